@@ -1,0 +1,79 @@
+#include "agent/agent.h"
+
+#include <malloc.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "agent/control_socket.h"
+#include "agent/ledger.h"
+#include "agent/server.h"
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+// The file also holds the agent's process ID.
+absl::StatusOr<Fd> TakeLock(const StateFolder& state, absl::Duration patience) {
+  ASSIGN_OR_RETURN(Fd lock, Open(state.path() + "/agent.pid", O_RDWR | O_CREAT, 0600));
+  const absl::Time deadline = absl::Now() + patience;
+  while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (absl::Now() >= deadline)
+      return absl::AlreadyExistsError(absl::StrCat("another agent is serving ", state.path()));
+    absl::SleepFor(absl::Milliseconds(50));
+  }
+  RETURN_IF_ERROR(Check(ftruncate(lock.get(), 0), "cannot write agent.pid"));
+  RETURN_IF_ERROR(WriteAll(lock.get(), absl::StrCat(getpid(), "\n")));
+  return lock;
+}
+
+void TuneProcess() {
+  // Ahead of workloads, so that a busy one does not outrun its own trail.
+  setpriority(PRIO_PROCESS, 0, -10);
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("picket"));
+  spdlog::set_pattern("picket: %Y-%m-%dT%H:%M:%S%z %l: %v");
+}
+
+}  // namespace
+
+absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
+                      const std::function<void()>& on_ready) {
+  TuneProcess();
+  RETURN_IF_ERROR(state.Prepare());
+  // One that was started by hand waits for an idle one that was started on demand to leave.
+  ASSIGN_OR_RETURN(const Fd lock, TakeLock(state, on_demand ? absl::ZeroDuration()
+                                                            : kIdleLife + absl::Seconds(1)));
+  ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
+  ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(state));
+  Metrics metrics;
+  Server server(state, key, metrics, *loop, on_demand);
+  RETURN_IF_ERROR(
+      loop->OnSignals({SIGTERM, SIGINT, SIGHUP}, [&server](int) { server.Shutdown(); }));
+
+  // Listening first lets supervisors queue while the sensor loads.
+  ASSIGN_OR_RETURN(Fd listener, ListenForSupervisors(state));
+  const absl::Cleanup remove_socket = [&state] { RemoveControlSocket(state); };
+  SweepLedger(state, key);
+  RETURN_IF_ERROR(server.Start(std::move(listener)));
+  if (!config.metrics.empty()) RETURN_IF_ERROR(metrics.Serve(config.metrics));
+  // Loading leaves the kernel's whole type information behind as free memory.
+  malloc_trim(0);
+  if (!on_demand) spdlog::info("the agent is serving {}", state.path());
+  on_ready();
+  loop->Run();
+  return absl::OkStatus();
+}
+
+}  // namespace picket

@@ -1,0 +1,48 @@
+// A connection to the node agent.
+#ifndef PICKET_AGENT_CLIENT_H_
+#define PICKET_AGENT_CLIENT_H_
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "audit/state_folder.h"
+#include "base/channel.h"
+#include "base/json.h"
+#include "base/status.h"
+
+namespace picket {
+
+// An agent started on demand closes this descriptor when it is ready, or writes its error there.
+inline constexpr int kAgentReportFd = 3;
+
+class AgentClient {
+ public:
+  // Fails with Unavailable where no agent is running.
+  static absl::StatusOr<AgentClient> Connect(const StateFolder& state);
+  static absl::StatusOr<AgentClient> ConnectOrStart(const StateFolder& state);
+
+  // Receives the messages that are not replies.
+  void OnNotice(std::function<void(const Json&)> handler) { on_notice_ = std::move(handler); }
+
+  absl::Status Send(const Json& request) { return channel_.Send(request); }
+  absl::StatusOr<Json> AwaitReply();
+  absl::StatusOr<Json> Call(const Json& request);
+  // Handles the notices that have arrived. Fails if the agent has gone.
+  absl::Status Poll();
+
+  // Replies fail with DeadlineExceeded after this.
+  void SetPatience(int seconds);
+  std::vector<Fd> TakeFds() { return channel_.TakeFds(); }
+  int fd() const { return channel_.fd(); }
+
+ private:
+  explicit AgentClient(Fd socket) : channel_(std::move(socket)) {}
+
+  Channel channel_;
+  std::function<void(const Json&)> on_notice_ = [](const Json&) {};
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_CLIENT_H_

@@ -1,0 +1,24 @@
+// The agent's socket, which only root can use.
+#ifndef PICKET_AGENT_CONTROL_SOCKET_H_
+#define PICKET_AGENT_CONTROL_SOCKET_H_
+
+#include <sys/socket.h>
+
+#include "audit/state_folder.h"
+#include "base/fd.h"
+#include "base/status.h"
+#include "bpf/abi.h"
+
+namespace picket {
+
+// Of the messages and of the tables that they carry.
+inline constexpr int kProtocolVersion = 100 + PK_ABI_VERSION;
+
+// The caller must hold the agent's lock.
+absl::StatusOr<Fd> ListenForSupervisors(const StateFolder& state);
+void RemoveControlSocket(const StateFolder& state);
+absl::StatusOr<Fd> ConnectToControlSocket(const StateFolder& state);
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_CONTROL_SOCKET_H_

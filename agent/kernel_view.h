@@ -1,0 +1,35 @@
+// A supervisor's direct line to the sensor, which works whether or not the agent is alive.
+#ifndef PICKET_AGENT_KERNEL_VIEW_H_
+#define PICKET_AGENT_KERNEL_VIEW_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/status.h"
+#include "bpf/abi.h"
+
+namespace picket {
+
+class KernelView {
+ public:
+  // `fds` are Sensor::SupervisorFds.
+  static absl::StatusOr<KernelView> Create(std::vector<Fd> fds, uint32_t slot);
+
+  // Watch it edge-triggered. It rings for every sandbox, so look at state() to see if it is this
+  // one.
+  int doorbell() const { return fds_[1].get(); }
+  void AnswerDoorbell() const;
+
+  const volatile pk_sandbox& state() const { return *sandbox_.As<pk_sandbox>(); }
+
+ private:
+  std::vector<Fd> fds_;
+  Mapping sandbox_;
+  Mapping consumer_;
+  Mapping producer_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_KERNEL_VIEW_H_

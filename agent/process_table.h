@@ -1,0 +1,52 @@
+// What the agent knows of one sandbox's processes, from their forks and execs.
+#ifndef PICKET_AGENT_PROCESS_TABLE_H_
+#define PICKET_AGENT_PROCESS_TABLE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
+#include "agent/sensor.h"
+#include "audit/fields.h"
+
+namespace picket {
+
+class ProcessTable {
+ public:
+  struct Process {
+    std::string program;
+    std::string invoked_as;
+    std::string interpreter;
+    std::string parent;
+    std::vector<std::string> ancestors;  // each program once, the eldest first
+    bool ancestors_cut = false;
+    Fields fields;  // the above, as records give them
+    uint64_t folded = 0;
+    absl::flat_hash_set<std::string> seen;
+    size_t seen_bytes = 0;
+  };
+
+  // `run` makes process IDs differ from those of every other trail.
+  explicit ProcessTable(std::string run) : run_(std::move(run)) {}
+
+  // The event's process, as the event leaves it. One whose birth was lost has no program.
+  Process& Track(const EventView& event);
+  void Forget(uint64_t id);
+
+  // Whether the process has done just this before, since its last exec.
+  bool IsRepeat(Process& process, const std::string& action);
+
+ private:
+  void Render(const EventView& event, Process& process) const;
+  void ForgetActions(Process& process);
+
+  std::string run_;
+  absl::node_hash_map<uint64_t, Process> processes_;
+  size_t seen_bytes_ = 0;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_PROCESS_TABLE_H_

@@ -1,0 +1,65 @@
+// Turns one sandbox's events into its trail, its metrics and notices for its user.
+#ifndef PICKET_AGENT_RECORDER_H_
+#define PICKET_AGENT_RECORDER_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "agent/metrics.h"
+#include "agent/process_table.h"
+#include "agent/sensor.h"
+#include "audit/fields.h"
+#include "audit/trail_writer.h"
+#include "base/json.h"
+
+namespace picket {
+
+class Recorder {
+ public:
+  using Notify = std::function<void(const Json& notice)>;
+
+  // `rules` are those of the described policy, in the order of the match tables.
+  Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const Json& rules,
+           std::vector<std::string> marks, Notify notify);
+
+  void OnEvent(const EventView& event);
+
+  // Notes the sandbox's losses up to `total`, as the kernel counts them.
+  void CatchUpWithLosses(uint64_t total, absl::Duration mono);
+  void AddGap(uint64_t events, absl::string_view reason, absl::Duration mono);
+
+  // The count of each rule that was broken.
+  Json Violations() const;
+  uint64_t lost() const { return lost_; }
+  // The rule that killed the workload's first process, or nothing.
+  const std::string& fatal_rule() const { return fatal_rule_; }
+
+ private:
+  struct RuleTally {
+    std::string id;
+    std::string action;
+    std::string mode;
+    uint64_t violations = 0;
+  };
+
+  void Tally(const EventView& event, const std::vector<uint16_t>& rules, absl::string_view line);
+
+  TrailWriter& trail_;
+  Metrics& metrics_;
+  ProcessTable processes_;
+  std::vector<RuleTally> rules_;
+  std::vector<std::string> marks_;
+  Notify notify_;
+  Fields fields_;
+  uint64_t recorded_marks_ = 0;
+  uint64_t kernel_losses_ = 0;
+  uint64_t lost_ = 0;
+  size_t notices_ = 0;
+  std::string fatal_rule_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_RECORDER_H_

@@ -1,0 +1,228 @@
+#include "agent/server.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "agent/cgroup_tree.h"
+#include "agent/control_socket.h"
+#include "base/text.h"
+
+namespace picket {
+
+namespace {
+// While events keep coming they are read in batches, which spares the workload a wake-up for each.
+constexpr absl::Duration kBatchInterval = absl::Milliseconds(3);
+constexpr size_t kBacklogEvents = 2000;
+constexpr absl::Duration kCheckpointInterval = absl::Seconds(5);
+}  // namespace
+
+absl::Status Server::Start(Fd listener) {
+  listener_ = std::move(listener);
+  ASSIGN_OR_RETURN(sensor_, Sensor::Load([this](const EventView& event) { OnEvent(event); }));
+  WaitForEvents();
+  LeaveIfIdle();
+  return loop_.Watch(listener_.get(), [this] { Accept(); });
+}
+
+void Server::OnEvent(const EventView& event) {
+  const auto sandbox = by_cgroup_.find(event->cgroup);
+  if (sandbox == by_cgroup_.end()) {
+    metrics_.CountLost(1);
+  } else {
+    sandbox->second->OnEvent(event);
+  }
+}
+
+void Server::WaitForEvents() {
+  const absl::Status watching = loop_.Watch(sensor_->events_fd(), [this] {
+    loop_.Forget(sensor_->events_fd());
+    DrainWhileBusy();
+  });
+  if (!watching.ok()) loop_.After(kBatchInterval, [this] { DrainWhileBusy(); });
+}
+
+void Server::DrainWhileBusy() {
+  const size_t events = sensor_->Drain();
+  FlushTrails();
+  if (events == 0) return WaitForEvents();
+  loop_.After(events > kBacklogEvents ? absl::ZeroDuration() : kBatchInterval,
+              [this] { DrainWhileBusy(); });
+  if (std::exchange(checkpoint_due_, true)) return;
+  loop_.After(kCheckpointInterval, [this] {
+    checkpoint_due_ = false;
+    for (const auto& [cgroup, sandbox] : by_cgroup_) sandbox->Checkpoint();
+    FlushTrails();
+  });
+}
+
+void Server::FlushTrails() {
+  for (auto& [number, client] : clients_) {
+    if (!client.sandbox) continue;
+    if (const absl::Status flushed = client.sandbox->Flush(); !flushed.ok()) {
+      Stop(client, {{"reason", "supervisor"}, {"error", std::string(flushed.message())}});
+    }
+  }
+}
+
+void Server::Stop(Client& client, const Json& why) {
+  if (std::exchange(client.stopping, true)) return;
+  client.channel.Send({{"op", "stop"}, {"why", why}}).IgnoreError();
+  client.sandbox->Kill();
+}
+
+void Server::Accept() {
+  Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != 0) return;
+  const uint64_t number = ++accepted_;
+  if (loop_.Watch(socket.get(), [this, number] { Serve(number); }).ok()) {
+    clients_.emplace(number, Client{.channel = Channel(std::move(socket)), .pid = peer.pid});
+  }
+  LeaveIfIdle();
+}
+
+void Server::Serve(uint64_t number) {
+  Client& client = clients_.at(number);
+  absl::StatusOr<std::optional<Json>> received = client.channel.TryReceive();
+  if (!received.ok()) {
+    loop_.Forget(client.channel.fd());
+    return Sweep(number, 0);
+  }
+  std::optional<Json>& request = *received;
+  if (!request) return;
+  const absl::StatusOr<Json> reply = Handle(number, client, *std::move(request));
+  if (!reply.ok()) {
+    client.channel.Send({{"op", "reply"}, {"error", std::string(reply.status().message())}})
+        .IgnoreError();
+  } else if (!reply->is_null()) {
+    const std::vector<int> fds =
+        reply->contains("slot") ? sensor_->SupervisorFds() : std::vector<int>();
+    client.channel.Send({{"op", "reply"}, {"result", *reply}}, fds).IgnoreError();
+  }
+}
+
+absl::StatusOr<Json> Server::Handle(uint64_t number, Client& client, Json request) {
+  const std::string op = TextOf(request, "op");
+  if (op == "hello") {
+    if (NumberOf(request, "version") == kProtocolVersion) return Json::object();
+    return Error("the running agent (process ", getpid(),
+                 ") is of another version of Picket; let its sandboxes finish, or stop it");
+  }
+  if (op == "kill" || op == "resume") return HandleOperator(number, request);
+  if (client.sandbox) return HandleSupervisor(client, request);
+  if (op == "reserve") return Reserve(client, std::move(request));
+  return Error("unknown request ", Quoted(op));
+}
+
+Server::Client* Server::FindSupervisor(const std::string& sandbox) {
+  for (auto& [number, client] : clients_) {
+    if (client.sandbox && client.sandbox->entry().sandbox == sandbox) return &client;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<Json> Server::Reserve(Client& client, Json request) {
+  if (shutting_down_) return Error("the agent is shutting down");
+  if (const std::string name = TextOf(request, "sandbox"); FindSupervisor(name) != nullptr) {
+    return Error("a sandbox named ", Quoted(name), " is running already");
+  }
+  const auto notify = [&client](const Json& notice) { client.channel.Send(notice).IgnoreError(); };
+  ASSIGN_OR_RETURN(client.sandbox, WatchedSandbox::Reserve({state_, key_, *sensor_, metrics_},
+                                                           std::move(request), client.pid, notify));
+  return Json{{"trail", client.sandbox->entry().trail}};
+}
+
+absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& request) {
+  const std::string op = TextOf(request, "op");
+  WatchedSandbox& sandbox = *client.sandbox;
+  if (op == "arm" && sandbox.cgroup_id() == 0) {
+    ASSIGN_OR_RETURN(const uint32_t slot, sandbox.Arm(request));
+    by_cgroup_[sandbox.cgroup_id()] = &sandbox;
+    return Json{{"slot", slot}};
+  }
+  // What the supervisor reports came after the events that are still in the ring.
+  sensor_->Drain();
+  if (op == "limit") {
+    sandbox.NoteLimit(request);
+  } else if (op == "frozen" && sandbox.cgroup_id() != 0) {
+    sandbox.NoteFrozen(request);
+  } else if (op == "finish" && FieldOf(request, "end").is_object()) {
+    Finish(client, FieldOf(request, "end"));
+  } else {
+    return Error("unknown request ", Quoted(op));
+  }
+  FlushTrails();
+  return Json();
+}
+
+absl::StatusOr<Json> Server::HandleOperator(uint64_t number, const Json& request) {
+  Client* supervisor = FindSupervisor(TextOf(request, "sandbox"));
+  if (supervisor == nullptr)
+    return Error("no sandbox named ", Quoted(TextOf(request, "sandbox")), " is running");
+  if (TextOf(request, "op") == "kill") {
+    supervisor->killers.push_back(number);
+    Stop(*supervisor, {{"reason", "operator"}, {"by", TextOf(request, "by")}});
+    return Json();
+  }
+  RETURN_IF_ERROR(supervisor->sandbox->Resume(TextOf(request, "by")));
+  FlushTrails();
+  RETURN_IF_ERROR(supervisor->channel.Send({{"op", "resume"}}));
+  return Json::object();
+}
+
+void Server::Finish(Client& client, Json end) {
+  by_cgroup_.erase(client.sandbox->cgroup_id());
+  // Replies go first: releasing the sandbox's map entries need not delay anyone.
+  client.channel.Send({{"op", "reply"}, {"result", client.sandbox->Finish(std::move(end))}})
+      .IgnoreError();
+  for (const uint64_t killer : client.killers) {
+    if (clients_.contains(killer))
+      clients_.at(killer).channel.Send({{"op", "reply"}, {"result", Json::object()}}).IgnoreError();
+  }
+  client.sandbox.reset();
+}
+
+// The client has gone. If it left a sandbox, that is ended and removed.
+void Server::Sweep(uint64_t number, int tries) {
+  constexpr int kPatientTries = 200;
+  Client& client = clients_.at(number);
+  if (client.sandbox) {
+    client.sandbox->Kill();
+    const LedgerEntry& entry = client.sandbox->entry();
+    // The first pass always waits: a runtime that the supervisor started may still be dying.
+    if (tries == 0 || IsPopulated(entry.cgroups[0]) || !RemoveCgroups(entry.cgroups).ok()) {
+      if (tries == kPatientTries) spdlog::warn("processes of {} have not died yet", entry.sandbox);
+      return loop_.After(absl::Milliseconds(tries < kPatientTries ? 25 : 1000),
+                         [this, number, tries] { Sweep(number, tries + 1); });
+    }
+    sensor_->Drain();
+    Finish(client, {{"status", 137}, {"reason", "supervisor"}, {"error", "the supervisor died"}});
+    FlushTrails();
+  }
+  clients_.erase(number);
+  LeaveIfIdle();
+}
+
+void Server::LeaveIfIdle() {
+  if (!clients_.empty()) return;
+  if (shutting_down_) return loop_.Stop();
+  if (!on_demand_) return;
+  loop_.After(kIdleLife, [this, accepted = accepted_] {
+    if (accepted == accepted_) loop_.Stop();
+  });
+}
+
+void Server::Shutdown() {
+  shutting_down_ = true;
+  for (auto& [number, client] : clients_) {
+    if (client.sandbox)
+      Stop(client, {{"reason", "supervisor"}, {"error", "the agent was stopped"}});
+  }
+  loop_.After(absl::Seconds(10), [this] { loop_.Stop(); });
+  LeaveIfIdle();
+}
+
+}  // namespace picket

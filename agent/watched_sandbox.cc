@@ -1,0 +1,133 @@
+#include "agent/watched_sandbox.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/utsname.h>
+
+#include <atomic>
+
+#include "absl/time/clock.h"
+#include "agent/cgroup_tree.h"
+#include "base/event_loop.h"
+#include "base/text.h"
+#include "policy/values.h"
+
+namespace picket {
+
+absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
+    const Node& node, Json request, pid_t supervisor, const Recorder::Notify& notify) {
+  std::unique_ptr<WatchedSandbox> sandbox(new WatchedSandbox(node));
+  const absl::Time now = absl::Now();
+  sandbox->started_ = MonotonicNow();
+  LedgerEntry& entry = sandbox->entry_;
+  entry.sandbox = TextOf(request, "sandbox");
+  entry.trail = node.state.NewTrailPath(entry.sandbox, now);
+  entry.cgroups = TextsOf(request, "cgroups");
+  entry.supervisor = supervisor;
+  if (!IsIdentifier(entry.sandbox) || entry.cgroups.empty() ||
+      !FieldOf(request, "tables").is_binary() ||
+      !FieldOf(FieldOf(request, "start"), "policy").is_object()) {
+    return Error("the request is malformed");
+  }
+  sandbox->tables_ = std::move(request["tables"].get_binary());
+
+  Json& start = request["start"];
+  sandbox->tier_ = TextOf(start, "tier");
+  sandbox->anchors_ = {TextOf(start, "workspace"), TextOf(start, "home")};
+  start["policy"]["hash"] = Sha256(ToLine(start["policy"]));
+  utsname system{};
+  uname(&system);
+  start.update(
+      {{"host", system.nodename}, {"kernel", system.release}, {"key", node.key.public_key()}});
+
+  const auto caller = static_cast<uid_t>(NumberOf(FieldOf(start, "caller"), "uid"));
+  ASSIGN_OR_RETURN(sandbox->trail_,
+                   TrailWriter::Create(entry.trail, entry.sandbox, now, caller, node.key));
+  sandbox->trail_->Add("start", absl::ZeroDuration(), Fields().AppendJson(start));
+  absl::Status stored = sandbox->Flush();
+  if (stored.ok()) stored = WriteLedger(node.state, entry);
+  if (!stored.ok()) {
+    unlink(entry.trail.c_str());
+    return stored;
+  }
+  sandbox->recorder_ = std::make_unique<Recorder>(
+      *sandbox->trail_, node.metrics, TextOf(request, "run"), FieldOf(start["policy"], "rules"),
+      TextsOf(request, "marks"), notify);
+  node.metrics.CountStart(sandbox->tier_);
+  return sandbox;
+}
+
+absl::Duration WatchedSandbox::Mono() const { return MonotonicNow() - started_; }
+
+absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
+  const std::vector<uint8_t> tables = std::exchange(tables_, {});
+  ASSIGN_OR_RETURN(
+      binding_,
+      node_.sensor.Bind({.cgroup = entry_.cgroups[0],
+                         .level = static_cast<int>(NumberOf(request, "level")),
+                         .tables = tables,
+                         .anchors = anchors_,
+                         .start_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(started_)),
+                         .relay_pipe = static_cast<uint64_t>(NumberOf(request, "relay_pipe"))}));
+  skipped_runs_ = node_.sensor.SkippedRuns();
+  return binding_->slot();
+}
+
+void WatchedSandbox::OnEvent(const EventView& event) {
+  recorder_->OnEvent(event);
+  std::atomic_ref drained(binding_->state().drained_bytes);
+  drained.store(drained.load(std::memory_order_relaxed) + event.bytes(), std::memory_order_relaxed);
+}
+
+void WatchedSandbox::NoteLimit(const Json& request) {
+  node_.metrics.CountLimit(TextOf(request, "limit"));
+  trail_->Add(
+      "limit", Mono(),
+      Fields().Text("limit", TextOf(request, "limit")).Text("value", TextOf(request, "value")));
+}
+
+void WatchedSandbox::SetFrozen(bool frozen, const Fields& why) {
+  entry_.frozen = frozen;
+  trail_->Add("state", Mono(), Fields().Text("state", frozen ? "frozen" : "running").Append(why));
+  if (const absl::Status noted = WriteLedger(node_.state, entry_); !noted.ok())
+    spdlog::error("{}", std::string(noted.message()));
+}
+
+void WatchedSandbox::NoteFrozen(const Json& request) {
+  SetFrozen(true, Fields().Text("rule", TextOf(request, "rule")));
+}
+
+absl::Status WatchedSandbox::Resume(const std::string& by) {
+  if (!entry_.frozen) return Error("the sandbox ", Quoted(entry_.sandbox), " is not frozen");
+  binding_->MarkResumed();
+  SetFrozen(false, Fields().Text("by", by));
+  return absl::OkStatus();
+}
+
+void WatchedSandbox::Kill() {
+  if (binding_) binding_->MarkKilled();
+  KillCgroup(entry_.cgroups[0]).IgnoreError();
+}
+
+Json WatchedSandbox::Finish(Json end) {
+  if (binding_) {
+    recorder_->CatchUpWithLosses(binding_->state().lost, Mono());
+    if (const uint64_t skipped = node_.sensor.SkippedRuns() - skipped_runs_; skipped > 0) {
+      recorder_->AddGap(skipped,
+                        "the kernel skipped the sensor this often on the node during the run; at "
+                        "most so many of this sandbox's events went unjudged",
+                        Mono());
+    }
+  }
+  if (TextOf(end, "reason") == "exited" && NumberOf(end, "status") == 137 &&
+      !recorder_->fatal_rule().empty()) {
+    end.update({{"reason", "rule"}, {"rule", recorder_->fatal_rule()}});
+  }
+  end.update({{"violations", recorder_->Violations()}, {"lost", recorder_->lost()}});
+  if (const absl::Status ended = trail_->End(Mono(), Fields().AppendJson(end)); !ended.ok())
+    end["error"] = std::string(ended.message());
+  node_.metrics.CountEnd(tier_, TextOf(end, "reason"));
+  RemoveFromLedger(node_.state, entry_.sandbox);
+  return end;
+}
+
+}  // namespace picket

@@ -1,0 +1,76 @@
+// One sandbox, from the agent's side: from its reservation to the end of its trail.
+#ifndef PICKET_AGENT_WATCHED_SANDBOX_H_
+#define PICKET_AGENT_WATCHED_SANDBOX_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/ledger.h"
+#include "agent/metrics.h"
+#include "agent/recorder.h"
+#include "agent/sensor.h"
+#include "audit/node_key.h"
+#include "audit/state_folder.h"
+#include "audit/trail_writer.h"
+#include "base/json.h"
+#include "base/status.h"
+
+namespace picket {
+
+// What all of an agent's sandboxes share.
+struct Node {
+  const StateFolder& state;
+  const NodeKey& key;
+  Sensor& sensor;
+  Metrics& metrics;
+};
+
+class WatchedSandbox {
+ public:
+  // Starts the trail, and notes the cgroups before the supervisor makes them.
+  static absl::StatusOr<std::unique_ptr<WatchedSandbox>> Reserve(const Node& node, Json request,
+                                                                 pid_t supervisor,
+                                                                 const Recorder::Notify& notify);
+
+  // From here on, the sensor judges the cgroup. Returns the sandbox's slot.
+  absl::StatusOr<uint32_t> Arm(const Json& request);
+
+  void OnEvent(const EventView& event);
+  void NoteLimit(const Json& request);
+  void NoteFrozen(const Json& request);
+  absl::Status Resume(const std::string& by);
+  // Needs no help from the supervisor, which may be stopped or dead.
+  void Kill();
+
+  absl::Status Flush() { return trail_->Flush(); }
+  void Checkpoint() { trail_->Checkpoint(); }
+
+  // Call once the cgroup is empty and its events are drained. `end` has the fields of the last
+  // record. Returns them, completed with what only the agent knows.
+  Json Finish(Json end);
+
+  const LedgerEntry& entry() const { return entry_; }
+  // 0 until it is armed.
+  uint64_t cgroup_id() const { return binding_ ? binding_->state().cgroup : 0; }
+
+ private:
+  explicit WatchedSandbox(const Node& node) : node_(node) {}
+  absl::Duration Mono() const;
+  void SetFrozen(bool frozen, const Fields& why);
+
+  Node node_;
+  LedgerEntry entry_;
+  std::string tier_;
+  Anchors anchors_;
+  std::vector<uint8_t> tables_;
+  absl::Duration started_;
+  uint64_t skipped_runs_ = 0;
+  std::unique_ptr<TrailWriter> trail_;
+  std::unique_ptr<Recorder> recorder_;
+  std::unique_ptr<Sensor::Binding> binding_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_WATCHED_SANDBOX_H_

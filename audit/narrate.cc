@@ -1,0 +1,89 @@
+#include "audit/narrate.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace picket {
+
+namespace {
+
+std::string Joined(const Record& record, const char* field) {
+  return absl::StrJoin(record.Texts(field), ",");
+}
+
+std::string Destination(const Record& record) {
+  if (!record.Number("/port")) return std::string(record.Text("/path"));
+  const absl::string_view host =
+      record.Text("/host").empty() ? record.Text("/ip") : record.Text("/host");
+  const bool brackets = absl::StrContains(host, ':');
+  return absl::StrCat(brackets ? "[" : "", host, brackets ? "]:" : ":",
+                      record.Number("/port").value_or(0),
+                      record.Text("/protocol") == "udp" ? "/udp" : "");
+}
+
+std::string Subject(const Record& record) {
+  const absl::string_view type = record.Text("/type");
+  const int64_t status = record.Number("/status").value_or(0);
+  if (type == "file") {
+    const absl::string_view target = record.Text("/target");
+    return absl::StrCat(Joined(record, "/access"), " ", record.Text("/path"),
+                        target.empty() ? "" : " -> ", target);
+  }
+  if (type == "exec") return absl::StrCat("exec ", CommandLine(record.Texts("/args")));
+  if (type == "connect") return absl::StrCat("connect ", Destination(record));
+  if (type == "syscall")
+    return absl::StrCat("syscall ", record.Text("/name"), "(", Joined(record, "/flags"), ")");
+  if (type == "exit") return absl::StrCat("exit ", status);
+  if (type == "start") {
+    return absl::StrCat("start ", record.Text("/sandbox"), " (", record.Text("/tier"), " tier, ",
+                        record.Text("/workspace"), "): ", CommandLine(record.Texts("/command")));
+  }
+  if (type == "end") {
+    const std::string cause = absl::StrCat(record.Text("/rule"), record.Text("/limit"));
+    return absl::StrCat("end with status ", status, " (", record.Text("/reason"),
+                        cause.empty() ? "" : " ", cause, ")");
+  }
+  if (type == "limit")
+    return absl::StrCat("limit ", record.Text("/limit"), " of ", record.Text("/value"), " was hit");
+  if (type == "mark") return absl::StrCat("mark ", record.Text("/mark"));
+  if (type == "state") return absl::StrCat("sandbox ", record.Text("/state"));
+  if (type == "gap")
+    return absl::StrCat("GAP: ", record.Number("/lost").value_or(0),
+                        " events lost: ", record.Text("/reason"));
+  return std::string(type);
+}
+
+std::string Actor(const Record& record) {
+  const absl::string_view invoked_as = record.Text("/process/invoked_as");
+  return invoked_as.empty() ? "?" : NameOf(invoked_as);
+}
+
+}  // namespace
+
+std::string NarrateAction(const Record& record) {
+  constexpr size_t kLongest = 300;
+  std::string subject = Subject(record);
+  if (subject.size() > kLongest) subject = subject.substr(0, kLongest) + "...";
+  if (record.Text("/type") != "exec")
+    absl::StrAppend(&subject, " by ", Actor(record).substr(0, kLongest));
+  return Printable(subject);
+}
+
+std::string NarrateRecord(const Record& record) {
+  const std::optional<int64_t> pid = record.Number("/process/pid");
+  std::string line = absl::StrFormat(
+      "%9.3fs  %-18s %s", static_cast<double>(record.Number("/mono").value_or(0)) / 1e9,
+      pid ? absl::StrCat(Actor(record), "[", *pid, "]") : "picket", Subject(record));
+  if (!record.Text("/errno").empty()) absl::StrAppend(&line, " (", record.Text("/errno"), ")");
+  if (const std::string rules = Joined(record, "/rules"); !rules.empty()) {
+    absl::StrAppend(&line, "  <- ", record.Text("/verdict"),
+                    record.Text("/enforced").empty() ? "" : " (audit)", " by ", rules, ": ",
+                    record.Text("/outcome"));
+  }
+  return Printable(line);
+}
+
+}  // namespace picket

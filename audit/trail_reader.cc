@@ -1,0 +1,105 @@
+#include "audit/trail_reader.h"
+
+#include <simdjson.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+
+namespace picket {
+
+struct Record::Parsed {
+  simdjson::dom::parser parser;
+  simdjson::dom::element root;
+};
+
+Record::Record() : parsed_(std::make_unique<Parsed>()) {}
+Record::~Record() = default;
+
+absl::Status Record::Parse(absl::string_view line) {
+  line_.assign(line.data(), line.size());
+  const simdjson::error_code error = parsed_->parser.parse(line_).get(parsed_->root);
+  if (error != simdjson::SUCCESS) return Error("not JSON: ", simdjson::error_message(error));
+  if (Text("/type").empty() || !Number("/seq")) return Error("not a record of a trail");
+  return absl::OkStatus();
+}
+
+absl::string_view Record::Text(const char* field) const {
+  std::string_view text;
+  if (parsed_->root.at_pointer(field).get(text) != simdjson::SUCCESS) return "";
+  return {text.data(), text.size()};
+}
+
+std::vector<std::string> Record::Texts(const char* field) const {
+  std::vector<std::string> texts;
+  simdjson::dom::array items;
+  if (parsed_->root.at_pointer(field).get(items) != simdjson::SUCCESS) return texts;
+  for (const simdjson::dom::element item : items) {
+    if (std::string_view text; item.get(text) == simdjson::SUCCESS) texts.emplace_back(text);
+  }
+  return texts;
+}
+
+std::optional<int64_t> Record::Number(const char* field) const {
+  int64_t number = 0;
+  if (parsed_->root.at_pointer(field).get(number) != simdjson::SUCCESS) return std::nullopt;
+  return number;
+}
+
+absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(Fd file, picket::Open(path, O_RDONLY));
+  return TrailReader(std::move(file), path);
+}
+
+absl::StatusOr<bool> TrailReader::Next(Record& record) {
+  constexpr size_t kChunkBytes = 256 << 10;
+  size_t searched = position_;
+  while (true) {
+    if (const size_t end = buffer_.find('\n', searched); end != std::string::npos) {
+      absl::string_view line = absl::StripAsciiWhitespace({&buffer_[position_], end - position_});
+      searched = position_ = end + 1;
+      if (++line_number_ == 1) absl::ConsumePrefix(&line, "\xef\xbb\xbf");
+      if (line.empty()) continue;
+      if (const absl::Status parsed = record.Parse(line); !parsed.ok())
+        return Error(path_, ":", line_number_, ": ", parsed.message());
+      return true;
+    }
+    buffer_.erase(0, std::exchange(position_, 0));
+    searched = buffer_.size();
+    if (searched > kMaxRecordBytes)
+      return Error(path_, ":", line_number_ + 1, ": longer than any record");
+    buffer_.resize(searched + kChunkBytes);
+    const ssize_t size = read(file_.get(), &buffer_[searched], kChunkBytes);
+    if (size < 0) return ErrnoError("cannot read ", path_);
+    buffer_.resize(searched + size);
+    if (size == 0) return false;
+  }
+}
+
+bool TrailReader::ReadUnterminated(Record& record) {
+  if (!has_unterminated_line() || !record.Parse(buffer_.substr(position_)).ok()) return false;
+  position_ = buffer_.size();
+  return true;
+}
+
+absl::StatusOr<LastLine> ReadLastLine(const std::string& path) {
+  ASSIGN_OR_RETURN(const Fd file, Open(path, O_RDONLY));
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  for (off_t window = 4096; window <= static_cast<off_t>(2 * kMaxRecordBytes); window *= 4) {
+    const off_t from = std::max<off_t>(0, size - window);
+    std::string tail(size - from, '\0');
+    RETURN_IF_ERROR(Check(pread(file.get(), tail.data(), tail.size(), from), "cannot read ", path));
+    const size_t end = tail.rfind('\n');
+    const size_t start = end == std::string::npos || end == 0 ? 0 : tail.rfind('\n', end - 1) + 1;
+    if (end != std::string::npos && (start > 0 || from == 0)) {
+      return LastLine{tail.substr(start, end - start), from + static_cast<off_t>(end) + 1};
+    }
+    if (from == 0) break;
+  }
+  return Error(path, " holds no whole record");
+}
+
+}  // namespace picket

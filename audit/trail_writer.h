@@ -1,0 +1,70 @@
+// Appends hash-chained records to one trail.
+#ifndef PICKET_AUDIT_TRAIL_WRITER_H_
+#define PICKET_AUDIT_TRAIL_WRITER_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/time/time.h"
+#include "audit/fields.h"
+#include "audit/node_key.h"
+#include "base/fd.h"
+#include "base/status.h"
+
+namespace picket {
+
+inline constexpr int kTrailVersion = 1;
+
+class TrailWriter {
+ public:
+  // Root's file, readable by `reader` and by the group "picket".
+  static absl::StatusOr<std::unique_ptr<TrailWriter>> Create(const std::string& path,
+                                                             const std::string& sandbox,
+                                                             absl::Time start, uid_t reader,
+                                                             const NodeKey& key);
+  // Carries on after the last whole record. Fails with AlreadyExists if that is `end`.
+  static absl::StatusOr<std::unique_ptr<TrailWriter>> Reopen(const std::string& path,
+                                                             const NodeKey& key);
+
+  // Returns the line, which is valid until the next call. A record is never dated before the one
+  // that it follows.
+  absl::string_view Add(absl::string_view type, absl::Duration mono, const Fields& fields);
+  // Signs the records so far, unless they are signed already.
+  void Checkpoint();
+  absl::Status End(absl::Duration mono, const Fields& fields);
+
+  // Writes what is buffered. After a failure the file ends with a whole record, and nothing more
+  // is added to it.
+  absl::Status Flush();
+
+  absl::Time start() const { return start_; }
+  const std::string& path() const { return path_; }
+
+ private:
+  TrailWriter(Fd file, std::string path, std::string sandbox, absl::Time start, NodeKey key);
+  size_t BeginLine(absl::string_view type, absl::Duration mono);
+  absl::string_view FinishLine(size_t start);
+  void AppendSignature(absl::string_view message);
+
+  Fd file_;
+  std::string path_;
+  std::string sandbox_;
+  absl::Time start_;
+  NodeKey key_;
+  uint64_t seq_ = 0;
+  uint64_t unsigned_records_ = 0;
+  std::string prev_ = std::string(64, '0');
+  absl::Duration mono_;
+  int64_t second_ = -1;
+  std::string second_text_;
+  std::string buffer_;
+  off_t written_ = 0;
+  absl::Status status_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AUDIT_TRAIL_WRITER_H_

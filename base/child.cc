@@ -1,0 +1,76 @@
+#include "base/child.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace picket {
+
+namespace {
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+std::optional<std::string> FindSystemProgram(absl::string_view name) {
+  for (const char* folder :
+       {"/usr/local/sbin/", "/usr/local/bin/", "/usr/sbin/", "/usr/bin/", "/sbin/", "/bin/"}) {
+    std::string path = absl::StrCat(folder, name);
+    if (access(path.c_str(), X_OK) == 0) return path;
+  }
+  return std::nullopt;
+}
+
+absl::Status PrepareForExec(std::span<const int> fds) {
+  const int count = static_cast<int>(fds.size());
+  // Out of the way first: a source may be another's destination.
+  std::vector<int> moved;
+  for (const int fd : fds) moved.push_back(fcntl(fd, F_DUPFD_CLOEXEC, count));
+  for (int i = 0; i < count; ++i)
+    RETURN_IF_ERROR(Check(dup2(moved[i], i), "cannot pass a descriptor on"));
+  RETURN_IF_ERROR(Check(close_range(count, ~0U, CLOSE_RANGE_CLOEXEC), "cannot close descriptors"));
+  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  return Check(sigprocmask(SIG_SETMASK, &none, nullptr), "cannot unblock signals");
+}
+
+absl::Status Exec(const std::string& program, const std::vector<std::string>& args,
+                  const std::vector<std::string>& environment) {
+  execve(program.c_str(), Pointers(args).data(), Pointers(environment).data());
+  return ErrnoError("cannot run ", program);
+}
+
+std::vector<std::string> OwnEnvironment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+absl::StatusOr<Fd> OpenPidFd(pid_t pid) {
+  return Own(syscall(SYS_pidfd_open, pid, 0), "cannot open process ", pid);
+}
+
+void SendSignal(const Fd& pid_fd, int signal) {
+  syscall(SYS_pidfd_send_signal, pid_fd.get(), signal, nullptr, 0);
+}
+
+int ShellStatus(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+int WaitFor(pid_t pid) {
+  int status = 0;
+  return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? 255 : ShellStatus(status);
+}
+
+}  // namespace picket

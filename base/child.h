@@ -1,0 +1,39 @@
+// Child processes.
+#ifndef PICKET_BASE_CHILD_H_
+#define PICKET_BASE_CHILD_H_
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/status.h"
+
+namespace picket {
+
+// Looks only in the system's own folders. PATH may name one that a workload can write to.
+std::optional<std::string> FindSystemProgram(absl::string_view name);
+
+// Makes `fds[i]` descriptor i, closes all others, and unblocks and resets every signal. For use
+// between fork and exec.
+absl::Status PrepareForExec(std::span<const int> fds);
+
+// Returns only if it fails.
+absl::Status Exec(const std::string& program, const std::vector<std::string>& args,
+                  const std::vector<std::string>& environment);
+
+std::vector<std::string> OwnEnvironment();
+
+absl::StatusOr<Fd> OpenPidFd(pid_t pid);
+void SendSignal(const Fd& pid_fd, int signal);
+
+// Reaps the child, and returns its status as a shell would give it.
+int WaitFor(pid_t pid);
+int ShellStatus(int wait_status);
+
+}  // namespace picket
+
+#endif  // PICKET_BASE_CHILD_H_

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Everything that the sensor and user space both read: match tables, sandboxes and events.
+#ifndef PICKET_BPF_ABI_H_
+#define PICKET_BPF_ABI_H_
+
+#include <linux/types.h>
+
+// Raised with every change to this file: a launcher and an agent must agree on it.
+enum { PK_ABI_VERSION = 1 };
+
+enum pk_limit {
+  PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
+  PK_MAX_TABLE_BYTES = 8 << 20,
+  PK_MAX_SANDBOXES = 1024,
+  PK_MAX_TESTS = 1 << 16,
+  PK_MAX_LINEAGE_TESTS = 512,
+  PK_LINEAGE_WORDS = PK_MAX_LINEAGE_TESTS / 64,
+  PK_MAX_MARKS = 64,
+  PK_MAX_RATES = 64,
+  PK_MAX_MATCHED = 256,
+  PK_MAX_LITERAL = 255,
+  PK_MAX_AFFIX = 64,
+  PK_MAX_PROBES = 8,
+  PK_MAX_PATH = 4096,
+  PK_MAX_ARGS = 32768,
+  PK_MAX_ANCHOR = 1024,
+  PK_SYSCALLS = 512,
+  PK_MAX_WRITTEN = 1 << 17,  // entries of one sandbox in the map of written files
+  PK_RING_BYTES = 4 << 20,
+  PK_DOORBELL_BYTES = 64 << 10,
+};
+
+// ---- Match tables. Offsets count bytes from the start of one policy's tables; 0 is "none".
+
+enum pk_kind { PK_EXEC, PK_FILE, PK_CONNECT, PK_SYSCALL, PK_FORK, PK_EXIT };
+enum { PK_RULE_KINDS = PK_SYSCALL + 1 };
+
+enum pk_action { PK_RECORD, PK_ALERT, PK_DENY, PK_FREEZE, PK_KILL };
+
+enum pk_access {
+  PK_READ = 1,
+  PK_WRITE = 2,
+  PK_CREATE = 4,
+  PK_DELETE = 8,
+  PK_RENAME = 16,
+  PK_LINK = 32,
+  PK_CHMOD = 64,
+  PK_CHANGE = 126,
+};
+
+enum pk_protocol { PK_TCP = 1, PK_UDP = 2, PK_UNIX = 4, PK_ICMP = 8 };
+
+enum pk_fact { PK_WRITTEN = 1, PK_STDIN_PIPE = 2, PK_EXISTS = 4, PK_FAILED = 8 };
+
+// Fields that could not be read or judged whole.
+enum pk_unknown {
+  PK_UNKNOWN_PATH = 1,
+  PK_UNKNOWN_ARGS = 2,
+  PK_UNKNOWN_PROGRAM = 4,
+  PK_UNKNOWN_PARENT = 8,
+  PK_UNKNOWN_ANCESTOR = 16,
+  PK_UNKNOWN_WRITTEN = 32,
+  PK_UNKNOWN_HOST = 64,
+  PK_UNKNOWN_RULES = 128,  // more rules matched than an event can name
+};
+
+// Each kind of subject has its own tree of patterns.
+enum pk_root {
+  PK_ROOT_FILE,
+  PK_ROOT_SOCKET,
+  PK_ROOT_PROGRAM,  // patterns of `match`, which any name of the program satisfies
+  PK_ROOT_TRUSTED,  // patterns of `except`, which only its true path satisfies
+  PK_ROOT_ARG,
+  PK_ROOT_COMMAND,
+  PK_ROOT_HOST,
+  PK_ROOTS = 8,
+};
+
+enum pk_anchor { PK_AT_WORKSPACE, PK_AT_HOME, PK_AT_ROOT, PK_ANCHORS = 4 };
+
+struct pk_list {
+  __u32 offset;
+  __u32 count;
+};
+
+struct pk_tables {
+  __u32 roots[PK_ROOTS][PK_ANCHORS];
+  __u32 rules;
+  __u32 triggers;  // a pk_list of rules for each test
+  __u32 buckets;   // a pk_list of edges for each hash bucket
+  __u32 bucket_mask;
+  struct pk_list all_rules[PK_RULE_KINDS];
+  struct pk_list untriggered_rules[PK_RULE_KINDS];
+  __u64 named_syscalls[PK_SYSCALLS / 64];
+};
+
+// A position in a tree of patterns, between two components.
+struct pk_node {
+  __u64 prefix_lengths;  // bit n: an edge leaves here by a prefix of n + 1 bytes
+  __u64 suffix_lengths;
+  __u32 has_literals;
+  __u32 any;   // reached by `*`
+  __u32 deep;  // reached by `**`, and never left
+  __u32 unused;
+  struct pk_list globs;
+  struct pk_list tests;  // hold when the subject ends here
+  struct pk_list below;  // tests of read rules that can hold further down
+};
+
+enum pk_edge_kind { PK_LITERAL, PK_PREFIX, PK_SUFFIX };
+
+struct pk_edge {
+  __u32 from;  // a node's offset plus a pk_edge_kind
+  __u32 hash;
+  __u32 text;
+  __u32 size;
+  __u32 to;
+};
+
+struct pk_glob {
+  __u32 tokens;
+  __u32 to;
+};
+
+// A token below 256 is that byte; one above these is PK_TOKEN_SET plus the offset of a bitmap.
+enum pk_token { PK_TOKEN_END = 256, PK_TOKEN_STAR, PK_TOKEN_CHARACTER_TAIL, PK_TOKEN_SET };
+
+enum pk_op {
+  PK_OP_TEST,      // a: test
+  PK_OP_SELF,      // a: lineage test
+  PK_OP_PARENT,    // a: lineage test
+  PK_OP_ANCESTOR,  // a: lineage test
+  PK_OP_MARKED,    // a: mark
+  PK_OP_ACCESS,    // a: any of these pk_access bits
+  PK_OP_PROTOCOL,  // a: any of these pk_protocol bits
+  PK_OP_FACT,      // a: pk_fact, b: its expected value
+  PK_OP_PORT,      // a to b
+  PK_OP_CIDR,      // a: offset of a pk_cidr
+  PK_OP_SYSCALL,   // a: number
+  PK_OP_ARGUMENT,  // a: offset of a pk_argument
+};
+
+// A rule is a run of clauses, `match` first; a clause needs all its groups; a group any term.
+enum pk_term_end { PK_ENDS_GROUP = 1, PK_ENDS_CLAUSE = 2 };
+
+struct pk_term {
+  __u8 op;
+  __u8 ends;
+  __u16 unknown;  // the pk_unknown bit that leaves this term undecided
+  __u32 a;
+  __u32 b;
+};
+
+struct pk_cidr {
+  __u64 address[2];
+  __u64 mask[2];
+};
+
+struct pk_argument {
+  __u32 syscall;
+  __u32 index;
+  __u32 mask;
+  __u32 value;
+};
+
+struct pk_rule {
+  struct pk_list terms;
+  __u64 marks;
+  __u64 rate_window_ns;  // 0 without a rate
+  __u32 rate_count;
+  __u8 rate_slot;
+  __u8 action;
+  __u8 audit;
+  __u8 unused;
+};
+
+// ---- Sandboxes
+
+// What ties shared tables to one sandbox.
+struct pk_binding {
+  __u64 tables;  // an offset in the arena; outside the kernel, an address
+  __u64 marks;
+  __u64 rates[PK_MAX_RATES];  // the window's number above, its count below
+  __u32 anchor_sizes[2];
+  __u8 anchors[2][PK_MAX_ANCHOR + 8];
+};
+
+enum pk_state { PK_RUNNING, PK_FREEZING, PK_KILLING };
+
+// One page, so that a supervisor maps its own sandbox and no other.
+struct __attribute__((aligned(4096))) pk_sandbox {
+  struct pk_binding binding;
+  __u64 cgroup;
+  __u64 start_ns;
+  __u64 relay_pipe;  // the inode of a stdin that only Picket made a pipe
+  __u64 processes;
+  __u64 queued_bytes;
+  __u64 drained_bytes;  // written by the agent
+  __u64 lost;
+  __u64 written_files;
+  __u32 state;
+  __u32 freeze_rule;  // rules here are indexes plus one
+  __u32 kill_rule;
+  __u32 held_pid;   // the process that set off a freeze, stopped until the rest are frozen
+  __u32 held_dies;  // only its death can deny what it did
+  __u32 unused;
+};
+
+// State of the whole sensor, mapped by the agent.
+struct pk_control {
+  __u64 cgroup_levels;  // bit n: some sandbox is n levels below the root
+  __u64 stopping;       // nonzero while a sandbox may be waiting for its supervisor
+  __u16 watchers[PK_SYSCALLS];
+};
+
+struct pk_written_key {
+  __u64 cgroup;
+  __u64 device;  // 0 where `identity` is the hash of a path
+  __u64 identity;
+};
+
+// ---- Events
+
+enum pk_outcome { PK_HAPPENED, PK_REFUSED, PK_KILLED };
+
+enum pk_event_flag {
+  PK_UNRESOLVED = 1,
+  PK_PROCESS_KILLED = 2,
+  PK_EXCHANGE = 4,
+};
+
+struct pk_span {
+  __u32 start;
+  __u32 size;
+};
+
+// Followed by `text_size` bytes, which the spans index, then by `matched_count` 16-bit rules.
+struct pk_event {
+  __u64 cgroup;
+  __u64 mono_ns;
+  __u64 lost;  // the sandbox's losses so far, which places a gap
+  __u64 process;
+  __u64 parent_process;
+  __u64 marks;
+  __u64 new_marks;
+  __u64 address[2];  // IPv6, or IPv4 mapped into it
+  __u64 arguments[6];
+  struct pk_span path;     // exec: the program
+  struct pk_span target;   // exec: the name it was invoked by
+  struct pk_span through;  // exec: a script's interpreter, as its first line names it
+  struct pk_span cwd;
+  struct pk_span args;  // each ends in a zero byte
+  struct pk_span host;
+  __u32 pid;
+  __u32 host_pid;
+  __u32 text_size;
+  __u32 matched_count;
+  __u32 number;  // a syscall's, or a wait status
+  __u32 error;
+  __u16 port;
+  __u16 unknown;
+  __u16 deciding_rule;
+  __u8 kind;
+  __u8 access;
+  __u8 protocol;
+  __u8 facts;
+  __u8 flags;
+  __u8 verdict;   // the strongest action, audit mode included
+  __u8 enforced;  // the strongest action to carry out
+  __u8 outcome;
+  __u8 unused[2];
+};
+
+#ifdef __cplusplus
+#define PK_STATIC_ASSERT static_assert
+#else
+#define PK_STATIC_ASSERT _Static_assert
+#endif
+PK_STATIC_ASSERT(sizeof(struct pk_event) == 208, "both compilers must lay events out alike");
+PK_STATIC_ASSERT(sizeof(struct pk_sandbox) == 4096, "a sandbox is mapped as one page");
+
+#endif  // PICKET_BPF_ABI_H_

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Opens and changes of files, as their syscalls return.
+#ifndef PICKET_BPF_HOOKS_FILE_H_
+#define PICKET_BPF_HOOKS_FILE_H_
+
+#include "bpf/paths.h"
+#include "bpf/prelude.h"
+#include "bpf/respond.h"
+#include "bpf/scope.h"
+#include "bpf/written.h"
+
+enum { NR_FCHMODAT2 = 452, RENAME_EXCHANGE = 2 };
+
+// Which argument holds what, counting from 1. A call without a name acts on its descriptor.
+struct file_call {
+  __u8 access;  // PK_READ stands for any open
+  __u8 folder;
+  __u8 name;
+  __u8 flags;
+  __u8 target_folder;
+  __u8 target_name;
+};
+
+static const struct file_call file_calls[PK_SYSCALLS] = {
+    [__NR_open] = {PK_READ, .name = 1, .flags = 2},
+    [__NR_creat] = {PK_READ, .name = 1},
+    [__NR_openat] = {PK_READ, .folder = 1, .name = 2, .flags = 3},
+    [__NR_openat2] = {PK_READ, .folder = 1, .name = 2, .flags = 3},
+    [__NR_truncate] = {PK_WRITE, .name = 1},
+    [__NR_mkdir] = {PK_CREATE, .name = 1},
+    [__NR_mkdirat] = {PK_CREATE, .folder = 1, .name = 2},
+    [__NR_mknod] = {PK_CREATE, .name = 1},
+    [__NR_mknodat] = {PK_CREATE, .folder = 1, .name = 2},
+    [__NR_symlink] = {PK_CREATE, .name = 2},
+    [__NR_symlinkat] = {PK_CREATE, .folder = 2, .name = 3},
+    [__NR_unlink] = {PK_DELETE, .name = 1},
+    [__NR_unlinkat] = {PK_DELETE, .folder = 1, .name = 2},
+    [__NR_rmdir] = {PK_DELETE, .name = 1},
+    [__NR_rename] = {PK_RENAME, .name = 1, .target_name = 2},
+    [__NR_renameat] = {PK_RENAME, .folder = 1, .name = 2, .target_folder = 3, .target_name = 4},
+    [__NR_renameat2] = {PK_RENAME, .folder = 1, .name = 2, .flags = 5, .target_folder = 3,
+                        .target_name = 4},
+    [__NR_link] = {PK_LINK, .name = 1, .target_name = 2},
+    [__NR_linkat] = {PK_LINK, .folder = 1, .name = 2, .target_folder = 3, .target_name = 4},
+    [__NR_chmod] = {PK_CHMOD, .name = 1},
+    [__NR_fchmod] = {PK_CHMOD, .folder = 1},
+    [__NR_fchmodat] = {PK_CHMOD, .folder = 1, .name = 2},
+    [NR_FCHMODAT2] = {PK_CHMOD, .folder = 1, .name = 2},
+    [__NR_chown] = {PK_CHMOD, .name = 1},
+    [__NR_lchown] = {PK_CHMOD, .name = 1},
+    [__NR_fchown] = {PK_CHMOD, .folder = 1},
+    [__NR_fchownat] = {PK_CHMOD, .folder = 1, .name = 2},
+    // An access control list is an extended attribute, and sets permissions.
+    [__NR_setxattr] = {PK_CHMOD, .name = 1},
+    [__NR_lsetxattr] = {PK_CHMOD, .name = 1},
+    [__NR_fsetxattr] = {PK_CHMOD, .folder = 1},
+    [__NR_removexattr] = {PK_CHMOD, .name = 1},
+    [__NR_lremovexattr] = {PK_CHMOD, .name = 1},
+    [__NR_fremovexattr] = {PK_CHMOD, .folder = 1},
+};
+
+PK_INLINE const struct file_call* file_call_of(__u32 syscall) {
+  return &file_calls[pk_bound(syscall, PK_SYSCALLS)];
+}
+
+PK_INLINE __u64 argument(const struct scratch* s, __u32 position) {
+  return position ? s->arguments[pk_bound(position - 1, 8)] : 0;
+}
+
+PK_INLINE int folder_argument(const struct scratch* s, __u32 position) {
+  return position ? (int)argument(s, position) : AT_FDCWD;
+}
+
+PK_INLINE void set_error(struct pk_event* event, __s64 result) {
+  event->error = result < 0 ? -result : 0;
+  if (result != -ENOENT && result != -ENOTDIR && result != -ENAMETOOLONG && result != -EFAULT) {
+    event->facts |= PK_EXISTS;
+  }
+}
+
+// A failed call reached nothing, so a name that cannot be read whole is no reason to suspect it.
+PK_INLINE void note_partial_path(struct pk_event* event) {
+  if (!event->error) event->unknown |= PK_UNKNOWN_PATH;
+}
+
+PK_GLOBAL int read_call_paths(struct scratch* s) {
+  if (!s) return 0;
+  struct pk_event* event = &s->m.event;
+  const struct file_call* call = file_call_of(s->syscall);
+  const int folder = folder_argument(s, call->folder);
+  int whole = 0;
+  if (call->name) {
+    event->flags |= PK_UNRESOLVED;
+    whole = read_requested(s, &event->path, folder, argument(s, call->name));
+  } else {
+    whole = read_path(s, &event->path, base_of(folder));
+  }
+  if (call->target_name) {
+    whole &= read_requested(s, &event->target, folder_argument(s, call->target_folder),
+                            argument(s, call->target_name));
+  }
+  if (!whole) note_partial_path(event);
+  return 0;
+}
+
+PK_INLINE __u64 open_flags(const struct scratch* s) {
+  if (s->syscall == __NR_creat) return O_WRONLY | O_CREAT | O_TRUNC;
+  __u64 flags = argument(s, file_call_of(s->syscall)->flags);
+  if (s->syscall == __NR_openat2) bpf_probe_read_user(&flags, sizeof(flags), (const void*)flags);
+  return flags;
+}
+
+PK_INLINE __u8 requested_access(__u64 flags) {
+  if (flags & O_PATH) return 0;
+  __u8 access = (flags & O_ACCMODE) == O_WRONLY ? 0 : PK_READ;
+  if (flags & (O_ACCMODE | O_TRUNC)) access |= PK_WRITE;
+  if (flags & (O_CREAT | __O_TMPFILE)) access |= PK_CREATE;
+  return access;
+}
+
+// Describes an open by the file that it returned. Returns an `enum progress`.
+PK_GLOBAL int read_open(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (!s || !sandbox) return FAILED;
+  struct pk_event* event = &s->m.event;
+  const __u64 flags = open_flags(s);
+  event->access = requested_access(flags);
+  if (event->error == ENXIO) event->access &= ~PK_CHANGE;  // no terminal, or no reader on a pipe
+  if (event->error) {
+    read_call_paths(s);
+    return FAILED;
+  }
+  const struct file* file = file_of((int)s->result);
+  if (!file) {
+    // Another thread has closed it already.
+    read_call_paths(s);
+    return TOOK_EFFECT;
+  }
+  const __u32 mode = BPF_CORE_READ(file, f_mode);
+  const __u32 type = file_type(file);
+  const int truncated = flags & O_TRUNC && !(flags & O_PATH);
+  event->access = mode & FMODE_READ ? PK_READ : 0;
+  if (type != S_IFCHR && type != S_IFIFO) {
+    if (mode & FMODE_WRITE || truncated) event->access |= PK_WRITE;
+    if (mode & FMODE_CREATED || flags & __O_TMPFILE) event->access |= PK_CREATE;
+  }
+  if (!event->access) return NOT_SEEN;
+  if (!read_path(s, &event->path, path_of(file))) note_partial_path(event);
+  if (!(event->access & PK_CHANGE)) return NOT_SEEN;
+  const struct pk_written_key key = inode_key(sandbox, file);
+  remember(sandbox, &key);
+  return truncated || event->access & PK_CREATE ? TOOK_EFFECT : NOT_SEEN;
+}
+
+PK_GLOBAL int remember_change(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (!s || !sandbox) return 0;
+  const struct pk_event* event = &s->m.event;
+  if (event->access & (PK_WRITE | PK_CREATE) || event->flags & PK_EXCHANGE) {
+    remember_path(s, sandbox, &event->path);
+  }
+  if (event->target.size) remember_path(s, sandbox, &event->target);
+  return 0;
+}
+
+PK_GLOBAL int judge_file(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (s && sandbox) pk_judge_file(&s->m, &sandbox->binding);
+  return 0;
+}
+
+PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox) {
+  struct pk_event* event = &s->m.event;
+  const struct file_call* call = file_call_of(s->syscall);
+  // `mkdir -p` tries every folder on its way. One that exists is no attempt at a change.
+  if (call->access == PK_CREATE && s->result == -EEXIST) return;
+  begin_event(s, sandbox, PK_FILE);
+  set_error(event, s->result);
+  int progress = event->error ? FAILED : TOOK_EFFECT;
+  if (call->access == PK_READ) {
+    progress = read_open(s, sandbox);
+    if (!event->access) return;
+  } else {
+    event->access = call->access;
+    if (argument(s, call->flags) & RENAME_EXCHANGE) event->flags |= PK_EXCHANGE;
+    read_call_paths(s);
+  }
+  if (!event->error) remember_change(s, sandbox);
+  judge_file(s, sandbox);
+  respond(s, sandbox, progress);
+}
+
+#endif  // PICKET_BPF_HOOKS_FILE_H_

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Fork, exec and exit.
+#ifndef PICKET_BPF_HOOKS_PROCESS_H_
+#define PICKET_BPF_HOOKS_PROCESS_H_
+
+#include "bpf/paths.h"
+#include "bpf/prelude.h"
+#include "bpf/respond.h"
+#include "bpf/scope.h"
+#include "bpf/written.h"
+
+// Makes the event's process, with the matcher's lineage, known from now on.
+PK_INLINE void store_process(struct scratch* s, struct pk_sandbox* sandbox, __u32 flags) {
+  const struct pk_event* event = &s->m.event;
+  s->process.cgroup = sandbox->cgroup;
+  s->process.id = event->process;
+  s->process.parent_id = event->parent_process;
+  s->process.pid = event->pid;
+  s->process.flags = flags;
+  s->process.lineage = s->m.lineage;
+  const __u32 tgid = event->host_pid;
+  if (bpf_map_update_elem(&processes, &tgid, &s->process, BPF_ANY) != 0) fail_closed(sandbox);
+}
+
+PK_INLINE __u64 new_process_id(struct pk_sandbox* sandbox) {
+  return __sync_fetch_and_add(&sandbox->processes, 1) + 1;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct* parent, struct task_struct* child) {
+  if (child->tgid == parent->tgid) return 0;
+  struct pk_sandbox* sandbox = current_sandbox();
+  if (!sandbox) return 0;
+  struct scratch* s = claim_scratch();
+  if (!s) {
+    fail_closed(sandbox);
+    return 0;
+  }
+  const int from_workload = is_workload(sandbox);
+  struct pk_event* event = &s->m.event;
+  begin_event(s, sandbox, PK_FORK);
+  pk_descend(&s->m.lineage);
+  event->parent_process = event->process;
+  event->process = new_process_id(sandbox);
+  event->pid = inner_pid(child);
+  event->host_pid = child->tgid;
+  store_process(s, sandbox, from_workload ? 0 : PROCESS_STARTING);
+  if (from_workload) emit(s, sandbox);
+  release_scratch(s);
+  return 0;
+}
+
+// The arguments go first, so that they have the whole buffer before them.
+PK_INLINE void read_arguments(struct scratch* s) {
+  struct pk_event* event = &s->m.event;
+  const struct mm_struct* mm = BPF_CORE_READ(current_task(), mm);
+  const __u64 start = BPF_CORE_READ(mm, arg_start);
+  __u64 size = BPF_CORE_READ(mm, arg_end) - start;
+  if (size > PK_MAX_ARGS) {
+    size = PK_MAX_ARGS;
+    event->unknown |= PK_UNKNOWN_ARGS;
+  }
+  if (bpf_probe_read_user(s->m.text, pk_bound(size, PK_TEXT_BYTES), (const void*)start) != 0) {
+    size = 0;
+    event->unknown |= PK_UNKNOWN_ARGS;
+  }
+  event->args.size = size;
+  event->text_size = size;
+}
+
+PK_INLINE int read_name(struct scratch* s, struct pk_span* span, const char* name) {
+  const long size = bpf_probe_read_kernel_str(s->request, PK_MAX_PATH, name);
+  return read_joined(s, span, base_of(AT_FDCWD), size > 0 ? size - 1 : 0) && size > 0;
+}
+
+PK_INLINE void read_program(struct scratch* s, const struct linux_binprm* exec) {
+  struct pk_event* event = &s->m.event;
+  const char* name = BPF_CORE_READ(exec, filename);
+  const char* interpreter = BPF_CORE_READ(exec, interp);
+  int whole = read_path(s, &event->path, path_of(BPF_CORE_READ(exec, file)));
+  whole &= read_name(s, &event->target, name);
+  if (interpreter != name) {
+    if (s->climbed) event->flags |= PK_UNRESOLVED;
+    whole &= read_name(s, &event->through, interpreter);
+  }
+  if (!whole) event->unknown |= PK_UNKNOWN_PROGRAM;
+  read_path(s, &event->cwd, base_of(AT_FDCWD));
+}
+
+PK_INLINE int stdin_is_pipe(const struct pk_sandbox* sandbox) {
+  const struct file* input = file_of(0);
+  return input && file_type(input) == S_IFIFO &&
+         BPF_CORE_READ(input, f_inode, i_ino) != sandbox->relay_pipe;
+}
+
+PK_GLOBAL int judge_exec(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (s && sandbox) pk_judge_exec(&s->m, &sandbox->binding);
+  return 0;
+}
+
+// Runs after the old program is gone and before the new one's first instruction.
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm* exec) {
+  struct pk_sandbox* sandbox = current_sandbox();
+  if (!sandbox) return 0;
+  struct scratch* s = claim_scratch();
+  if (!s) {
+    fail_closed(sandbox);
+    bpf_send_signal(SIGKILL);
+    return 0;
+  }
+  struct pk_event* event = &s->m.event;
+  begin_event(s, sandbox, PK_EXEC);
+  if (!event->process) event->process = new_process_id(sandbox);
+  read_arguments(s);
+  read_program(s, exec);
+  find_written(s, sandbox, BPF_CORE_READ(exec, file));
+  if (stdin_is_pipe(sandbox)) event->facts |= PK_STDIN_PIPE;
+  judge_exec(s, sandbox);
+  store_process(s, sandbox, 0);
+  respond(s, sandbox, NOT_SEEN);
+  release_scratch(s);
+  return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct* task) {
+  const struct signal_struct* signal = task->signal;
+  if (signal->live.counter != 0) return 0;
+  struct pk_sandbox* sandbox = current_sandbox();
+  if (!sandbox) return 0;
+  const int of_workload = is_workload(sandbox);
+  struct scratch* s = claim_scratch();
+  if (s) begin_event(s, sandbox, PK_EXIT);
+  // Two last threads can both get here; the one that deletes the entry reports.
+  const __u32 tgid = task->tgid;
+  const int reports = bpf_map_delete_elem(&processes, &tgid) == 0 && of_workload;
+  if (!s) {
+    if (reports) count_loss(sandbox);
+    return 0;
+  }
+  s->m.event.number = signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code;
+  if (reports) emit(s, sandbox);
+  release_scratch(s);
+  return 0;
+}
+
+#endif  // PICKET_BPF_HOOKS_PROCESS_H_

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The return of every syscall on the host, so most calls must leave at the first test.
+#ifndef PICKET_BPF_HOOKS_SYSCALL_H_
+#define PICKET_BPF_HOOKS_SYSCALL_H_
+
+#include "bpf/hooks/file.h"
+#include "bpf/hooks/socket.h"
+#include "bpf/prelude.h"
+#include "bpf/respond.h"
+#include "bpf/scope.h"
+
+PK_GLOBAL int judge_syscall(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (s && sandbox) pk_judge_syscall(&s->m, &sandbox->binding);
+  return 0;
+}
+
+PK_INLINE int is_named(struct scratch* s, const struct pk_sandbox* sandbox) {
+  s->m.tables = sandbox->binding.tables;
+  const struct pk_tables* tables = PK_TABLE(struct pk_tables, &s->m, 0);
+  return tables &&
+         tables->named_syscalls[pk_bound(s->syscall / 64, PK_SYSCALLS / 64)] >> s->syscall % 64 & 1;
+}
+
+PK_INLINE void finish_named_call(struct scratch* s, struct pk_sandbox* sandbox) {
+  // A fork returns twice, and is the parent's doing.
+  if (s->result == 0 && s->syscall >= __NR_clone && s->syscall <= __NR_vfork) return;
+  struct pk_event* event = &s->m.event;
+  begin_event(s, sandbox, PK_SYSCALL);
+  event->number = s->syscall;
+  __builtin_memcpy(event->arguments, s->arguments, sizeof(event->arguments));
+  if (s->result < 0 && s->result > -512) {
+    event->error = -s->result;
+    event->facts = PK_FAILED;
+  }
+  judge_syscall(s, sandbox);
+  respond(s, sandbox, event->error ? FAILED : TOOK_EFFECT);
+}
+
+// Until the supervisor has acted, no process of a killed sandbox gets back from a syscall.
+PK_INLINE int must_not_run(const struct pk_sandbox* sandbox) {
+  if (sandbox->state == PK_RUNNING) return 0;
+  const struct process* process = current_process(sandbox);
+  return sandbox->state == PK_KILLING || (process && process->flags & PROCESS_DOOMED);
+}
+
+PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (file_call_of(s->syscall)->access) {
+    finish_file_call(s, sandbox);
+  } else if (is_socket_call(s->syscall)) {
+    finish_socket_call(s, sandbox);
+  }
+  if (is_named(s, sandbox)) finish_named_call(s, sandbox);
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
+  const __u32 syscall = regs->orig_ax;
+  const int watched =
+      syscall < PK_SYSCALLS && (file_call_of(syscall)->access || is_socket_call(syscall) ||
+                                control.watchers[pk_bound(syscall, PK_SYSCALLS)]);
+  if (!watched && !control.stopping) return 0;
+  struct pk_sandbox* sandbox = current_sandbox();
+  if (!sandbox || !is_workload(sandbox)) return 0;
+
+  // The call that led into a hold must not count as running on after it.
+  const int doomed = must_not_run(sandbox) && syscall != __NR_execve && syscall != __NR_execveat;
+  int signalled = 0;
+  // Seccomp has refused any 32-bit call, whose number means something else.
+  if (watched && !(BPF_CORE_READ(current_task(), thread_info.status) & TS_COMPAT)) {
+    struct scratch* s = claim_scratch();
+    if (!s) {
+      fail_closed(sandbox);
+      bpf_send_signal(SIGKILL);
+      return 0;
+    }
+    s->syscall = syscall;
+    s->result = result;
+    s->arguments[0] = regs->di;
+    s->arguments[1] = regs->si;
+    s->arguments[2] = regs->dx;
+    s->arguments[3] = regs->r10;
+    s->arguments[4] = regs->r8;
+    s->arguments[5] = regs->r9;
+    finish_call(s, sandbox);
+    signalled = (int)s->signalled;
+    release_scratch(s);
+  }
+  if (doomed && !signalled) bpf_send_signal(SIGKILL);
+  return 0;
+}
+
+#endif  // PICKET_BPF_HOOKS_SYSCALL_H_

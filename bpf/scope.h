@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Which sandbox and process the current task is, and the working memory for judging it.
+#ifndef PICKET_BPF_SCOPE_H_
+#define PICKET_BPF_SCOPE_H_
+
+#include "bpf/abi.h"
+#include "bpf/matcher/judge.h"
+#include "bpf/prelude.h"
+
+enum { MAX_CGROUP_LEVEL = 32, SCRATCH_TRIES = 8 };
+
+enum process_flag {
+  PROCESS_STARTING = 1,  // init's child, which runs Picket's code until its first exec
+  PROCESS_DOOMED = 2,    // stopped for a freeze, and to die before it runs again
+};
+
+struct process {
+  __u64 cgroup;
+  __u64 id;
+  __u64 parent_id;
+  __u32 pid;
+  __u32 flags;
+  struct pk_lineage lineage;
+};
+
+struct scratch {
+  struct pk_matcher m;
+  struct process process;
+  __u64 arguments[8];
+  __s64 result;
+  __u32 syscall;
+  __u32 busy;
+  __u32 signalled;
+
+  // A path is built backwards, from its last component, in `walk`.
+  __u32 walk_start;
+  __u32 walk_complete;
+  __u32 parents_to_skip;
+  __u32 climbed;
+  __u32 request_size;
+  __u32 request_cursor;
+  struct dentry* dentry;
+  struct dentry* mount_root;
+  struct mount* mount;
+  __u64 path_hash;
+  struct pk_span hashing;
+  __u32 found_written;
+  __u8 walk[2 * PK_MAX_PATH];
+  __u8 request[2 * PK_MAX_PATH];
+};
+
+struct walk {
+  struct scratch* s;
+};
+
+struct pk_control control SEC(".data.control");
+const volatile __u32 scratch_slots = 1;
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, PK_MAX_SANDBOXES);
+  __type(key, __u64);
+  __type(value, __u32);
+} slot_by_cgroup SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, PK_MAX_SANDBOXES);
+  __type(key, __u32);
+  __type(value, struct pk_sandbox);
+} sandboxes SEC(".maps");
+
+// Not task storage, which cgroup hooks cannot reach on 6.1.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 1 << 16);
+  __type(key, __u32);
+  __type(value, struct process);
+} processes SEC(".maps");
+
+// A pool, not one per CPU: a hook can be preempted by another that needs scratch too.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
+
+PK_INLINE struct pk_sandbox* current_sandbox(void) {
+#pragma nounroll
+  for (int level = 1; level < MAX_CGROUP_LEVEL && control.cgroup_levels >> level; ++level) {
+    if (!(control.cgroup_levels >> level & 1)) continue;
+    const __u64 cgroup = bpf_get_current_ancestor_cgroup_id(level);
+    const __u32* slot = bpf_map_lookup_elem(&slot_by_cgroup, &cgroup);
+    if (slot) return bpf_map_lookup_elem(&sandboxes, slot);
+  }
+  return 0;
+}
+
+PK_INLINE struct task_struct* current_task(void) {
+  return (struct task_struct*)bpf_get_current_task();
+}
+
+PK_INLINE __u32 current_tgid(void) { return BPF_CORE_READ(current_task(), tgid); }
+
+// The process ID that the sandbox itself sees.
+PK_INLINE __u32 inner_pid(struct task_struct* task) {
+  const struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
+  const void* numbers = __builtin_preserve_access_index(&pid->numbers[0]);
+  const struct upid* innermost =
+      numbers + (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+  return BPF_CORE_READ(innermost, nr);
+}
+
+PK_INLINE struct process* current_process(const struct pk_sandbox* sandbox) {
+  const __u32 tgid = current_tgid();
+  struct process* process = bpf_map_lookup_elem(&processes, &tgid);
+  return process && process->cgroup == sandbox->cgroup ? process : 0;
+}
+
+// Init and its child before the first exec are Picket's own, and are not judged.
+PK_GLOBAL int is_workload(const struct pk_sandbox* sandbox) {
+  if (!sandbox) return 0;
+  const struct process* process = current_process(sandbox);
+  return process ? !(process->flags & PROCESS_STARTING) : inner_pid(current_task()) != 1;
+}
+
+PK_INLINE struct scratch* claim_scratch(void) {
+  const __u32 first = 2 * bpf_get_smp_processor_id();
+#pragma nounroll
+  for (__u32 i = 0; i < SCRATCH_TRIES; ++i) {
+    const __u32 slot = (first + i) % scratch_slots;
+    struct scratch* s = bpf_map_lookup_elem(&scratches, &slot);
+    if (s && __sync_val_compare_and_swap(&s->busy, 0, 1) == 0) {
+      s->signalled = 0;
+      return s;
+    }
+  }
+  return 0;
+}
+
+PK_INLINE void release_scratch(struct scratch* s) { __sync_lock_test_and_set(&s->busy, 0); }
+
+// Starts an event of the current process. One that the sensor did not see being born is judged
+// as if its lineage were too long to read.
+PK_GLOBAL int begin_event(struct scratch* s, struct pk_sandbox* sandbox, __u32 kind) {
+  if (!s || !sandbox) return 0;
+  struct pk_event* event = &s->m.event;
+  pk_begin(&s->m, &sandbox->binding, kind);
+  event->cgroup = sandbox->cgroup;
+  event->mono_ns = bpf_ktime_get_ns() - sandbox->start_ns;
+  event->host_pid = current_tgid();
+  const struct process* process = current_process(sandbox);
+  if (process) {
+    event->process = process->id;
+    event->parent_process = process->parent_id;
+    event->pid = process->pid;
+    s->m.lineage = process->lineage;
+  } else {
+    event->pid = inner_pid(current_task());
+    __builtin_memset(&s->m.lineage, 0, sizeof(s->m.lineage));
+    if (event->pid != 1) {
+      s->m.lineage.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR;
+    }
+  }
+  return 0;
+}
+
+#endif  // PICKET_BPF_SCOPE_H_

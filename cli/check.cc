@@ -1,0 +1,101 @@
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "policy/compile.h"
+#include "policy/describe.h"
+#include "policy/examples.h"
+#include "policy/links.h"
+#include "policy/load.h"
+#include "policy/settings.h"
+#include "policy/strength.h"
+#include "sandbox-launcher/seccomp.h"
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+namespace {
+
+struct Review {
+  Policy policy;
+  std::vector<std::string> warnings;
+  std::vector<std::string> errors;
+  size_t examples = 0;
+};
+
+// Everything that `run` would do with the policy, and its examples.
+absl::Status Examine(const std::string& source, const std::optional<TierName>& tier,
+                     const Caller& caller, Review& review) {
+  ASSIGN_OR_RETURN(Policy policy, LoadPolicy({source}));
+  if (tier) policy.tier = *tier;
+  const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
+  ResolveLinks(policy, anchors);
+  RETURN_IF_ERROR(Compile(policy.rules).status());
+  RETURN_IF_ERROR(BuildSeccompFilter(policy.rules, true).status());
+  ASSIGN_OR_RETURN(review.warnings, ReviewStrengths(policy));
+  ASSIGN_OR_RETURN(ExampleResults results, RunExamples(policy, anchors));
+  review.examples = results.run;
+  review.errors = std::move(results.failures);
+  review.policy = std::move(policy);
+  return absl::OkStatus();
+}
+
+void PrintTable(const std::string& source, const Review& review) {
+  if (review.policy.rules.empty() && !review.errors.empty()) return;
+  std::vector<std::vector<std::string>> rows = {{"RULE", "ON", "ACTION", "STRENGTH"}};
+  for (const Rule& rule : review.policy.rules) {
+    rows.push_back(
+        {rule.id, NameIn(kKindNames, rule.kind),
+         NameIn(kActionNames, rule.action) + (rule.mode == Mode::kAudit ? " (audit)" : ""),
+         StrengthOf(rule).ToString()});
+  }
+  Print(absl::StrCat(Table(rows), Printable(source), ": ",
+                     Counted(review.policy.rules.size(), "rule"), " on the ",
+                     NameIn(kTierNames, review.policy.tier), " tier with ", kHookSet, "; ",
+                     review.examples - review.errors.size(), " of ",
+                     Counted(review.examples, "example"), " pass\n"));
+}
+
+}  // namespace
+
+int CheckCommand(const Invocation& invocation) {
+  std::vector<std::string> sources;
+  std::string tier_name;
+  bool json = false;
+  absl::Status parsed =
+      Options("check",
+              "Validate each policy, run its rules' examples, and print each rule's strength.")
+          .Value("--tier", tier_name, "TIER", "Default: the policy's own")
+          .Flag("--json", json, "One JSON object for each policy")
+          .Arguments("POLICY", sources, "A file, or picket:NAME")
+          .Parse(invocation);
+  std::optional<TierName> tier;
+  if (Policy chosen; parsed.ok() && !tier_name.empty()) {
+    parsed = SetTier({tier_name, {std::make_shared<std::string>("--tier")}}, chosen);
+    tier = chosen.tier;
+  }
+  if (!parsed.ok()) return Fail(parsed, kExitMisuse);
+
+  int status = 0;
+  for (const std::string& source : sources) {
+    Review review;
+    if (const absl::Status valid = Examine(source, tier, invocation.caller, review); !valid.ok())
+      review.errors = {std::string(valid.message())};
+    if (json) {
+      Print(ToLine({{"policy", source},
+                    {"ok", review.errors.empty()},
+                    {"errors", review.errors},
+                    {"warnings", review.warnings},
+                    {"examples", review.examples},
+                    {"sensor", kHookSet},
+                    {"strengths", DescribeStrengths(review.policy)}}) +
+            "\n");
+    } else {
+      PrintTable(source, review);
+    }
+    for (const std::string& warning : review.warnings) Fail(Error("warning: ", warning), 0);
+    for (const std::string& error : review.errors) status = Fail(Error(error), kExitFinding);
+  }
+  return status;
+}
+
+}  // namespace picket

@@ -1,0 +1,83 @@
+#include "cli/command.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace picket {
+
+Options::Options(const std::string& command, const std::string& description)
+    : app_(std::make_unique<CLI::App>(description, "picket " + command)) {}
+
+Options::~Options() = default;
+
+Options& Options::Flag(const std::string& name, bool& value, const std::string& help) {
+  CLI::Option* option = app_->add_flag(name, value, help);
+  if (help.empty()) option->group("");
+  return *this;
+}
+
+Options& Options::Value(const std::string& name, std::string& value, const std::string& type,
+                        const std::string& help) {
+  const auto not_empty = [](const std::string& text) {
+    return text.empty() ? "its value is empty" : "";
+  };
+  app_->add_option(name, value, help)->type_name(type)->take_last()->check(not_empty);
+  return *this;
+}
+
+Options& Options::Repeated(const std::string& name, std::vector<std::string>& values,
+                           const std::string& type, const std::string& help) {
+  app_->add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+  return *this;
+}
+
+Options& Options::Argument(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->type_name("")->required();
+  return *this;
+}
+
+Options& Options::Arguments(const std::string& name, std::vector<std::string>& values,
+                            const std::string& help) {
+  app_->add_option(name, values, help)->type_name("")->required();
+  return *this;
+}
+
+Options& Options::Command(std::vector<std::string>& words) {
+  // Not a positional of CLI11's, which would split an argument like "[a,b]" into a list.
+  app_->prefix_command()->footer("The command and its arguments follow the options, after --.");
+  app_->final_callback([this, &words] {
+    words = app_->remaining();
+    if (!words.empty() && words[0] == "--") {
+      words.erase(words.begin());
+    } else if (!words.empty() && words[0].starts_with('-')) {
+      throw CLI::ParseError("unknown option " + words[0], CLI::ExitCodes::ExtrasError);
+    }
+    if (words.empty()) throw CLI::RequiredError("a command");
+  });
+  return *this;
+}
+
+absl::Status Options::Parse(const Invocation& invocation) {
+  try {
+    app_->parse(std::vector(invocation.arguments.rbegin(), invocation.arguments.rend() - 1));
+  } catch (const CLI::CallForHelp&) {
+    Print(app_->help());
+    return absl::CancelledError("");
+  } catch (const CLI::ParseError& error) {
+    return Error(error.what(), "; see ", app_->get_name(), " --help");
+  }
+  return absl::OkStatus();
+}
+
+int Fail(const absl::Status& error, int status) {
+  if (absl::IsCancelled(error)) return 0;
+  std::fflush(stdout);
+  Say(error.message());
+  return status;
+}
+
+void Print(absl::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+}  // namespace picket

@@ -1,0 +1,66 @@
+// What the commands share.
+#ifndef PICKET_CLI_COMMAND_H_
+#define PICKET_CLI_COMMAND_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "sandbox-launcher/caller.h"
+
+namespace CLI {
+class App;
+}
+
+namespace picket {
+
+inline constexpr int kExitFinding = 1;
+inline constexpr int kExitMisuse = 2;
+
+struct Invocation {
+  Caller caller;
+  std::vector<std::string> arguments;  // as typed, from the command's name on
+};
+
+// A command's options. It keeps CLI11's large header to one file.
+class Options {
+ public:
+  Options(const std::string& command, const std::string& description);
+  ~Options();
+
+  Options& Flag(const std::string& name, bool& value, const std::string& help);
+  Options& Value(const std::string& name, std::string& value, const std::string& type,
+                 const std::string& help);
+  Options& Repeated(const std::string& name, std::vector<std::string>& values,
+                    const std::string& type, const std::string& help);
+  Options& Argument(const std::string& name, std::string& value, const std::string& help);
+  Options& Arguments(const std::string& name, std::vector<std::string>& values,
+                     const std::string& help);
+  // The first argument that is no option ends the options.
+  Options& Command(std::vector<std::string>& words);
+
+  // Fails with Cancelled once it has printed the help.
+  absl::Status Parse(const Invocation& invocation);
+
+ private:
+  std::unique_ptr<CLI::App> app_;
+};
+
+// Prints the error, and returns `status`; 0 if the "error" is only that help was shown.
+int Fail(const absl::Status& error, int status);
+
+void Print(absl::string_view text);
+
+int RunCommand(const Invocation& invocation);
+int PsCommand(const Invocation& invocation);
+int KillCommand(const Invocation& invocation);
+int ResumeCommand(const Invocation& invocation);
+int CheckCommand(const Invocation& invocation);
+int LogCommand(const Invocation& invocation);
+int AgentCommand(const Invocation& invocation);
+int DoctorCommand(const Invocation& invocation);
+
+}  // namespace picket
+
+#endif  // PICKET_CLI_COMMAND_H_

@@ -1,0 +1,76 @@
+#include <fcntl.h>
+
+#include <array>
+#include <cstdio>
+
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+namespace picket {
+namespace {
+
+struct Command {
+  absl::string_view name;
+  int (*run)(const Invocation&);
+  absl::string_view summary;
+};
+
+constexpr std::array<Command, 8> kCommands = {{
+    {"run", RunCommand, "Run a command in a sandbox, watched and enforced"},
+    {"ps", PsCommand, "List sandboxes"},
+    {"kill", KillCommand, "End a running sandbox"},
+    {"resume", ResumeCommand, "Thaw a frozen sandbox"},
+    {"check", CheckCommand,
+     "Validate policies, run their examples, and print each rule's strength"},
+    {"log", LogCommand, "Read a trail"},
+    {"agent", AgentCommand, "Run the node agent in the foreground"},
+    {"doctor", DoctorCommand, "Show what this host can enforce, and the fix for each gap"},
+}};
+
+std::string Usage() {
+  std::string usage = "Usage: picket COMMAND [OPTIONS]\n\n";
+  for (const Command& command : kCommands)
+    absl::StrAppendFormat(&usage, "  %-8s%s\n", command.name, command.summary);
+  return usage + "\n`picket COMMAND --help` lists a command's options.\n";
+}
+
+int Main(std::vector<std::string> arguments) {
+  std::string handover;
+  if (arguments.size() > 2 && arguments[0] == kElevatedFlag) {
+    handover = arguments[1];
+    arguments.erase(arguments.begin(), arguments.begin() + 2);
+  }
+  if (arguments.empty()) {
+    std::fputs(Usage().c_str(), stderr);
+    return kExitMisuse;
+  }
+  const std::string name = arguments[0];
+  if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
+    Print(name == "--version" ? "picket " PICKET_VERSION "\n" : Usage());
+    return 0;
+  }
+  std::vector<absl::string_view> names;
+  for (const Command& command : kCommands) {
+    names.push_back(command.name);
+    if (command.name != name) continue;
+    absl::StatusOr<Caller> caller = IdentifyCaller(handover);
+    if (!caller.ok()) return Fail(caller.status(), name == "run" ? 125 : kExitMisuse);
+    const int status = command.run({*std::move(caller), std::move(arguments)});
+    return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+               ? status
+               : Fail(ErrnoError("cannot write the output"), kExitFinding);
+  }
+  return Fail(Error("unknown command ", Quoted(name), Suggest(name, names)), kExitMisuse);
+}
+
+}  // namespace
+}  // namespace picket
+
+int main(int argc, char** argv) {
+  // Otherwise a file that Picket opens could become the workload's stdin or stdout.
+  for (int fd = 0; fd < 3; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  return picket::Main({argv + std::min(argc, 1), argv + argc});
+}

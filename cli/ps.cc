@@ -1,0 +1,65 @@
+#include "absl/time/clock.h"
+#include "agent/listing.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "policy/quantity.h"
+
+namespace picket {
+
+namespace {
+
+absl::StatusOr<absl::Time> ParseSince(const std::string& text) {
+  if (text.empty()) return absl::UnixEpoch();
+  if (const absl::StatusOr<absl::Duration> ago = ParseDuration(text); ago.ok())
+    return absl::Now() - *ago;
+  for (const char* format : {absl::RFC3339_full, "%Y-%m-%d%ET%H:%M:%E*S", "%Y-%m-%d %H:%M:%E*S",
+                             "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
+    if (absl::Time time; absl::ParseTime(format, text, absl::LocalTimeZone(), &time, nullptr))
+      return time;
+  }
+  return Error("--since: ", Quoted(text),
+               " is neither a duration like 2h nor a time like 2030-01-31T09:00:00Z");
+}
+
+std::vector<std::string> Row(const Json& sandbox) {
+  constexpr size_t kLongestCommand = 60;
+  std::string state = TextOf(sandbox, "state");
+  if (state == "ended") {
+    state =
+        absl::StrCat(TextOf(sandbox, "rule", TextOf(sandbox, "limit", TextOf(sandbox, "reason"))),
+                     " (", NumberOf(sandbox, "status"), ")");
+  }
+  absl::Time started;
+  absl::ParseTime(absl::RFC3339_full, TextOf(sandbox, "started"), &started, nullptr);
+  std::string command = CommandLine(TextsOf(sandbox, "command"));
+  if (command.size() > kLongestCommand)
+    command = Printable(command.substr(0, kLongestCommand)) + "...";
+  return {TextOf(sandbox, "sandbox"), state, TextOf(sandbox, "tier"),
+          absl::FormatTime("%Y-%m-%d %H:%M:%S", started, absl::LocalTimeZone()), command};
+}
+
+}  // namespace
+
+int PsCommand(const Invocation& invocation) {
+  bool all = false;
+  bool json = false;
+  std::string since_text;
+  const absl::Status parsed =
+      Options("ps", "List the sandboxes whose trails you may read.")
+          .Flag("-a,--all", all, "Those that have ended too")
+          .Value("--since", since_text, "TIME", "All that started since a time, or a duration ago")
+          .Flag("--json", json, "One JSON object a line")
+          .Parse(invocation);
+  const absl::StatusOr<absl::Time> since = parsed.ok() ? ParseSince(since_text) : parsed;
+  if (!since.ok()) return Fail(since.status(), kExitMisuse);
+  std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "TIER", "STARTED", "COMMAND"}};
+  for (const Json& sandbox :
+       ListSandboxes(invocation.caller.state, all || !since_text.empty(), *since)) {
+    if (json) Print(ToLine(sandbox) + "\n");
+    rows.push_back(Row(sandbox));
+  }
+  if (!json) Print(Table(rows));
+  return 0;
+}
+
+}  // namespace picket

@@ -1,0 +1,163 @@
+#include <unistd.h>
+
+#include <map>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "policy/load.h"
+#include "policy/parse_rule.h"
+#include "policy/settings.h"
+#include "sandbox-launcher/launch.h"
+#include "sandbox-launcher/output_file.h"
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+namespace {
+
+struct Flags {
+  std::vector<std::string> policies, mounts, env, labels, command;
+  std::string tier, name, workspace, workspace_mode, mode, audit, result;
+  std::map<std::string, std::string> limits;
+  bool quiet = false;
+};
+
+absl::Status ParseFlags(const Invocation& invocation, Flags& flags) {
+  return Options("run", "Run a command in a sandbox, watched and enforced.")
+      .Repeated("--policy", flags.policies, "FILE", "Rules and settings; repeats, merged in order")
+      .Value("--tier", flags.tier, "TIER", "container (the default) or process")
+      .Value("--name", flags.name, "ID", "The sandbox's ID")
+      .Repeated("--label", flags.labels, "KEY=VALUE", "Recorded in the trail")
+      .Value("--workspace", flags.workspace, "FOLDER", "Default: the current folder")
+      .Value("--workspace-mode", flags.workspace_mode, "MODE", "direct (the default) or read-only")
+      .Repeated("--mount", flags.mounts, "PATH[:rw]", "Make a host path visible")
+      .Repeated("--env", flags.env, "NAME[=VALUE]", "Set a variable, or pass yours")
+      .Value("--timeout", flags.limits["timeout"], "DURATION", "Default: none")
+      .Value("--cpu-time", flags.limits["cpu_time"], "DURATION", "Default: none")
+      .Value("--memory", flags.limits["memory"], "SIZE", "Default: half of the host's")
+      .Value("--cpus", flags.limits["cpus"], "NUMBER", "Default: all")
+      .Value("--pids", flags.limits["pids"], "NUMBER", "Processes and threads; default: 4096")
+      .Value("--mode", flags.mode, "MODE", "enforce, or audit to record what rules would do")
+      .Flag("-q,--quiet", flags.quiet, "Print only errors")
+      .Value("--audit", flags.audit, "FILE", "Copy the trail here")
+      .Value("--result", flags.result, "FILE", "Write the outcome here, as JSON")
+      .Command(flags.command)
+      .Parse(invocation);
+}
+
+Value FromFlag(const std::string& flag, const std::string& text) {
+  return {text, {std::make_shared<std::string>(flag)}};
+}
+
+absl::StatusOr<Policy> PolicyOf(const Flags& flags, const Caller& caller) {
+  std::optional<Mode> mode;
+  if (!flags.mode.empty()) {
+    ASSIGN_OR_RETURN(const size_t index,
+                     AsYaml(FromFlag("--mode", flags.mode)).Choice("mode", kModeNames));
+    mode = static_cast<Mode>(index);
+  }
+  ASSIGN_OR_RETURN(Policy policy, LoadPolicy(flags.policies, mode));
+  if (!flags.tier.empty()) RETURN_IF_ERROR(SetTier(FromFlag("--tier", flags.tier), policy));
+  if (!flags.workspace_mode.empty())
+    RETURN_IF_ERROR(SetWorkspaceMode(FromFlag("--workspace-mode", flags.workspace_mode), policy));
+  for (const std::string& mount : flags.mounts)
+    RETURN_IF_ERROR(AddMount(FromFlag("--mount", mount), CurrentFolder(), policy));
+  for (const std::string& variable : flags.env) {
+    RETURN_IF_ERROR(AddEnv(FromFlag("--env", variable), policy));
+    if (!policy.env.back().value && !caller.Variable(variable) && !flags.quiet) {
+      Say(absl::StrCat("warning: --env ", variable,
+                       " is not set; sudo drops most variables, so start picket without it"));
+    }
+  }
+  for (const auto& [limit, text] : flags.limits) {
+    if (!text.empty())
+      RETURN_IF_ERROR(SetLimit(
+          limit, FromFlag(limit == "cpu_time" ? "--cpu-time" : "--" + limit, text), policy.limits));
+  }
+  return policy;
+}
+
+absl::StatusOr<LaunchRequest> RequestOf(const Flags& flags, const Caller& caller) {
+  LaunchRequest request{
+      .caller = caller, .command = flags.command, .name = flags.name, .quiet = flags.quiet};
+  ASSIGN_OR_RETURN(request.policy, PolicyOf(flags, caller));
+  ASSIGN_OR_RETURN(request.anchors, ChooseAnchors(caller, flags.workspace));
+  if (!flags.name.empty())
+    RETURN_IF_ERROR(ReadIdentifier(AsYaml(FromFlag("--name", flags.name)), "the name").status());
+  if (flags.name == "last")
+    return Error("--name: \"last\" always means the newest trail; choose another");
+  for (const std::string& label : flags.labels) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(label, absl::MaxSplits('=', 1));
+    if (parts.first.empty() || !absl::StrContains(label, '=') || !IsUtf8(parts.first))
+      return Error("--label: ", Quoted(label), " is not KEY=VALUE");
+    request.labels[parts.first] = parts.second;
+  }
+  return request;
+}
+
+// The folders in which a workload, in this run or an earlier one, could leave a link.
+std::vector<std::string> SharedFolders(const Flags& flags,
+                                       const absl::StatusOr<LaunchRequest>& request) {
+  if (!request.ok()) return {AbsolutePath(flags.workspace, CurrentFolder())};
+  std::vector<std::string> folders = {request->anchors.workspace,
+                                      AbsolutePath(flags.workspace, CurrentFolder())};
+  for (const MountRequest& mount : request->policy.mounts) {
+    if (mount.writable)
+      folders.push_back(ExpandMountPath(mount.path, request->caller, request->anchors));
+  }
+  return folders;
+}
+
+absl::Status Deliver(const OutputFile& file, const absl::StatusOr<Fd>& content,
+                     const Caller& caller) {
+  return content.ok() ? file.Fill(*content, caller) : content.status();
+}
+
+int Run(const Flags& flags, absl::StatusOr<LaunchRequest> request, const Caller& caller) {
+  const std::vector<std::string> shared = SharedFolders(flags, request);
+  const auto reserve = [&](const std::string& flag,
+                           const std::string& path) -> std::optional<OutputFile> {
+    if (path.empty()) return std::nullopt;
+    absl::StatusOr<OutputFile> file =
+        FromFlag(flag, path).where.Place(OutputFile::Reserve(path, shared));
+    if (file.ok()) return *std::move(file);
+    if (request.ok()) request = file.status();
+    return std::nullopt;
+  };
+  const std::optional<OutputFile> result_file = reserve("--result", flags.result);
+  const std::optional<OutputFile> audit_file = reserve("--audit", flags.audit);
+
+  Json result = request.ok() ? Launch(*std::move(request)) : FailedStart(request.status());
+  if (result.contains("error")) Say(TextOf(result, "error"));
+  // A caller that asked for a file must not take the run for a success without it.
+  const auto note = [&result](const absl::Status& delivered) {
+    if (delivered.ok()) return;
+    Say(delivered.message());
+    result.emplace("error", std::string(delivered.message()));
+    if (NumberOf(result, "status") == 0) result["status"] = 125;
+  };
+  if (audit_file && !TextOf(result, "trail").empty())
+    note(Deliver(*audit_file, Open(TextOf(result, "trail"), O_RDONLY), caller));
+  if (result_file)
+    note(Deliver(*result_file, MemoryFile("picket-result", ToLine(result) + "\n"), caller));
+  return static_cast<int>(NumberOf(result, "status"));
+}
+
+}  // namespace
+
+int RunCommand(const Invocation& invocation) {
+  Flags flags;
+  const absl::Status parsed = ParseFlags(invocation, flags);
+  if (absl::IsCancelled(parsed)) return 0;
+  if (!parsed.ok()) return Run(flags, parsed, invocation.caller);
+  if (geteuid() == 0) return Run(flags, RequestOf(flags, invocation.caller), invocation.caller);
+  const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
+  return elevated.ok() ? *elevated : Run(flags, elevated.status(), invocation.caller);
+}
+
+}  // namespace picket

@@ -1,0 +1,16 @@
+file(GLOB_RECURSE built_in_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/rules
+     ${PROJECT_SOURCE_DIR}/rules/*.yaml)
+set(entries "")
+foreach(file IN LISTS built_in_files)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/rules/${file})
+  file(READ ${PROJECT_SOURCE_DIR}/rules/${file} text)
+  string(REGEX REPLACE "\\.yaml$" "" name ${file})
+  string(APPEND entries "{\"picket:${name}\", R\"yaml(${text})yaml\"},\n")
+endforeach()
+configure_file(built_in.cc.in built_in.cc @ONLY)
+
+picket_library(policy
+  SOURCES address.cc compile.cc describe.cc evaluator.cc examples.cc links.cc load.cc
+          parse_rule.cc pattern.cc pattern_tree.cc quantity.cc settings.cc strength.cc syscalls.cc
+          values.cc yaml.cc ${CMAKE_CURRENT_BINARY_DIR}/built_in.cc
+  USES base PkgConfig::YAML PkgConfig::SECCOMP)

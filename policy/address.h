@@ -1,0 +1,45 @@
+// IP addresses and ranges. IPv4 is held mapped into IPv6, so either spelling meets the same rules.
+#ifndef PICKET_POLICY_ADDRESS_H_
+#define PICKET_POLICY_ADDRESS_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/status.h"
+
+namespace picket {
+
+struct Address {
+  std::array<uint8_t, 16> bytes{};
+
+  static std::optional<Address> Parse(absl::string_view text);
+  bool is_v4() const;
+  std::string ToString() const;
+  bool operator==(const Address&) const = default;
+};
+
+struct Cidr {
+  Address address;
+  Address mask;
+
+  // A bare address is a range of one.
+  static absl::StatusOr<Cidr> Parse(absl::string_view text);
+  bool Contains(const Address& other) const;
+};
+
+struct PortRange {
+  uint16_t first = 0;
+  uint16_t last = 0;
+
+  // "443" or "8000-8999".
+  static absl::StatusOr<PortRange> Parse(absl::string_view text);
+};
+
+// In lower case, without a trailing dot.
+std::string CanonicalHost(absl::string_view host);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_ADDRESS_H_

@@ -1,0 +1,82 @@
+#include "policy/describe.h"
+
+#include "policy/strength.h"
+
+namespace picket {
+
+namespace {
+
+Json Describe(const Clause& clause) {
+  Json described = Json::object();
+  for (const Condition& condition : clause.conditions) {
+    Json all = Json::array();
+    for (const AnyOf& values : condition.all) {
+      Json& any = all.emplace_back(Json::array());
+      for (const Value& value : values) any.push_back(value.text);
+    }
+    described[NameIn(kFieldNames, condition.field)] =
+        all.size() == 1 ? std::move(all[0]) : Json{{"all", std::move(all)}};
+  }
+  return described;
+}
+
+Json Describe(const Rule& rule) {
+  Json described = {{"id", rule.id},
+                    {"on", NameIn(kKindNames, rule.kind)},
+                    {"action", NameIn(kActionNames, rule.action)},
+                    {"mode", NameIn(kModeNames, rule.mode)},
+                    {"severity", rule.severity}};
+  described["match"] = Describe(rule.match);
+  for (const Clause& except : rule.except) described["except"].push_back(Describe(except));
+  if (!rule.reason.empty()) described["reason"] = rule.reason;
+  if (!rule.marks.empty()) described["mark"] = rule.marks;
+  if (rule.rate)
+    described["rate"] = {{"count", rule.rate->count},
+                         {"per", absl::FormatDuration(rule.rate->per)}};
+  if (rule.require) described["require"] = NameIn(kStrengthNames, *rule.require);
+  return described;
+}
+
+Json Describe(const Limits& limits) {
+  Json described = Json::object();
+  if (limits.timeout) described["timeout"] = absl::FormatDuration(*limits.timeout);
+  if (limits.cpu_time) described["cpu_time"] = absl::FormatDuration(*limits.cpu_time);
+  if (limits.memory) described["memory"] = *limits.memory;
+  if (limits.cpus) described["cpus"] = *limits.cpus;
+  if (limits.pids) described["pids"] = *limits.pids;
+  return described;
+}
+
+}  // namespace
+
+Json Describe(const Policy& policy) {
+  Json sandbox = {{"tier", NameIn(kTierNames, policy.tier)},
+                  {"workspace", NameIn(kWorkspaceModeNames, policy.workspace_mode)}};
+  for (const MountRequest& mount : policy.mounts) {
+    sandbox["mounts"].push_back(
+        {{"path", mount.path}, {"access", mount.writable ? "write" : "read"}});
+  }
+  for (const EnvRequest& variable : policy.env) sandbox["env"].push_back(variable.name);
+  Json described = {{"version", 1},
+                    {"name", policy.name},
+                    {"sandbox", std::move(sandbox)},
+                    {"limits", Describe(policy.limits)}};
+  Json& rules = described["rules"] = Json::array();
+  for (const Rule& rule : policy.rules) rules.push_back(Describe(rule));
+  return described;
+}
+
+Json DescribeStrengths(const Policy& policy) {
+  Json strengths = Json::array();
+  for (const Rule& rule : policy.rules) {
+    const RuleStrength strength = StrengthOf(rule);
+    Json parts = Json::object();
+    for (const auto& [name, part] : strength.parts) parts[name] = NameIn(kStrengthNames, part);
+    strengths.push_back({{"rule", rule.id},
+                         {"strength", NameIn(kStrengthNames, strength.weakest())},
+                         {"for", std::move(parts)}});
+  }
+  return strengths;
+}
+
+}  // namespace picket

@@ -1,0 +1,18 @@
+// A resolved policy as JSON, in the keys of the policy language.
+#ifndef PICKET_POLICY_DESCRIBE_H_
+#define PICKET_POLICY_DESCRIBE_H_
+
+#include "base/json.h"
+#include "policy/model.h"
+
+namespace picket {
+
+// Lists are expanded and files merged. Of `env`, only the names are kept.
+Json Describe(const Policy& policy);
+
+// Each rule's strength for each access, by rule ID.
+Json DescribeStrengths(const Policy& policy);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_DESCRIBE_H_

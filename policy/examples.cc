@@ -1,0 +1,199 @@
+#include "policy/examples.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "base/child.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/compile.h"
+#include "policy/evaluator.h"
+#include "policy/parse_rule.h"
+#include "policy/pattern.h"
+#include "policy/syscalls.h"
+
+namespace picket {
+
+namespace {
+
+// Splits at spaces, with quotes and backslashes as in a shell, and expands nothing.
+absl::StatusOr<std::vector<std::string>> SplitWords(absl::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (quote == 0 && absl::ascii_isspace(line[i])) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (line[i] == quote || (quote == 0 && (line[i] == '"' || line[i] == '\''))) {
+      quote = quote == 0 ? line[i] : '\0';
+    } else {
+      if (line[i] == '\\' && quote != '\'' && i + 1 < line.size()) ++i;
+      words.back() += line[i];
+    }
+  }
+  if (quote != 0 || words.empty()) return Error(Quoted(line), " is not a whole command line");
+  return words;
+}
+
+class ExampleReader {
+ public:
+  ExampleReader(const Rule& rule, const Anchors& anchors) : rule_(rule), anchors_(anchors) {
+    event.kind = rule.kind;
+    event.facts = PK_EXISTS;
+    event.access = rule.kind == PK_FILE ? 1U << std::countr_zero(AccessesOf(rule) | PK_CHMOD) : 0;
+    event.protocol = PK_TCP;
+  }
+
+  absl::Status Read(const Yaml& node) {
+    if (node.is_text()) return ReadShort({node.text, node.where});
+    std::vector<absl::string_view> keys = FieldNamesOf(rule_.kind);
+    if (rule_.kind == PK_FILE) keys.emplace_back("target");
+    if (rule_.kind == PK_CONNECT) keys.emplace_back("ip");
+    RETURN_IF_ERROR(node.ExpectKeys("an example", keys));
+    // In the order of `keys`, so that a syscall's name comes before its flags, and the parent
+    // ends up as the last ancestor.
+    for (const absl::string_view key : keys) {
+      const Yaml* given = node.Find(key);
+      if (given == nullptr) continue;
+      if (key == "access") event.access = 0;
+      for (const Yaml* item : given->AsList()) {
+        ASSIGN_OR_RETURN(std::string text, item->Text(key));
+        RETURN_IF_ERROR(ReadField(key, {std::move(text), item->where}));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  Event event;
+  std::vector<std::string> marks;
+
+ private:
+  absl::Status ReadShort(const Value& value) {
+    if (rule_.kind == PK_EXEC) return ReadField("command", value);
+    if (rule_.kind == PK_SYSCALL) return ReadField("name", value);
+    if (rule_.kind == PK_FILE || absl::StrContains(value.text, '/'))
+      return ReadField("path", value);
+    absl::string_view host = value.text;
+    if (const size_t colon = host.rfind(':');
+        colon != absl::string_view::npos && !Address::Parse(host)) {
+      RETURN_IF_ERROR(ReadField("port", {value.text.substr(colon + 1), value.where}));
+      host = absl::StripPrefix(absl::StripSuffix(host.substr(0, colon), "]"), "[");
+    }
+    return ReadField(Address::Parse(host) ? "ip" : "host", {std::string(host), value.where});
+  }
+
+  std::string PathOf(absl::string_view text) const {
+    if (absl::StartsWith(text, "@")) return std::string(text);
+    const pk_anchor anchor = ConsumeAnchor(text);
+    if (anchor == PK_AT_ROOT) return AbsolutePath(text, anchors_.workspace);
+    return AbsolutePath(absl::StripPrefix(text, "/"),
+                        anchor == PK_AT_HOME ? anchors_.home : anchors_.workspace);
+  }
+
+  Program ProgramOf(const std::string& name) const {
+    const std::string path =
+        absl::StrContains(name, '/') ? PathOf(name) : absl::StrCat("/usr/bin/", name);
+    return {RealPath(path).value_or(path), path, ""};
+  }
+
+  absl::Status ReadField(absl::string_view key, const Value& value) {
+    const std::string& text = value.text;
+    if (key == "program") {
+      event.program = ProgramOf(text);
+      event.args = {text};
+    } else if (key == "parent") {
+      event.ancestors.push_back(ProgramOf(text));
+    } else if (key == "ancestor") {
+      if (event.ancestors.empty()) event.ancestors.emplace_back();
+      event.ancestors.insert(event.ancestors.begin(), ProgramOf(text));
+    } else if (key == "marked") {
+      marks.push_back(text);
+    } else if (key == "args") {
+      if (event.args.empty()) event.args.emplace_back();
+      event.args.push_back(text);
+    } else if (key == "command") {
+      ASSIGN_OR_RETURN(event.args, value.where.Place(SplitWords(text)));
+      if (event.program.path.empty()) event.program = ProgramOf(event.args[0]);
+    } else if (key == "stdin") {
+      if (text == "pipe") event.facts |= PK_STDIN_PIPE;
+    } else if (key == "written" || key == "exists" || key == "failed") {
+      ASSIGN_OR_RETURN(const bool holds, AsYaml(value).Flag(key));
+      const uint8_t fact =
+          key == "written" ? PK_WRITTEN : (key == "exists" ? PK_EXISTS : PK_FAILED);
+      event.facts = holds ? event.facts | fact : event.facts & ~fact;
+    } else if (key == "path") {
+      event.path = PathOf(text);
+      event.protocol = PK_UNIX;
+    } else if (key == "target") {
+      event.target = PathOf(text);
+    } else if (key == "access") {
+      ASSIGN_OR_RETURN(const uint32_t bits, AccessBits({value}));
+      event.access |= bits;
+    } else {
+      return rule_.kind == PK_CONNECT ? ReadConnectField(key, value) : ReadSyscallField(key, value);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadConnectField(absl::string_view key, const Value& value) {
+    if (key == "host") {
+      event.host = CanonicalHost(value.text);
+    } else if (key == "port") {
+      ASSIGN_OR_RETURN(const PortRange ports, value.where.Place(PortRange::Parse(value.text)));
+      event.port = ports.first;
+    } else if (key == "protocol") {
+      ASSIGN_OR_RETURN(event.protocol, ProtocolBits({value}));
+    } else {
+      ASSIGN_OR_RETURN(const Cidr cidr, value.where.Place(Cidr::Parse(value.text)));
+      event.address = cidr.address;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadSyscallField(absl::string_view key, const Value& value) {
+    if (key == "name") {
+      ASSIGN_OR_RETURN(const std::set<int> numbers, SyscallsNamed({value}));
+      event.syscall = *numbers.begin();
+    } else {
+      ASSIGN_OR_RETURN(const std::vector<pk_argument> tests, FlagTests({value}, {event.syscall}));
+      event.arguments[tests[0].index] |= tests[0].value;
+    }
+    return absl::OkStatus();
+  }
+
+  const Rule& rule_;
+  const Anchors& anchors_;
+};
+
+}  // namespace
+
+absl::StatusOr<ExampleResults> RunExamples(const Policy& policy, const Anchors& anchors) {
+  ExampleResults results;
+  for (const Rule& rule : policy.rules) {
+    if (rule.examples.empty()) continue;
+    std::vector<Rule> alone = {rule};
+    alone[0].rate.reset();
+    ASSIGN_OR_RETURN(Tables tables, Compile(alone));
+    ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Create(std::move(tables), anchors));
+    for (const auto& [should_hit, node] : rule.examples) {
+      ExampleReader reader(rule, anchors);
+      RETURN_IF_ERROR(reader.Read(*node));
+      evaluator->SetMarks(reader.marks);
+      results.run++;
+      if (evaluator->Judge(reader.event).rules.empty() != should_hit) continue;
+      results.failures.push_back(
+          absl::StrCat(node->where.ToString(), ": rule ", Quoted(rule.id),
+                       should_hit ? " does not match its hit example" : " matches its miss example",
+                       node->is_text() ? " " + Quoted(node->text) : ""));
+    }
+  }
+  return results;
+}
+
+}  // namespace picket

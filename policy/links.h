@@ -1,0 +1,15 @@
+// The kernel reports paths with their links resolved, so patterns must name those paths too.
+#ifndef PICKET_POLICY_LINKS_H_
+#define PICKET_POLICY_LINKS_H_
+
+#include "policy/model.h"
+
+namespace picket {
+
+// Beside each pattern whose leading folders or file are a link on this host, adds the same
+// pattern under the link's target.
+void ResolveLinks(Policy& policy, const Anchors& anchors);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_LINKS_H_

@@ -1,0 +1,179 @@
+#include "policy/load.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
+#include "absl/strings/match.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/built_in.h"
+#include "policy/parse_rule.h"
+#include "policy/settings.h"
+#include "policy/values.h"
+#include "policy/yaml.h"
+
+namespace picket {
+
+namespace {
+
+struct Source {
+  std::string name;      // for messages
+  std::string identity;  // the same however the file is reached
+  std::string text;
+  bool built_in = false;
+};
+
+absl::StatusOr<Source> ReadSource(const std::string& name) {
+  const bool wants_built_in = absl::StartsWith(name, "picket:");
+  std::string text;
+  if (!wants_built_in) {
+    ASSIGN_OR_RETURN(text, ReadFile(name, kMaxYamlBytes));
+  }
+  std::vector<absl::string_view> names;
+  for (const BuiltInPolicy& policy : BuiltInPolicies()) {
+    // A copy of a built-in policy is that policy, not a second set of the same rules.
+    if (policy.name == name || policy.text == text) {
+      return Source{std::string(policy.name), std::string(policy.name), std::string(policy.text),
+                    true};
+    }
+    names.push_back(policy.name);
+  }
+  if (wants_built_in)
+    return Error("no built-in policy is named ", Quoted(name), Suggest(name, names));
+  return Source{name, RealPath(name).value_or(name), std::move(text), false};
+}
+
+class Loader {
+ public:
+  explicit Loader(std::optional<Mode> mode) : mode_(mode) {}
+
+  // Returns the lists that the source passes on to files that extend it.
+  absl::StatusOr<const Lists*> Load(const std::string& name, const Location* extended_at) {
+    const auto placed = [&](const absl::Status& status) {
+      return extended_at != nullptr ? extended_at->Error(status.message()) : status;
+    };
+    const absl::StatusOr<Source> source = ReadSource(name);
+    if (!source.ok()) return placed(source.status());
+    if (loading_.contains(source->identity))
+      return placed(Error("extends goes in a cycle through ", name));
+    if (const auto known = lists_.find(source->identity); known != lists_.end())
+      return &known->second;
+    if (lists_.size() >= kMaxPolicyFiles)
+      return placed(Error("a policy may have at most ", kMaxPolicyFiles, " files"));
+    Lists& lists = lists_[source->identity];
+    loading_.insert(source->identity);
+    ASSIGN_OR_RETURN(const Yaml::Ptr root, ParseYaml(source->text, source->name));
+    RETURN_IF_ERROR(Merge(*root, *source, lists));
+    loading_.erase(source->identity);
+    return &lists;
+  }
+
+  Policy Finish() && { return std::move(policy_); }
+
+ private:
+  static absl::Status CheckShape(const Yaml& root) {
+    if (root.is_null()) return root.where.Error("the policy is empty; the least is \"version: 1\"");
+    // First, since a newer version's keys would otherwise be the complaint.
+    if (const Yaml* version = root.Find("version");
+        version != nullptr && version->text != "1" && version->text != "1.0") {
+      return version->where.Error("unknown version ", Quoted(version->text),
+                                  "; this Picket reads version 1");
+    }
+    RETURN_IF_ERROR(
+        root.ExpectKeys("the policy", {"version", "name", "extends", "disable", "mode", "sandbox",
+                                       "limits", "egress", "secrets", "lists", "rules"}));
+    for (const char* key : {"egress", "secrets"}) {
+      const Yaml* value = root.Find(key);
+      if (value != nullptr &&
+          (value->is_text() || !value->items.empty() || !value->entries.empty())) {
+        return value->where.Error(
+            key, " is not available in this version of Picket: a sandbox has no network");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Merge(const Yaml& root, const Source& source, Lists& lists) {
+    RETURN_IF_ERROR(CheckShape(root));
+    static const Yaml kAbsent;
+    const auto section = [&root](absl::string_view key) -> const Yaml& {
+      const Yaml* value = root.Find(key);
+      return value != nullptr ? *value : kAbsent;
+    };
+    const std::string folder = ParentOf(source.name);
+    for (const Yaml* parent : section("extends").AsList()) {
+      ASSIGN_OR_RETURN(std::string name, parent->Text("an entry of extends"));
+      if (!absl::StartsWith(name, "picket:")) name = AbsolutePath(name, folder);
+      ASSIGN_OR_RETURN(const Lists* inherited, Load(name, &parent->where));
+      for (const auto& [list, items] : *inherited) lists[list] = items;
+    }
+    for (const Yaml* id : section("disable").AsList()) RETURN_IF_ERROR(Disable(*id));
+    if (const Yaml* name = root.Find("name")) {
+      ASSIGN_OR_RETURN(policy_.name, name->Text("name"));
+    }
+    RETURN_IF_ERROR(
+        ParseSandbox(section("sandbox"), AbsolutePath(folder, CurrentFolder()), policy_));
+    RETURN_IF_ERROR(ParseLimits(section("limits"), policy_.limits));
+    size_t mode = 0;
+    if (const Yaml* given = root.Find("mode")) {
+      ASSIGN_OR_RETURN(mode, given->Choice("mode", kModeNames));
+    }
+    ValueReader values(lists, value_budget_);
+    RETURN_IF_ERROR(values.DefineLists(section("lists")));
+    for (const Yaml* node : section("rules").AsList()) {
+      ASSIGN_OR_RETURN(Rule rule,
+                       ParseRule(*node, mode_.value_or(static_cast<Mode>(mode)), values));
+      rule.built_in = source.built_in;
+      RETURN_IF_ERROR(Add(std::move(rule)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(Rule rule) {
+    const auto [earlier, fresh] = rule_ids_.emplace(rule.id, rule.where);
+    if (!fresh) {
+      return rule.where.Error("duplicate rule id ", Quoted(rule.id), ", first used at ",
+                              earlier->second.ToString(),
+                              "; to replace an inherited rule, list it under disable");
+    }
+    if (policy_.rules.size() >= kMaxRules)
+      return rule.where.Error("more than the limit of ", kMaxRules, " rules");
+    policy_.rules.push_back(std::move(rule));
+    return absl::OkStatus();
+  }
+
+  absl::Status Disable(const Yaml& node) {
+    ASSIGN_OR_RETURN(const std::string id, node.Text("an entry of disable"));
+    if (rule_ids_.erase(id) > 0) {
+      std::erase_if(policy_.rules, [&id](const Rule& rule) { return rule.id == id; });
+      disabled_.insert(id);
+    }
+    if (disabled_.contains(id)) return absl::OkStatus();
+    std::vector<absl::string_view> ids;
+    ids.reserve(policy_.rules.size());
+    for (const Rule& rule : policy_.rules) ids.push_back(rule.id);
+    return node.where.Error("no inherited rule has the id ", Quoted(id), Suggest(id, ids));
+  }
+
+  std::optional<Mode> mode_;
+  Policy policy_;
+  absl::node_hash_map<std::string, Lists> lists_;
+  absl::flat_hash_set<std::string> loading_;
+  absl::flat_hash_map<std::string, Location> rule_ids_;
+  absl::flat_hash_set<std::string> disabled_;
+  size_t value_budget_ = kMaxValues;
+};
+
+}  // namespace
+
+absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
+                                  std::optional<Mode> mode) {
+  Loader loader(mode);
+  RETURN_IF_ERROR(loader.Load("picket:baseline", nullptr).status());
+  for (const std::string& source : sources) RETURN_IF_ERROR(loader.Load(source, nullptr).status());
+  return std::move(loader).Finish();
+}
+
+}  // namespace picket

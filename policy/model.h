@@ -1,0 +1,159 @@
+// A policy, checked and merged.
+#ifndef PICKET_POLICY_MODEL_H_
+#define PICKET_POLICY_MODEL_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "bpf/abi.h"
+#include "policy/yaml.h"
+
+namespace picket {
+
+// Each list of names is in the order of its enumeration or its bits.
+template <size_t N>
+using Names = std::array<absl::string_view, N>;
+
+inline constexpr Names<6> kKindNames = {"exec", "file", "connect", "syscall", "fork", "exit"};
+inline constexpr Names<5> kActionNames = {"record", "alert", "deny", "freeze", "kill"};
+inline constexpr Names<7> kAccessNames = {"read",   "write", "create", "delete",
+                                          "rename", "link",  "chmod"};
+inline constexpr Names<4> kProtocolNames = {"tcp", "udp", "unix", "icmp"};
+inline constexpr Names<4> kSeverityNames = {"low", "medium", "high", "critical"};
+
+enum class Mode { kEnforce, kAudit };
+inline constexpr Names<2> kModeNames = {"enforce", "audit"};
+
+enum class Strength { kUnsupported, kDetected, kStopped, kPrevented };
+inline constexpr Names<4> kStrengthNames = {"unsupported", "detected", "stopped", "prevented"};
+
+enum class TierName { kProcess, kContainer };
+inline constexpr Names<2> kTierNames = {"process", "container"};
+
+enum class WorkspaceMode { kDirect, kReadOnly };
+inline constexpr Names<2> kWorkspaceModeNames = {"direct", "read-only"};
+
+enum class Field {
+  kProgram,
+  kParent,
+  kAncestor,
+  kMarked,
+  kArgs,
+  kCommand,
+  kWritten,
+  kStdin,
+  kPath,
+  kAccess,
+  kExists,
+  kHost,
+  kCidr,
+  kPort,
+  kProtocol,
+  kName,
+  kFlags,
+  kFailed,
+};
+inline constexpr Names<18> kFieldNames = {
+    "program", "parent", "ancestor", "marked", "args", "command",  "written", "stdin", "path",
+    "access",  "exists", "host",     "cidr",   "port", "protocol", "name",    "flags", "failed"};
+
+template <size_t N, typename Enum>
+std::string NameIn(const Names<N>& names, Enum value) {
+  return std::string(names.at(static_cast<size_t>(value)));
+}
+
+struct Value {
+  std::string text;
+  Location where;
+};
+
+using AnyOf = std::vector<Value>;
+
+struct Condition {
+  Field field = Field::kProgram;
+  std::vector<AnyOf> all;
+};
+
+// Holds when all its conditions do.
+struct Clause {
+  std::vector<Condition> conditions;
+
+  const Condition* Find(Field field) const {
+    for (const Condition& condition : conditions) {
+      if (condition.field == field) return &condition;
+    }
+    return nullptr;
+  }
+};
+
+struct Rate {
+  int64_t count = 0;
+  absl::Duration per;
+};
+
+struct Example {
+  bool should_hit = false;
+  Yaml::Ptr event;
+};
+
+struct Rule {
+  std::string id;
+  Location where;
+  bool built_in = false;
+  pk_kind kind = PK_EXEC;
+  Clause match;
+  std::vector<Clause> except;
+  pk_action action = PK_ALERT;
+  Mode mode = Mode::kEnforce;
+  std::string severity = "medium";
+  std::string reason;
+  std::vector<std::string> marks;
+  std::optional<Rate> rate;
+  std::optional<Strength> require;
+  std::vector<Example> examples;
+
+  bool blocks() const { return action >= PK_DENY && mode == Mode::kEnforce; }
+};
+
+struct Limits {
+  std::optional<absl::Duration> timeout;
+  std::optional<absl::Duration> cpu_time;
+  std::optional<int64_t> memory;
+  std::optional<double> cpus;
+  std::optional<int64_t> pids;
+};
+
+struct MountRequest {
+  std::string path;  // may start with `~`, the caller's home, or `${workspace}`
+  bool writable = false;
+  Location where;
+};
+
+struct EnvRequest {
+  std::string name;
+  std::optional<std::string> value;  // without one, the caller's
+};
+
+struct Policy {
+  std::string name;
+  TierName tier = TierName::kContainer;
+  WorkspaceMode workspace_mode = WorkspaceMode::kDirect;
+  std::vector<MountRequest> mounts;
+  std::vector<EnvRequest> env;
+  Limits limits;
+  std::vector<Rule> rules;
+};
+
+// What `${workspace}` and `~` stand for in one sandbox.
+struct Anchors {
+  std::string workspace;
+  std::string home;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_MODEL_H_

@@ -1,0 +1,195 @@
+#include "policy/parse_rule.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "base/text.h"
+#include "policy/pattern.h"
+#include "policy/quantity.h"
+
+namespace picket {
+
+namespace {
+
+// An executable in `except` lifts a rule, so it cannot be a name that the workload could choose.
+absl::Status CheckTrusted(const Condition& condition) {
+  for (const AnyOf& values : condition.all) {
+    for (const Value& value : values) {
+      absl::string_view text = value.text;
+      if (ConsumeAnchor(text) != PK_AT_ROOT || absl::StartsWith(text, "/")) continue;
+      return value.where.Error("in except, ", Quoted(value.text),
+                               " must be an absolute path such as /usr/bin/git, because a workload "
+                               "can give any program that name");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Clause> ParseClause(const Yaml& node, const Rule& rule, bool excepts,
+                                   ValueReader& values) {
+  const std::string what = absl::StrCat(excepts ? "except" : "match", " of ", kKindNames[rule.kind],
+                                        " rule ", Quoted(rule.id));
+  RETURN_IF_ERROR(node.ExpectKeys(what, FieldNamesOf(rule.kind)));
+  if (node.is_null() || (excepts && node.entries.empty())) {
+    return node.where.Error(what, " is empty; give it a field, or remove it");
+  }
+  Clause clause;
+  for (const auto& [key, value] : node.entries) {
+    Condition& condition = clause.conditions.emplace_back();
+    condition.field = static_cast<Field>(
+        std::find(kFieldNames.begin(), kFieldNames.end(), key->text) - kFieldNames.begin());
+    ASSIGN_OR_RETURN(condition.all, values.ReadAllOf(*value, key->text));
+    if (excepts && condition.field <= Field::kAncestor) RETURN_IF_ERROR(CheckTrusted(condition));
+  }
+  return clause;
+}
+
+absl::StatusOr<Rate> ParseRate(const Yaml& node) {
+  RETURN_IF_ERROR(node.ExpectKeys("rate", {"count", "per"}));
+  const Yaml* count = node.Find("count");
+  const Yaml* per = node.Find("per");
+  if (count == nullptr || per == nullptr)
+    return node.where.Error("rate needs both count and per, as in {count: 100, per: 10s}");
+  Rate rate;
+  ASSIGN_OR_RETURN(rate.count, count->where.Place(ParseCount(count->text, 1, 1'000'000'000)));
+  ASSIGN_OR_RETURN(rate.per, per->where.Place(ParseDuration(per->text)));
+  return rate;
+}
+
+absl::StatusOr<std::vector<Example>> ParseExamples(const Yaml& node) {
+  RETURN_IF_ERROR(node.ExpectKeys("examples", {"hit", "miss"}));
+  std::vector<Example> examples;
+  for (const auto& [key, value] : node.entries) {
+    for (const Yaml* event : value->AsList())
+      examples.push_back({key->text == "hit", Yaml::Ptr(value, event)});
+  }
+  return examples;
+}
+
+absl::Status ParseKey(const std::string& key, const Yaml& value, ValueReader& values, Rule& rule) {
+  if (key == "match") {
+    ASSIGN_OR_RETURN(rule.match, ParseClause(value, rule, false, values));
+  } else if (key == "except") {
+    for (const Yaml* entry : value.AsList()) {
+      ASSIGN_OR_RETURN(rule.except.emplace_back(), ParseClause(*entry, rule, true, values));
+    }
+  } else if (key == "action") {
+    ASSIGN_OR_RETURN(const size_t action, value.Choice("action", kActionNames));
+    rule.action = static_cast<pk_action>(action);
+  } else if (key == "mode") {
+    ASSIGN_OR_RETURN(const size_t mode, value.Choice("mode", kModeNames));
+    rule.mode = static_cast<Mode>(mode);
+  } else if (key == "severity") {
+    ASSIGN_OR_RETURN(const size_t severity, value.Choice("severity", kSeverityNames));
+    rule.severity = NameIn(kSeverityNames, severity);
+  } else if (key == "reason") {
+    ASSIGN_OR_RETURN(rule.reason, value.Text("reason"));
+    absl::RemoveExtraAsciiWhitespace(&rule.reason);
+  } else if (key == "mark") {
+    if (value.AsList().empty()) return value.where.Error("mark has no value");
+    for (const Yaml* mark : value.AsList()) {
+      ASSIGN_OR_RETURN(rule.marks.emplace_back(), ReadIdentifier(*mark, "a mark"));
+    }
+  } else if (key == "rate") {
+    ASSIGN_OR_RETURN(rule.rate, ParseRate(value));
+  } else if (key == "require") {
+    ASSIGN_OR_RETURN(const size_t strength,
+                     value.Choice("strength", absl::MakeConstSpan(kStrengthNames).subspan(1)));
+    rule.require = static_cast<Strength>(strength + 1);
+  } else if (key == "examples") {
+    ASSIGN_OR_RETURN(rule.examples, ParseExamples(value));
+  }
+  return absl::OkStatus();
+}
+
+// The bits that every group of the field allows. A bad name is reported when the rule is compiled.
+template <typename Reader>
+uint32_t BitsOf(const Rule& rule, Field field, uint32_t all, Reader read) {
+  if (const Condition* condition = rule.match.Find(field)) {
+    all = 0;
+    for (const AnyOf& values : condition->all) all |= read(values).value_or(0);
+  }
+  for (const Clause& except : rule.except) {
+    const Condition* only = except.conditions.size() == 1 ? except.Find(field) : nullptr;
+    if (only != nullptr && only->all.size() == 1) all &= ~read(only->all[0]).value_or(0);
+  }
+  return all;
+}
+
+}  // namespace
+
+Yaml AsYaml(const Value& value) {
+  return {.type = Yaml::Type::kText, .where = value.where, .text = value.text};
+}
+
+std::vector<absl::string_view> FieldNamesOf(pk_kind kind) {
+  std::vector<absl::string_view> names = {"program", "parent", "ancestor", "marked"};
+  if (kind == PK_EXEC) names.insert(names.end(), {"args", "command", "written", "stdin"});
+  if (kind == PK_FILE) names.insert(names.end(), {"path", "access", "exists"});
+  if (kind == PK_CONNECT)
+    names.insert(names.end(), {"host", "cidr", "port", "protocol", "path", "exists"});
+  if (kind == PK_SYSCALL) names.insert(names.end(), {"name", "flags", "failed"});
+  return names;
+}
+
+absl::StatusOr<uint32_t> AccessBits(const AnyOf& values) {
+  std::vector<absl::string_view> names(kAccessNames.begin(), kAccessNames.end());
+  names.emplace_back("change");
+  uint32_t bits = 0;
+  for (const Value& value : values) {
+    ASSIGN_OR_RETURN(const size_t index, AsYaml(value).Choice("access", names));
+    bits |= index < kAccessNames.size() ? 1U << index : uint32_t{PK_CHANGE};
+  }
+  return bits;
+}
+
+absl::StatusOr<uint32_t> ProtocolBits(const AnyOf& values) {
+  uint32_t bits = 0;
+  for (const Value& value : values) {
+    ASSIGN_OR_RETURN(const size_t index, AsYaml(value).Choice("protocol", kProtocolNames));
+    bits |= 1U << index;
+  }
+  return bits;
+}
+
+uint32_t AccessesOf(const Rule& rule) {
+  return BitsOf(rule, Field::kAccess, PK_READ | PK_CHANGE, AccessBits);
+}
+
+uint32_t ProtocolsOf(const Rule& rule) {
+  uint32_t protocols =
+      BitsOf(rule, Field::kProtocol, PK_TCP | PK_UDP | PK_UNIX | PK_ICMP, ProtocolBits);
+  if (rule.match.Find(Field::kPath) != nullptr) protocols &= PK_UNIX;
+  for (const Field field : {Field::kHost, Field::kCidr, Field::kPort}) {
+    if (rule.match.Find(field) != nullptr) protocols &= ~PK_UNIX;
+  }
+  return protocols;
+}
+
+absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values) {
+  const Yaml* id = node.Find("id");
+  RETURN_IF_ERROR(
+      node.ExpectKeys(id != nullptr ? absl::StrCat("rule ", Quoted(id->text)) : "a rule",
+                      {"id", "on", "match", "except", "action", "mode", "severity", "reason",
+                       "mark", "rate", "require", "examples"}));
+  if (id == nullptr) return node.where.Error("a rule needs an id");
+  Rule rule;
+  rule.where = id->where;
+  rule.mode = mode;
+  ASSIGN_OR_RETURN(rule.id, ReadIdentifier(*id, "a rule's id"));
+  const Yaml* on = node.Find("on");
+  if (on == nullptr)
+    return node.where.Error("rule ", Quoted(rule.id),
+                            " needs \"on\": exec, file, connect or syscall");
+  ASSIGN_OR_RETURN(
+      const size_t kind,
+      on->Choice("kind of rule", absl::MakeConstSpan(kKindNames).first(PK_RULE_KINDS)));
+  rule.kind = static_cast<pk_kind>(kind);
+  rule.action = node.Find("mark") != nullptr ? PK_RECORD : PK_ALERT;
+  for (const auto& [key, value] : node.entries)
+    RETURN_IF_ERROR(ParseKey(key->text, *value, values, rule));
+  return rule;
+}
+
+}  // namespace picket

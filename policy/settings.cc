@@ -1,0 +1,152 @@
+#include "policy/settings.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/parse_rule.h"
+#include "policy/pattern.h"
+#include "policy/quantity.h"
+
+namespace picket {
+
+namespace {
+
+constexpr int64_t kLeastMemory = 4 << 20;
+
+absl::StatusOr<Value> ValueOf(const Yaml& node, absl::string_view what) {
+  ASSIGN_OR_RETURN(std::string text, node.Text(what));
+  return Value{std::move(text), node.where};
+}
+
+absl::Status NotAvailable(const Value& value, absl::string_view what, absl::string_view instead) {
+  return value.where.Error(what, " ", Quoted(value.text),
+                           " is not available in this version of Picket; ", instead);
+}
+
+void AddMountPath(absl::string_view path, bool writable, const Location& where,
+                  const std::string& folder, Policy& policy) {
+  absl::string_view rest = path;
+  const bool anchored = ConsumeAnchor(rest) != PK_AT_ROOT;
+  policy.mounts.push_back(
+      {anchored ? std::string(path) : AbsolutePath(path, folder), writable, where});
+}
+
+absl::Status ParseMount(const Yaml& node, const std::string& folder, Policy& policy) {
+  if (node.is_text()) return AddMount({node.text, node.where}, folder, policy);
+  RETURN_IF_ERROR(node.ExpectKeys("a mount", {"path", "access"}));
+  const Yaml* path = node.Find("path");
+  if (path == nullptr) return node.where.Error("a mount needs a path");
+  ASSIGN_OR_RETURN(const std::string text, path->Text("a mount's path"));
+  size_t access = 0;
+  if (const Yaml* given = node.Find("access")) {
+    ASSIGN_OR_RETURN(
+        access, given->Choice("access", {"read", "write", "ro", "rw", "read-only", "read-write"}));
+  }
+  AddMountPath(text, access % 2 == 1, path->where, folder, policy);
+  return absl::OkStatus();
+}
+
+absl::Status ParseEnv(const Yaml& node, Policy& policy) {
+  if (!node.is_map()) {
+    ASSIGN_OR_RETURN(const Value entry, ValueOf(node, "an entry of env"));
+    return AddEnv(entry, policy);
+  }
+  for (const auto& [name, value] : node.entries) {
+    if (!value->is_text() || absl::StrContains(name->text, '=')) {
+      return name->where.Error(
+          "write a variable as NAME, to pass the caller's, or as {NAME: value}");
+    }
+    RETURN_IF_ERROR(AddEnv({absl::StrCat(name->text, "=", value->text), name->where}, policy));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits) {
+  const Location& where = value.where;
+  if (name == "timeout") {
+    ASSIGN_OR_RETURN(limits.timeout, where.Place(ParseDuration(value.text)));
+  } else if (name == "cpu_time") {
+    ASSIGN_OR_RETURN(limits.cpu_time, where.Place(ParseDuration(value.text)));
+  } else if (name == "memory") {
+    ASSIGN_OR_RETURN(limits.memory, where.Place(ParseSize(value.text)));
+    if (limits.memory < kLeastMemory) {
+      return where.Error("a memory limit of ", Quoted(value.text),
+                         " is below the least, 4MiB; a number without a unit is bytes");
+    }
+  } else if (name == "cpus") {
+    ASSIGN_OR_RETURN(limits.cpus, where.Place(ParseCpus(value.text)));
+  } else if (name == "pids") {
+    ASSIGN_OR_RETURN(limits.pids, where.Place(ParseCount(value.text, 1, 1'000'000)));
+  } else {
+    return NotAvailable({std::string(name), where}, "the limit", "remove it");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParseLimits(const Yaml& node, Limits& limits) {
+  RETURN_IF_ERROR(node.ExpectKeys(
+      "limits", {"timeout", "cpu_time", "memory", "cpus", "pids", "disk", "upload"}));
+  for (const auto& [name, given] : node.entries) {
+    ASSIGN_OR_RETURN(const Value value, ValueOf(*given, name->text));
+    RETURN_IF_ERROR(SetLimit(name->text, value, limits));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetTier(const Value& value, Policy& policy) {
+  if (value.text == "gvisor" || value.text == "microvm" || value.text == "wasm") {
+    return NotAvailable(value, "the tier", "it has process and container");
+  }
+  ASSIGN_OR_RETURN(const size_t tier, AsYaml(value).Choice("tier", kTierNames));
+  policy.tier = static_cast<TierName>(tier);
+  return absl::OkStatus();
+}
+
+absl::Status SetWorkspaceMode(const Value& value, Policy& policy) {
+  if (value.text == "review")
+    return NotAvailable(value, "the workspace mode", "it has direct and read-only");
+  ASSIGN_OR_RETURN(const size_t mode, AsYaml(value).Choice("workspace mode", kWorkspaceModeNames));
+  policy.workspace_mode = static_cast<WorkspaceMode>(mode);
+  return absl::OkStatus();
+}
+
+absl::Status AddMount(const Value& value, const std::string& folder, Policy& policy) {
+  absl::string_view path = value.text;
+  const bool writable = absl::ConsumeSuffix(&path, ":rw");
+  if (!writable) absl::ConsumeSuffix(&path, ":ro");
+  if (path.empty()) return value.where.Error("a mount needs a path");
+  AddMountPath(path, writable, value.where, folder, policy);
+  return absl::OkStatus();
+}
+
+absl::Status AddEnv(const Value& value, Policy& policy) {
+  const size_t equals = value.text.find('=');
+  EnvRequest request{value.text.substr(0, equals), std::nullopt};
+  if (request.name.empty() || request.name.find_first_of(" \t*$") != std::string::npos) {
+    return value.where.Error(Quoted(request.name), " is not the name of an environment variable");
+  }
+  if (equals != std::string::npos) request.value = value.text.substr(equals + 1);
+  policy.env.push_back(std::move(request));
+  return absl::OkStatus();
+}
+
+absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& policy) {
+  RETURN_IF_ERROR(node.ExpectKeys("sandbox", {"tier", "workspace", "mounts", "env"}));
+  for (const auto& [key, given] : node.entries) {
+    if (key->text == "mounts") {
+      for (const Yaml* mount : given->AsList()) RETURN_IF_ERROR(ParseMount(*mount, folder, policy));
+    } else if (key->text == "env") {
+      for (const Yaml* entry : given->AsList()) RETURN_IF_ERROR(ParseEnv(*entry, policy));
+    } else {
+      ASSIGN_OR_RETURN(const Value value, ValueOf(*given, key->text));
+      RETURN_IF_ERROR(key->text == "tier" ? SetTier(value, policy)
+                                          : SetWorkspaceMode(value, policy));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace picket

@@ -1,0 +1,48 @@
+// Syscalls and their flags by name, for x86-64.
+#ifndef PICKET_POLICY_SYSCALLS_H_
+#define PICKET_POLICY_SYSCALLS_H_
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "bpf/abi.h"
+#include "policy/model.h"
+
+namespace picket {
+
+// Newer calls fail with ENOSYS in a sandbox, since the sensor does not know what they do.
+inline constexpr int kNewestSyscall = 452;
+
+std::string SyscallName(int number);
+
+// The calls that the names, which may be globs, stand for.
+absl::StatusOr<std::set<int>> SyscallsNamed(const AnyOf& names);
+// The calls that a syscall rule's `name` allows and its exceptions by name alone do not remove.
+absl::StatusOr<std::set<int>> SyscallsOf(const Rule& rule);
+
+// The tests, any of which shows one of the flags, on those of `syscalls` that have it.
+absl::StatusOr<std::vector<pk_argument>> FlagTests(const AnyOf& flags,
+                                                   const std::set<int>& syscalls);
+// The names of the flags that a call's six arguments show.
+std::vector<absl::string_view> FlagsShown(int syscall, const __u64* arguments);
+
+// A call that seccomp fails, if each group has a test that holds.
+struct Refusal {
+  int syscall = 0;
+  int error = 0;
+  std::vector<std::vector<pk_argument>> groups;
+};
+
+// What every sandbox is refused, whatever its policy.
+const std::vector<Refusal>& StandingRefusals();
+
+// The rule as refusals. Empty where it needs more than seccomp sees: a program, a mark or a rate.
+std::optional<std::vector<Refusal>> RefusalsOf(const Rule& rule);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_SYSCALLS_H_

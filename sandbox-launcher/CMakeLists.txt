@@ -1,0 +1,14 @@
+add_executable(picket-init init/main.cc)
+target_link_options(picket-init PRIVATE -static -s -Wl,--gc-sections)
+set_target_properties(picket-init PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+
+picket_library(sandbox-launcher
+  SOURCES caller.cc cgroup.cc cgroup_layout.cc doctor.cc environment.cc etc.cc host_mount.cc
+          init_image.cc init_link.cc launch.cc output_file.cc relay.cc reporter.cc root.cc
+          seccomp.cc stdio.cc supervisor.cc view.cc
+          tiers/container.cc tiers/process.cc tiers/tier.cc
+  USES agent)
+add_dependencies(sandbox-launcher picket-init)
+set_source_files_properties(init_image.cc PROPERTIES
+  COMPILE_DEFINITIONS PICKET_INIT_FILE="${CMAKE_CURRENT_BINARY_DIR}/picket-init"
+  OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/picket-init)

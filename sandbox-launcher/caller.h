@@ -1,0 +1,43 @@
+// The person behind sudo, and how Picket becomes root for them.
+#ifndef PICKET_SANDBOX_LAUNCHER_CALLER_H_
+#define PICKET_SANDBOX_LAUNCHER_CALLER_H_
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/state_folder.h"
+#include "base/fd.h"
+#include "base/status.h"
+
+namespace picket {
+
+// Goes first on the command line of a Picket that elevated itself, followed by its value.
+inline constexpr const char* kElevatedFlag = "--elevated-from";
+
+struct Caller {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string name;
+  std::string home;
+  // Data for the workload. Root never looks for programs by it.
+  std::map<std::string, std::string> environment;
+  StateFolder state = StateFolder::FromEnvironment();
+  // The unprivileged Picket that is waiting for this one, as a pidfd.
+  Fd elevated_from;
+
+  std::optional<std::string> Variable(const std::string& variable) const;
+};
+
+// `handover` is the value of kElevatedFlag, or empty.
+absl::StatusOr<Caller> IdentifyCaller(const std::string& handover);
+
+// Runs this program again through sudo, and returns its exit status.
+absl::StatusOr<int> RunElevated(const std::vector<std::string>& arguments);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_CALLER_H_

@@ -1,0 +1,78 @@
+#include "sandbox-launcher/environment.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace picket {
+
+namespace {
+
+std::vector<std::string> CallerPath(const Caller& caller) {
+  return absl::StrSplit(caller.Variable("PATH").value_or(""), ':', absl::SkipEmpty());
+}
+
+// The caller's folders that the sandbox has, then the usual ones.
+std::string WorkloadPath(const Caller& caller, const View& view) {
+  std::vector<std::string> folders = CallerPath(caller);
+  std::erase_if(folders, [&view](const std::string& folder) { return !view.Shows(folder); });
+  for (const char* usual :
+       {"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}) {
+    if (std::find(folders.begin(), folders.end(), usual) == folders.end())
+      folders.emplace_back(usual);
+  }
+  return absl::StrJoin(folders, ":");
+}
+
+}  // namespace
+
+std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& view,
+                                             const std::vector<EnvRequest>& requests) {
+  std::map<std::string, std::string> variables = {
+      {"PATH", WorkloadPath(caller, view)},
+      {"HOME", view.anchors.home},
+      {"PWD", view.anchors.workspace},
+      {"USER", view.user},
+      {"LOGNAME", view.user},
+      {"LANG", "C.UTF-8"},
+      {"SHELL", access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"}};
+  std::vector<EnvRequest> all = {{"TERM", {}}, {"COLORTERM", {}}, {"NO_COLOR", {}}};
+  all.insert(all.end(), requests.begin(), requests.end());
+  for (const EnvRequest& request : all) {
+    if (const auto value = request.value ? request.value : caller.Variable(request.name))
+      variables[request.name] = *value;
+  }
+  std::vector<std::string> entries;
+  entries.reserve(variables.size());
+  for (const auto& [name, value] : variables) entries.push_back(absl::StrCat(name, "=", value));
+  return entries;
+}
+
+std::string ExplainExecFailure(const Caller& caller, const View& view, const std::string& command,
+                               int error) {
+  if (error != ENOENT)
+    return absl::StrCat("cannot run ", Quoted(command), ": ", std::strerror(error));
+  for (const std::string& folder :
+       absl::StrContains(command, '/') ? std::vector{view.anchors.workspace} : CallerPath(caller)) {
+    const std::optional<std::string> found = RealPath(AbsolutePath(command, folder));
+    if (!found) continue;
+    if (view.Shows(*found)) {
+      return absl::StrCat(
+          "cannot run ", Quoted(command),
+          ": its interpreter was not found; look at its #! line, and for Windows line ends");
+    }
+    return absl::StrCat(Quoted(command),
+                        " was not found in the sandbox; to make it visible: --mount ",
+                        CommandLine({ParentOf(*found)}));
+  }
+  return absl::StrCat(Quoted(command), " was not found");
+}
+
+}  // namespace picket

@@ -1,0 +1,24 @@
+// The workload's environment variables.
+#ifndef PICKET_SANDBOX_LAUNCHER_ENVIRONMENT_H_
+#define PICKET_SANDBOX_LAUNCHER_ENVIRONMENT_H_
+
+#include <string>
+#include <vector>
+
+#include "policy/model.h"
+#include "sandbox-launcher/caller.h"
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+// As NAME=VALUE.
+std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& view,
+                                             const std::vector<EnvRequest>& requests);
+
+// Why `command` could not be started, and what to do about it.
+std::string ExplainExecFailure(const Caller& caller, const View& view, const std::string& command,
+                               int error);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_ENVIRONMENT_H_

@@ -1,0 +1,100 @@
+#include "sandbox-launcher/host_mount.h"
+
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <csignal>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/child.h"
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+// Swaps two IDs, and leaves every other as it is.
+std::string SwappingMap(uint64_t owner) {
+  const uint64_t low = std::min<uint64_t>(owner, kStandInId);
+  const uint64_t high = std::max<uint64_t>(owner, kStandInId);
+  std::string map;
+  const auto add = [&map](uint64_t from, uint64_t to, uint64_t count) {
+    if (count > 0) absl::StrAppend(&map, from, " ", to, " ", count, "\n");
+  };
+  add(0, 0, low);
+  add(low, high, 1);
+  if (high > low) {
+    add(low + 1, low + 1, high - low - 1);
+    add(high, low, 1);
+  }
+  add(high + 1, high + 1, 0xfffffffe - high);
+  return map;
+}
+
+// A user namespace exists only while a process or a descriptor holds it.
+absl::StatusOr<Fd> MakeIdMap(uid_t uid, gid_t gid) {
+  alignas(16) std::array<char, 32 << 10> stack;
+  const auto hold = [](void* /*unused*/) __attribute__((no_sanitize("address"))) {
+    syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    return static_cast<int>(syscall(SYS_pause));
+  };
+  const pid_t holder = clone(hold, stack.data() + stack.size(),
+                             CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, nullptr);
+  RETURN_IF_ERROR(
+      Check(holder, "cannot make the user namespace that maps root's files to the workload"));
+  const absl::Cleanup end_holder = [holder] {
+    kill(holder, SIGKILL);
+    WaitFor(holder);
+  };
+  const std::string process = absl::StrCat("/proc/", holder);
+  RETURN_IF_ERROR(WriteExisting(process + "/uid_map", SwappingMap(uid)));
+  RETURN_IF_ERROR(WriteExisting(process + "/gid_map", SwappingMap(gid)));
+  return Open(process + "/ns/user", O_RDONLY);
+}
+
+}  // namespace
+
+absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int flags) {
+  open_how how{
+      .flags = static_cast<uint64_t>(flags | O_CLOEXEC), .mode = 0, .resolve = RESOLVE_NO_SYMLINKS};
+  const long fd = syscall(SYS_openat2, folder, path.c_str(), &how, sizeof(how));
+  if (fd < 0 && errno == ELOOP)
+    return Error(path,
+                 " goes through a link, which a workload could have made; name the real path");
+  return Own(fd, "cannot open ", path);
+}
+
+absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool map_owner) {
+  constexpr int kWholeTree = AT_EMPTY_PATH | AT_RECURSIVE;
+  ASSIGN_OR_RETURN(const Fd source, OpenWithoutLinks(AT_FDCWD, path, O_PATH));
+  ASSIGN_OR_RETURN(
+      Fd tree, Own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | kWholeTree),
+                   "cannot mount ", path, " (Picket needs root with CAP_SYS_ADMIN)"));
+  mount_attr limits{};
+  limits.attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (writable ? 0 : MOUNT_ATTR_RDONLY);
+  limits.propagation = MS_PRIVATE;
+  RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", kWholeTree, &limits, sizeof(limits)),
+                        "cannot restrict the mount of ", path));
+  if (!map_owner) return tree;
+
+  struct stat info{};
+  RETURN_IF_ERROR(Check(fstat(source.get(), &info), "cannot find the owner of ", path));
+  ASSIGN_OR_RETURN(const Fd map, MakeIdMap(info.st_uid, info.st_gid));
+  mount_attr mapping{};
+  mapping.attr_set = MOUNT_ATTR_IDMAP;
+  mapping.userns_fd = map.get();
+  // Unmapped, a read-only tree only shows less: what anyone may read.
+  if (mount_setattr(tree.get(), "", kWholeTree, &mapping, sizeof(mapping)) != 0 && writable) {
+    return Error("the file system of ", path,
+                 " has no ID-mapped mounts, which a workload started by root needs in order to "
+                 "write there; start Picket as an ordinary user, or use ext4, XFS or Btrfs");
+  }
+  return tree;
+}
+
+}  // namespace picket

@@ -1,0 +1,26 @@
+// Host folders and files as detached mounts, ready to be attached in a sandbox.
+#ifndef PICKET_SANDBOX_LAUNCHER_HOST_MOUNT_H_
+#define PICKET_SANDBOX_LAUNCHER_HOST_MOUNT_H_
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "base/fd.h"
+#include "base/status.h"
+
+namespace picket {
+
+// The workload's user and group when the caller is root. No distribution assigns this number.
+inline constexpr uid_t kStandInId = 60999;
+
+// Opens `path`, which must hold no link. With `map_owner`, files of whoever owns `path` appear to
+// be kStandInId's, and the reverse, so nothing on the host needs a new owner.
+absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool map_owner);
+
+// Like openat, but fails if any component is a link.
+absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int flags);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_HOST_MOUNT_H_

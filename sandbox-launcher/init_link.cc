@@ -1,0 +1,75 @@
+#include "sandbox-launcher/init_link.h"
+
+#include <sys/socket.h>
+
+#include "absl/strings/ascii.h"
+#include "base/channel.h"
+#include "base/descriptors.h"
+#include "base/files.h"
+
+namespace picket {
+
+absl::StatusOr<InitLink> InitLink::Spawn(const Tier& tier, const View& view, const Cgroup& cgroup,
+                                         const std::string& stage) {
+  InitLink link;
+  ASSIGN_OR_RETURN(auto control, SocketPair(SOCK_SEQPACKET));
+  ASSIGN_OR_RETURN(link.errors_, MemoryFile("picket-errors", ""));
+  link.control_ = std::move(control.first);
+  const int on = 1;
+  RETURN_IF_ERROR(Check(setsockopt(link.fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)),
+                        "cannot identify init"));
+  const absl::Status started =
+      tier.StartInit({view, cgroup, stage, control.second.get(), link.errors_.get()});
+  if (!started.ok()) return link.ExplainFailure(started.message());
+  return link;
+}
+
+absl::Status InitLink::ExplainFailure(absl::string_view otherwise) const {
+  lseek(errors_.get(), 0, SEEK_SET);
+  std::string text = ReadAll(errors_.get(), "the runtime's errors", 1 << 16).value_or("");
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return Error("cannot build the sandbox: ", text.empty() ? otherwise : text);
+}
+
+std::optional<InitLink::Report> InitLink::Receive() {
+  Report report;
+  const Received received = ReceiveWithFds(fd(), &report.message, sizeof(report.message));
+  for (const int passed : received.fds) report.fd = Fd(passed);
+  report.sender = received.sender;
+  if (received.size != sizeof(report.message)) return std::nullopt;
+  return report;
+}
+
+absl::StatusOr<pid_t> InitLink::AwaitReady() {
+  const std::optional<Report> report = Receive();
+  if (!report || report->message.type != InitMessage::kReady)
+    return ExplainFailure("its init ended early");
+  return report->sender;
+}
+
+absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& stdio) {
+  InitSpec spec{.filter_length = static_cast<uint32_t>(workload.filter.size()),
+                .argument_count = static_cast<uint32_t>(workload.arguments.size()),
+                .variable_count = static_cast<uint32_t>(workload.environment.size())};
+  stdio.Describe(spec);
+  std::string bytes(reinterpret_cast<const char*>(&spec), sizeof(spec));
+  bytes.append(reinterpret_cast<const char*>(workload.filter.data()),
+               workload.filter.size() * sizeof(sock_filter));
+  for (const auto& strings :
+       {std::vector{workload.folder}, workload.arguments, workload.environment}) {
+    for (const std::string& text : strings) bytes.append(text).push_back('\0');
+  }
+  ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-workload", bytes));
+  const auto [input, output, errors] = stdio.WorkloadFds();
+  const InitMessage start{InitMessage::kStart, 0};
+  return Check(
+      SendWithFds(fd(), &start, sizeof(start), std::array{file.get(), input, output, errors}),
+      "cannot start the workload");
+}
+
+void InitLink::SignalWorkload(int signal) {
+  const InitMessage message{InitMessage::kSignal, signal};
+  send(fd(), &message, sizeof(message), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+}  // namespace picket

@@ -1,0 +1,56 @@
+// The supervisor's end of its sandbox's init.
+#ifndef PICKET_SANDBOX_LAUNCHER_INIT_LINK_H_
+#define PICKET_SANDBOX_LAUNCHER_INIT_LINK_H_
+
+#include <linux/filter.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/status.h"
+#include "sandbox-launcher/init/protocol.h"
+#include "sandbox-launcher/stdio.h"
+#include "sandbox-launcher/tiers/tier.h"
+
+namespace picket {
+
+struct WorkloadSpec {
+  std::string folder;
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+  std::vector<sock_filter> filter;
+};
+
+class InitLink {
+ public:
+  struct Report {
+    InitMessage message;
+    Fd fd;
+    pid_t sender = 0;
+  };
+
+  // Has the tier build the sandbox. The workload does not run yet.
+  static absl::StatusOr<InitLink> Spawn(const Tier& tier, const View& view, const Cgroup& cgroup,
+                                        const std::string& stage);
+  // Returns init's process ID.
+  absl::StatusOr<pid_t> AwaitReady();
+  absl::Status StartWorkload(const WorkloadSpec& workload, const Stdio& stdio);
+
+  int fd() const { return control_.get(); }
+  // Empty once init is gone.
+  std::optional<Report> Receive();
+  void SignalWorkload(int signal);
+
+ private:
+  absl::Status ExplainFailure(absl::string_view otherwise) const;
+
+  Fd control_;
+  Fd errors_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_INIT_LINK_H_

@@ -1,0 +1,209 @@
+#include "sandbox-launcher/launch.h"
+
+#include <sys/random.h>
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "absl/strings/escaping.h"
+#include "agent/client.h"
+#include "agent/kernel_view.h"
+#include "base/child.h"
+#include "base/text.h"
+#include "policy/compile.h"
+#include "policy/describe.h"
+#include "policy/links.h"
+#include "policy/strength.h"
+#include "sandbox-launcher/cgroup.h"
+#include "sandbox-launcher/environment.h"
+#include "sandbox-launcher/init_link.h"
+#include "sandbox-launcher/reporter.h"
+#include "sandbox-launcher/seccomp.h"
+#include "sandbox-launcher/stdio.h"
+#include "sandbox-launcher/supervisor.h"
+#include "sandbox-launcher/tiers/tier.h"
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+namespace {
+
+constexpr int64_t kDefaultPids = 4096;
+
+std::string RandomToken() {
+  std::array<char, 6> bytes{};
+  arc4random_buf(bytes.data(), bytes.size());
+  return absl::BytesToHexString({bytes.data(), bytes.size()});
+}
+
+void ApplyDefaultLimits(Limits& limits) {
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  if (!limits.memory) limits.memory = static_cast<int64_t>(machine.totalram * machine.mem_unit / 2);
+  if (!limits.pids) limits.pids = kDefaultPids;
+}
+
+Json Failure(const absl::Status& error) {
+  return {{"status", kStatusCannotStart},
+          {"reason", "supervisor"},
+          {"error", std::string(error.message())}};
+}
+
+Json Result(const Json& sandbox, const Json& trail, const Json& end) {
+  Json result = {{"sandbox", sandbox},           {"status", nullptr}, {"reason", nullptr},
+                 {"violations", Json::object()}, {"lost", 0},         {"trail", trail}};
+  result.update(end);
+  return result;
+}
+
+class Launcher {
+ public:
+  explicit Launcher(LaunchRequest request)
+      : request_(std::move(request)),
+        sandbox_(request_.name.empty() ? token_ : request_.name),
+        reporter_(request_.policy, sandbox_, request_.quiet) {}
+
+  Json Run() {
+    const absl::StatusOr<Json> ran = Start();
+    Json end = ran.ok() ? *ran : Failure(ran.status());
+    if (cgroup_) {
+      if (const absl::Status removed = cgroup_->Remove(); !removed.ok())
+        end.emplace("error", std::string(removed.message()));
+    }
+    if (agent_ && trail_.is_string()) FinishTrail(*agent_, end);
+    if (init_pid_ > 0) waitpid(init_pid_, nullptr, WNOHANG);
+    // From here on there is nothing to supervise, and a stalled reader must not make this deaf.
+    if (stdio_ && ran.ok()) {
+      UnblockSignals();
+      if (const absl::Status relayed = stdio_->Finish(); !relayed.ok())
+        end.emplace("error", std::string(relayed.message()));
+    }
+    reporter_.Summarize(end);
+    return Result(sandbox_, trail_, end);
+  }
+
+ private:
+  static void UnblockSignals() {
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    const timespec now{};
+    while (sigtimedwait(&ending, nullptr, &now) > 0) {
+    }
+    pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
+  }
+
+  // Whatever can be found wrong without starting anything is found first.
+  absl::StatusOr<Json> Start() {
+    Policy& policy = request_.policy;
+    const Caller& caller = request_.caller;
+    ApplyDefaultLimits(policy.limits);
+    ResolveLinks(policy, request_.anchors);
+    ASSIGN_OR_RETURN(Tables tables, Compile(policy.rules));
+    ASSIGN_OR_RETURN(const std::vector<std::string> warnings, ReviewStrengths(policy));
+    const std::unique_ptr<Tier> tier = MakeTier(policy.tier);
+    RETURN_IF_ERROR(tier->CheckAvailable());
+    ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
+    RETURN_IF_ERROR(caller.state.Prepare());
+    ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_));
+    WorkloadSpec workload{request_.anchors.workspace,
+                          request_.command,
+                          WorkloadEnvironment(caller, view_, policy.env),
+                          {}};
+    ASSIGN_OR_RETURN(workload.filter, BuildSeccompFilter(policy.rules, view_.maps_owner));
+
+    ASSIGN_OR_RETURN(AgentClient connected, AgentClient::ConnectOrStart(caller.state));
+    AgentClient& agent = agent_.emplace(std::move(connected));
+    Cgroup& cgroup = cgroup_.emplace(std::move(layout), "picket-" + token_);
+    // The agent learns of the cgroups before they exist, so that it can sweep them whenever this
+    // process dies. It starts the trail while the sandbox is being built.
+    RETURN_IF_ERROR(agent.Send(Reservation(std::move(tables), cgroup)));
+    const absl::Status created = cgroup.Create(policy.limits);
+    absl::StatusOr<InitLink> init =
+        created.ok() ? InitLink::Spawn(*tier, view_, cgroup, caller.state.stage()) : created;
+    ASSIGN_OR_RETURN(const Json reserved, agent.AwaitReply());
+    trail_ = TextOf(reserved, "trail");
+    RETURN_IF_ERROR(init.status());
+    init_ = *std::move(init);
+    for (const std::string& warning : warnings) reporter_.Tell("warning: " + warning);
+    return Supervise(agent, cgroup, workload);
+  }
+
+  Json Reservation(Tables tables, const Cgroup& cgroup) const {
+    const Caller& caller = request_.caller;
+    Json start = {{"tier", NameIn(kTierNames, request_.policy.tier)},
+                  {"command", request_.command},
+                  {"caller", {{"uid", caller.uid}, {"gid", caller.gid}, {"name", caller.name}}},
+                  {"labels", request_.labels},
+                  {"workspace", request_.anchors.workspace},
+                  {"home", request_.anchors.home},
+                  {"sensor", kHookSet},
+                  {"picket", PICKET_VERSION},
+                  {"policy", Describe(request_.policy)},
+                  {"strengths", DescribeStrengths(request_.policy)}};
+    Json reservation = {{"op", "reserve"},       {"sandbox", sandbox_},
+                        {"run", token_},         {"cgroups", cgroup.AllPaths()},
+                        {"marks", tables.marks}, {"tables", Json::binary(std::move(tables.bytes))}};
+    reservation["start"] = std::move(start);
+    return reservation;
+  }
+
+  absl::StatusOr<Json> Supervise(AgentClient& agent, Cgroup& cgroup, const WorkloadSpec& workload) {
+    ASSIGN_OR_RETURN(stdio_, Stdio::Plan());
+    ASSIGN_OR_RETURN(init_pid_, init_.AwaitReady());
+    RETURN_IF_ERROR(cgroup.CheckMember(init_pid_));
+    RETURN_IF_ERROR(cgroup.Limit(request_.policy.limits));
+    ASSIGN_OR_RETURN(const Json armed, agent.Call({{"op", "arm"},
+                                                   {"level", cgroup.level()},
+                                                   {"relay_pipe", stdio_->relay_pipe()}}));
+    ASSIGN_OR_RETURN(kernel_, KernelView::Create(agent.TakeFds(), NumberOf(armed, "slot")));
+    const auto explain = [this](int error) {
+      return ExplainExecFailure(request_.caller, view_, request_.command[0], error);
+    };
+    ASSIGN_OR_RETURN(supervisor_,
+                     Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_,
+                                         reporter_, request_.caller.elevated_from.get(), explain}));
+    RETURN_IF_ERROR(init_.StartWorkload(workload, *stdio_));
+    stdio_->Start();
+    return supervisor_->Run();
+  }
+
+  static void FinishTrail(AgentClient& agent, Json& end) {
+    absl::StatusOr<Json> finished = agent.Call({{"op", "finish"}, {"end", end}});
+    if (finished.ok()) {
+      end = *std::move(finished);
+    } else {
+      end.emplace("error",
+                  absl::StrCat("the trail is not finished: ", finished.status().message()));
+    }
+  }
+
+  LaunchRequest request_;
+  const std::string token_ = RandomToken();
+  const std::string sandbox_;
+  Reporter reporter_;
+  Json trail_;
+  View view_;
+  std::optional<AgentClient> agent_;
+  // Before the cgroup, so that the hooks outlast the processes.
+  KernelView kernel_;
+  std::unique_ptr<Stdio> stdio_;
+  std::optional<Cgroup> cgroup_;
+  InitLink init_;
+  pid_t init_pid_ = 0;
+  std::unique_ptr<Supervisor> supervisor_;
+};
+
+}  // namespace
+
+Json Launch(LaunchRequest request) {
+  // A stopped supervisor would enforce no limit; and a reader that leaves must not end it.
+  for (const int signal : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  return Launcher(std::move(request)).Run();
+}
+
+Json FailedStart(const absl::Status& error) { return Result(nullptr, nullptr, Failure(error)); }
+
+}  // namespace picket

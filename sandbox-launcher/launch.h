@@ -1,0 +1,33 @@
+// One run, from a checked policy to a finished trail.
+#ifndef PICKET_SANDBOX_LAUNCHER_LAUNCH_H_
+#define PICKET_SANDBOX_LAUNCHER_LAUNCH_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "policy/model.h"
+#include "sandbox-launcher/caller.h"
+
+namespace picket {
+
+struct LaunchRequest {
+  const Caller& caller;
+  Anchors anchors;
+  Policy policy;
+  std::vector<std::string> command;
+  std::string name;  // empty: make one up
+  std::map<std::string, std::string> labels;
+  bool quiet = false;
+};
+
+// Returns the object of `--result`. A failure is in it, as `error`, for the caller to print.
+Json Launch(LaunchRequest request);
+
+// That object for a run that never started.
+Json FailedStart(const absl::Status& error);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_LAUNCH_H_

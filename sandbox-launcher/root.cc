@@ -1,0 +1,202 @@
+#include "sandbox-launcher/root.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <climits>
+#include <set>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "sandbox-launcher/etc.h"
+#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/init/protocol.h"
+#include "sandbox-launcher/init_image.h"
+
+namespace picket {
+
+namespace {
+
+absl::Status MountMemory(const std::string& path, unsigned long flags, const std::string& options) {
+  return Check(mount("tmpfs", path.c_str(), "tmpfs", MS_NOSUID | flags, options.c_str()),
+               "cannot mount a memory file system");
+}
+
+absl::Status MakeReadOnly(const std::string& path, uint64_t more, unsigned flags) {
+  mount_attr attributes{};
+  attributes.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | more;
+  return Check(mount_setattr(AT_FDCWD, path.c_str(), flags, &attributes, sizeof(attributes)),
+               "cannot make ", path, " read-only");
+}
+
+absl::Status WriteNew(const std::string& path, absl::string_view content, mode_t mode) {
+  ASSIGN_OR_RETURN(const Fd file, Open(path, O_WRONLY | O_CREAT | O_EXCL, mode));
+  return WriteAll(file.get(), content);
+}
+
+class RootBuilder {
+ public:
+  RootBuilder(const View& view, std::string root) : view_(view), root_(std::move(root)) {}
+
+  absl::Status Build() {
+    RETURN_IF_ERROR(MakeFolder(root_, 0755));
+    RETURN_IF_ERROR(MountOwn(root_, "", MS_NODEV, "mode=755", own_devices_));
+    for (const char* folder : {"/proc", "/run", "/etc", "/dev"})
+      RETURN_IF_ERROR(MakeFolder(root_ + folder, 0755));
+    for (const char* folder : kSystemFolders) RETURN_IF_ERROR(ShareReadOnly(folder));
+    for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(ShareReadOnly(path));
+    for (const auto& [name, content] : OwnEtcFiles(view_))
+      RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
+    RETURN_IF_ERROR(Link("/proc/self/mounts", "/etc/mtab"));
+    RETURN_IF_ERROR(WriteNew(root_ + kInitPath, InitImage(), 0111));
+    RETURN_IF_ERROR(MakeDevices());
+    for (const ViewMount& mount : view_.mounts) RETURN_IF_ERROR(Attach(mount));
+    for (const ViewMount& mount : view_.mounts) {
+      // Where it cannot be made, the link is visible already.
+      if (!mount.alias.empty() && Reach(ParentOf(mount.alias), true).ok() &&
+          IsOwn(root_ + ParentOf(mount.alias)))
+        Link(mount.path, mount.alias).IgnoreError();
+    }
+    RETURN_IF_ERROR(MakeReadOnly(root_ + "/dev", 0, 0));
+    return MakeReadOnly(root_, 0, 0);
+  }
+
+ private:
+  static dev_t DeviceOf(const std::string& path) {
+    struct stat info{};
+    stat(path.c_str(), &info);
+    return info.st_dev;
+  }
+
+  bool IsOwn(const std::string& path) const {
+    return own_devices_.contains(DeviceOf(path)) || private_devices_.contains(DeviceOf(path));
+  }
+
+  absl::Status MountOwn(const std::string& target, const std::string& inner, unsigned long flags,
+                        const std::string& options, std::set<dev_t>& devices) const {
+    RETURN_IF_ERROR(MountMemory(target, flags, options));
+    devices.insert(DeviceOf(root_ + inner));
+    return absl::OkStatus();
+  }
+
+  absl::Status Link(const std::string& target, const std::string& path) const {
+    return Check(symlink(target.c_str(), (root_ + path).c_str()), "cannot make the link ", path);
+  }
+
+  // Opens a path of the sandbox, following no link, and making what is missing unless that would
+  // be on the host.
+  absl::StatusOr<Fd> Reach(const std::string& path, bool is_folder) const {
+    ASSIGN_OR_RETURN(Fd at, Open(root_, O_PATH));
+    const std::vector<std::string> names = absl::StrSplit(path, '/', absl::SkipEmpty());
+    for (const std::string& name : names) {
+      const bool last = &name == &names.back();
+      absl::StatusOr<Fd> next = OpenWithoutLinks(at.get(), name, O_PATH);
+      if (absl::IsNotFound(next.status()) && IsOwn(PathOfFd(at.get()))) {
+        RETURN_IF_ERROR(Make(at, name, !last || is_folder, !last));
+        next = OpenWithoutLinks(at.get(), name, O_PATH);
+      }
+      if (!next.ok())
+        return Error("cannot place ", path, " in the sandbox: ", next.status().message());
+      at = *std::move(next);
+    }
+    return at;
+  }
+
+  absl::Status Make(const Fd& folder, const std::string& name, bool is_folder,
+                    bool leads_on) const {
+    const std::string path = absl::StrCat(PathOfFd(folder.get()), "/", name);
+    RETURN_IF_ERROR(
+        Check(is_folder ? mkdir(path.c_str(), 0755) : mknod(path.c_str(), S_IFREG | 0644, 0),
+              "cannot make ", name));
+    if (!leads_on || !private_devices_.contains(DeviceOf(path))) return absl::OkStatus();
+    // A mount point cannot be renamed. Otherwise the workload could move the workspace, and
+    // everything in it, away from the paths that rules name.
+    RETURN_IF_ERROR(Check(chown(path.c_str(), view_.uid, view_.gid), "cannot hand over ", name));
+    return Check(mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "cannot pin ", name);
+  }
+
+  absl::Status ShareReadOnly(const std::string& path) const {
+    struct stat info{};
+    if (lstat(path.c_str(), &info) != 0) return absl::OkStatus();
+    if (S_ISLNK(info.st_mode)) {
+      std::string target(PATH_MAX, '\0');
+      target.resize(std::max<ssize_t>(0, readlink(path.c_str(), target.data(), target.size())));
+      RETURN_IF_ERROR(Reach(ParentOf(path), true).status());
+      return Link(target, path);
+    }
+    ASSIGN_OR_RETURN(const Fd target, Reach(path, S_ISDIR(info.st_mode)));
+    RETURN_IF_ERROR(Check(
+        mount(path.c_str(), PathOfFd(target.get()).c_str(), nullptr, MS_BIND | MS_REC, nullptr),
+        "cannot mount ", path));
+    return MakeReadOnly(root_ + path, MOUNT_ATTR_NODEV, AT_RECURSIVE);
+  }
+
+  absl::Status MakeDevices() {
+    struct Device {
+      const char* path;
+      unsigned major;
+      unsigned minor;
+    };
+    RETURN_IF_ERROR(MountOwn(root_ + "/dev", "/dev", MS_NOEXEC, "mode=755", own_devices_));
+    for (const Device& device : {Device{"/dev/null", 1, 3},
+                                 {"/dev/zero", 1, 5},
+                                 {"/dev/full", 1, 7},
+                                 {"/dev/random", 1, 8},
+                                 {"/dev/urandom", 1, 9},
+                                 {"/dev/tty", 5, 0}}) {
+      RETURN_IF_ERROR(Check(
+          mknod((root_ + device.path).c_str(), S_IFCHR | 0666, makedev(device.major, device.minor)),
+          "cannot make ", device.path));
+    }
+    for (const auto& [target, path] : {std::pair("/proc/self/fd", "/dev/fd"),
+                                       {"/proc/self/fd/0", "/dev/stdin"},
+                                       {"/proc/self/fd/1", "/dev/stdout"},
+                                       {"/proc/self/fd/2", "/dev/stderr"},
+                                       {"pts/ptmx", "/dev/ptmx"}}) {
+      RETURN_IF_ERROR(Link(target, path));
+    }
+    const std::string terminals = root_ + "/dev/pts";
+    RETURN_IF_ERROR(MakeFolder(terminals, 0755));
+    return Check(mount("devpts", terminals.c_str(), "devpts", MS_NOSUID | MS_NOEXEC,
+                       "newinstance,ptmxmode=0666,mode=0620,max=256"),
+                 "cannot mount /dev/pts");
+  }
+
+  absl::Status Attach(const ViewMount& mount) {
+    struct stat info{};
+    const bool is_folder = fstat(mount.tree.get(), &info) != 0 || S_ISDIR(info.st_mode);
+    ASSIGN_OR_RETURN(const Fd target, Reach(mount.path, is_folder));
+    if (mount.type == ViewMount::Type::kHost) {
+      return Check(move_mount(mount.tree.get(), "", target.get(), "",
+                              MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+                   "cannot mount ", mount.path);
+    }
+    if (mount.type == ViewMount::Type::kHidden)
+      return MountMemory(PathOfFd(target.get()), MS_RDONLY, "mode=0");
+    const std::string options = mount.path == view_.anchors.home
+                                    ? absl::StrCat("mode=700,uid=", view_.uid, ",gid=", view_.gid)
+                                    : "mode=1777";
+    return MountOwn(PathOfFd(target.get()), mount.path, MS_NODEV, options, private_devices_);
+  }
+
+  const View& view_;
+  const std::string root_;
+  std::set<dev_t> own_devices_;
+  std::set<dev_t> private_devices_;  // those that the workload can write to
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> BuildRoot(const View& view, const std::string& stage) {
+  const absl::Cleanup restore_umask = [previous = umask(0)] { umask(previous); };
+  RETURN_IF_ERROR(Check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
+                        "cannot make mounts private"));
+  RETURN_IF_ERROR(MountMemory(stage, MS_NODEV, "mode=700"));
+  const std::string root = stage + "/root";
+  RETURN_IF_ERROR(RootBuilder(view, root).Build());
+  return root;
+}
+
+}  // namespace picket

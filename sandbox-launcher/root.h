@@ -1,0 +1,23 @@
+// Builds a sandbox's root file system, the same for every tier.
+#ifndef PICKET_SANDBOX_LAUNCHER_ROOT_H_
+#define PICKET_SANDBOX_LAUNCHER_ROOT_H_
+
+#include <array>
+#include <string>
+
+#include "base/status.h"
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+// What a tier covers up in the /proc that it mounts.
+inline constexpr std::array kMaskedProcFiles = {"/proc/cmdline", "/proc/kcore", "/proc/keys",
+                                                "/proc/timer_list"};
+
+// Call in a new mount namespace. Covers `stage` with a folder in memory, which the tier may use,
+// and returns the path of the root inside it. /proc is left empty.
+absl::StatusOr<std::string> BuildRoot(const View& view, const std::string& stage);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_ROOT_H_

@@ -1,0 +1,136 @@
+// Written out here because compiling it with libseccomp would cost milliseconds on every start.
+#include "sandbox-launcher/seccomp.h"
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cstddef>
+#include <set>
+
+#include "policy/syscalls.h"
+
+namespace picket {
+
+namespace {
+
+using Program = std::vector<sock_filter>;
+
+sock_filter Load(size_t offset) {
+  return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(offset));
+}
+sock_filter LoadArgument(size_t index) {
+  return Load(offsetof(seccomp_data, args) + index * sizeof(uint64_t));
+}
+sock_filter LoadSyscall() { return Load(offsetof(seccomp_data, nr)); }
+sock_filter Return(uint32_t action) { return BPF_STMT(BPF_RET | BPF_K, action); }
+sock_filter Fail(int error) { return Return(SECCOMP_RET_ERRNO | error); }
+sock_filter Skip(size_t count) { return BPF_STMT(BPF_JMP | BPF_JA, static_cast<uint32_t>(count)); }
+sock_filter IfEqual(uint32_t value, size_t skip_if_so, size_t skip_if_not) {
+  return BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, static_cast<uint8_t>(skip_if_so),
+                  static_cast<uint8_t>(skip_if_not));
+}
+
+// Runs `body` for one syscall. Whatever does not return falls through with the number reloaded.
+void AddForSyscall(int syscall, const Program& body, Program& program) {
+  if (body.size() == 1) {
+    program.insert(program.end(), {IfEqual(syscall, 0, 1), body[0]});
+    return;
+  }
+  program.insert(program.end(), {IfEqual(syscall, 1, 0), Skip(body.size() + 1)});
+  program.insert(program.end(), body.begin(), body.end());
+  program.push_back(LoadSyscall());
+}
+
+// Built from the end, since each group needs to know how much follows it.
+void AddRefusal(const Refusal& refusal, Program& program) {
+  Program body = {Fail(refusal.error)};
+  for (const std::vector<pk_argument>& group : refusal.groups) {
+    Program tests = {Skip(body.size())};
+    for (const pk_argument& test : group) {
+      tests.insert(tests.begin(),
+                   {LoadArgument(test.index), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, test.mask),
+                    IfEqual(test.value, 0, 1), Skip(tests.size())});
+    }
+    body.insert(body.begin(), tests.begin(), tests.end());
+  }
+  AddForSyscall(refusal.syscall, body, program);
+}
+
+// Other families leave the network namespace (vsock) or are mostly known for their exploits, and
+// other IP protocols connect without the cgroup hooks.
+void AddSocketLimits(Program& program) {
+  const Program families = {LoadArgument(0),
+                            IfEqual(AF_UNIX, 11, 0),
+                            IfEqual(AF_NETLINK, 10, 0),
+                            IfEqual(AF_INET, 2, 0),
+                            IfEqual(AF_INET6, 1, 0),
+                            Fail(EAFNOSUPPORT),
+                            LoadArgument(2),
+                            IfEqual(0, 5, 0),
+                            IfEqual(IPPROTO_TCP, 4, 0),
+                            IfEqual(IPPROTO_UDP, 3, 0),
+                            IfEqual(IPPROTO_ICMP, 2, 0),
+                            IfEqual(IPPROTO_ICMPV6, 1, 0),
+                            Fail(EPROTONOSUPPORT)};
+  AddForSyscall(SYS_socket, families, program);
+}
+
+void AddSetIdLimits(Program& program) {
+  constexpr uint32_t kFchmodat2 = 452;
+  const auto set_id = [](uint32_t syscall, uint32_t index) {
+    return std::vector<pk_argument>{{syscall, index, S_ISUID, S_ISUID},
+                                    {syscall, index, S_ISGID, S_ISGID}};
+  };
+  using Place = std::pair<uint32_t, uint32_t>;
+  for (const auto& [syscall, mode] :
+       {Place(SYS_chmod, 1), Place(SYS_fchmod, 1), Place(SYS_fchmodat, 2), Place(kFchmodat2, 2),
+        Place(SYS_creat, 1), Place(SYS_mknod, 1), Place(SYS_mknodat, 2)}) {
+    AddRefusal({static_cast<int>(syscall), EPERM, {set_id(syscall, mode)}}, program);
+  }
+  // The mode of an open that creates nothing may be any garbage.
+  for (const auto& [syscall, flags] : {Place(SYS_open, 1), Place(SYS_openat, 2)}) {
+    const std::vector<pk_argument> creates = {{syscall, flags, O_CREAT, O_CREAT},
+                                              {syscall, flags, O_TMPFILE, O_TMPFILE}};
+    AddRefusal({static_cast<int>(syscall), EPERM, {set_id(syscall, flags + 1), creates}}, program);
+  }
+  // Its mode is in memory, where seccomp cannot look.
+  AddRefusal({SYS_openat2, ENOSYS, {}}, program);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const std::vector<Rule>& rules,
+                                                            bool maps_owner) {
+  // x32 calls have numbers far above the newest.
+  Program program = {Load(offsetof(seccomp_data, arch)),
+                     IfEqual(AUDIT_ARCH_X86_64, 1, 0),
+                     Fail(ENOSYS),
+                     LoadSyscall(),
+                     BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 0, 1),
+                     Fail(ENOSYS)};
+  std::set<int> refused;
+  const auto add = [&](const Refusal& refusal) {
+    if (refused.contains(refusal.syscall)) return;
+    if (refusal.groups.empty()) refused.insert(refusal.syscall);
+    AddRefusal(refusal, program);
+  };
+  for (const Refusal& refusal : StandingRefusals()) add(refusal);
+  AddSocketLimits(program);
+  if (maps_owner) AddSetIdLimits(program);
+  for (const Rule& rule : rules) {
+    if (rule.kind != PK_SYSCALL || !rule.blocks()) continue;
+    for (const Refusal& refusal : RefusalsOf(rule).value_or(std::vector<Refusal>())) add(refusal);
+    if (program.size() >= BPF_MAXINSNS)
+      return rule.where.Error("the blocking syscall rules are past seccomp's limit of ",
+                              BPF_MAXINSNS, " instructions");
+  }
+  program.push_back(Return(SECCOMP_RET_ALLOW));
+  return program;
+}
+
+}  // namespace picket

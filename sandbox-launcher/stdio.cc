@@ -1,0 +1,141 @@
+#include "sandbox-launcher/stdio.h"
+
+#include <linux/magic.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+Fd Duplicate(int fd) { return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 3)); }
+
+struct stat Stat(int fd) {
+  struct stat info{};
+  fstat(fd, &info);
+  return info;
+}
+
+bool SameFile(int a, int b) {
+  return Stat(a).st_dev == Stat(b).st_dev && Stat(a).st_ino == Stat(b).st_ino;
+}
+
+bool IsAnonymousPipe(int fd) {
+  struct statfs info{};
+  return fstatfs(fd, &info) == 0 && info.f_type == PIPEFS_MAGIC;
+}
+
+// A job in the background must leave the keyboard alone.
+bool OwnsKeyboard() {
+  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  return isatty(STDIN_FILENO) == 1 && (foreground < 0 || foreground == getpgrp());
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Stdio>> Stdio::Plan() {
+  std::unique_ptr<Stdio> stdio(new Stdio());
+  ASSIGN_OR_RETURN(stdio->stop_, Own(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd"));
+  if (tcgetattr(STDOUT_FILENO, &stdio->settings_) == 0) {
+    const bool keyboard = OwnsKeyboard() && SameFile(STDIN_FILENO, STDOUT_FILENO);
+    stdio->terminal_fds_ =
+        (keyboard ? 1 : 0) | 2 | (SameFile(STDOUT_FILENO, STDERR_FILENO) ? 4 : 0);
+  }
+  for (int fd = 0; fd < 3; ++fd) RETURN_IF_ERROR(stdio->PlanStream(fd));
+  return stdio;
+}
+
+absl::Status Stdio::PlanStream(int fd) {
+  Fd& given = workload_fds_.at(fd);
+  const struct stat info = Stat(fd);
+  if ((terminal_fds_ >> fd & 1) != 0 || (S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3))) {
+    ASSIGN_OR_RETURN(given, Open("/dev/null", O_RDWR));
+    return absl::OkStatus();
+  }
+  if (IsAnonymousPipe(fd)) {
+    given = Duplicate(fd);
+  } else if (fd == STDERR_FILENO && SameFile(STDOUT_FILENO, fd)) {
+    // One pipe for both keeps their order.
+    given = Duplicate(workload_fds_[STDOUT_FILENO].get());
+  } else {
+    std::array<int, 2> ends{};
+    RETURN_IF_ERROR(Check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe"));
+    given = Fd(ends[fd == STDIN_FILENO ? 0 : 1]);
+    if (fd == STDIN_FILENO) {
+      fcntl(ends[1], F_SETFL, O_NONBLOCK);
+      input_ = {Duplicate(fd), Fd(ends[1])};
+      relay_pipe_ = Stat(ends[0]).st_ino;
+    } else {
+      outputs_.emplace_back(Fd(ends[0]), Duplicate(fd));
+    }
+  }
+  // So that another user than the pipe's maker can open /dev/stdin or /dev/stdout.
+  const mode_t access = fd == STDIN_FILENO ? 0444 : 0222;
+  return Check(fchmod(given.get(), (Stat(given.get()).st_mode & 0777) | access),
+               "cannot share a pipe");
+}
+
+void Stdio::Describe(InitSpec& spec) const {
+  spec.terminal_fds = terminal_fds_;
+  spec.settings = settings_;
+  // Unless it is raw, the outer terminal processes output itself.
+  if ((terminal_fds_ & 1) == 0) spec.settings.c_oflag &= ~OPOST;
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &spec.size);
+}
+
+std::array<int, 3> Stdio::WorkloadFds() const {
+  return {workload_fds_[0].get(), workload_fds_[1].get(), workload_fds_[2].get()};
+}
+
+void Stdio::Start() {
+  // A relayed stdin stays open here, so that what the workload leaves unread can be counted.
+  for (int fd = relay_pipe_ != 0 ? 1 : 0; fd < 3; ++fd) workload_fds_.at(fd).Close();
+  if (input_.first.valid())
+    relays_.emplace_back(std::move(input_.first), std::move(input_.second), stop_.get());
+  for (auto& [from, to] : outputs_) relays_.emplace_back(std::move(from), std::move(to));
+}
+
+absl::Status Stdio::AttachTerminal(Fd master) {
+  master_ = std::move(master);
+  RETURN_IF_ERROR(
+      Check(fcntl(master_.get(), F_SETFL, O_NONBLOCK), "cannot use the sandbox's terminal"));
+  SetRaw(true);
+  FollowWindowSize();
+  if ((terminal_fds_ & 1) != 0)
+    relays_.emplace_back(Duplicate(STDIN_FILENO), Duplicate(master_.get()), stop_.get());
+  relays_.emplace_back(Duplicate(master_.get()), Duplicate(STDOUT_FILENO));
+  return absl::OkStatus();
+}
+
+void Stdio::FollowWindowSize() const {
+  winsize size{};
+  if (master_.valid() && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+    ioctl(master_.get(), TIOCSWINSZ, &size);
+}
+
+void Stdio::SetRaw(bool raw) {
+  if ((terminal_fds_ & 1) == 0 || std::exchange(raw_, raw) == raw) return;
+  termios settings = settings_;
+  if (raw) cfmakeraw(&settings);
+  tcsetattr(STDIN_FILENO, TCSANOW, &settings);
+}
+
+absl::Status Stdio::Finish() {
+  eventfd_write(stop_.get(), 1);
+  absl::Status status;
+  for (Relay& relay : relays_) status.Update(relay.Finish());
+  relays_.clear();
+  SetRaw(false);
+  // A script that reads its own lines from this file goes on where the workload stopped.
+  if (int unread = 0; relay_pipe_ != 0 && ioctl(workload_fds_[0].get(), FIONREAD, &unread) == 0)
+    lseek(STDIN_FILENO, -unread, SEEK_CUR);
+  workload_fds_[0].Close();
+  return status;
+}
+
+}  // namespace picket

@@ -1,0 +1,60 @@
+// The workload's stdin, stdout and stderr. It never holds a file, socket or terminal of the host,
+// which it could reopen or steer: only pipes, /dev/null, and a terminal of its own.
+#ifndef PICKET_SANDBOX_LAUNCHER_STDIO_H_
+#define PICKET_SANDBOX_LAUNCHER_STDIO_H_
+
+#include <termios.h>
+
+#include <array>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/status.h"
+#include "sandbox-launcher/init/protocol.h"
+#include "sandbox-launcher/relay.h"
+
+namespace picket {
+
+class Stdio {
+ public:
+  static absl::StatusOr<std::unique_ptr<Stdio>> Plan();
+  ~Stdio() { Finish().IgnoreError(); }
+
+  void Describe(InitSpec& spec) const;
+  std::array<int, 3> WorkloadFds() const;
+  // The inode of stdin, where only Picket made it a pipe.
+  uint64_t relay_pipe() const { return relay_pipe_; }
+
+  // Call once init has the descriptors.
+  void Start();
+  absl::Status AttachTerminal(Fd master);
+  void FollowWindowSize() const;
+  // Whether keys go to the workload as they are, or mean what they usually do.
+  void SetRaw(bool raw);
+
+  // Call once the workload is gone. Waits until all its output is passed on.
+  absl::Status Finish();
+
+ private:
+  Stdio() = default;
+  absl::Status PlanStream(int fd);
+
+  std::array<Fd, 3> workload_fds_;
+  uint32_t terminal_fds_ = 0;
+  termios settings_{};
+  bool raw_ = false;
+  uint64_t relay_pipe_ = 0;
+  Fd master_;
+  Fd stop_;
+  std::pair<Fd, Fd> input_;
+  std::vector<std::pair<Fd, Fd>> outputs_;
+  std::list<Relay> relays_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_STDIO_H_

@@ -1,0 +1,212 @@
+#include "sandbox-launcher/supervisor.h"
+
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/child.h"
+
+namespace picket {
+
+namespace {
+// How long a workload has to tidy up after SIGTERM or a hang-up.
+constexpr absl::Duration kGrace = absl::Seconds(2);
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Create(Parts parts) {
+  ASSIGN_OR_RETURN(auto loop, EventLoop::Create());
+  std::unique_ptr<Supervisor> supervisor(new Supervisor(std::move(parts), std::move(loop)));
+  RETURN_IF_ERROR(supervisor->Watch());
+  RETURN_IF_ERROR(supervisor->WatchLimits());
+  return supervisor;
+}
+
+absl::Status Supervisor::Watch() {
+  RETURN_IF_ERROR(loop_->OnSignals({SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH},
+                                   [this](int signal) { OnSignal(signal); }));
+  RETURN_IF_ERROR(loop_->Watch(parts_.init.fd(), [this] { OnInit(); }));
+  RETURN_IF_ERROR(loop_->Watch(parts_.agent.fd(), [this] { OnAgent(); }));
+  if (parts_.caller_pid_fd >= 0) {
+    RETURN_IF_ERROR(loop_->Watch(parts_.caller_pid_fd, [this] {
+      EndByFailure(kStatusKilled, "the picket that started this one died");
+    }));
+  }
+  const auto on_doorbell = [this] {
+    OnKernelState();
+    parts_.kernel.AnswerDoorbell();
+  };
+  return loop_->Watch(parts_.kernel.doorbell(), on_doorbell, EPOLLIN | EPOLLET);
+}
+
+absl::Status Supervisor::WatchLimits() {
+  ASSIGN_OR_RETURN(memory_events_, parts_.cgroup.WatchMemory());
+  ASSIGN_OR_RETURN(pids_events_, parts_.cgroup.WatchPids());
+  const auto on_memory = [this] {
+    CheckMemory();
+    // Cgroup v1 signals before it picks a victim.
+    for (const int delay : {10, 100, 1000})
+      loop_->After(absl::Milliseconds(delay), [this] { CheckMemory(); });
+  };
+  const auto on_pids = [this] {
+    if (parts_.cgroup.RefusedAFork()) NoteLimit("pids");
+  };
+  RETURN_IF_ERROR(loop_->Watch(memory_events_.get(), on_memory, EPOLLIN | EPOLLPRI | EPOLLET));
+  RETURN_IF_ERROR(loop_->Watch(pids_events_.get(), on_pids, EPOLLPRI | EPOLLET));
+  const Limits& limits = parts_.policy.limits;
+  if (limits.timeout) loop_->After(*limits.timeout, [this] { EndByLimit("timeout"); });
+  if (limits.cpu_time) loop_->After(absl::ZeroDuration(), [this] { CheckCpuTime(); });
+  return absl::OkStatus();
+}
+
+Json Supervisor::Run() {
+  parts_.agent.OnNotice([this](const Json& notice) { OnNotice(notice); });
+  loop_->Run();
+  if (const absl::Status killed = parts_.cgroup.Kill(); !killed.ok())
+    end_["error"] = std::string(killed.message());
+  if (parts_.cgroup.RefusedAFork()) NoteLimit("pids");
+  if (parts_.policy.limits.cpus && parts_.cgroup.WasThrottled()) NoteLimit("cpus");
+  if (end_.contains("limit")) NoteLimit(TextOf(end_, "limit"));
+  if (!limits_hit_.empty()) end_["limits_hit"] = limits_hit_;
+  end_["resources"] = parts_.cgroup.Usage();
+  return end_;
+}
+
+void Supervisor::End(int status, Json why) {
+  if (!end_.is_null()) return;
+  end_ = {{"status", status}};
+  end_.update(why);
+  loop_->Stop();
+}
+
+void Supervisor::EndByFailure(int status, const std::string& error) {
+  End(status, {{"reason", "supervisor"}, {"error", error}});
+}
+
+void Supervisor::EndByLimit(const std::string& limit) {
+  const bool timeout = limit == "timeout";
+  End(timeout ? kStatusTimeout : kStatusKilled,
+      {{"reason", timeout ? "timeout" : "limit"}, {"limit", limit}});
+}
+
+void Supervisor::NoteLimit(const std::string& limit) {
+  if (!limits_hit_.insert(limit).second) return;
+  parts_.agent
+      .Send({{"op", "limit"}, {"limit", limit}, {"value", LimitValue(parts_.policy.limits, limit)}})
+      .IgnoreError();
+  parts_.reporter.LimitHit(limit);
+}
+
+void Supervisor::CheckMemory() {
+  if (parts_.cgroup.RanOutOfMemory()) EndByLimit("memory");
+}
+
+// Sleeps until the soonest moment at which the limit could be reached.
+void Supervisor::CheckCpuTime() {
+  const absl::Duration left =
+      parts_.policy.limits.cpu_time.value_or(absl::ZeroDuration()) - parts_.cgroup.CpuTime();
+  if (left <= absl::ZeroDuration()) return EndByLimit("cpu_time");
+  loop_->After(std::max(left / get_nprocs_conf(), absl::Milliseconds(10)),
+               [this] { CheckCpuTime(); });
+}
+
+void Supervisor::OnInit() {
+  std::optional<InitLink::Report> report = parts_.init.Receive();
+  if (!report) {
+    exit_status_ = kStatusKilled;
+    EndAfterExit();
+    return EndByFailure(kStatusKilled, "the sandbox's init was killed");
+  }
+  const auto [type, value] = report->message;
+  if (type == InitMessage::kTerminal) {
+    if (const absl::Status attached = parts_.stdio.AttachTerminal(std::move(report->fd));
+        !attached.ok())
+      EndByFailure(kStatusCannotStart, std::string(attached.message()));
+  } else if (type == InitMessage::kExited) {
+    exit_status_ = ShellStatus(value);
+    EndAfterExit();
+  } else if (type == InitMessage::kCannotExec) {
+    End(value == ENOENT ? kStatusNotFound : kStatusCannotRun,
+        {{"reason", "exited"}, {"error", parts_.explain_exec_failure(value)}});
+  } else {
+    EndByFailure(kStatusCannotStart,
+                 absl::StrCat(type == InitMessage::kCannotEnter
+                                  ? "the workload's user cannot enter the workspace: "
+                                  : "cannot prepare the workload: ",
+                              std::strerror(value)));
+  }
+}
+
+// An exit may be only the first sign of another cause.
+void Supervisor::EndAfterExit() {
+  OnAgent();
+  OnKernelState();
+  CheckMemory();
+  if (frozen_ || !exit_status_) return;
+  if (ending_signal_ != 0)
+    End(*exit_status_,
+        {{"reason", "operator"}, {"by", absl::StrCat("SIG", sigabbrev_np(ending_signal_))}});
+  End(*exit_status_, {{"reason", "exited"}});
+}
+
+void Supervisor::OnAgent() {
+  if (!parts_.agent.Poll().ok())
+    EndByFailure(kStatusKilled, "the agent died, so the sandbox was ended, not left unrecorded");
+}
+
+void Supervisor::OnNotice(const Json& notice) {
+  const std::string op = TextOf(notice, "op");
+  if (op == "violation") parts_.reporter.Violation(notice);
+  if (op == "stop") End(kStatusKilled, FieldOf(notice, "why"));
+  if (op == "resume" && end_.is_null()) Resume();
+}
+
+void Supervisor::OnKernelState() {
+  const volatile pk_sandbox& state = parts_.kernel.state();
+  if (!end_.is_null()) return;
+  if (state.state == PK_FREEZING && !frozen_) return Freeze();
+  if (state.state != PK_KILLING) return;
+  if (const uint32_t rule = state.kill_rule; rule != 0)
+    return End(kStatusKilled, {{"reason", "rule"}, {"rule", parts_.policy.rules.at(rule - 1).id}});
+  // Unless the agent did this, and has said why, the sensor could not judge an event.
+  OnAgent();
+  EndByFailure(kStatusKilled,
+               "the sensor ran out of room to judge an event, so the sandbox was ended");
+}
+
+void Supervisor::Freeze() {
+  const volatile pk_sandbox& state = parts_.kernel.state();
+  const Rule& rule = parts_.policy.rules.at(state.freeze_rule - 1);
+  if (const absl::Status frozen = parts_.cgroup.SetFrozen(true); !frozen.ok()) {
+    return End(kStatusKilled,
+               {{"reason", "rule"},
+                {"rule", rule.id},
+                {"error", absl::StrCat("cannot freeze the sandbox: ", frozen.message())}});
+  }
+  frozen_ = true;
+  parts_.cgroup.SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+  parts_.stdio.SetRaw(false);
+  parts_.agent.Send({{"op", "frozen"}, {"rule", rule.id}}).IgnoreError();
+  parts_.reporter.Frozen(rule);
+}
+
+void Supervisor::Resume() {
+  frozen_ = false;
+  parts_.reporter.Tell("resumed");
+  parts_.stdio.SetRaw(true);
+  if (const absl::Status thawed = parts_.cgroup.SetFrozen(false); !thawed.ok())
+    EndByFailure(kStatusKilled, std::string(thawed.message()));
+  if (exit_status_) loop_->After(absl::ZeroDuration(), [this] { EndAfterExit(); });
+}
+
+void Supervisor::OnSignal(int signal) {
+  if (signal == SIGWINCH) return parts_.stdio.FollowWindowSize();
+  parts_.init.SignalWorkload(signal);
+  const bool ends = signal == SIGTERM || signal == SIGHUP || (frozen_ && signal == SIGINT);
+  if (!ends || std::exchange(ending_signal_, signal) != 0) return;
+  loop_->After(frozen_ ? absl::ZeroDuration() : kGrace, [this, signal] {
+    End(128 + signal, {{"reason", "operator"}, {"by", absl::StrCat("SIG", sigabbrev_np(signal))}});
+  });
+}
+
+}  // namespace picket

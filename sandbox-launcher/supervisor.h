@@ -1,0 +1,83 @@
+// Watches a running sandbox from outside its cgroup, and owns the decision to end it.
+#ifndef PICKET_SANDBOX_LAUNCHER_SUPERVISOR_H_
+#define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_H_
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "agent/client.h"
+#include "agent/kernel_view.h"
+#include "base/event_loop.h"
+#include "base/json.h"
+#include "policy/model.h"
+#include "sandbox-launcher/cgroup.h"
+#include "sandbox-launcher/init_link.h"
+#include "sandbox-launcher/reporter.h"
+#include "sandbox-launcher/stdio.h"
+
+namespace picket {
+
+inline constexpr int kStatusTimeout = 124;
+inline constexpr int kStatusCannotStart = 125;
+inline constexpr int kStatusCannotRun = 126;
+inline constexpr int kStatusNotFound = 127;
+inline constexpr int kStatusKilled = 137;
+
+class Supervisor {
+ public:
+  struct Parts {
+    const Policy& policy;
+    const Cgroup& cgroup;
+    const KernelView& kernel;
+    InitLink& init;
+    AgentClient& agent;
+    Stdio& stdio;
+    Reporter& reporter;
+    int caller_pid_fd;  // -1, or a process that the sandbox must not outlive
+    std::function<std::string(int error)> explain_exec_failure;
+  };
+
+  // Sets every watch. Call it before the workload starts.
+  static absl::StatusOr<std::unique_ptr<Supervisor>> Create(Parts parts);
+
+  // Returns, with the sandbox's processes gone, the fields of the trail's last record.
+  Json Run();
+
+ private:
+  Supervisor(Parts parts, std::unique_ptr<EventLoop> loop)
+      : parts_(std::move(parts)), loop_(std::move(loop)) {}
+  absl::Status Watch();
+  absl::Status WatchLimits();
+
+  void OnInit();
+  void OnAgent();
+  void OnNotice(const Json& notice);
+  void OnSignal(int signal);
+  void OnKernelState();
+  void Freeze();
+  void Resume();
+  void CheckMemory();
+  void CheckCpuTime();
+  void NoteLimit(const std::string& limit);
+  void EndByLimit(const std::string& limit);
+  void EndAfterExit();
+  void EndByFailure(int status, const std::string& error);
+  // The first cause counts.
+  void End(int status, Json why);
+
+  Parts parts_;
+  std::unique_ptr<EventLoop> loop_;
+  Fd memory_events_;
+  Fd pids_events_;
+  std::set<std::string> limits_hit_;
+  std::optional<int> exit_status_;
+  int ending_signal_ = 0;
+  bool frozen_ = false;
+  Json end_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_SUPERVISOR_H_

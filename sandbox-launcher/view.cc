@@ -1,0 +1,135 @@
+#include "sandbox-launcher/view.h"
+
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/pattern.h"
+#include "sandbox-launcher/host_mount.h"
+
+namespace picket {
+
+namespace {
+
+bool IsFolder(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool IsKernelInterface(const std::string& path) {
+  return IsWithin(path, "/proc") || IsWithin(path, "/sys") ||
+         (IsWithin(path, "/dev") && !IsWithin(path, "/dev/shm"));
+}
+
+bool HoldsSystemFolder(const std::string& path) {
+  return path == "/etc" || path == "/run" ||
+         std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
+                     [&path](const char* folder) { return IsWithin(folder, path); });
+}
+
+// The caller's own path where it can be, so that tools mounted from there find themselves.
+std::string ChooseHome(const Caller& caller, const std::string& workspace) {
+  std::string home = RealPath(caller.home).value_or("/");
+  const bool unusable = HoldsSystemFolder(home) || IsKernelInterface(home) ||
+                        IsWithin(home, "/usr") || IsWithin(home, workspace) || home == "/tmp";
+  if (!unusable && IsFolder(home)) return home;
+  return IsWithin("/home/picket", workspace) ? "/run/home" : "/home/picket";
+}
+
+absl::Status CheckMountable(const std::string& path) {
+  if (path != "/" && !IsKernelInterface(path)) return absl::OkStatus();
+  return Error(path, " cannot be put into a sandbox, which has its own; name a narrower folder");
+}
+
+absl::StatusOr<ViewMount> PlanMount(const MountRequest& request, const Caller& caller,
+                                    const Anchors& anchors) {
+  const std::string asked = ExpandMountPath(request.path, caller, anchors);
+  const std::optional<std::string> real = RealPath(asked);
+  if (!real) return ErrnoError("cannot mount ", asked);
+  if (IsWithin(asked, anchors.workspace) && !IsWithin(*real, anchors.workspace)) {
+    return Error(
+        asked,
+        " is a link out of the workspace, which a workload could have made; name the real path");
+  }
+  RETURN_IF_ERROR(CheckMountable(*real));
+  return ViewMount{
+      .path = *real, .writable = request.writable, .alias = asked == *real ? "" : asked};
+}
+
+}  // namespace
+
+bool View::Shows(const std::string& path) const {
+  for (auto mount = mounts.rbegin(); mount != mounts.rend(); ++mount) {
+    if (IsWithin(path, mount->path) || (!mount->alias.empty() && IsWithin(path, mount->alias)))
+      return mount->type == ViewMount::Type::kHost;
+  }
+  return std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
+                     [&path](const char* folder) { return IsWithin(path, folder); });
+}
+
+std::string ExpandMountPath(absl::string_view path, const Caller& caller, const Anchors& anchors) {
+  const pk_anchor anchor = ConsumeAnchor(path);
+  if (anchor == PK_AT_ROOT) return std::string(path);
+  return AbsolutePath(absl::StripPrefix(path, "/"),
+                      anchor == PK_AT_HOME ? caller.home : anchors.workspace);
+}
+
+absl::StatusOr<Anchors> ChooseAnchors(const Caller& caller, const std::string& workspace) {
+  const std::optional<std::string> real = RealPath(workspace.empty() ? "." : workspace);
+  if (!real)
+    return ErrnoError("cannot use the workspace ", Quoted(workspace.empty() ? "." : workspace));
+  if (!IsFolder(*real)) return Error("the workspace ", *real, " is not a folder");
+  RETURN_IF_ERROR(CheckMountable(*real));
+  const passwd* account = getpwuid(caller.uid);
+  const bool holds_home =
+      *real == "/home" || (account != nullptr && IsWithin(account->pw_dir, *real));
+  if (workspace.empty() && (holds_home || HoldsSystemFolder(*real))) {
+    return Error("the workload would get all of ", *real,
+                 "; start in a project's folder, or say that you mean it with --workspace");
+  }
+  return Anchors{*real, ChooseHome(caller, *real)};
+}
+
+absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
+                              const std::string& sandbox) {
+  const bool root = caller.uid == 0;
+  View view{.anchors = anchors,
+            .uid = root ? kStandInId : caller.uid,
+            .gid = caller.gid == 0 || root ? kStandInId : caller.gid,
+            .user = root ? "picket" : caller.name,
+            .hostname = sandbox.substr(0, 63),
+            .maps_owner = root};
+  std::map<std::string, ViewMount> mounts;
+  for (const std::string& path :
+       std::initializer_list<std::string>{"/tmp", "/var/tmp", "/dev/shm", anchors.home}) {
+    mounts[path] = {.type = ViewMount::Type::kPrivate, .path = path, .writable = true};
+  }
+  for (const MountRequest& request : policy.mounts) {
+    ASSIGN_OR_RETURN(ViewMount mount, request.where.Place(PlanMount(request, caller, anchors)));
+    if (mount.path == anchors.workspace)
+      return request.where.Error(
+          "the workspace is mounted already; --workspace-mode sets its access");
+    mounts[mount.path] = std::move(mount);
+  }
+  mounts[anchors.workspace] = {.path = anchors.workspace,
+                               .writable = policy.workspace_mode == WorkspaceMode::kDirect};
+
+  const std::string state = RealPath(caller.state.path()).value_or(caller.state.path());
+  for (auto& [path, mount] : mounts) {
+    if (mount.type == ViewMount::Type::kHost) {
+      if (IsWithin(path, state))
+        return Error(path, " is in Picket's state folder, which no workload may see");
+      ASSIGN_OR_RETURN(mount.tree, CloneHostTree(path, mount.writable, view.maps_owner));
+    }
+    view.mounts.push_back(std::move(mount));
+  }
+  if (view.Shows(state)) view.mounts.push_back({.type = ViewMount::Type::kHidden, .path = state});
+  return view;
+}
+
+}  // namespace picket

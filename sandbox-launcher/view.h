@@ -1,0 +1,72 @@
+// Decides who the workload is, and what it sees of the host.
+#ifndef PICKET_SANDBOX_LAUNCHER_VIEW_H_
+#define PICKET_SANDBOX_LAUNCHER_VIEW_H_
+
+#include <sys/types.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/status.h"
+#include "policy/model.h"
+#include "sandbox-launcher/caller.h"
+
+namespace picket {
+
+// Visible, read-only, where the host has them.
+inline constexpr std::array kSystemFolders = {"/usr",
+                                              "/bin",
+                                              "/sbin",
+                                              "/lib",
+                                              "/lib32",
+                                              "/lib64",
+                                              "/libx32",
+                                              "/opt",
+                                              "/nix/store",
+                                              "/var/lib/dpkg",
+                                              "/sys/devices/system/cpu",
+                                              "/sys/devices/system/node",
+                                              "/sys/kernel/mm/transparent_hugepage"};
+
+struct ViewMount {
+  enum class Type {
+    kHost,
+    kPrivate,  // an empty folder in memory
+    kHidden,   // the same, closed to all
+  };
+
+  Type type = Type::kHost;
+  std::string path;
+  bool writable = false;
+  Fd tree;            // of a kHost
+  std::string alias;  // the path as it was asked for, where a link makes it differ
+};
+
+struct View {
+  Anchors anchors;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string user;
+  std::string hostname;
+  // The workload's files belong to someone else on the host.
+  bool maps_owner = false;
+  std::vector<ViewMount> mounts;  // a folder before what is in it
+
+  // Whether this path of the host is there, at the same path.
+  bool Shows(const std::string& path) const;
+};
+
+// `workspace` is as the user gave it; empty means the current folder.
+absl::StatusOr<Anchors> ChooseAnchors(const Caller& caller, const std::string& workspace);
+
+absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
+                              const std::string& sandbox);
+
+// A mount's path, with `~` and `${workspace}` expanded.
+std::string ExpandMountPath(absl::string_view path, const Caller& caller, const Anchors& anchors);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_VIEW_H_

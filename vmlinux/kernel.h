@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The kernel fields that the sensor reads, and no others. libbpf finds their real offsets in the
+// running kernel's BTF, so the order here means nothing.
+#ifndef PICKET_VMLINUX_KERNEL_H_
+#define PICKET_VMLINUX_KERNEL_H_
+
+#include <linux/types.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+  unsigned long di, si, dx, r10, r8, r9, orig_ax;
+};
+
+struct super_block {
+  __u32 s_dev;
+};
+
+struct inode {
+  unsigned short i_mode;
+  unsigned int i_nlink;
+  unsigned long i_ino;
+  struct super_block* i_sb;
+};
+
+struct qstr {
+  __u32 len;
+  const unsigned char* name;
+};
+
+struct dentry {
+  struct dentry* d_parent;
+  struct qstr d_name;
+};
+
+struct vfsmount {
+  struct dentry* mnt_root;
+  int mnt_flags;
+};
+
+struct mount {
+  struct mount* mnt_parent;
+  struct dentry* mnt_mountpoint;
+  struct vfsmount mnt;
+};
+
+struct path {
+  struct vfsmount* mnt;
+  struct dentry* dentry;
+};
+
+struct file {
+  struct path f_path;
+  struct inode* f_inode;
+  unsigned int f_mode;
+  void* private_data;
+};
+
+struct fdtable {
+  unsigned int max_fds;
+  struct file** fd;
+};
+
+struct files_struct {
+  struct fdtable* fdt;
+};
+
+struct fs_struct {
+  struct path pwd;
+};
+
+struct mm_struct {
+  unsigned long arg_start, arg_end;
+};
+
+typedef struct {
+  int counter;
+} atomic_t;
+
+struct signal_struct {
+  atomic_t live;
+  int group_exit_code;
+  unsigned int flags;
+};
+
+struct upid {
+  int nr;
+};
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+
+struct thread_info {
+  __u32 status;
+};
+
+struct task_struct {
+  struct thread_info thread_info;
+  int tgid;
+  int exit_code;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  struct mm_struct* mm;
+  struct fs_struct* fs;
+  struct files_struct* files;
+  struct signal_struct* signal;
+};
+
+struct linux_binprm {
+  struct file* file;
+  const char* filename;
+  const char* interp;
+};
+
+struct sock_common {
+  unsigned short skc_family;
+};
+
+struct sock {
+  struct sock_common __sk_common;
+};
+
+struct socket {
+  short type;
+  struct sock* sk;
+};
+
+struct unix_sock {
+  struct path path;
+  struct sock* peer;
+};
+
+#pragma clang attribute pop
+
+// Constants that BTF does not carry.
+enum {
+  FMODE_READ = 0x1,
+  FMODE_WRITE = 0x2,
+  FMODE_CREATED = 0x100000,
+  MNT_READONLY = 0x40,
+  SIGNAL_GROUP_EXIT = 0x4,
+  TS_COMPAT = 0x2,
+  S_IFMT = 0170000,
+  S_IFSOCK = 0140000,
+  S_IFCHR = 0020000,
+  S_IFIFO = 0010000,
+  AF_UNIX = 1,
+  SOCK_STREAM = 1,
+  SOCK_DGRAM = 2,
+  SIGKILL = 9,
+  SIGSTOP = 19,
+};
+
+#endif  // PICKET_VMLINUX_KERNEL_H_
