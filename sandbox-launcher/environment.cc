@@ -41,7 +41,6 @@ std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& v
       {"PWD", view.anchors.workspace},
       {"USER", view.user},
       {"LOGNAME", view.user},
-      {"LANG", "C.UTF-8"},
       {"SHELL", access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"}};
   std::vector<EnvRequest> all = {{"TERM", {}}, {"COLORTERM", {}}, {"NO_COLOR", {}}};
   all.insert(all.end(), requests.begin(), requests.end());
