@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+
+picket_library(test-support
+  SOURCES support/naive_matcher.cc support/scratch.cc
+  USES policy GTest::gtest GTest::gmock)
+
+# picket_test(NAME SOURCE...)
+function(picket_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test-support sandbox-launcher GTest::gtest_main)
+  picket_configure(${name})
+  # Optimising test bodies would double the build, and speed up nothing that matters.
+  target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  target_precompile_headers(${name} PRIVATE <gmock/gmock.h> <nlohmann/json.hpp>)
+endfunction()
+
+picket_test(unit-tests
+  unit/cgroup_layout_test.cc unit/evaluator_test.cc unit/load_test.cc unit/matcher_property_test.cc
+  unit/policy_errors_test.cc unit/text_test.cc unit/trail_test.cc)
+add_test(NAME unit COMMAND unit-tests)
+
+add_executable(probe workloads/probe.cc)
+target_link_options(probe PRIVATE -static -s)
+
+picket_test(e2e-tests
+  e2e/harness.cc e2e/agent_test.cc e2e/baseline_test.cc e2e/commands_test.cc e2e/exec_rules_test.cc
+  e2e/file_rules_test.cc e2e/isolation_test.cc e2e/limits_test.cc e2e/responses_test.cc
+  e2e/socket_and_syscall_rules_test.cc e2e/stdio_test.cc)
+add_dependencies(e2e-tests picket probe)
+target_compile_definitions(e2e-tests PRIVATE
+  PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>")
+add_test(NAME e2e COMMAND e2e-tests)
+
+# The oldest kernel, with its stricter verifier, on pure cgroup v2. Emulation is too slow for the
+# tests that compile or flood.
+add_test(NAME e2e-linux-6.1
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest 6.1 -- $<TARGET_FILE:e2e-tests>
+          --gtest_filter=-*Heavy*
+  WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+set_tests_properties(e2e e2e-linux-6.1 PROPERTIES TIMEOUT 1500)

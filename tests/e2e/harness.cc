@@ -1,0 +1,190 @@
+#include "tests/e2e/harness.h"
+
+#include <sys/ioctl.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "agent/ledger.h"
+#include "base/child.h"
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+pid_t AgentOf(const std::string& state) {
+  pid_t pid = 0;
+  return absl::SimpleAtoi(ReadFile(state + "/agent.pid").value_or(""), &pid) ? pid : 0;
+}
+
+// Only while its socket is there, since afterwards the process ID may be someone else's.
+void StopAgent(const std::string& state) {
+  const std::string socket = state + "/agent.sock";
+  const std::string command =
+      ReadFile(absl::StrCat("/proc/", AgentOf(state), "/cmdline")).value_or("");
+  if (!std::filesystem::exists(socket) || !absl::StrContains(command, "picket")) return;
+  kill(AgentOf(state), SIGTERM);
+  EXPECT_TRUE(Eventually([&socket] { return !std::filesystem::exists(socket); }));
+}
+
+struct Shared {
+  Shared() { std::filesystem::copy_file(PROBE_PROGRAM, tools.PathOf("probe")); }
+  ~Shared() { StopAgent(state.path()); }
+
+  Scratch state;
+  Scratch tools;
+};
+
+const Shared& SharedFolders() {
+  static const Shared kShared;
+  return kShared;
+}
+
+}  // namespace
+
+bool Eventually(const std::function<bool()>& condition) {
+  for (const absl::Time end = absl::Now() + absl::Minutes(1); absl::Now() < end;
+       absl::SleepFor(absl::Milliseconds(10))) {
+    if (condition()) return true;
+  }
+  return false;
+}
+
+std::vector<Json> Outcome::Records(const std::string& type, const std::string& field,
+                                   const Json& value) const {
+  const Json::json_pointer pointer(field);
+  std::vector<Json> found;
+  for (const Json& record : trail) {
+    if ((!type.empty() && record["type"] != type) || !record.contains(pointer)) continue;
+    const Json& actual = record[pointer];
+    if (actual == value ||
+        (actual.is_array() && std::find(actual.begin(), actual.end(), value) != actual.end()))
+      found.push_back(record);
+  }
+  return found;
+}
+
+Json Outcome::Hit(const std::string& rule) const {
+  const std::vector<Json> hits = Records("", "/rules", rule);
+  EXPECT_EQ(hits.size(), 1U) << "records naming " << rule << "; stderr: " << err;
+  return hits.empty() ? Json::object() : hits[0];
+}
+
+Process::Process(const Words& command, const std::string& folder, const Words& environment,
+                 int terminal) {
+  const Fd input = Must(Open("/dev/null", O_RDONLY));
+  const Fd out = Must(Open(output_.PathOf("out"), O_WRONLY | O_CREAT, 0600));
+  const Fd err = Must(Open(output_.PathOf("err"), O_WRONLY | O_CREAT, 0600));
+  pid_ = fork();
+  if (pid_ != 0) return;
+  setsid();
+  if (terminal >= 0) ioctl(terminal, TIOCSCTTY, 0);
+  const std::array fds = terminal >= 0 ? std::array{terminal, terminal, terminal}
+                                       : std::array{input.get(), out.get(), err.get()};
+  if (chdir(folder.c_str()) == 0 && PrepareForExec(fds).ok())
+    Exec(FindSystemProgram(command[0]).value_or(command[0]), command, environment).IgnoreError();
+  _exit(99);
+}
+
+Process::~Process() {
+  if (pid_ <= 0) return;
+  kill(pid_, SIGKILL);
+  WaitFor(pid_);
+}
+
+bool Process::Prints(const std::string& text) const {
+  return Eventually([&] { return absl::StrContains(output_.Read("out"), text); });
+}
+
+bool Process::Says(const std::string& text) const {
+  return Eventually([&] { return absl::StrContains(output_.Read("err"), text); });
+}
+
+Outcome Process::Wait() {
+  const int status = WaitFor(std::exchange(pid_, 0));
+  return {.status = status, .out = output_.Read("out"), .err = output_.Read("err")};
+}
+
+void EndToEnd::SetUp() {
+  SKIP_UNLESS(geteuid() == 0, "needs root");
+  state_ = SharedFolders().state.path();
+}
+
+void EndToEnd::TearDown() {
+  if (IsWithin(state_, files_.path())) StopAgent(state_);
+}
+
+void OnEachTier::SetUp() {
+  EndToEnd::SetUp();
+  tier_ = GetParam();
+  SKIP_UNLESS(tier_ != "container" || FindSystemProgram("runc"), "needs runc");
+}
+
+pid_t EndToEnd::AgentPid() const { return AgentOf(state_); }
+
+Words EndToEnd::Environment() const {
+  // The first of a name counts.
+  Words environment = variables_;
+  environment.insert(
+      environment.end(),
+      {"PICKET_STATE_DIR=" + state_, "PATH=" + SharedFolders().tools.path() + ":/usr/bin:/bin"});
+  return environment;
+}
+
+Outcome EndToEnd::Execute(const Words& command) const {
+  return Process(command, workspace_.path(), Environment()).Wait();
+}
+
+Outcome EndToEnd::Picket(Words arguments) const {
+  arguments.insert(arguments.begin(), PICKET_PROGRAM);
+  return Execute(arguments);
+}
+
+Words EndToEnd::RunCommand(const Words& command, const Words& flags) const {
+  // The time limit is only a backstop against a hang.
+  Words words = {PICKET_PROGRAM, "run",
+                 "--tier",       tier_,
+                 "--timeout",    "3m",
+                 "--result",     files_.PathOf("result.json"),
+                 "--mount",      SharedFolders().tools.path()};
+  if (!policy_.empty()) words.insert(words.end(), {"--policy", policy_});
+  words.insert(words.end(), flags.begin(), flags.end());
+  words.emplace_back("--");
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
+std::unique_ptr<Process> EndToEnd::Start(const std::string& script, const Words& flags,
+                                         int terminal) const {
+  return std::make_unique<Process>(RunCommand({"sh", "-c", script}, flags), workspace_.path(),
+                                   Environment(), terminal);
+}
+
+Outcome EndToEnd::Finish(Process& process) const {
+  Outcome outcome = process.Wait();
+  outcome.result = Json::parse(files_.Read("result.json"), nullptr, false);
+  std::filesystem::remove(files_.PathOf("result.json"));
+  const std::string trail = ReadFile(TextOf(outcome.result, "trail"), 1 << 30).value_or("");
+  for (const absl::string_view line : absl::StrSplit(trail, '\n', absl::SkipEmpty()))
+    outcome.trail.push_back(Json::parse(line));
+  return outcome;
+}
+
+Outcome EndToEnd::RunDirectly(const Words& command, const Words& flags) const {
+  Process process(RunCommand(command, flags), workspace_.path(), Environment());
+  return Finish(process);
+}
+
+Words EndToEnd::CgroupsOf(const std::string& sandbox) const {
+  for (const LedgerEntry& entry : ReadLedger(StateFolder(state_))) {
+    if (entry.sandbox == sandbox) return entry.cgroups;
+  }
+  throw std::runtime_error(sandbox + " is not running");
+}
+
+}  // namespace picket

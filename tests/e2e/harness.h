@@ -1,0 +1,113 @@
+// Drives the real program against the real kernel.
+#ifndef PICKET_TESTS_E2E_HARNESS_H_
+#define PICKET_TESTS_E2E_HARNESS_H_
+
+#include <gmock/gmock.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/json.h"
+#include "tests/support/scratch.h"
+
+namespace picket {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using Words = std::vector<std::string>;
+
+// Polls for up to a minute, which only a failing test waits out.
+bool Eventually(const std::function<bool()>& condition);
+
+struct Outcome {
+  int status = -1;
+  std::string out;
+  std::string err;
+  Json result;  // of a `run`
+  std::vector<Json> trail;
+
+  // The records of a type whose `field`, a JSON Pointer, has that value or a list with it.
+  std::vector<Json> Records(const std::string& type, const std::string& field = "/v",
+                            const Json& value = 1) const;
+  // The one record that names the rule. Fails the test if there is not exactly one.
+  Json Hit(const std::string& rule) const;
+};
+
+// A started program, with its output going to files. Killed if it is still running at the end.
+class Process {
+ public:
+  // `terminal`, if given, is a terminal's slave side, and becomes stdin, stdout and stderr.
+  Process(const Words& command, const std::string& folder, const Words& environment,
+          int terminal = -1);
+  ~Process();
+
+  pid_t pid() const { return pid_; }
+  bool Prints(const std::string& text) const;
+  bool Says(const std::string& text) const;
+  Outcome Wait();
+
+ private:
+  Scratch output_;
+  pid_t pid_ = 0;
+};
+
+class EndToEnd : public ::testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  // Gives this test its own agent and trails, in place of those that tests share.
+  void UseOwnState() { state_ = files_.PathOf("state"); }
+  pid_t AgentPid() const;
+  // Later runs use this policy.
+  void UsePolicy(const std::string& text) { policy_ = files_.Write("team.yaml", text); }
+  void UseRules(const std::string& rules) { UsePolicy("rules:\n" + rules); }
+
+  Words Environment() const;
+  Outcome Execute(const Words& command) const;
+  Outcome Picket(Words arguments) const;
+  Words RunCommand(const Words& command, const Words& flags = {}) const;
+  std::unique_ptr<Process> Start(const std::string& script, const Words& flags = {},
+                                 int terminal = -1) const;
+  // Waits, and reads the result and the trail.
+  Outcome Finish(Process& process) const;
+  Outcome RunDirectly(const Words& command, const Words& flags = {}) const;
+  // In `sh`, where `probe` is on the PATH.
+  Outcome Run(const std::string& script, const Words& flags = {}) const {
+    return Finish(*Start(script, flags));
+  }
+
+  // The cgroups of the one sandbox with this ID, while it runs.
+  Words CgroupsOf(const std::string& sandbox) const;
+
+  Scratch workspace_;
+  Scratch files_;  // not visible to the workload
+  std::string tier_ = "process";
+  std::string state_;
+  std::string policy_;
+  Words variables_;  // added to Picket's environment
+};
+
+class OnEachTier : public EndToEnd, public ::testing::WithParamInterface<const char*> {
+ protected:
+  void SetUp() override;
+};
+
+#define ON_EACH_TIER(suite)                                                    \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("process", "container"), \
+                           [](const auto& tier) { return std::string(tier.param); })
+
+// Skips the test, saying why. In CI, which installs everything, fails it.
+#define SKIP_UNLESS(condition, reason)                    \
+  if (!(condition)) {                                     \
+    if (std::getenv("CI") != nullptr) FAIL() << (reason); \
+    GTEST_SKIP() << (reason);                             \
+  }
+
+}  // namespace picket
+
+#endif  // PICKET_TESTS_E2E_HARNESS_H_

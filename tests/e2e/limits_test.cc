@@ -1,0 +1,57 @@
+#include "tests/e2e/harness.h"
+
+namespace picket {
+
+namespace {
+
+class Limit : public OnEachTier {
+ protected:
+  static void ExpectNamed(const Outcome& run, const std::string& limit) {
+    EXPECT_THAT(run.err, HasSubstr("picket: the " + limit + " limit"));
+    EXPECT_EQ(run.Records("limit", "/limit", limit).size(), 1U);
+    EXPECT_EQ(run.result["limits_hit"], Json::array({limit}));
+  }
+};
+ON_EACH_TIER(Limit);
+
+TEST_P(Limit, TimeEndsTheRun) {
+  const Outcome run = Run("trap '' TERM; sleep 100; echo late", {"--timeout", "0.3s"});
+  EXPECT_EQ(run.status, 124);
+  EXPECT_EQ(run.result["reason"], "timeout");
+  EXPECT_EQ(run.out, "");
+  ExpectNamed(run, "timeout");
+}
+
+TEST_P(Limit, CpuTimeIsCountedOverAllProcesses) {
+  UsePolicy("limits: {cpu_time: 1.5s}");
+  const Outcome run = Run("(while :; do :; done) & sleep 100");
+  EXPECT_EQ(run.status, 137);
+  EXPECT_EQ(run.result["limit"], "cpu_time");
+  EXPECT_GE(run.result["resources"]["cpu_ns"], 1'500'000'000);
+  ExpectNamed(run, "cpu_time");
+}
+
+TEST_P(Limit, MemoryEndsTheWholeSandbox) {
+  EXPECT_EQ(Run("probe allocate 16", {"--memory", "64m"}).out, "ok\n");
+  const Outcome run = Run("probe allocate 200; sleep 100", {"--memory", "64m"});
+  EXPECT_EQ(run.out, "");
+  EXPECT_EQ(run.status, 137);
+  EXPECT_EQ(run.result["limit"], "memory");
+  ExpectNamed(run, "memory");
+}
+
+TEST_P(Limit, ProcessesPastTheLimitAreRefused) {
+  const Outcome run = RunDirectly({"probe", "fork", "30"}, {"--pids", "10"});
+  EXPECT_EQ(run.out, "9\nok\n");
+  ExpectNamed(run, "pids");
+}
+
+TEST_P(Limit, CpusThrottleTheWorkload) {
+  const Outcome run = Run("timeout 1 sh -c 'while :; do :; done'; true", {"--cpus", "0.2"});
+  EXPECT_EQ(run.status, 0);
+  ExpectNamed(run, "cpus");
+}
+
+}  // namespace
+
+}  // namespace picket

@@ -1,0 +1,45 @@
+#include "tests/support/scratch.h"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "base/files.h"
+#include "policy/load.h"
+
+namespace picket {
+
+Scratch::Scratch() : path_("/tmp/picket-test-XXXXXX") {
+  if (mkdtemp(path_.data()) == nullptr || chmod(path_.c_str(), 0755) != 0)
+    throw std::runtime_error("cannot make a scratch folder");
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string Scratch::Write(absl::string_view name, absl::string_view content, mode_t mode) const {
+  std::string path = PathOf(name);
+  std::filesystem::create_directories(ParentOf(path));
+  std::ofstream(path) << content;
+  chmod(path.c_str(), mode);
+  return path;
+}
+
+std::string Scratch::Read(absl::string_view name) const {
+  return ReadFile(PathOf(name), 1 << 30).value_or("");
+}
+
+bool Scratch::Has(absl::string_view name) const {
+  return std::filesystem::exists(std::filesystem::symlink_status(PathOf(name)));
+}
+
+absl::StatusOr<Policy> PolicyFrom(absl::string_view text) {
+  const Scratch scratch;
+  return LoadPolicy({scratch.Write("team.yaml", text)});
+}
+
+}  // namespace picket
