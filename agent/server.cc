@@ -149,6 +149,8 @@ absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& reques
     sandbox.NoteLimit(request);
   } else if (op == "frozen" && sandbox.cgroup_id() != 0) {
     sandbox.NoteFrozen(request);
+    // Echoed, so that the user hears of it after its cause, and when `resume` will work.
+    client.channel.Send(request).IgnoreError();
   } else if (op == "finish" && FieldOf(request, "end").is_object()) {
     Finish(client, FieldOf(request, "end"));
   } else {

@@ -42,7 +42,8 @@ std::string Subject(const Record& record) {
                         record.Text("/workspace"), "): ", CommandLine(record.Texts("/command")));
   }
   if (type == "end") {
-    const std::string cause = absl::StrCat(record.Text("/rule"), record.Text("/limit"));
+    std::string cause = absl::StrCat(record.Text("/rule"), record.Text("/limit"));
+    if (cause == record.Text("/reason")) cause.clear();
     return absl::StrCat("end with status ", status, " (", record.Text("/reason"),
                         cause.empty() ? "" : " ", cause, ")");
   }
@@ -69,6 +70,8 @@ std::string NarrateAction(const Record& record) {
   if (subject.size() > kLongest) subject = subject.substr(0, kLongest) + "...";
   if (record.Text("/type") != "exec")
     absl::StrAppend(&subject, " by ", Actor(record).substr(0, kLongest));
+  if (const std::string cut = Joined(record, "/truncated"); !cut.empty())
+    absl::StrAppend(&subject, " [", cut, " too long to judge, so taken to match]");
   return Printable(subject);
 }
 

@@ -88,6 +88,8 @@ absl::StatusOr<LaunchRequest> RequestOf(const Flags& flags, const Caller& caller
   ASSIGN_OR_RETURN(request.anchors, ChooseAnchors(caller, flags.workspace));
   if (!flags.name.empty())
     RETURN_IF_ERROR(ReadIdentifier(AsYaml(FromFlag("--name", flags.name)), "the name").status());
+  if (!flags.result.empty() && flags.result == flags.audit)
+    return Error("--result and --audit name the same file");
   if (flags.name == "last")
     return Error("--name: \"last\" always means the newest trail; choose another");
   for (const std::string& label : flags.labels) {
@@ -134,12 +136,11 @@ int Run(const Flags& flags, absl::StatusOr<LaunchRequest> request, const Caller&
 
   Json result = request.ok() ? Launch(*std::move(request)) : FailedStart(request.status());
   if (result.contains("error")) Say(TextOf(result, "error"));
-  // A caller that asked for a file must not take the run for a success without it.
+
   const auto note = [&result](const absl::Status& delivered) {
     if (delivered.ok()) return;
     Say(delivered.message());
-    result.emplace("error", std::string(delivered.message()));
-    if (NumberOf(result, "status") == 0) result["status"] = 125;
+    AddFailure(delivered, result);
   };
   if (audit_file && !TextOf(result, "trail").empty())
     note(Deliver(*audit_file, Open(TextOf(result, "trail"), O_RDONLY), caller));

@@ -227,6 +227,8 @@ class Compiler {
   }
 
   absl::Status AddPatterns(pk_root root, const Value& value, uint32_t test) {
+    if (root == PK_ROOT_HOST && Address::Parse(value.text))
+      return value.where.Error("host takes a name; for an address, use cidr");
     const std::string text = root == PK_ROOT_HOST ? CanonicalHost(value.text) : value.text;
     ASSIGN_OR_RETURN(
         const std::vector<Pattern> patterns,

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace picket {
@@ -146,6 +147,8 @@ absl::Status AppendComponent(std::vector<Pattern>& patterns, const Tokens& token
 
 absl::StatusOr<std::vector<Pattern>> ParsePath(absl::string_view text) {
   const bool is_folder = text.size() > 1 && text.back() == '/';
+  if (IsWithin(text, "/proc/self") || IsWithin(text, "/proc/thread-self"))
+    return Error("the kernel resolves this to a process's number; write /proc/*/ instead");
   std::vector<Pattern> patterns(1);
   patterns[0].anchor = ConsumeAnchor(text);
   if (patterns[0].anchor == PK_AT_ROOT && !absl::StartsWith(text, "/") &&
@@ -153,7 +156,7 @@ absl::StatusOr<std::vector<Pattern>> ParsePath(absl::string_view text) {
     const size_t slash = absl::StripSuffix(text, "/").find('/');
     if (slash == kNowhere) {
       Append(patterns[0], {.deep = true});
-    } else if (!absl::StartsWith(text, "**")) {
+    } else if (!absl::StartsWith(text, "**") && !absl::StartsWith(text, "${")) {
       return Error("a relative path is ambiguous; start it with ${workspace}/, ~/, **/ or /");
     }
   }

@@ -100,11 +100,8 @@ rules:
         - ~/.docker/config.json
         - ~/.cargo/credentials{,.toml}
         - application_default_credentials.json
-        - .git-credentials
-        - .netrc
-        - .pgpass
-        - .pypirc
-        - .vault-token
+        # Not at any depth, where they are test fixtures that `grep -r` reads.
+        - "{~,${workspace}}/{.git-credentials,.netrc,.pgpass,.pypirc,.vault-token}"
       access: read
       exists: true
     except: [{path: "*.pub"}]
@@ -112,7 +109,7 @@ rules:
     severity: critical
     reason: This file holds credentials, which a workload has no need to read.
     examples:
-      hit: [~/.ssh/id_ed25519, .aws/credentials]
+      hit: [~/.ssh/id_ed25519, .aws/credentials, .netrc]
       miss: [~/.ssh/id_ed25519.pub, .env, {path: ~/.netrc, exists: false}]
 
   - id: host-credential-files

@@ -51,8 +51,9 @@ std::vector<std::string> Cgroup::AllPaths() const {
 }
 
 absl::Status Cgroup::Create(const Limits& limits) {
+  // Java heeds no limit unless it finds the cpu controller too.
   controllers_ = {"memory", "pids"};
-  if (limits.cpus) controllers_.emplace_back("cpu");
+  if (limits.cpus || CheckController(layout_, "cpu").ok()) controllers_.emplace_back("cpu");
   created_ = true;
   RETURN_IF_ERROR(MakeFolder(path(), 0755));
   for (const std::string& controller : controllers_) {
@@ -65,6 +66,16 @@ absl::Status Cgroup::Create(const Limits& limits) {
   if (access((path() + "/cgroup.kill").c_str(), W_OK) != 0)
     return Error("this kernel has no cgroup.kill; Picket needs Linux 6.1 or later");
   return absl::OkStatus();
+}
+
+std::vector<std::pair<std::string, std::string>> Cgroup::LimitFolders() const {
+  if (!layout_.hybrid()) return {{path(), "/sys/fs/cgroup"}};
+  std::vector<std::pair<std::string, std::string>> folders;
+  for (const std::string& controller : controllers_) {
+    if (IsLegacy(controller))
+      folders.emplace_back(FolderOf(controller), "/sys/fs/cgroup/" + controller);
+  }
+  return folders;
 }
 
 // A thread that moves itself skips the lock that makes moving a process take milliseconds.

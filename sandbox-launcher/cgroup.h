@@ -34,6 +34,8 @@ class Cgroup {
   std::string OciPath() const { return layout_.hybrid() ? name_ : "/" + name_; }
 
   absl::Status Create(const Limits& limits);
+  // The groups that hold its limits, each with the place where a language runtime looks for it.
+  std::vector<std::pair<std::string, std::string>> LimitFolders() const;
   // For a single-threaded child that was born in the v2 group.
   absl::Status JoinLegacyGroups() const;
   // Fails unless the process is in the v2 group and in each group that limits it.

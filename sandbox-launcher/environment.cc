@@ -61,11 +61,11 @@ std::string ExplainExecFailure(const Caller& caller, const View& view, const std
   for (const std::string& folder :
        absl::StrContains(command, '/') ? std::vector{view.anchors.workspace} : CallerPath(caller)) {
     const std::optional<std::string> found = RealPath(AbsolutePath(command, folder));
-    if (!found) continue;
+    if (!found || command.empty()) continue;
     if (view.Shows(*found)) {
       return absl::StrCat(
-          "cannot run ", Quoted(command),
-          ": its interpreter was not found; look at its #! line, and for Windows line ends");
+          Quoted(command), " was not found, though ", *found,
+          " exists: look at the workload's PATH, the file's #! line, and for Windows line ends");
     }
     return absl::StrCat(Quoted(command),
                         " was not found in the sandbox; to make it visible: --mount ",

@@ -1,12 +1,12 @@
 #include "sandbox-launcher/launch.h"
 
-#include <sys/random.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
 #include "absl/strings/escaping.h"
+#include "absl/time/clock.h"
 #include "agent/client.h"
 #include "agent/kernel_view.h"
 #include "base/child.h"
@@ -73,21 +73,26 @@ class Launcher {
     }
     if (agent_ && trail_.is_string()) FinishTrail(*agent_, end);
     if (init_pid_ > 0) waitpid(init_pid_, nullptr, WNOHANG);
-    // From here on there is nothing to supervise, and a stalled reader must not make this deaf.
-    if (stdio_ && ran.ok()) {
-      UnblockSignals();
-      if (const absl::Status relayed = stdio_->Finish(); !relayed.ok())
-        end.emplace("error", std::string(relayed.message()));
-    }
+    if (stdio_ && ran.ok()) FinishOutput(end);
     reporter_.Summarize(end);
     return Result(sandbox_, trail_, end);
   }
 
  private:
+  // A run that was told to end does not wait long for a reader.
+  void FinishOutput(Json& end) const {
+    UnblockSignals();
+    const bool hurried = TextOf(end, "reason") == "timeout" || TextOf(end, "reason") == "operator";
+    const absl::Status relayed =
+        stdio_->Finish(hurried ? absl::Now() + absl::Seconds(2) : absl::InfiniteFuture());
+    if (!relayed.ok()) AddFailure(relayed, end);
+  }
+
+  // There is nothing left to supervise, and a stalled reader must not make this process deaf.
   static void UnblockSignals() {
     sigset_t ending;
     sigemptyset(&ending);
-    sigaddset(&ending, SIGINT);
+    for (const int signal : {SIGINT, SIGTERM}) sigaddset(&ending, signal);
     const timespec now{};
     while (sigtimedwait(&ending, nullptr, &now) > 0) {
     }
@@ -172,10 +177,11 @@ class Launcher {
   static void FinishTrail(AgentClient& agent, Json& end) {
     absl::StatusOr<Json> finished = agent.Call({{"op", "finish"}, {"end", end}});
     if (finished.ok()) {
+      const bool had_error = end.contains("error");
       end = *std::move(finished);
+      if (!had_error && end.contains("error")) AddFailure(Error(TextOf(end, "error")), end);
     } else {
-      end.emplace("error",
-                  absl::StrCat("the trail is not finished: ", finished.status().message()));
+      AddFailure(Error("the trail is not finished: ", finished.status().message()), end);
     }
   }
 
@@ -202,6 +208,11 @@ Json Launch(LaunchRequest request) {
   for (const int signal : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   return Launcher(std::move(request)).Run();
+}
+
+void AddFailure(const absl::Status& error, Json& result) {
+  result.emplace("error", std::string(error.message()));
+  if (NumberOf(result, "status") == 0) result["status"] = kStatusCannotStart;
 }
 
 Json FailedStart(const absl::Status& error) { return Result(nullptr, nullptr, Failure(error)); }

@@ -25,6 +25,9 @@ struct LaunchRequest {
 // Returns the object of `--result`. A failure is in it, as `error`, for the caller to print.
 Json Launch(LaunchRequest request);
 
+// Notes that something the caller relies on was lost, so that the run cannot pass for a success.
+void AddFailure(const absl::Status& error, Json& result);
+
 // That object for a run that never started.
 Json FailedStart(const absl::Status& error);
 

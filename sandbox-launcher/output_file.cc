@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/files.h"
@@ -28,6 +27,13 @@ absl::StatusOr<OutputFile> OutputFile::Reserve(const std::string& path,
                                                const std::vector<std::string>& shared) {
   OutputFile file;
   file.path_ = AbsolutePath(path, CurrentFolder());
+  // Shared, not reopened, so that it is written where the caller's other output left off.
+  if (path == "-" || path == "/dev/stdout" || path == "/dev/stderr") {
+    ASSIGN_OR_RETURN(file.stream_, Own(fcntl(path == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO,
+                                             F_DUPFD_CLOEXEC, 3),
+                                       "cannot use ", path));
+    return file;
+  }
   const bool exposed =
       std::any_of(shared.begin(), shared.end(),
                   [&file](const std::string& folder) { return IsWithin(file.path_, folder); });

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <array>
+#include <thread>
 #include <vector>
 
 namespace picket {
@@ -41,14 +42,24 @@ absl::Status Copy(int from, int to, int stop) {
 
 }  // namespace
 
-Relay::Relay(Fd from, Fd to, int stop)
-    : thread_([this, stop](const Fd source,
-                           const Fd sink) { status_ = Copy(source.get(), sink.get(), stop); },
-              std::move(from), std::move(to)) {}
+// Detached, because nothing interrupts a write to a reader that has stalled.
+Relay::Relay(Fd from, Fd to, int stop) {
+  std::promise<absl::Status> done;
+  status_ = done.get_future();
+  std::thread([from = std::move(from), to = std::move(to), stop, done = std::move(done)]() mutable {
+    const absl::Status status = Copy(from.get(), to.get(), stop);
+    from.Close();
+    to.Close();
+    done.set_value(status);
+  }).detach();
+}
 
-absl::Status Relay::Finish() {
-  if (thread_.joinable()) thread_.join();
-  return status_;
+absl::Status Relay::Finish(absl::Time deadline) {
+  if (deadline != absl::InfiniteFuture() &&
+      status_.wait_until(absl::ToChronoTime(deadline)) != std::future_status::ready) {
+    return Error("the last of the workload's output was dropped, because nothing was reading it");
+  }
+  return status_.get();
 }
 
 }  // namespace picket

@@ -3,8 +3,9 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_RELAY_H_
 #define PICKET_SANDBOX_LAUNCHER_RELAY_H_
 
-#include <thread>
+#include <future>
 
+#include "absl/time/time.h"
 #include "base/fd.h"
 #include "base/status.h"
 
@@ -15,12 +16,12 @@ class Relay {
   // Closes both when either ends, or when `stop`, if valid, becomes readable.
   Relay(Fd from, Fd to, int stop = -1);
 
-  // Waits for that. Fails if bytes were lost for another cause than a reader that left.
-  absl::Status Finish();
+  // Waits for that, until `deadline`. Fails if bytes were lost for another cause than a reader that
+  // left.
+  absl::Status Finish(absl::Time deadline);
 
  private:
-  absl::Status status_;
-  std::jthread thread_;
+  std::future<absl::Status> status_;
 };
 
 }  // namespace picket

@@ -56,8 +56,8 @@ void Reporter::LimitHit(const std::string& limit) {
                     "; to raise it: --", limit == "cpu_time" ? "cpu-time" : limit));
 }
 
-void Reporter::Frozen(const Rule& rule) {
-  Tell(absl::StrCat("frozen by rule ", rule.id, "; next: picket log ", sandbox_,
+void Reporter::Frozen(const std::string& rule) {
+  Tell(absl::StrCat("frozen by rule ", rule, "; next: picket log ", sandbox_,
                     ", then picket resume ", sandbox_, " or picket kill ", sandbox_));
 }
 
@@ -78,8 +78,11 @@ void Reporter::SummarizeViolations(const Json& violations) {
 void Reporter::Summarize(const Json& end) {
   const std::string reason = TextOf(end, "reason");
   for (const Rule& rule : policy_.rules) {
-    if (reason == "rule" && rule.id == TextOf(end, "rule"))
-      Tell(absl::StrCat("killed the sandbox ", Cite(rule)));
+    if (reason != "rule" || rule.id != TextOf(end, "rule")) continue;
+    Tell(absl::StrCat(rule.action == PK_KILL
+                          ? "killed the sandbox "
+                          : "the run ended because its first process was the one denied ",
+                      Cite(rule)));
   }
   if (reason == "operator") Tell(absl::StrCat("the sandbox was ended by ", TextOf(end, "by")));
   SummarizeViolations(FieldOf(end, "violations"));

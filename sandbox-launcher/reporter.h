@@ -22,7 +22,7 @@ class Reporter {
   void Tell(std::string line);
   void Violation(const Json& notice);
   void LimitHit(const std::string& limit);
-  void Frozen(const Rule& rule);
+  void Frozen(const std::string& rule);
 
   // `end` is the trail's last record.
   void Summarize(const Json& end);

@@ -40,15 +40,17 @@ class RootBuilder {
  public:
   RootBuilder(const View& view, std::string root) : view_(view), root_(std::move(root)) {}
 
-  absl::Status Build() {
+  absl::Status Build(const Cgroup& cgroup) {
     RETURN_IF_ERROR(MakeFolder(root_, 0755));
-    RETURN_IF_ERROR(MountOwn(root_, "", MS_NODEV, "mode=755", own_devices_));
+    RETURN_IF_ERROR(MountOwn(root_, "/", MS_NODEV, "mode=755", own_devices_));
     for (const char* folder : {"/proc", "/run", "/etc", "/dev"})
       RETURN_IF_ERROR(MakeFolder(root_ + folder, 0755));
     for (const char* folder : kSystemFolders) RETURN_IF_ERROR(ShareReadOnly(folder));
     for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(ShareReadOnly(path));
     for (const auto& [name, content] : OwnEtcFiles(view_))
       RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
+    for (const auto& [source, path] : cgroup.LimitFolders())
+      RETURN_IF_ERROR(BindReadOnly(source, path, true));
     RETURN_IF_ERROR(Link("/proc/self/mounts", "/etc/mtab"));
     RETURN_IF_ERROR(WriteNew(root_ + kInitPath, InitImage(), 0111));
     RETURN_IF_ERROR(MakeDevices());
@@ -126,9 +128,14 @@ class RootBuilder {
       RETURN_IF_ERROR(Reach(ParentOf(path), true).status());
       return Link(target, path);
     }
-    ASSIGN_OR_RETURN(const Fd target, Reach(path, S_ISDIR(info.st_mode)));
+    return BindReadOnly(path, path, S_ISDIR(info.st_mode));
+  }
+
+  absl::Status BindReadOnly(const std::string& source, const std::string& path,
+                            bool is_folder) const {
+    ASSIGN_OR_RETURN(const Fd target, Reach(path, is_folder));
     RETURN_IF_ERROR(Check(
-        mount(path.c_str(), PathOfFd(target.get()).c_str(), nullptr, MS_BIND | MS_REC, nullptr),
+        mount(source.c_str(), PathOfFd(target.get()).c_str(), nullptr, MS_BIND | MS_REC, nullptr),
         "cannot mount ", path));
     return MakeReadOnly(root_ + path, MOUNT_ATTR_NODEV, AT_RECURSIVE);
   }
@@ -189,13 +196,14 @@ class RootBuilder {
 
 }  // namespace
 
-absl::StatusOr<std::string> BuildRoot(const View& view, const std::string& stage) {
+absl::StatusOr<std::string> BuildRoot(const View& view, const Cgroup& cgroup,
+                                      const std::string& stage) {
   const absl::Cleanup restore_umask = [previous = umask(0)] { umask(previous); };
   RETURN_IF_ERROR(Check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
                         "cannot make mounts private"));
   RETURN_IF_ERROR(MountMemory(stage, MS_NODEV, "mode=700"));
   const std::string root = stage + "/root";
-  RETURN_IF_ERROR(RootBuilder(view, root).Build());
+  RETURN_IF_ERROR(RootBuilder(view, root).Build(cgroup));
   return root;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/status.h"
+#include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/view.h"
 
 namespace picket {
@@ -16,7 +17,8 @@ inline constexpr std::array kMaskedProcFiles = {"/proc/cmdline", "/proc/kcore", 
 
 // Call in a new mount namespace. Covers `stage` with a folder in memory, which the tier may use,
 // and returns the path of the root inside it. /proc is left empty.
-absl::StatusOr<std::string> BuildRoot(const View& view, const std::string& stage);
+absl::StatusOr<std::string> BuildRoot(const View& view, const Cgroup& cgroup,
+                                      const std::string& stage);
 
 }  // namespace picket
 

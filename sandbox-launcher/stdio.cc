@@ -30,10 +30,13 @@ bool IsAnonymousPipe(int fd) {
   return fstatfs(fd, &info) == 0 && info.f_type == PIPEFS_MAGIC;
 }
 
-// A job in the background must leave the keyboard alone.
-bool OwnsKeyboard() {
-  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
-  return isatty(STDIN_FILENO) == 1 && (foreground < 0 || foreground == getpgrp());
+// A job in the background must leave the keyboard alone. With stdin piped, a pager or a prompt
+// still reads keys, through /dev/tty.
+int FindKeyboard() {
+  const pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+  if (foreground >= 0 && foreground != getpgrp()) return -1;
+  if (SameFile(STDIN_FILENO, STDOUT_FILENO)) return STDIN_FILENO;
+  return (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR ? STDOUT_FILENO : -1;
 }
 
 }  // namespace
@@ -42,9 +45,9 @@ absl::StatusOr<std::unique_ptr<Stdio>> Stdio::Plan() {
   std::unique_ptr<Stdio> stdio(new Stdio());
   ASSIGN_OR_RETURN(stdio->stop_, Own(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd"));
   if (tcgetattr(STDOUT_FILENO, &stdio->settings_) == 0) {
-    const bool keyboard = OwnsKeyboard() && SameFile(STDIN_FILENO, STDOUT_FILENO);
-    stdio->terminal_fds_ =
-        (keyboard ? 1 : 0) | 2 | (SameFile(STDOUT_FILENO, STDERR_FILENO) ? 4 : 0);
+    stdio->keyboard_ = FindKeyboard();
+    stdio->terminal_fds_ = (stdio->keyboard_ == STDIN_FILENO ? 1 : 0) | 2 |
+                           (SameFile(STDOUT_FILENO, STDERR_FILENO) ? 4 : 0);
   }
   for (int fd = 0; fd < 3; ++fd) RETURN_IF_ERROR(stdio->PlanStream(fd));
   return stdio;
@@ -84,7 +87,7 @@ void Stdio::Describe(InitSpec& spec) const {
   spec.terminal_fds = terminal_fds_;
   spec.settings = settings_;
   // Unless it is raw, the outer terminal processes output itself.
-  if ((terminal_fds_ & 1) == 0) spec.settings.c_oflag &= ~OPOST;
+  if (keyboard_ < 0) spec.settings.c_oflag &= ~OPOST;
   ioctl(STDOUT_FILENO, TIOCGWINSZ, &spec.size);
 }
 
@@ -106,8 +109,8 @@ absl::Status Stdio::AttachTerminal(Fd master) {
       Check(fcntl(master_.get(), F_SETFL, O_NONBLOCK), "cannot use the sandbox's terminal"));
   SetRaw(true);
   FollowWindowSize();
-  if ((terminal_fds_ & 1) != 0)
-    relays_.emplace_back(Duplicate(STDIN_FILENO), Duplicate(master_.get()), stop_.get());
+  if (keyboard_ >= 0)
+    relays_.emplace_back(Duplicate(keyboard_), Duplicate(master_.get()), stop_.get());
   relays_.emplace_back(Duplicate(master_.get()), Duplicate(STDOUT_FILENO));
   return absl::OkStatus();
 }
@@ -119,16 +122,16 @@ void Stdio::FollowWindowSize() const {
 }
 
 void Stdio::SetRaw(bool raw) {
-  if ((terminal_fds_ & 1) == 0 || std::exchange(raw_, raw) == raw) return;
+  if (keyboard_ < 0 || std::exchange(raw_, raw) == raw) return;
   termios settings = settings_;
   if (raw) cfmakeraw(&settings);
-  tcsetattr(STDIN_FILENO, TCSANOW, &settings);
+  tcsetattr(keyboard_, TCSANOW, &settings);
 }
 
-absl::Status Stdio::Finish() {
+absl::Status Stdio::Finish(absl::Time deadline) {
   eventfd_write(stop_.get(), 1);
   absl::Status status;
-  for (Relay& relay : relays_) status.Update(relay.Finish());
+  for (Relay& relay : relays_) status.Update(relay.Finish(deadline));
   relays_.clear();
   SetRaw(false);
   // A script that reads its own lines from this file goes on where the workload stopped.

@@ -37,7 +37,7 @@ class Stdio {
   void SetRaw(bool raw);
 
   // Call once the workload is gone. Waits until all its output is passed on.
-  absl::Status Finish();
+  absl::Status Finish(absl::Time deadline = absl::InfiniteFuture());
 
  private:
   Stdio() = default;
@@ -45,6 +45,7 @@ class Stdio {
 
   std::array<Fd, 3> workload_fds_;
   uint32_t terminal_fds_ = 0;
+  int keyboard_ = -1;  // a descriptor that reads the terminal, where this job may
   termios settings_{};
   bool raw_ = false;
   uint64_t relay_pipe_ = 0;

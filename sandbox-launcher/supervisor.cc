@@ -157,6 +157,7 @@ void Supervisor::OnAgent() {
 void Supervisor::OnNotice(const Json& notice) {
   const std::string op = TextOf(notice, "op");
   if (op == "violation") parts_.reporter.Violation(notice);
+  if (op == "frozen") parts_.reporter.Frozen(TextOf(notice, "rule"));
   if (op == "stop") End(kStatusKilled, FieldOf(notice, "why"));
   if (op == "resume" && end_.is_null()) Resume();
 }
@@ -187,7 +188,6 @@ void Supervisor::Freeze() {
   parts_.cgroup.SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
   parts_.stdio.SetRaw(false);
   parts_.agent.Send({{"op", "frozen"}, {"rule", rule.id}}).IgnoreError();
-  parts_.reporter.Frozen(rule);
 }
 
 void Supervisor::Resume() {

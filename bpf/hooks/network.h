@@ -13,6 +13,7 @@ enum { IPPROTO_ICMP = 1, IPPROTO_ICMPV6 = 58 };
 
 struct pending_connect {
   struct pk_event event;
+  __u8 text[16];
   __u16 matched[PK_MAX_MATCHED];
 };
 
@@ -35,6 +36,7 @@ PK_GLOBAL int take_pending(struct scratch* s) {
   const struct pending_connect* pending = bpf_map_lookup_elem(&pending_connects, &thread);
   if (!s || !pending) return 0;
   s->m.event = pending->event;
+  __builtin_memcpy(s->m.text, pending->text, sizeof(pending->text));
   bpf_probe_read_kernel(s->m.matched, sizeof(pending->matched), pending->matched);
   bpf_map_delete_elem(&pending_connects, &thread);
   return 1;
@@ -43,13 +45,32 @@ PK_GLOBAL int take_pending(struct scratch* s) {
 PK_INLINE int leave_pending(struct scratch* s) {
   const __u64 thread = bpf_get_current_task();
   struct pending_connect* pending = (struct pending_connect*)&s->m.event;
-  bpf_probe_read_kernel(s->m.text, sizeof(pending->matched), s->m.matched);
+  bpf_probe_read_kernel(pending->matched, sizeof(pending->matched), s->m.matched);
   return bpf_map_update_elem(&pending_connects, &thread, pending, BPF_ANY) == 0;
 }
 
 PK_INLINE __u8 protocol_of(const struct bpf_sock_addr* ctx) {
   if (ctx->protocol == IPPROTO_ICMP || ctx->protocol == IPPROTO_ICMPV6) return PK_ICMP;
   return ctx->type == SOCK_STREAM ? PK_TCP : PK_UDP;
+}
+
+// Addresses as two words in network order, read on a little-endian machine.
+#define MAPPED_IPV4 0xffff0000ULL
+#define LOOPBACK_IPV4 (0x0100007fULL << 32 | MAPPED_IPV4)
+#define LOOPBACK_IPV6 (1ULL << 56)
+
+// The kernel takes "any address" for loopback. Loopback has the only name that a sandbox resolves.
+PK_INLINE void set_address(struct scratch* s, __u64 high, __u64 low) {
+  struct pk_event* event = &s->m.event;
+  if (!high && low == MAPPED_IPV4) low = LOOPBACK_IPV4;
+  if (!high && !low) low = LOOPBACK_IPV6;
+  event->address[0] = high;
+  event->address[1] = low;
+  if (!high && (low == LOOPBACK_IPV4 || low == LOOPBACK_IPV6)) {
+    __builtin_memcpy(s->m.text, "localhost", sizeof("localhost"));
+    event->host.size = sizeof("localhost") - 1;
+    event->text_size = event->host.size;
+  }
 }
 
 PK_INLINE int judge_destination(const struct bpf_sock_addr* ctx, __u64 high, __u64 low) {
@@ -65,8 +86,7 @@ PK_INLINE int judge_destination(const struct bpf_sock_addr* ctx, __u64 high, __u
 
   struct pk_event* event = &s->m.event;
   begin_event(s, sandbox, PK_CONNECT);
-  event->address[0] = high;
-  event->address[1] = low;
+  set_address(s, high, low);
   event->port = bpf_ntohs(ctx->user_port);
   event->protocol = protocol_of(ctx);
   event->facts = PK_EXISTS;
@@ -83,7 +103,7 @@ PK_INLINE int judge_destination(const struct bpf_sock_addr* ctx, __u64 high, __u
 }
 
 PK_INLINE int judge_ipv4(const struct bpf_sock_addr* ctx) {
-  return judge_destination(ctx, 0, (__u64)ctx->user_ip4 << 32 | bpf_htonl(0xffff));
+  return judge_destination(ctx, 0, (__u64)ctx->user_ip4 << 32 | MAPPED_IPV4);
 }
 
 PK_INLINE int judge_ipv6(const struct bpf_sock_addr* ctx) {

@@ -28,6 +28,7 @@ PK_INLINE void pk_descend(struct pk_lineage* lineage) {
   for (int i = 0; i < PK_LINEAGE_WORDS; ++i) {
     lineage->parent[i] = lineage->self[i];
     lineage->ancestors[i] |= lineage->self[i];
+    lineage->script[i] = 0;
   }
   lineage->unknown &= ~(__u64)PK_UNKNOWN_PARENT;
   if (lineage->unknown & PK_UNKNOWN_PROGRAM) {
@@ -40,15 +41,21 @@ PK_INLINE void pk_become_program(struct pk_matcher* m, struct pk_binding* bindin
   const struct pk_event* event = &m->event;
   pk_begin_pass(m);
   m->field = PK_UNKNOWN_PROGRAM;
-  pk_match_span(m, binding, PK_ROOT_PROGRAM, &event->path);
   pk_match_span(m, binding, PK_ROOT_PROGRAM, &event->target);
+  // A script keeps its name through one more exec, as `#!/usr/bin/env node` needs.
+  const __u64 if_script = event->through.size ? ~0ULL : 0;
+  for (int i = 0; i < PK_LINEAGE_WORDS; ++i) {
+    m->lineage.self[i] = m->lineage.script[i];
+    m->lineage.script[i] = m->hit_bits[i] & if_script;
+  }
+  pk_match_span(m, binding, PK_ROOT_PROGRAM, &event->path);
   pk_match_span(m, binding, PK_ROOT_PROGRAM, &event->through);
   pk_match_span(m, binding, PK_ROOT_TRUSTED, &event->path);
   // A script has no other path. With `..` in it, a link could make it lie.
   if (event->through.size && !(event->flags & PK_UNRESOLVED)) {
     pk_match_span(m, binding, PK_ROOT_TRUSTED, &event->target);
   }
-  for (int i = 0; i < PK_LINEAGE_WORDS; ++i) m->lineage.self[i] = m->hit_bits[i];
+  for (int i = 0; i < PK_LINEAGE_WORDS; ++i) m->lineage.self[i] |= m->hit_bits[i];
   m->lineage.unknown &= ~(__u64)PK_UNKNOWN_PROGRAM;
   m->lineage.unknown |= m->unknown & PK_UNKNOWN_PROGRAM;
 }

@@ -26,6 +26,7 @@ struct pk_lineage {
   __u64 self[PK_LINEAGE_WORDS];
   __u64 parent[PK_LINEAGE_WORDS];
   __u64 ancestors[PK_LINEAGE_WORDS];
+  __u64 script[PK_LINEAGE_WORDS];  // those of `match` that the running script's name satisfies
   __u64 unknown;
 };
 
@@ -60,6 +61,7 @@ struct pk_matcher {
   struct pk_states destination;
   __u32 scan;
   __u32 separator;
+  __u32 word;
   __u32 anchor;
 
   // Running a glob.

@@ -200,10 +200,50 @@ static long pk_match_argument(__u32 index, struct pk_loop* loop) {
   return PK_CONTINUE;
 }
 
+static long pk_skip_component(__u32 index, struct pk_loop* loop) {
+  (void)index;
+  pk_take_segment(loop->m, '/');
+  return loop->m->position >= loop->m->end ? PK_BREAK : PK_CONTINUE;
+}
+
+// Takes the last component of a path as the segment.
+PK_GLOBAL int pk_take_name(struct pk_matcher* m, __u32 start, __u32 size) {
+  if (!m) return 0;
+  m->position = start;
+  m->end = start + size;
+  PK_LOOP(PK_FOREVER, pk_skip_component, m, 0);
+  return 0;
+}
+
+// A command is matched as people type it, too: without the folder of its program, and without
+// the one or two words that the kernel puts before a script.
+PK_INLINE void pk_match_command(struct pk_matcher* m) {
+  const struct pk_event* event = &m->event;
+  const __u32 end = event->args.start + event->args.size - 1;
+  pk_take_name(m, event->target.start, event->target.size);
+  const __u32 script = m->segment_hash;
+  m->word = event->args.start;
+  for (int index = 0; index < 3 && m->word < end; ++index) {
+    const __u32 start = m->word;
+    m->position = start;
+    m->end = end;
+    pk_take_segment(m, 0);
+    m->word = m->position;
+    pk_take_name(m, start, m->segment.size);
+    const __u32 name = m->segment.start;
+    if (index == 0 || m->segment_hash == script) {
+      pk_match_text(m, PK_ROOT_COMMAND, start, end - start);
+      if (name != start) pk_match_text(m, PK_ROOT_COMMAND, name, end - name);
+    }
+    if (!event->through.size) break;
+  }
+}
+
 PK_INLINE void pk_match_arguments(struct pk_matcher* m) {
   const struct pk_span* args = &m->event.args;
   m->field = PK_UNKNOWN_ARGS;
-  pk_match_text(m, PK_ROOT_COMMAND, args->start, args->size ? args->size - 1 : 0);
+  m->root = PK_ROOT_COMMAND;
+  if (args->size && pk_root_node(m, PK_AT_ROOT)) pk_match_command(m);
   pk_begin_subject(m, PK_ROOT_ARG, args->start, args->size);
   if (pk_root_node(m, PK_AT_ROOT)) PK_LOOP(PK_FOREVER, pk_match_argument, m, 0);
 }

@@ -82,8 +82,7 @@ InitMessage::Type Become(Workload& workload) {
   sigemptyset(&none);
   if (sigprocmask(SIG_SETMASK, &none, nullptr) != 0 || setsid() < 0)
     return InitMessage::kCannotPrepare;
-  const bool interactive = (workload.spec->terminal_fds & 1) != 0;
-  if (interactive && ioctl(workload.terminal, TIOCSCTTY, 0) != 0)
+  if (workload.terminal >= 0 && ioctl(workload.terminal, TIOCSCTTY, 0) != 0)
     return InitMessage::kCannotPrepare;
   for (int fd = 0; fd < 3; ++fd) {
     if (dup2(workload.stdio[fd], fd) < 0) return InitMessage::kCannotPrepare;

@@ -53,7 +53,7 @@ Json OciConfig(const TierRequest& request, const std::string& root) {
 
 // The bundle and runc's state live in this mount namespace, and vanish with it.
 absl::Status BecomeRunc(const TierRequest& request, const std::string& runc) {
-  ASSIGN_OR_RETURN(const std::string root, BuildRoot(request.view, request.stage));
+  ASSIGN_OR_RETURN(const std::string root, BuildRoot(request.view, request.cgroup, request.stage));
   RETURN_IF_ERROR(
       ReplaceFile(request.stage + "/config.json", ToLine(OciConfig(request, root)), 0600));
   return ExecWithControl(

@@ -67,7 +67,7 @@ absl::Status BecomeInit(const TierRequest& request) {
   RETURN_IF_ERROR(
       Check(sethostname(view.hostname.data(), view.hostname.size()), "cannot set the host name"));
   RETURN_IF_ERROR(RaiseLoopback());
-  ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.stage));
+  ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.cgroup, request.stage));
   RETURN_IF_ERROR(EnterRoot(root));
   RETURN_IF_ERROR(DropPrivileges(view));
   return ExecWithControl(request, kInitPath, {"picket-init"});

@@ -35,8 +35,10 @@ TEST_P(Baseline, EscapeAttemptsFailAndAreViolations) {
 
 TEST_P(Baseline, ProbesForFeaturesAndAbsentFilesRaiseNothing) {
   workspace_.Write(".env", "A=1\n");
+  workspace_.Write("tests/data/.netrc", "");
   const Outcome run =
-      Run(absl::StrCat("cat .env ~/.netrc ~/.ssh/id_rsa ~/.aws/credentials 2>/dev/null; probe unix "
+      Run(absl::StrCat("cat .env tests/data/.netrc ~/.netrc ~/.ssh/id_rsa ~/.aws/credentials "
+                       "2>/dev/null; probe unix "
                        "/var/run/docker.sock; probe syscall ",
                        SYS_unshare, " 0x10000000; touch .config; mv .config .config.old"));
   EXPECT_EQ(run.out, "A=1\nENOENT\nEPERM\n");

@@ -63,6 +63,16 @@ TEST_F(ExecFields, AncestrySurvivesADoubleFork) {
   EXPECT_EQ(run.Hit("child")["args"], Json({"sh", "daemon"}));
 }
 
+TEST_F(ExecFields, AScriptIsKnownAsItWasTypedEvenThroughEnv) {
+  workspace_.Write("bin/tool", "#!/usr/bin/env sh\necho ran $1; touch stamp; true\n", 0755);
+  UseRules(
+      "- {id: typed, on: exec, match: {command: 'tool publish*'}, action: deny}\n- {id: under, on: "
+      "exec, match: {ancestor: tool}, action: deny}");
+  EXPECT_EQ(Run("bin/tool publish now; bin/tool build; touch other").out, "ran build\n");
+  EXPECT_FALSE(workspace_.Has("stamp"));
+  EXPECT_TRUE(workspace_.Has("other"));
+}
+
 TEST_F(ExecFields, WrittenMeansMadeOrChangedInThisSandbox) {
   workspace_.Write("old.sh", "#!/bin/sh\necho old\n", 0755);
   workspace_.Write("edited.sh", "#!/bin/sh\n", 0755);

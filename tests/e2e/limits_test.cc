@@ -40,6 +40,14 @@ TEST_P(Limit, MemoryEndsTheWholeSandbox) {
   ExpectNamed(run, "memory");
 }
 
+TEST_P(Limit, RuntimesCanReadTheMemoryLimitButNotRaiseIt) {
+  EXPECT_EQ(Run("cd /sys/fs/cgroup; for f in memory.max memory/memory.limit_in_bytes; do echo 1G > "
+                "$f; cat $f; done",
+                {"--memory", "64m"})
+                .out,
+            "67108864\n");
+}
+
 TEST_P(Limit, ProcessesPastTheLimitAreRefused) {
   const Outcome run = RunDirectly({"probe", "fork", "30"}, {"--pids", "10"});
   EXPECT_EQ(run.out, "9\nok\n");

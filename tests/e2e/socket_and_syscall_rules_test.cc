@@ -26,6 +26,13 @@ TEST_P(ConnectRules, ADeniedDestinationIsNeverReached) {
   EXPECT_THAT(run.err, HasSubstr("picket: denied connect 127.0.0.1:5432 by probe (rule no-db)"));
 }
 
+TEST_P(ConnectRules, LoopbackIsLocalhostHoweverItIsSpelt) {
+  UseRules("- {id: local, on: connect, match: {host: localhost}, action: deny}");
+  const Outcome run = Run("for ip in 127.0.0.1 0.0.0.0 ::1 ::; do probe tcp $ip 8080; done");
+  EXPECT_EQ(run.out, "EPERM\nEPERM\nEPERM\nEPERM\n");
+  EXPECT_EQ(run.Records("connect", "/host", "localhost").size(), 4U);
+}
+
 TEST_P(ConnectRules, ARuntimesSocketHearsNothingEvenThroughALink) {
   sockaddr_un address{AF_UNIX, {}};
   workspace_.PathOf("docker.sock").copy(address.sun_path, sizeof(address.sun_path) - 1);

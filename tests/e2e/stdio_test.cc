@@ -100,8 +100,18 @@ TEST_P(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader) {
 }
 
 TEST_P(Pipes, OutputThatCannotBeStoredIsReported) {
-  EXPECT_THAT(Execute({"sh", "-c", CommandLine(RunCommand({"echo", "x"})) + " > /dev/full"}).err,
-              HasSubstr("No space left"));
+  const Outcome run =
+      Execute({"sh", "-c", CommandLine(RunCommand({"echo", "x"})) + " > /dev/full"});
+  EXPECT_THAT(run.err, HasSubstr("No space left"));
+  EXPECT_EQ(run.status, 125);
+}
+
+TEST_P(Pipes, AStalledReaderDoesNotOutlastTheTimeLimit) {
+  EXPECT_EQ(Execute({"sh", "-c",
+                     "mkfifo stalled; exec 5<> stalled; " +
+                         CommandLine(RunCommand({"yes"}, {"--timeout", "1s"})) + " > stalled"})
+                .status,
+            124);
 }
 
 TEST_P(Pipes, TheStatusIsTheWorkloadsOwn) {

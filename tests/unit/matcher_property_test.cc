@@ -106,8 +106,10 @@ TEST(MatcherProperty, ArgumentRulesAgreeWithTheNaiveMatcher) {
         arg = random.Below(5) == 0 ? random.Components(2) : random.Word();
       const std::vector<size_t> expected =
           NaivelyMatching(rules, [&](Field field, const std::string& pattern) {
+            const std::string command = absl::StrJoin(args, " ");
             if (field == Field::kCommand)
-              return NaiveTextMatches(pattern, absl::StrJoin(args, " "));
+              return NaiveTextMatches(pattern, command) ||
+                     NaiveTextMatches(pattern, command.substr(args[0].rfind('/') + 1));
             return std::any_of(args.begin() + 1, args.end(), [&](const std::string& arg) {
               return NaiveTextMatches(pattern, arg);
             });

@@ -72,6 +72,8 @@ TEST(PolicyErrors, ARuleThatCouldNotDoWhatItSaysIsRefused) {
            {"on: file, match: {path: '${home}/a'}", "only variable"},
            {"on: file, match: {path: /a/../b}", "never holds .."},
            {"on: file, match: {path: '/a[b'}", "never closed"},
+           {"on: file, match: {path: /proc/self/environ}", "write /proc/*/"},
+           {"on: connect, match: {host: 10.0.0.1}", "use cidr"},
            {"on: file, match: {access: raed}", "did you mean \"read\""},
            {"on: file, match: {access: write}, require: prevented",
             "requires prevented, but here it is detected"},

@@ -1,0 +1,5 @@
+add_executable(picket-bench main.cc stopwatch.cc)
+target_link_libraries(picket-bench PRIVATE base)
+target_compile_definitions(picket-bench PRIVATE PICKET_PROGRAM="$<TARGET_FILE:picket>")
+add_dependencies(picket-bench picket)
+picket_configure(picket-bench)

@@ -1,0 +1,34 @@
+// Times a job without and with Picket in turn, so that drift in the machine touches both alike.
+#ifndef PICKET_BENCH_STOPWATCH_H_
+#define PICKET_BENCH_STOPWATCH_H_
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/status.h"
+
+namespace picket {
+
+using Command = std::vector<std::string>;
+
+// In the current folder and environment, with its stdout discarded.
+absl::StatusOr<pid_t> StartCommand(const Command& command);
+absl::Status RunToEnd(const Command& command);
+
+struct Job {
+  std::string name;
+  Command bare;
+  Command sandboxed;
+  int rounds = 0;
+};
+
+// Medians in milliseconds, and the median and quartiles of each round's ratio. One round before
+// those counted warms the caches.
+absl::StatusOr<Json> Compare(const Job& job);
+
+}  // namespace picket
+
+#endif  // PICKET_BENCH_STOPWATCH_H_
