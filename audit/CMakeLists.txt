@@ -1,3 +1,3 @@
 picket_library(audit
   SOURCES fields.cc narrate.cc node_key.cc state_folder.cc trail_reader.cc trail_writer.cc
-  USES policy OpenSSL::Crypto PkgConfig::ACL)
+  USES policy openssl libacl)

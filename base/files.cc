@@ -51,10 +51,12 @@ absl::Status WriteExisting(const std::string& path, absl::string_view bytes) {
 }
 
 absl::Status ReplaceFile(const std::string& path, absl::string_view bytes, mode_t mode) {
-  const std::string draft = absl::StrCat(ParentOf(path), "/.", NameOf(path), ".new");
-  ASSIGN_OR_RETURN(const Fd file, Open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600));
+  const std::string draft = absl::StrCat(ParentOf(path), "/.", NameOf(path), ".", getpid());
+  ASSIGN_OR_RETURN(Fd file, Open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600));
   RETURN_IF_ERROR(WriteAll(file.get(), bytes));
   RETURN_IF_ERROR(Check(fchmod(file.get(), mode), "cannot set the mode of ", path));
+  // A program cannot be executed while it is open for writing.
+  file.Close();
   return Check(rename(draft.c_str(), path.c_str()), "cannot replace ", path);
 }
 

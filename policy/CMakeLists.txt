@@ -13,4 +13,4 @@ picket_library(policy
   SOURCES address.cc compile.cc describe.cc evaluator.cc examples.cc links.cc load.cc
           parse_rule.cc pattern.cc pattern_tree.cc quantity.cc settings.cc strength.cc syscalls.cc
           values.cc yaml.cc ${CMAKE_CURRENT_BINARY_DIR}/built_in.cc
-  USES base PkgConfig::YAML PkgConfig::SECCOMP)
+  USES base libyaml libseccomp)

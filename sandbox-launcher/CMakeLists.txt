@@ -1,5 +1,5 @@
 add_executable(picket-init init/main.cc)
-target_link_options(picket-init PRIVATE -static -s -Wl,--gc-sections)
+target_link_options(picket-init PRIVATE -static -s -Wl,--gc-sections,--build-id)
 set_target_properties(picket-init PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 
 picket_library(sandbox-launcher

@@ -2,12 +2,15 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_INIT_IMAGE_H_
 #define PICKET_SANDBOX_LAUNCHER_INIT_IMAGE_H_
 
-#include "absl/strings/string_view.h"
+#include <string>
+
+#include "absl/status/statusor.h"
 
 namespace picket {
 
-absl::string_view InitImage();
+// Returns the path of a copy in `folder`, which all sandboxes of this build share.
+absl::StatusOr<std::string> UnpackInit(const std::string& folder);
 
-}
+}  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_INIT_IMAGE_H_

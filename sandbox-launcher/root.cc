@@ -13,7 +13,6 @@
 #include "sandbox-launcher/etc.h"
 #include "sandbox-launcher/host_mount.h"
 #include "sandbox-launcher/init/protocol.h"
-#include "sandbox-launcher/init_image.h"
 
 namespace picket {
 
@@ -24,11 +23,13 @@ absl::Status MountMemory(const std::string& path, unsigned long flags, const std
                "cannot mount a memory file system");
 }
 
-absl::Status MakeReadOnly(const std::string& path, uint64_t more, unsigned flags) {
+absl::Status SetAttributes(const std::string& path, uint64_t set, uint64_t clear = 0,
+                           unsigned flags = 0) {
   mount_attr attributes{};
-  attributes.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | more;
+  attributes.attr_set = set;
+  attributes.attr_clr = clear;
   return Check(mount_setattr(AT_FDCWD, path.c_str(), flags, &attributes, sizeof(attributes)),
-               "cannot make ", path, " read-only");
+               "cannot restrict the mount of ", path);
 }
 
 absl::Status WriteNew(const std::string& path, absl::string_view content, mode_t mode) {
@@ -36,23 +37,27 @@ absl::Status WriteNew(const std::string& path, absl::string_view content, mode_t
   return WriteAll(file.get(), content);
 }
 
+// Works in the current folder, the new root, which spares every call a walk down to it.
 class RootBuilder {
  public:
-  RootBuilder(const View& view, std::string root) : view_(view), root_(std::move(root)) {}
+  explicit RootBuilder(const View& view) : view_(view), own_devices_{DeviceOf(root_)} {}
 
   absl::Status Build(const Cgroup& cgroup) {
-    RETURN_IF_ERROR(MakeFolder(root_, 0755));
-    RETURN_IF_ERROR(MountOwn(root_, "/", MS_NODEV, "mode=755", own_devices_));
     for (const char* folder : {"/proc", "/run", "/etc", "/dev"})
-      RETURN_IF_ERROR(MakeFolder(root_ + folder, 0755));
-    for (const char* folder : kSystemFolders) RETURN_IF_ERROR(ShareReadOnly(folder));
-    for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(ShareReadOnly(path));
+      RETURN_IF_ERROR(MakeOwnFolder(folder));
+    for (const char* folder : kSystemFolders) RETURN_IF_ERROR(Share(folder));
+    for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(Share(path));
     for (const auto& [name, content] : OwnEtcFiles(view_))
       RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
     for (const auto& [source, path] : cgroup.LimitFolders())
-      RETURN_IF_ERROR(BindReadOnly(source, path, true));
+      RETURN_IF_ERROR(Bind(source, path, true));
     RETURN_IF_ERROR(Link("/proc/self/mounts", "/etc/mtab"));
-    RETURN_IF_ERROR(WriteNew(root_ + kInitPath, InitImage(), 0111));
+    RETURN_IF_ERROR(Bind(view_.init, kInitPath, false));
+    RETURN_IF_ERROR(SetAttributes(root_ + kInitPath, 0, MOUNT_ATTR_NOEXEC));
+    // One call for all that is shared. The root itself still has mount points to take.
+    RETURN_IF_ERROR(SetAttributes(root_, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+                                  0, AT_RECURSIVE));
+    RETURN_IF_ERROR(SetAttributes(root_, 0, MOUNT_ATTR_RDONLY));
     RETURN_IF_ERROR(MakeDevices());
     for (const ViewMount& mount : view_.mounts) RETURN_IF_ERROR(Attach(mount));
     for (const ViewMount& mount : view_.mounts) {
@@ -61,8 +66,8 @@ class RootBuilder {
           IsOwn(root_ + ParentOf(mount.alias)))
         Link(mount.path, mount.alias).IgnoreError();
     }
-    RETURN_IF_ERROR(MakeReadOnly(root_ + "/dev", 0, 0));
-    return MakeReadOnly(root_, 0, 0);
+    RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
+    return SetAttributes(root_, MOUNT_ATTR_RDONLY);
   }
 
  private:
@@ -119,25 +124,30 @@ class RootBuilder {
     return Check(mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "cannot pin ", name);
   }
 
-  absl::Status ShareReadOnly(const std::string& path) const {
-    struct stat info{};
-    if (lstat(path.c_str(), &info) != 0) return absl::OkStatus();
-    if (S_ISLNK(info.st_mode)) {
-      std::string target(PATH_MAX, '\0');
-      target.resize(std::max<ssize_t>(0, readlink(path.c_str(), target.data(), target.size())));
-      RETURN_IF_ERROR(Reach(ParentOf(path), true).status());
-      return Link(target, path);
-    }
-    return BindReadOnly(path, path, S_ISDIR(info.st_mode));
+  // These three are for Picket's fixed paths, before anything of a workload's is mounted.
+  absl::Status MakeOwnFolder(const std::string& path) {
+    if (path == "/" || !own_folders_.insert(path).second) return absl::OkStatus();
+    RETURN_IF_ERROR(MakeOwnFolder(ParentOf(path)));
+    return Check(mkdir((root_ + path).c_str(), 0755), "cannot make ", path);
   }
 
-  absl::Status BindReadOnly(const std::string& source, const std::string& path,
-                            bool is_folder) const {
-    ASSIGN_OR_RETURN(const Fd target, Reach(path, is_folder));
-    RETURN_IF_ERROR(Check(
-        mount(source.c_str(), PathOfFd(target.get()).c_str(), nullptr, MS_BIND | MS_REC, nullptr),
-        "cannot mount ", path));
-    return MakeReadOnly(root_ + path, MOUNT_ATTR_NODEV, AT_RECURSIVE);
+  absl::Status Share(const std::string& path) {
+    struct stat info{};
+    if (lstat(path.c_str(), &info) != 0) return absl::OkStatus();
+    if (!S_ISLNK(info.st_mode)) return Bind(path, path, S_ISDIR(info.st_mode));
+    std::string target(PATH_MAX, '\0');
+    target.resize(std::max<ssize_t>(0, readlink(path.c_str(), target.data(), target.size())));
+    RETURN_IF_ERROR(MakeOwnFolder(ParentOf(path)));
+    return Link(target, path);
+  }
+
+  absl::Status Bind(const std::string& source, const std::string& path, bool is_folder) {
+    const std::string target = root_ + path;
+    RETURN_IF_ERROR(MakeOwnFolder(is_folder ? path : ParentOf(path)));
+    if (!is_folder)
+      RETURN_IF_ERROR(Check(mknod(target.c_str(), S_IFREG | 0644, 0), "cannot make ", path));
+    return Check(mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr),
+                 "cannot mount ", path);
   }
 
   absl::Status MakeDevices() {
@@ -189,7 +199,8 @@ class RootBuilder {
   }
 
   const View& view_;
-  const std::string root_;
+  const std::string root_ = ".";
+  std::set<std::string> own_folders_;
   std::set<dev_t> own_devices_;
   std::set<dev_t> private_devices_;  // those that the workload can write to
 };
@@ -203,7 +214,10 @@ absl::StatusOr<std::string> BuildRoot(const View& view, const Cgroup& cgroup,
                         "cannot make mounts private"));
   RETURN_IF_ERROR(MountMemory(stage, MS_NODEV, "mode=700"));
   const std::string root = stage + "/root";
-  RETURN_IF_ERROR(RootBuilder(view, root).Build(cgroup));
+  RETURN_IF_ERROR(MakeFolder(root, 0755));
+  RETURN_IF_ERROR(MountMemory(root, MS_NODEV, "mode=755"));
+  RETURN_IF_ERROR(Check(chdir(root.c_str()), "cannot enter ", root));
+  RETURN_IF_ERROR(RootBuilder(view).Build(cgroup));
   return root;
 }
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "policy/pattern.h"
 #include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/init_image.h"
 
 namespace picket {
 
@@ -104,6 +105,7 @@ absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, cons
             .user = root ? "picket" : caller.name,
             .hostname = sandbox.substr(0, 63),
             .maps_owner = root};
+  ASSIGN_OR_RETURN(view.init, UnpackInit(caller.state.path()));
   std::map<std::string, ViewMount> mounts;
   for (const std::string& path :
        std::initializer_list<std::string>{"/tmp", "/var/tmp", "/dev/shm", anchors.home}) {

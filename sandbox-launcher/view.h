@@ -50,6 +50,7 @@ struct View {
   gid_t gid = 0;
   std::string user;
   std::string hostname;
+  std::string init;  // its path on the host
   // The workload's files belong to someone else on the host.
   bool maps_owner = false;
   std::vector<ViewMount> mounts;  // a folder before what is in it

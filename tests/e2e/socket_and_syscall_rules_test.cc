@@ -23,7 +23,7 @@ TEST_P(ConnectRules, ADeniedDestinationIsNeverReached) {
   EXPECT_EQ(run.Records("connect", "/outcome", "refused").size(), 6U);
   EXPECT_EQ(run.Records("connect", "/ip", "::1").size(), 3U);
   EXPECT_EQ(run.Records("connect", "/port", 5433).at(0)["outcome"], "happened");
-  EXPECT_THAT(run.err, HasSubstr("picket: denied connect 127.0.0.1:5432 by probe (rule no-db)"));
+  EXPECT_THAT(run.err, HasSubstr("picket: denied connect localhost:5432 by probe (rule no-db)"));
 }
 
 TEST_P(ConnectRules, LoopbackIsLocalhostHoweverItIsSpelt) {
