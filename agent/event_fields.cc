@@ -36,6 +36,9 @@ void AddConnect(const EventView& event, Fields& fields) {
   std::memcpy(address.bytes.data(), event->address, address.bytes.size());
   if (event->host.size > 0) fields.Text("host", event.Text(event->host));
   fields.Text("ip", address.ToString()).Number("port", event->port);
+  if ((event->facts & PK_OUTSIDE) != 0) fields.Flag("outside", true);
+  if ((event->flags & PK_PROBE) != 0) fields.Flag("probe", true);
+  if (event->number != 0) fields.Number("connection", event->number);
 }
 
 void AddSyscall(const EventView& event, Fields& fields) {

@@ -22,8 +22,8 @@ struct Metrics::Families {
   }
 
   std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
-  Counters& events =
-      Counter("picket_events_total", "Events read from the sensor, folded repeats included.");
+  Counters& events = Counter("picket_events_total",
+                             "Events of the sensor and the gateways, folded repeats included.");
   Counters& violations =
       Counter("picket_violations_total", "Matches of rules whose action is alert or stronger.");
   Counters& limits = Counter("picket_limits_hit_total", "Sandboxes that hit a limit.");
@@ -42,6 +42,7 @@ struct Metrics::Families {
 Metrics::Metrics() : families_(std::make_unique<Families>()) {
   for (const absl::string_view kind : kKindNames)
     families_->events_by_kind.push_back(&families_->events.Add({{"type", std::string(kind)}}));
+  families_->events_by_kind.push_back(&families_->events.Add({{"type", "close"}}));
   for (const absl::string_view tier : kTierNames)
     families_->sandboxes.Add({{"tier", std::string(tier)}});
 }

@@ -8,6 +8,7 @@ namespace {
 
 // A workload decides how many of each there are, so each has a bound.
 constexpr size_t kMaxProcesses = 1 << 16;
+constexpr size_t kMaxBuried = 256;
 constexpr size_t kMaxAncestorBytes = 4096;
 constexpr size_t kMaxSeenBytes = 1 << 20;
 
@@ -79,6 +80,22 @@ void ProcessTable::Forget(uint64_t id) {
   if (process == processes_.end()) return;
   ForgetActions(process->second);
   processes_.erase(process);
+}
+
+void ProcessTable::Bury(uint64_t id) {
+  ForgetActions(processes_[id]);
+  buried_.push_back(id);
+  if (buried_.size() <= kMaxBuried) return;
+  Forget(buried_.front());
+  buried_.pop_front();
+}
+
+Fields ProcessTable::FieldsOf(const EventView& event) const {
+  if (const auto known = processes_.find(event->process); known != processes_.end())
+    return known->second.fields;
+  Process unknown;
+  Render(event, unknown);
+  return unknown.fields;
 }
 
 bool ProcessTable::IsRepeat(Process& process, const std::string& action) {

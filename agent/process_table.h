@@ -3,6 +3,7 @@
 #define PICKET_AGENT_PROCESS_TABLE_H_
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,10 @@ class ProcessTable {
 
   // The event's process, as the event leaves it. One whose birth was lost has no program.
   Process& Track(const EventView& event);
-  void Forget(uint64_t id);
+  // The process has exited. It is kept a little longer, since the gateway's records lag.
+  void Bury(uint64_t id);
+  // For a record of the gateway's, which changes no process.
+  Fields FieldsOf(const EventView& event) const;
 
   // Whether the process has done just this before, since its last exec.
   bool IsRepeat(Process& process, const std::string& action);
@@ -41,9 +45,11 @@ class ProcessTable {
  private:
   void Render(const EventView& event, Process& process) const;
   void ForgetActions(Process& process);
+  void Forget(uint64_t id);
 
   std::string run_;
   absl::node_hash_map<uint64_t, Process> processes_;
+  std::deque<uint64_t> buried_;
   size_t seen_bytes_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "agent/recorder.h"
 
+#include "absl/strings/match.h"
 #include "agent/event_fields.h"
 #include "audit/narrate.h"
 #include "audit/trail_reader.h"
@@ -10,6 +11,9 @@ namespace {
 // Few enough to fit the socket of a supervisor that has stopped reading.
 constexpr size_t kMaxNotices = 40;
 constexpr uint64_t kMaxNoticesPerRule = 3;
+constexpr size_t kMaxNoticesPerOwnRule = 10;
+// Twice what a gateway keeps open. Only lost events, or its death, can fill it.
+constexpr size_t kMaxConnections = 8192;
 }  // namespace
 
 Recorder::Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const Json& rules,
@@ -28,20 +32,65 @@ void Recorder::OnEvent(const EventView& event) {
   metrics_.CountEvent(event->kind);
   CatchUpWithLosses(event->lost, mono);
   ProcessTable::Process& process = processes_.Track(event);
-  const std::vector<uint16_t> rules = event.Rules();
-
   fields_.Clear();
   AddActionFields(event, fields_);
-  AddOutcomeFields(event, process.ancestors_cut, fields_);
-  if (event->marks != 0) fields_.Texts("marks", NamesOfBits(event->marks, marks_));
-  const bool may_fold = rules.empty() && event->kind != PK_EXEC && event->kind < PK_FORK;
+  AddVerdictFields(event, process.ancestors_cut);
+  const bool may_fold =
+      event->matched_count == 0 && event->kind != PK_EXEC && event->kind < PK_FORK;
   if (may_fold && processes_.IsRepeat(process, fields_.text())) return;
+  if (event->kind == PK_EXIT && process.folded > 0) fields_.Number("folded", process.folded);
+  Write(event, process.fields, mono);
 
+  if (event->kind == PK_EXIT) processes_.Bury(event->process);
+  if (event->kind != PK_CONNECT || event->number == 0) return;
+  Connection& connection = ConnectionOf(event->number, mono);
+  connection.process = process.fields;
+  if (connection.close) Retire(event->number, mono);
+}
+
+void Recorder::OnGatewayRecord(const GatewayRecord& record, absl::Duration mono) {
+  const EventView event = record.event();
+  metrics_.CountEvent(event->kind);
+  // A connection to a published port is no process's.
+  Fields process = event->pid == 0 ? Fields() : processes_.FieldsOf(event);
+  const auto known = connections_.find(event->number);
+  const bool has_begun = known != connections_.end() && known->second.process;
+  if (has_begun) process = *known->second.process;
+
+  fields_ = record.fields();
+  if (event->kind != kCloseKind) {
+    AddVerdictFields(event, false);
+    return Write(event, process, mono);
+  }
+  ConnectionOf(event->number, mono).close = fields_.Append(process);
+  if (has_begun || event->pid == 0) Retire(event->number, mono);
+}
+
+Recorder::Connection& Recorder::ConnectionOf(uint32_t number, absl::Duration mono) {
+  if (connections_.size() >= kMaxConnections) Retire(connections_.begin()->first, mono);
+  return connections_[number];
+}
+
+void Recorder::Retire(uint32_t number, absl::Duration mono) {
+  const Connection connection = std::move(connections_.extract(number).mapped());
+  if (connection.close) trail_.Add("close", mono, *connection.close);
+}
+
+void Recorder::Finish(absl::Duration mono) {
+  while (!connections_.empty()) Retire(connections_.begin()->first, mono);
+}
+
+void Recorder::AddVerdictFields(const EventView& event, bool ancestors_cut) {
+  AddOutcomeFields(event, ancestors_cut, fields_);
+  if (event->marks != 0) fields_.Texts("marks", NamesOfBits(event->marks, marks_));
+  if (event->generation != 0) fields_.Number("generation", event->generation);
+}
+
+void Recorder::Write(const EventView& event, const Fields& process, absl::Duration mono) {
+  const std::vector<uint16_t> rules = event.Rules();
   absl::InlinedVector<absl::string_view, 8> ids;
   for (const uint16_t rule : rules) ids.emplace_back(rules_.at(rule).id);
-  fields_.Texts("rules", ids);
-  if (event->kind == PK_EXIT && process.folded > 0) fields_.Number("folded", process.folded);
-  fields_.Append(process.fields);
+  fields_.Texts("rules", ids).Append(process);
   const absl::string_view line = trail_.Add(kKindNames.at(event->kind), mono, fields_);
   if (event->verdict >= PK_ALERT) Tally(event, rules, line);
 
@@ -50,7 +99,6 @@ void Recorder::OnEvent(const EventView& event) {
   for (const absl::string_view mark : NamesOfBits(marks & ~recorded_marks_, marks_))
     trail_.Add("mark", mono, Fields().Text("mark", mark));
   recorded_marks_ |= marks;
-  if (event->kind == PK_EXIT) processes_.Forget(event->process);
 }
 
 void Recorder::Tally(const EventView& event, const std::vector<uint16_t>& rules,
@@ -69,18 +117,33 @@ void Recorder::Tally(const EventView& event, const std::vector<uint16_t>& rules,
     metrics_.CountViolation(rule.id, rule.action, rule.mode);
     if (!blocked && rule.action == kActionNames.at(event->verdict)) telling = index;
   }
+  Tell(event, telling, line);
+}
+
+void Recorder::Tell(const EventView& event, size_t rule, absl::string_view line) {
+  RuleTally& tally = rules_.at(rule);
   const bool routine = event->enforced < PK_FREEZE;
-  if (notices_ >= (routine ? kMaxNotices : 2 * kMaxNotices) ||
-      (routine && rules_.at(telling).violations > kMaxNoticesPerRule))
-    return;
+  // Each denied destination needs its own remedy, so those are told apart.
+  const bool is_own = absl::StrContains(tally.id, ':');
+  const bool told_enough =
+      is_own ? tally.told.size() >= kMaxNoticesPerOwnRule : tally.violations > kMaxNoticesPerRule;
+  if (notices_ >= (routine ? kMaxNotices : 2 * kMaxNotices) || (routine && told_enough)) return;
   Record record;
   if (!record.Parse(line).ok()) return;
+  const std::string action = NarrateAction(record);
+  if (is_own && !tally.told.insert(action).second) return;
   notices_++;
   notify_({{"op", "violation"},
-           {"rule", telling},
-           {"action", NarrateAction(record)},
+           {"rule", rule},
+           {"id", tally.id},
+           {"action", action},
            {"happened", event->outcome == PK_HAPPENED},
-           {"killed", (event->flags & PK_PROCESS_KILLED) != 0}});
+           {"killed", (event->flags & PK_PROCESS_KILLED) != 0},
+           {"kind", event->kind},
+           {"host", std::string(record.Text(record.Text("/host").empty() ? "/ip" : "/host"))},
+           {"port", record.Number("/port").value_or(0)},
+           {"protocol", std::string(record.Text("/protocol"))},
+           {"why", std::string(record.Text("/why"))}});
 }
 
 void Recorder::CatchUpWithLosses(uint64_t total, absl::Duration mono) {
@@ -95,10 +158,16 @@ void Recorder::AddGap(uint64_t events, absl::string_view reason, absl::Duration 
   trail_.Add("gap", mono, Fields().Number("lost", events).Text("reason", reason));
 }
 
+void Recorder::AddUncountedGap(absl::string_view reason, absl::Duration mono) {
+  trail_.Add("gap", mono,
+             Fields().Number("lost", 0).Flag("uncounted", true).Text("reason", reason));
+}
+
 Json Recorder::Violations() const {
   Json violations = Json::object();
   for (const RuleTally& rule : rules_) {
-    if (rule.violations > 0) violations[rule.id] = rule.violations;
+    if (rule.violations > 0)
+      violations[rule.id] = violations.value(rule.id, uint64_t{0}) + rule.violations;
   }
   return violations;
 }

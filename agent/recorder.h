@@ -2,11 +2,14 @@
 #ifndef PICKET_AGENT_RECORDER_H_
 #define PICKET_AGENT_RECORDER_H_
 
-#include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "agent/gateway_record.h"
 #include "agent/metrics.h"
 #include "agent/process_table.h"
 #include "agent/sensor.h"
@@ -20,19 +23,23 @@ class Recorder {
  public:
   using Notify = std::function<void(const Json& notice)>;
 
-  // `rules` are those of the described policy, in the order of the match tables.
+  // `rules` has the ID, action and mode of each, in the order of the match tables.
   Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const Json& rules,
            std::vector<std::string> marks, Notify notify);
 
   void OnEvent(const EventView& event);
-
+  void OnGatewayRecord(const GatewayRecord& record, absl::Duration mono);
   // Notes the sandbox's losses up to `total`, as the kernel counts them.
   void CatchUpWithLosses(uint64_t total, absl::Duration mono);
   void AddGap(uint64_t events, absl::string_view reason, absl::Duration mono);
+  void AddUncountedGap(absl::string_view reason, absl::Duration mono);
+  // Writes the records that are waiting for events which will now never come.
+  void Finish(absl::Duration mono);
 
   // The count of each rule that was broken.
   Json Violations() const;
   uint64_t lost() const { return lost_; }
+  size_t rule_count() const { return rules_.size(); }
   // The rule that killed the workload's first process, or nothing.
   const std::string& fatal_rule() const { return fatal_rule_; }
 
@@ -42,9 +49,22 @@ class Recorder {
     std::string action;
     std::string mode;
     uint64_t violations = 0;
+    std::set<std::string> told;  // of a rule of Picket's own: the violations that the user has seen
   };
 
+  // Either half may come first: a blocking connect is reported only when it returns.
+  struct Connection {
+    std::optional<Fields> process;  // as it was when it connected
+    std::optional<Fields> close;
+  };
+
+  void AddVerdictFields(const EventView& event, bool ancestors_cut);
+  // Writes the record whose own fields are in `fields_`.
+  void Write(const EventView& event, const Fields& process, absl::Duration mono);
   void Tally(const EventView& event, const std::vector<uint16_t>& rules, absl::string_view line);
+  void Tell(const EventView& event, size_t rule, absl::string_view line);
+  Connection& ConnectionOf(uint32_t number, absl::Duration mono);
+  void Retire(uint32_t number, absl::Duration mono);
 
   TrailWriter& trail_;
   Metrics& metrics_;
@@ -53,6 +73,7 @@ class Recorder {
   std::vector<std::string> marks_;
   Notify notify_;
   Fields fields_;
+  std::map<uint32_t, Connection> connections_;
   uint64_t recorded_marks_ = 0;
   uint64_t kernel_losses_ = 0;
   uint64_t lost_ = 0;

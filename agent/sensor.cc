@@ -12,6 +12,7 @@
 
 #include "absl/strings/ascii.h"
 #include "agent/sensor.skel.h"
+#include "base/event_loop.h"
 #include "base/files.h"
 #include "policy/compile.h"
 
@@ -27,9 +28,32 @@ int ForwardLibbpfLog(libbpf_print_level level, const char* format, va_list argum
   return 0;
 }
 
-std::array<bpf_program*, 4> CgroupPrograms(const sensor_bpf& skeleton) {
-  const auto& programs = skeleton.progs;
-  return {programs.on_connect4, programs.on_connect6, programs.on_sendmsg4, programs.on_sendmsg6};
+// Without links, so that they last exactly as long as the cgroup.
+absl::Status AttachToCgroup(const Fd& cgroup, std::initializer_list<const bpf_program*> programs) {
+  for (const bpf_program* program : programs) {
+    RETURN_IF_ERROR(
+        Check(bpf_prog_attach(bpf_program__fd(program), cgroup.get(),
+                              bpf_program__expected_attach_type(program), BPF_F_ALLOW_MULTI),
+              "cannot attach the network hooks to the sandbox's cgroup"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Fd> ReadOnlyHandle(const bpf_map* map) {
+  bpf_map_info info{};
+  uint32_t size = sizeof(info);
+  bpf_obj_get_info_by_fd(bpf_map__fd(map), &info, &size);
+  bpf_get_fd_by_id_opts options;
+  std::memset(&options, 0, sizeof(options));
+  options.sz = sizeof(options);
+  options.open_flags = BPF_F_RDONLY;
+  return Own(bpf_map_get_fd_by_id_opts(info.id, &options), "cannot share the map ",
+             bpf_map__name(map));
+}
+
+void ForgetIndexes(const bpf_map* map, uint64_t cgroup, uint64_t count) {
+  for (pk_index_key key{cgroup, 0}; key.index < count; ++key.index)
+    bpf_map_delete_elem(bpf_map__fd(map), &key);
 }
 
 }  // namespace
@@ -118,6 +142,18 @@ std::vector<int> Sensor::SupervisorFds() const {
           bpf_link__fd(links.on_syscall_exit)};
 }
 
+absl::StatusOr<std::vector<Fd>> Sensor::PrepareForGateway(const std::string& cgroup) const {
+  ASSIGN_OR_RETURN(const Fd folder, Open(cgroup, O_RDONLY | O_DIRECTORY));
+  const auto& programs = skeleton_->progs;
+  RETURN_IF_ERROR(AttachToCgroup(folder, {programs.on_getpeername4, programs.on_getpeername6,
+                                          programs.on_recvmsg4, programs.on_recvmsg6}));
+  std::vector<Fd> maps;
+  for (const bpf_map* map : {skeleton_->maps.sandboxes, skeleton_->maps.tickets}) {
+    ASSIGN_OR_RETURN(maps.emplace_back(), ReadOnlyHandle(map));
+  }
+  return maps;
+}
+
 absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest& request) {
   constexpr int kDeepestLevel = 31;
   if (request.level < 1 || request.level > kDeepestLevel)
@@ -137,19 +173,17 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   state.cgroup = info.st_ino;
   state.start_ns = request.start_ns;
   state.relay_pipe = request.relay_pipe;
+  std::copy_n(request.host_ports.begin(),
+              std::min<size_t>(request.host_ports.size(), PK_MAX_HOST_PORTS), state.host_ports);
   RETURN_IF_ERROR(BindAnchors(request.anchors, state.binding));
   ASSIGN_OR_RETURN(state.binding.tables, arena_->Acquire(request.tables));
   pk_tables header{};
   std::memcpy(&header, request.tables.data(), sizeof(header));
   std::unique_ptr<Binding> binding(new Binding(*this, slot, std::move(page), header));
 
-  // Attached without links, so that they last exactly as long as the cgroup.
-  for (const bpf_program* program : CgroupPrograms(*skeleton_)) {
-    RETURN_IF_ERROR(
-        Check(bpf_prog_attach(bpf_program__fd(program), cgroup.get(),
-                              bpf_program__expected_attach_type(program), BPF_F_ALLOW_MULTI),
-              "cannot attach the network hooks to ", request.cgroup));
-  }
+  const auto& programs = skeleton_->progs;
+  RETURN_IF_ERROR(AttachToCgroup(cgroup, {programs.on_connect4, programs.on_connect6,
+                                          programs.on_sendmsg4, programs.on_sendmsg6}));
   control().cgroup_levels |= 1ULL << request.level;
   RETURN_IF_ERROR(Check(bpf_map_update_elem(bpf_map__fd(skeleton_->maps.slot_by_cgroup),
                                             &state.cgroup, &slot, BPF_NOEXIST),
@@ -191,11 +225,60 @@ Sensor::Binding::~Binding() {
     if (named_[syscall]) sensor_.control().watchers[syscall]--;
   }
   if (state().written_files > 0) sensor_.ForgetWrittenFiles(state().cgroup);
+  ForgetIndexes(sensor_.skeleton_->maps.names, state().cgroup, names_);
+  if (state().tickets > 0)
+    ForgetIndexes(sensor_.skeleton_->maps.tickets, state().cgroup,
+                  std::min<uint64_t>(state().tickets + 1, PK_MAX_TICKETS));
+  for (const auto& [offset, time] : retired_) sensor_.arena_->Release(offset);
   sensor_.arena_->Release(state().binding.tables);
   sensor_.used_slots_.reset(slot_);
 }
 
-void Sensor::Binding::MarkKilled() {
+void Sensor::Binding::AddMarks(uint64_t marks) {
+  if (marks == 0) return;
+  std::atomic_ref(state().binding.marks) |= marks;
+  std::atomic_ref(state().markings)++;
+}
+
+absl::Status Sensor::Binding::ReplaceTables(std::span<const uint8_t> tables, uint64_t generation) {
+  constexpr absl::Duration kLongestHook = absl::Seconds(10);
+  for (; !retired_.empty() && retired_.front().second + kLongestHook < MonotonicNow();
+       retired_.pop_front())
+    sensor_.arena_->Release(retired_.front().first);
+  ASSIGN_OR_RETURN(const uint32_t offset, sensor_.arena_->Acquire(tables));
+  retired_.emplace_back(std::atomic_ref(state().binding.tables).exchange(offset), MonotonicNow());
+  std::atomic_ref(state().binding.generation) = generation;
+  return absl::OkStatus();
+}
+
+absl::Status Sensor::Binding::SetName(uint64_t index, const std::string& host,
+                                      const Address& address) {
+  if (index >= PK_MAX_NAMES || !IsHostName(host)) return Error("a name is malformed");
+  const pk_index_key key{state().cgroup, index};
+  pk_name name{};
+  std::memcpy(name.address, address.bytes.data(), sizeof(name.address));
+  name.size = host.copy(reinterpret_cast<char*>(name.text), PK_MAX_LITERAL);
+  names_ = std::max(names_, index + 1);
+  return Check(
+      bpf_map_update_elem(bpf_map__fd(sensor_.skeleton_->maps.names), &key, &name, BPF_ANY),
+      "cannot note the name ", host);
+}
+
+bool Sensor::Binding::MarkFreezing(uint32_t rule) {
+  if (uint32_t none = 0;
+      !std::atomic_ref(state().freeze_rule).compare_exchange_strong(none, rule + 1))
+    return false;
+  state().held_pid = 0;
+  if (uint32_t running = PK_RUNNING;
+      !std::atomic_ref(state().state).compare_exchange_strong(running, PK_FREEZING))
+    return false;
+  std::atomic_ref(sensor_.control().stopping)++;
+  return true;
+}
+
+void Sensor::Binding::MarkKilled(std::optional<uint32_t> rule) {
+  if (uint32_t none = 0; rule)
+    std::atomic_ref(state().kill_rule).compare_exchange_strong(none, *rule + 1);
   if (std::atomic_ref(state().state).exchange(PK_KILLING) == PK_RUNNING)
     std::atomic_ref(sensor_.control().stopping)++;
 }

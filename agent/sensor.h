@@ -4,16 +4,20 @@
 
 #include <bitset>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "agent/table_arena.h"
 #include "base/fd.h"
 #include "base/status.h"
 #include "bpf/abi.h"
+#include "policy/address.h"
 #include "policy/model.h"
 
 struct ring_buffer;
@@ -47,6 +51,7 @@ struct BindRequest {
   Anchors anchors;
   uint64_t start_ns = 0;
   uint64_t relay_pipe = 0;
+  std::vector<uint16_t> host_ports;
 };
 
 class Sensor {
@@ -61,10 +66,17 @@ class Sensor {
     pk_sandbox& state() const { return *page_.As<pk_sandbox>(); }
     uint32_t slot() const { return slot_; }
 
-    // Makes every hook refuse.
-    void MarkKilled();
+    // Makes every hook refuse. `rule` is the cause, if a rule is.
+    void MarkKilled(std::optional<uint32_t> rule = std::nullopt);
+    // The same, until MarkResumed. False if a freeze or a kill is under way already.
+    bool MarkFreezing(uint32_t rule);
     // Ends a freeze, unless a kill has overtaken it.
     void MarkResumed();
+    void AddMarks(uint64_t marks);
+    // For tables that differ only in their egress.
+    absl::Status ReplaceTables(std::span<const uint8_t> tables, uint64_t generation);
+    // Says what a stand-in address stands for.
+    absl::Status SetName(uint64_t index, const std::string& host, const Address& address);
 
    private:
     friend class Sensor;
@@ -74,6 +86,9 @@ class Sensor {
     uint32_t slot_;
     Mapping page_;
     std::bitset<PK_SYSCALLS> named_;
+    // Tables that a hook may still be reading, each with the time when it was replaced.
+    std::deque<std::pair<uint32_t, absl::Duration>> retired_;
+    uint64_t names_ = 0;  // one more than the highest index
   };
 
   using Handler = std::function<void(const EventView&)>;
@@ -95,6 +110,9 @@ class Sensor {
   // For a supervisor: the map of sandboxes, the doorbell, then the links, which keep the hooks in
   // place for as long as it holds them.
   std::vector<int> SupervisorFds() const;
+  // Attaches the hooks that only a sandbox with a gateway needs. Returns, read-only, the maps of
+  // sandboxes and of tickets.
+  absl::StatusOr<std::vector<Fd>> PrepareForGateway(const std::string& cgroup) const;
 
  private:
   Sensor() = default;

@@ -98,8 +98,9 @@ void Server::Serve(uint64_t number) {
     client.channel.Send({{"op", "reply"}, {"error", std::string(reply.status().message())}})
         .IgnoreError();
   } else if (!reply->is_null()) {
-    const std::vector<int> fds =
-        reply->contains("slot") ? sensor_->SupervisorFds() : std::vector<int>();
+    std::vector<int> fds = reply->contains("slot") ? sensor_->SupervisorFds() : std::vector<int>();
+    const std::vector<Fd> owned = std::exchange(client.reply_fds, {});
+    for (const Fd& fd : owned) fds.push_back(fd.get());
     client.channel.Send({{"op", "reply"}, {"result", *reply}}, fds).IgnoreError();
   }
 }
@@ -111,7 +112,7 @@ absl::StatusOr<Json> Server::Handle(uint64_t number, Client& client, Json reques
     return Error("the running agent (process ", getpid(),
                  ") is of another version of Picket; let its sandboxes finish, or stop it");
   }
-  if (op == "kill" || op == "resume") return HandleOperator(number, request);
+  if (op == "kill" || op == "resume" || op == "allow") return HandleOperator(number, request);
   if (client.sandbox) return HandleSupervisor(client, request);
   if (op == "reserve") return Reserve(client, std::move(request));
   return Error("unknown request ", Quoted(op));
@@ -130,7 +131,8 @@ absl::StatusOr<Json> Server::Reserve(Client& client, Json request) {
     return Error("a sandbox named ", Quoted(name), " is running already");
   }
   const auto notify = [&client](const Json& notice) { client.channel.Send(notice).IgnoreError(); };
-  ASSIGN_OR_RETURN(client.sandbox, WatchedSandbox::Reserve({state_, key_, *sensor_, metrics_},
+  ASSIGN_OR_RETURN(client.sandbox, WatchedSandbox::Reserve({state_, key_, *sensor_, metrics_, loop_,
+                                                            [this] { FlushTrails(); }},
                                                            std::move(request), client.pid, notify));
   return Json{{"trail", client.sandbox->entry().trail}};
 }
@@ -143,9 +145,21 @@ absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& reques
     by_cgroup_[sandbox.cgroup_id()] = &sandbox;
     return Json{{"slot", slot}};
   }
+  if (op == "gateway") {
+    ASSIGN_OR_RETURN(client.reply_fds, sandbox.ConnectGateway());
+    return Json::object();
+  }
   // What the supervisor reports came after the events that are still in the ring.
   sensor_->Drain();
-  if (op == "limit") {
+  if (op == "policy") {
+    RETURN_IF_ERROR(sandbox.ChangePolicy(request));
+    FlushTrails();
+    return Json::object();
+  }
+  if (op == "allowed") {
+    AnswerOperator(NumberOf(request, "operator"), TextOf(request, "error"));
+    std::erase(client.allowers, NumberOf(request, "operator"));
+  } else if (op == "limit") {
     sandbox.NoteLimit(request);
   } else if (op == "frozen" && sandbox.cgroup_id() != 0) {
     sandbox.NoteFrozen(request);
@@ -169,21 +183,33 @@ absl::StatusOr<Json> Server::HandleOperator(uint64_t number, const Json& request
     Stop(*supervisor, {{"reason", "operator"}, {"by", TextOf(request, "by")}});
     return Json();
   }
+  if (TextOf(request, "op") == "allow") {
+    // The policy is the supervisor's to change.
+    Json order = request;
+    order["operator"] = number;
+    RETURN_IF_ERROR(supervisor->channel.Send(order));
+    supervisor->allowers.push_back(number);
+    return Json();
+  }
   RETURN_IF_ERROR(supervisor->sandbox->Resume(TextOf(request, "by")));
   FlushTrails();
   RETURN_IF_ERROR(supervisor->channel.Send({{"op", "resume"}}));
   return Json::object();
 }
 
+void Server::AnswerOperator(uint64_t number, const std::string& error) {
+  Json reply = {{"op", "reply"}};
+  if (!error.empty()) reply["error"] = error;
+  if (clients_.contains(number)) clients_.at(number).channel.Send(reply).IgnoreError();
+}
+
 void Server::Finish(Client& client, Json end) {
-  by_cgroup_.erase(client.sandbox->cgroup_id());
   // Replies go first: releasing the sandbox's map entries need not delay anyone.
   client.channel.Send({{"op", "reply"}, {"result", client.sandbox->Finish(std::move(end))}})
       .IgnoreError();
-  for (const uint64_t killer : client.killers) {
-    if (clients_.contains(killer))
-      clients_.at(killer).channel.Send({{"op", "reply"}, {"result", Json::object()}}).IgnoreError();
-  }
+  for (const uint64_t killer : client.killers) AnswerOperator(killer, "");
+  for (const uint64_t allower : client.allowers) AnswerOperator(allower, "the sandbox has ended");
+  by_cgroup_.erase(client.sandbox->cgroup_id());
   client.sandbox.reset();
 }
 

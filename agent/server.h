@@ -37,7 +37,10 @@ class Server {
     std::unique_ptr<WatchedSandbox> sandbox;
     // Operators, by client number, who are waiting for this sandbox to end.
     std::vector<uint64_t> killers;
+    // Those who are waiting for its supervisor to widen its egress.
+    std::vector<uint64_t> allowers;
     bool stopping = false;
+    std::vector<Fd> reply_fds;  // go with the next reply
   };
 
   void Accept();
@@ -48,6 +51,7 @@ class Server {
   absl::StatusOr<Json> HandleOperator(uint64_t number, const Json& request);
   absl::StatusOr<Json> Reserve(Client& client, Json request);
   Client* FindSupervisor(const std::string& sandbox);
+  void AnswerOperator(uint64_t number, const std::string& error);
   void Stop(Client& client, const Json& why);
   void Finish(Client& client, Json end);
   void Sweep(uint64_t number, int tries);

@@ -1,6 +1,8 @@
 #include "agent/watched_sandbox.h"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <sys/socket.h>
 #include <sys/utsname.h>
 
 #include <atomic>
@@ -49,9 +51,10 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
     unlink(entry.trail.c_str());
     return stored;
   }
-  sandbox->recorder_ = std::make_unique<Recorder>(
-      *sandbox->trail_, node.metrics, TextOf(request, "run"), FieldOf(start["policy"], "rules"),
-      TextsOf(request, "marks"), notify);
+  sandbox->recorder_ =
+      std::make_unique<Recorder>(*sandbox->trail_, node.metrics, TextOf(request, "run"),
+                                 FieldOf(request, "rules"), TextsOf(request, "marks"), notify);
+  sandbox->notify_ = notify;
   node.metrics.CountStart(sandbox->tier_);
   return sandbox;
 }
@@ -60,6 +63,7 @@ absl::Duration WatchedSandbox::Mono() const { return MonotonicNow() - started_; 
 
 absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
   const std::vector<uint8_t> tables = std::exchange(tables_, {});
+  const auto host_ports = request.value("host_ports", std::vector<uint16_t>());
   ASSIGN_OR_RETURN(
       binding_,
       node_.sensor.Bind({.cgroup = entry_.cgroups[0],
@@ -67,12 +71,36 @@ absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
                          .tables = tables,
                          .anchors = anchors_,
                          .start_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(started_)),
-                         .relay_pipe = static_cast<uint64_t>(NumberOf(request, "relay_pipe"))}));
+                         .relay_pipe = static_cast<uint64_t>(NumberOf(request, "relay_pipe")),
+                         .host_ports = host_ports}));
   skipped_runs_ = node_.sensor.SkippedRuns();
   return binding_->slot();
 }
 
+absl::StatusOr<std::vector<Fd>> WatchedSandbox::ConnectGateway() {
+  if (!binding_ || gateway_) return Error("the sandbox cannot take a gateway now");
+  ASSIGN_OR_RETURN(std::vector<Fd> fds, node_.sensor.PrepareForGateway(entry_.cgroups[0]));
+  ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_STREAM));
+  fcntl(ends.first.get(), F_SETFL, O_NONBLOCK);
+  ASSIGN_OR_RETURN(gateway_, GatewayLink::Create({node_.loop, node_.sensor, *binding_, *recorder_,
+                                                  entry_.cgroups[0], notify_, node_.flush_trails},
+                                                 std::move(ends.first)));
+  fds.insert(fds.begin(), std::move(ends.second));
+  return fds;
+}
+
+absl::Status WatchedSandbox::ChangePolicy(const Json& request) {
+  const Json& tables = FieldOf(request, "tables");
+  const Json& change = FieldOf(request, "change");
+  if (!binding_ || !tables.is_binary() || !change.is_object())
+    return Error("the request is malformed");
+  RETURN_IF_ERROR(binding_->ReplaceTables(tables.get_binary(), NumberOf(change, "generation")));
+  trail_->Add("policy", Mono(), Fields().AppendJson(change));
+  return absl::OkStatus();
+}
+
 void WatchedSandbox::OnEvent(const EventView& event) {
+  if (gateway_ && (event->marks | event->new_marks) != 0) gateway_->NoteMarks();
   recorder_->OnEvent(event);
   std::atomic_ref drained(binding_->state().drained_bytes);
   drained.store(drained.load(std::memory_order_relaxed) + event.bytes(), std::memory_order_relaxed);
@@ -109,6 +137,8 @@ void WatchedSandbox::Kill() {
 }
 
 Json WatchedSandbox::Finish(Json end) {
+  if (gateway_) gateway_->Finish();
+  recorder_->Finish(Mono());
   if (binding_) {
     recorder_->CatchUpWithLosses(binding_->state().lost, Mono());
     if (const uint64_t skipped = node_.sensor.SkippedRuns() - skipped_runs_; skipped > 0) {

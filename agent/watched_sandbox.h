@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/gateway_link.h"
 #include "agent/ledger.h"
 #include "agent/metrics.h"
 #include "agent/recorder.h"
@@ -24,6 +25,8 @@ struct Node {
   const NodeKey& key;
   Sensor& sensor;
   Metrics& metrics;
+  EventLoop& loop;
+  std::function<void()> flush_trails;
 };
 
 class WatchedSandbox {
@@ -36,6 +39,9 @@ class WatchedSandbox {
   // From here on, the sensor judges the cgroup. Returns the sandbox's slot.
   absl::StatusOr<uint32_t> Arm(const Json& request);
 
+  // Returns the first descriptors that a gateway needs: its line to the agent, then its maps.
+  absl::StatusOr<std::vector<Fd>> ConnectGateway();
+  absl::Status ChangePolicy(const Json& request);
   void OnEvent(const EventView& event);
   void NoteLimit(const Json& request);
   void NoteFrozen(const Json& request);
@@ -69,6 +75,8 @@ class WatchedSandbox {
   std::unique_ptr<TrailWriter> trail_;
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Sensor::Binding> binding_;
+  Recorder::Notify notify_;
+  std::unique_ptr<GatewayLink> gateway_;
 };
 
 }  // namespace picket

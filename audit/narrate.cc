@@ -24,6 +24,25 @@ std::string Destination(const Record& record) {
                       record.Text("/protocol") == "udp" ? "/udp" : "");
 }
 
+std::string NetworkSubject(const Record& record) {
+  const absl::string_view type = record.Text("/type");
+  if (type == "dns") return absl::StrCat("dns ", record.Text("/host"));
+  const std::string place =
+      absl::StrCat(record.Flag("/inbound") ? "to the published " : "", Destination(record));
+  if (type == "http") {
+    const std::string secrets = Joined(record, "/secrets");
+    const absl::string_view method = record.Text("/method");
+    return absl::StrCat("http ", method, method.empty() ? "" : " ", place, record.Text("/path"),
+                        secrets.empty() ? "" : " with ", secrets);
+  }
+  if (type == "connect")
+    return absl::StrCat(record.Flag("/already_open") ? "open connection " : "connect ", place);
+  const absl::string_view error = record.Text("/error");
+  return absl::StrCat("close ", place, ", ", record.Number("/bytes_sent").value_or(0),
+                      " bytes sent, ", record.Number("/bytes_received").value_or(0), " received",
+                      error.empty() ? "" : ": ", error);
+}
+
 std::string Subject(const Record& record) {
   const absl::string_view type = record.Text("/type");
   const int64_t status = record.Number("/status").value_or(0);
@@ -33,7 +52,15 @@ std::string Subject(const Record& record) {
                         target.empty() ? "" : " -> ", target);
   }
   if (type == "exec") return absl::StrCat("exec ", CommandLine(record.Texts("/args")));
-  if (type == "connect") return absl::StrCat("connect ", Destination(record));
+  if (type == "connect" || type == "close" || type == "dns" || type == "http")
+    return NetworkSubject(record);
+  if (type == "policy") {
+    const absl::string_view period = record.Text("/for");
+    if (record.Flag("/expired"))
+      return absl::StrCat("the allowance of ", record.Text("/allow"), " expired");
+    return absl::StrCat(record.Text("/by"), " allowed ", record.Text("/allow"),
+                        period.empty() ? "" : " for ", period);
+  }
   if (type == "syscall")
     return absl::StrCat("syscall ", record.Text("/name"), "(", Joined(record, "/flags"), ")");
   if (type == "exit") return absl::StrCat("exit ", status);
@@ -51,9 +78,11 @@ std::string Subject(const Record& record) {
     return absl::StrCat("limit ", record.Text("/limit"), " of ", record.Text("/value"), " was hit");
   if (type == "mark") return absl::StrCat("mark ", record.Text("/mark"));
   if (type == "state") return absl::StrCat("sandbox ", record.Text("/state"));
-  if (type == "gap")
-    return absl::StrCat("GAP: ", record.Number("/lost").value_or(0),
-                        " events lost: ", record.Text("/reason"));
+  if (type == "gap") {
+    const std::string count =
+        record.Flag("/uncounted") ? "uncounted" : absl::StrCat(record.Number("/lost").value_or(0));
+    return absl::StrCat("GAP: ", count, " events lost: ", record.Text("/reason"));
+  }
   return std::string(type);
 }
 
@@ -68,7 +97,7 @@ std::string NarrateAction(const Record& record) {
   constexpr size_t kLongest = 300;
   std::string subject = Subject(record);
   if (subject.size() > kLongest) subject = subject.substr(0, kLongest) + "...";
-  if (record.Text("/type") != "exec")
+  if (record.Text("/type") != "exec" && record.Number("/process/pid"))
     absl::StrAppend(&subject, " by ", Actor(record).substr(0, kLongest));
   if (const std::string cut = Joined(record, "/truncated"); !cut.empty())
     absl::StrAppend(&subject, " [", cut, " too long to judge, so taken to match]");
@@ -86,6 +115,7 @@ std::string NarrateRecord(const Record& record) {
                     record.Text("/enforced").empty() ? "" : " (audit)", " by ", rules, ": ",
                     record.Text("/outcome"));
   }
+  if (!record.Text("/why").empty()) absl::StrAppend(&line, "; ", record.Text("/why"));
   return Printable(line);
 }
 

@@ -49,6 +49,11 @@ std::optional<int64_t> Record::Number(const char* field) const {
   return number;
 }
 
+bool Record::Flag(const char* field) const {
+  bool flag = false;
+  return parsed_->root.at_pointer(field).get(flag) == simdjson::SUCCESS && flag;
+}
+
 absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path) {
   ASSIGN_OR_RETURN(Fd file, picket::Open(path, O_RDONLY));
   return TrailReader(std::move(file), path);

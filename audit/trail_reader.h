@@ -31,6 +31,7 @@ class Record {
   absl::string_view Text(const char* field) const;
   std::vector<std::string> Texts(const char* field) const;
   std::optional<int64_t> Number(const char* field) const;
+  bool Flag(const char* field) const;
 
  private:
   struct Parsed;

@@ -11,7 +11,7 @@ namespace picket {
 
 namespace {
 constexpr size_t kHeaderBytes = sizeof(uint32_t);
-constexpr size_t kMaxFrameBytes = 128 << 20;
+
 }  // namespace
 
 absl::Status Channel::Send(const Json& message, std::span<const int> fds) {
@@ -40,7 +40,7 @@ absl::StatusOr<std::optional<Json>> Channel::Read(int flags) {
   while (true) {
     uint32_t wanted = kHeaderBytes;
     if (frame_.size() >= kHeaderBytes) std::memcpy(&wanted, frame_.data(), kHeaderBytes);
-    if (wanted > kMaxFrameBytes) return Error("a message is too large");
+    if (wanted > max_frame_bytes_) return Error("a message is too large");
     if (frame_.size() >= wanted) break;
     std::array<char, 1 << 16> buffer;
     const Received received =

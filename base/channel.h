@@ -16,7 +16,8 @@ namespace picket {
 
 class Channel {
  public:
-  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
+  explicit Channel(Fd socket, size_t max_frame_bytes = 128 << 20)
+      : socket_(std::move(socket)), max_frame_bytes_(max_frame_bytes) {}
 
   absl::Status Send(const Json& message, std::span<const int> fds = {});
 
@@ -34,6 +35,7 @@ class Channel {
   absl::StatusOr<std::optional<Json>> Read(int flags);
 
   Fd socket_;
+  size_t max_frame_bytes_;
   std::string frame_;
   std::vector<Fd> fds_;
 };

@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 // Raised with every change to this file: a launcher and an agent must agree on it.
-enum { PK_ABI_VERSION = 1 };
+enum { PK_ABI_VERSION = 2 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
@@ -28,12 +28,15 @@ enum pk_limit {
   PK_MAX_WRITTEN = 1 << 17,  // entries of one sandbox in the map of written files
   PK_RING_BYTES = 4 << 20,
   PK_DOORBELL_BYTES = 64 << 10,
+  PK_MAX_HOST_PORTS = 32,
+  PK_MAX_NAMES = 4096,    // of one sandbox; then the oldest stand-in address is given anew
+  PK_MAX_TICKETS = 2048,  // the same, for tickets
 };
 
 // ---- Match tables. Offsets count bytes from the start of one policy's tables; 0 is "none".
 
-enum pk_kind { PK_EXEC, PK_FILE, PK_CONNECT, PK_SYSCALL, PK_FORK, PK_EXIT };
-enum { PK_RULE_KINDS = PK_SYSCALL + 1 };
+enum pk_kind { PK_EXEC, PK_FILE, PK_CONNECT, PK_SYSCALL, PK_DNS, PK_HTTP, PK_FORK, PK_EXIT };
+enum { PK_RULE_KINDS = PK_FORK, PK_KINDS = PK_EXIT + 1 };
 
 enum pk_action { PK_RECORD, PK_ALERT, PK_DENY, PK_FREEZE, PK_KILL };
 
@@ -50,7 +53,7 @@ enum pk_access {
 
 enum pk_protocol { PK_TCP = 1, PK_UDP = 2, PK_UNIX = 4, PK_ICMP = 8 };
 
-enum pk_fact { PK_WRITTEN = 1, PK_STDIN_PIPE = 2, PK_EXISTS = 4, PK_FAILED = 8 };
+enum pk_fact { PK_WRITTEN = 1, PK_STDIN_PIPE = 2, PK_EXISTS = 4, PK_FAILED = 8, PK_OUTSIDE = 16 };
 
 // Fields that could not be read or judged whole.
 enum pk_unknown {
@@ -67,13 +70,14 @@ enum pk_unknown {
 // Each kind of subject has its own tree of patterns.
 enum pk_root {
   PK_ROOT_FILE,
-  PK_ROOT_SOCKET,
+  PK_ROOT_SOCKET,   // also the paths of HTTP requests
   PK_ROOT_PROGRAM,  // patterns of `match`, which any name of the program satisfies
   PK_ROOT_TRUSTED,  // patterns of `except`, which only its true path satisfies
   PK_ROOT_ARG,
   PK_ROOT_COMMAND,
   PK_ROOT_HOST,
-  PK_ROOTS = 8,
+  PK_ROOT_METHOD,
+  PK_ROOTS,
 };
 
 enum pk_anchor { PK_AT_WORKSPACE, PK_AT_HOME, PK_AT_ROOT, PK_ANCHORS = 4 };
@@ -89,8 +93,8 @@ struct pk_tables {
   __u32 triggers;  // a pk_list of rules for each test
   __u32 buckets;   // a pk_list of edges for each hash bucket
   __u32 bucket_mask;
-  struct pk_list all_rules[PK_RULE_KINDS];
-  struct pk_list untriggered_rules[PK_RULE_KINDS];
+  struct pk_list all_rules[PK_KINDS];
+  struct pk_list untriggered_rules[PK_KINDS];
   __u64 named_syscalls[PK_SYSCALLS / 64];
 };
 
@@ -176,9 +180,19 @@ struct pk_rule {
 
 // ---- Sandboxes
 
+// Which lineage tests a process and its forebears satisfy.
+struct pk_lineage {
+  __u64 self[PK_LINEAGE_WORDS];
+  __u64 parent[PK_LINEAGE_WORDS];
+  __u64 ancestors[PK_LINEAGE_WORDS];
+  __u64 script[PK_LINEAGE_WORDS];  // those of `match` that the running script's name satisfies
+  __u64 unknown;
+};
+
 // What ties shared tables to one sandbox.
 struct pk_binding {
-  __u64 tables;  // an offset in the arena; outside the kernel, an address
+  __u64 tables;      // an offset in the arena; outside the kernel, an address
+  __u64 generation;  // how often the policy has changed
   __u64 marks;
   __u64 rates[PK_MAX_RATES];  // the window's number above, its count below
   __u32 anchor_sizes[2];
@@ -198,12 +212,15 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   __u64 drained_bytes;  // written by the agent
   __u64 lost;
   __u64 written_files;
+  __u64 markings;  // events that set a mark, new or not; raised after the mark is set
+  __u64 tickets;
   __u32 state;
   __u32 freeze_rule;  // rules here are indexes plus one
   __u32 kill_rule;
   __u32 held_pid;   // the process that set off a freeze, stopped until the rest are frozen
   __u32 held_dies;  // only its death can deny what it did
   __u32 unused;
+  __u16 host_ports[PK_MAX_HOST_PORTS];
 };
 
 // State of the whole sensor, mapped by the agent.
@@ -219,6 +236,45 @@ struct pk_written_key {
   __u64 identity;
 };
 
+// ---- The way to the gateway. Addresses here are in host order.
+
+// The gateway listens on this port of all of a sandbox's 127.0.0.0/8, which no workload can bind.
+#define PK_GATEWAY_PORT 53
+// A steered socket goes to this address plus the number of its ticket.
+#define PK_TICKET_BASE 0x7f800000U
+#define PK_TICKET_MASK 0x007fffffU
+// A name's stand-in addresses are 198.19.128.0 and fd70:6963:6b65:7400::, plus its index.
+#define PK_STAND_IN_IPV4 0xc6138000U
+#define PK_STAND_IN_IPV6 0xfd7069636b657400ULL
+
+// Of the maps of names and of tickets.
+struct pk_index_key {
+  __u64 cgroup;
+  __u64 index;
+};
+
+struct pk_name {
+  __u64 address[2];  // the first that the name resolved to
+  __u64 size;
+  __u8 text[PK_MAX_LITERAL + 1];
+};
+
+// Tells the gateway who is behind a connection or a look-up, and what the kernel allowed.
+struct pk_ticket {
+  struct pk_name destination;  // without text, unless it was reached by a stand-in address
+  struct pk_lineage lineage;
+  __u64 process;
+  __u64 parent_process;
+  __u64 markings;
+  __u64 generation;
+  __u64 own_marks;  // those that this connection was the first to set
+  __u32 number;
+  __u32 pid;
+  __u32 host_pid;
+  __u16 port;
+  __u16 kind;  // PK_CONNECT or PK_DNS
+};
+
 // ---- Events
 
 enum pk_outcome { PK_HAPPENED, PK_REFUSED, PK_KILLED };
@@ -227,6 +283,7 @@ enum pk_event_flag {
   PK_UNRESOLVED = 1,
   PK_PROCESS_KILLED = 2,
   PK_EXCHANGE = 4,
+  PK_PROBE = 8,  // libc asking for a route to sort addresses by; not judged
 };
 
 struct pk_span {
@@ -246,7 +303,7 @@ struct pk_event {
   __u64 address[2];  // IPv6, or IPv4 mapped into it
   __u64 arguments[6];
   struct pk_span path;     // exec: the program
-  struct pk_span target;   // exec: the name it was invoked by
+  struct pk_span target;   // exec: the name it was invoked by; http: the method
   struct pk_span through;  // exec: a script's interpreter, as its first line names it
   struct pk_span cwd;
   struct pk_span args;  // each ends in a zero byte
@@ -255,11 +312,12 @@ struct pk_event {
   __u32 host_pid;
   __u32 text_size;
   __u32 matched_count;
-  __u32 number;  // a syscall's, or a wait status
+  __u32 number;  // a syscall's, a ticket's, or a wait status
   __u32 error;
   __u16 port;
   __u16 unknown;
   __u16 deciding_rule;
+  __u16 generation;
   __u8 kind;
   __u8 access;
   __u8 protocol;
@@ -268,7 +326,6 @@ struct pk_event {
   __u8 verdict;   // the strongest action, audit mode included
   __u8 enforced;  // the strongest action to carry out
   __u8 outcome;
-  __u8 unused[2];
 };
 
 #ifdef __cplusplus

@@ -10,7 +10,8 @@ PK_INLINE struct file* file_of(int fd) {
   const struct fdtable* table = BPF_CORE_READ(current_task(), files, fdt);
   if ((__u32)fd >= BPF_CORE_READ(table, max_fds)) return 0;
   struct file* file = 0;
-  bpf_probe_read_kernel(&file, sizeof(void*), BPF_CORE_READ(table, fd) + (__u32)fd);
+  bpf_probe_read_kernel((void*)&file, sizeof(void*),
+                        (const void*)(BPF_CORE_READ(table, fd) + (__u32)fd));
   return file;
 }
 

@@ -65,7 +65,9 @@ PK_INLINE int hold_for_freeze(struct scratch* s, struct pk_sandbox* sandbox, int
 }
 
 PK_INLINE void apply_marks(struct pk_event* event, struct pk_sandbox* sandbox) {
-  if (event->new_marks) __sync_fetch_and_or(&sandbox->binding.marks, event->new_marks);
+  if (!event->new_marks) return;
+  __sync_fetch_and_or(&sandbox->binding.marks, event->new_marks);
+  __sync_fetch_and_add(&sandbox->markings, 1);
 }
 
 // A sandbox may queue only in proportion to the room that is left, so a flood leaves room for its

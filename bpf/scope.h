@@ -26,6 +26,7 @@ struct process {
 struct scratch {
   struct pk_matcher m;
   struct process process;
+  struct pk_ticket ticket;
   __u64 arguments[8];
   __s64 result;
   __u32 syscall;

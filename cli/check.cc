@@ -1,6 +1,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "gateway/plan.h"
 #include "policy/compile.h"
 #include "policy/describe.h"
 #include "policy/examples.h"
@@ -29,7 +30,7 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
   if (tier) policy.tier = *tier;
   const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
   ResolveLinks(policy, anchors);
-  RETURN_IF_ERROR(Compile(policy.rules).status());
+  RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
   RETURN_IF_ERROR(BuildSeccompFilter(policy.rules, true).status());
   ASSIGN_OR_RETURN(review.warnings, ReviewStrengths(policy));
   ASSIGN_OR_RETURN(ExampleResults results, RunExamples(policy, anchors));

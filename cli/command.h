@@ -56,6 +56,7 @@ int RunCommand(const Invocation& invocation);
 int PsCommand(const Invocation& invocation);
 int KillCommand(const Invocation& invocation);
 int ResumeCommand(const Invocation& invocation);
+int AllowCommand(const Invocation& invocation);
 int CheckCommand(const Invocation& invocation);
 int LogCommand(const Invocation& invocation);
 int AgentCommand(const Invocation& invocation);

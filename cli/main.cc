@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "gateway/gateway.h"
 
 namespace picket {
 namespace {
@@ -16,11 +17,12 @@ struct Command {
   absl::string_view summary;
 };
 
-constexpr std::array<Command, 8> kCommands = {{
+constexpr std::array<Command, 9> kCommands = {{
     {"run", RunCommand, "Run a command in a sandbox, watched and enforced"},
     {"ps", PsCommand, "List sandboxes"},
     {"kill", KillCommand, "End a running sandbox"},
     {"resume", ResumeCommand, "Thaw a frozen sandbox"},
+    {"allow", AllowCommand, "Let a running sandbox reach one more host"},
     {"check", CheckCommand,
      "Validate policies, run their examples, and print each rule's strength"},
     {"log", LogCommand, "Read a trail"},
@@ -46,6 +48,7 @@ int Main(std::vector<std::string> arguments) {
     return kExitMisuse;
   }
   const std::string name = arguments[0];
+  if (name == kGatewayCommand) RunGateway();
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
     Print(name == "--version" ? "picket " PICKET_VERSION "\n" : Usage());
     return 0;

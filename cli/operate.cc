@@ -1,19 +1,17 @@
-// `kill` and `resume`, which differ only in what they ask of the agent.
+// `kill`, `resume` and `allow`, which differ only in what they ask of the agent.
 #include <unistd.h>
 
 #include "agent/client.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "policy/egress.h"
+#include "policy/quantity.h"
 
 namespace picket {
 
 namespace {
 
-int Operate(const Invocation& invocation, const std::string& op, const std::string& description) {
-  std::string sandbox;
-  const absl::Status parsed =
-      Options(op, description).Argument("ID", sandbox, "As `picket ps` lists it").Parse(invocation);
-  if (!parsed.ok()) return Fail(parsed, kExitMisuse);
+int Ask(const Invocation& invocation, const std::string& sandbox, Json request) {
   if (geteuid() != 0) {
     const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
     return elevated.ok() ? *elevated : Fail(elevated.status(), kExitFinding);
@@ -22,9 +20,16 @@ int Operate(const Invocation& invocation, const std::string& op, const std::stri
   if (absl::IsUnavailable(agent.status()))
     return Fail(Error("no sandbox named ", Quoted(sandbox), " is running"), kExitFinding);
   if (!agent.ok()) return Fail(agent.status(), kExitFinding);
-  const absl::Status done =
-      agent->Call({{"op", op}, {"sandbox", sandbox}, {"by", invocation.caller.name}}).status();
+  request.update({{"sandbox", sandbox}, {"by", invocation.caller.name}});
+  const absl::Status done = agent->Call(request).status();
   return done.ok() ? 0 : Fail(done, kExitFinding);
+}
+
+int Operate(const Invocation& invocation, const std::string& op, const std::string& description) {
+  std::string sandbox;
+  const absl::Status parsed =
+      Options(op, description).Argument("ID", sandbox, "As `picket ps` lists it").Parse(invocation);
+  return parsed.ok() ? Ask(invocation, sandbox, {{"op", op}}) : Fail(parsed, kExitMisuse);
 }
 
 }  // namespace
@@ -35,6 +40,24 @@ int KillCommand(const Invocation& invocation) {
 
 int ResumeCommand(const Invocation& invocation) {
   return Operate(invocation, "resume", "Thaw a frozen sandbox.");
+}
+
+int AllowCommand(const Invocation& invocation) {
+  std::string sandbox;
+  std::string host;
+  std::string period;
+  absl::Status parsed =
+      Options("allow", "Let a running sandbox reach one more host. Its rules still apply.")
+          .Argument("ID", sandbox, "As `picket ps` lists it")
+          .Argument("HOST", host, "A name, *.DOMAIN, an address or a CIDR, with an optional :PORT")
+          .Value("--for", period, "DURATION", "Default: until the sandbox ends")
+          .Parse(invocation);
+  if (Policy trial; parsed.ok())
+    parsed = AddEgress({host, {std::make_shared<std::string>("allow")}}, trial);
+  if (parsed.ok() && !period.empty())
+    parsed = Location{std::make_shared<std::string>("--for")}.Place(ParseDuration(period)).status();
+  if (!parsed.ok()) return Fail(parsed, kExitMisuse);
+  return Ask(invocation, sandbox, {{"op", "allow"}, {"allow", host}, {"for", period}});
 }
 
 }  // namespace picket

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "policy/egress.h"
 #include "policy/load.h"
 #include "policy/parse_rule.h"
 #include "policy/settings.h"
@@ -21,6 +22,8 @@ namespace {
 
 struct Flags {
   std::vector<std::string> policies, mounts, env, labels, command;
+  std::vector<std::string> allowed, added_hosts, published, host_ports;
+  std::string resolver;
   std::string tier, name, workspace, workspace_mode, mode, audit, result;
   std::map<std::string, std::string> limits;
   bool quiet = false;
@@ -36,11 +39,21 @@ absl::Status ParseFlags(const Invocation& invocation, Flags& flags) {
       .Value("--workspace-mode", flags.workspace_mode, "MODE", "direct (the default) or read-only")
       .Repeated("--mount", flags.mounts, "PATH[:rw]", "Make a host path visible")
       .Repeated("--env", flags.env, "NAME[=VALUE]", "Set a variable, or pass yours")
+      .Repeated("--allow", flags.allowed, "HOST[:PORT]",
+                "Add to the egress; default ports: 80 and 443")
+      .Repeated("--add-host", flags.added_hosts, "NAME:IP",
+                "Resolve an allowed name to this address")
+      .Value("--resolver", flags.resolver, "IP[:PORT]", "Default: the host's")
+      .Repeated("--publish", flags.published, "[HOST_PORT:]PORT",
+                "Put a port of the sandbox on the host's loopback")
+      .Repeated("--host-port", flags.host_ports, "PORT",
+                "Put a port of the host's loopback on the sandbox's")
       .Value("--timeout", flags.limits["timeout"], "DURATION", "Default: none")
       .Value("--cpu-time", flags.limits["cpu_time"], "DURATION", "Default: none")
       .Value("--memory", flags.limits["memory"], "SIZE", "Default: half of the host's")
       .Value("--cpus", flags.limits["cpus"], "NUMBER", "Default: all")
       .Value("--pids", flags.limits["pids"], "NUMBER", "Processes and threads; default: 4096")
+      .Value("--upload", flags.limits["upload"], "SIZE", "Bytes that may leave; default: no limit")
       .Value("--mode", flags.mode, "MODE", "enforce, or audit to record what rules would do")
       .Flag("-q,--quiet", flags.quiet, "Print only errors")
       .Value("--audit", flags.audit, "FILE", "Copy the trail here")
@@ -73,6 +86,10 @@ absl::StatusOr<Policy> PolicyOf(const Flags& flags, const Caller& caller) {
                        " is not set; sudo drops most variables, so start picket without it"));
     }
   }
+  for (const std::string& host : flags.allowed)
+    RETURN_IF_ERROR(AddEgress(FromFlag("--allow", host), policy));
+  for (const std::string& port : flags.host_ports)
+    RETURN_IF_ERROR(AddHostPort(FromFlag("--host-port", port), policy));
   for (const auto& [limit, text] : flags.limits) {
     if (!text.empty())
       RETURN_IF_ERROR(SetLimit(
@@ -81,10 +98,22 @@ absl::StatusOr<Policy> PolicyOf(const Flags& flags, const Caller& caller) {
   return policy;
 }
 
+absl::StatusOr<NetworkOptions> NetworkOf(const Flags& flags) {
+  NetworkOptions network;
+  for (const std::string& host : flags.added_hosts)
+    RETURN_IF_ERROR(network.AddHost(FromFlag("--add-host", host)));
+  for (const std::string& port : flags.published)
+    RETURN_IF_ERROR(network.Publish(FromFlag("--publish", port)));
+  if (!flags.resolver.empty())
+    RETURN_IF_ERROR(network.SetResolver(FromFlag("--resolver", flags.resolver)));
+  return network;
+}
+
 absl::StatusOr<LaunchRequest> RequestOf(const Flags& flags, const Caller& caller) {
   LaunchRequest request{
       .caller = caller, .command = flags.command, .name = flags.name, .quiet = flags.quiet};
   ASSIGN_OR_RETURN(request.policy, PolicyOf(flags, caller));
+  ASSIGN_OR_RETURN(request.network, NetworkOf(flags));
   ASSIGN_OR_RETURN(request.anchors, ChooseAnchors(caller, flags.workspace));
   if (!flags.name.empty())
     RETURN_IF_ERROR(ReadIdentifier(AsYaml(FromFlag("--name", flags.name)), "the name").status());

@@ -5,6 +5,7 @@ find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(Boost 1.74 REQUIRED)
 pkg_check_modules(RAPIDJSON REQUIRED RapidJSON)
 
 # Every shared library delays every `picket run`, so those that Debian has as archives are linked in.
@@ -21,6 +22,7 @@ static_dependency(abseil absl_statusor absl_strings absl_str_format absl_time ab
                   absl_flat_hash_set absl_node_hash_map)
 static_dependency(libacl libacl)
 static_dependency(libbpf libbpf>=1.1)
+static_dependency(libcares libcares)
 static_dependency(libseccomp libseccomp)
 static_dependency(libyaml yaml-0.1)
 static_dependency(openssl openssl>=3)

@@ -1,6 +1,7 @@
 #include "policy/address.h"
 
 #include <arpa/inet.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -30,6 +31,27 @@ std::optional<Address> Address::Parse(absl::string_view text) {
 
 bool Address::is_v4() const {
   return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin());
+}
+
+bool Address::is_loopback() const { return is_v4() ? bytes[12] == 127 : *this == Parse("::1"); }
+
+bool Address::is_internal() const {
+  const auto ranges = [](std::initializer_list<const char*> texts) {
+    std::vector<Cidr> parsed;
+    for (const char* text : texts) parsed.push_back(Cidr::Parse(text).value());
+    return parsed;
+  };
+  // 168.63.129.16 is Azure's own service. Outside 2000::/3, IPv6 has no public hosts.
+  static const std::vector<Cidr> kInternal = ranges(
+      {"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "168.63.129.16", "169.254.0.0/16",
+       "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16", "224.0.0.0/3", "2001::/32", "2002::/16"});
+  static const Cidr kNat64 = Cidr::Parse("64:ff9b::/96").value();
+  Address real = *this;
+  if (kNat64.Contains(real))
+    std::copy(kMappedPrefix.begin(), kMappedPrefix.end(), real.bytes.begin());
+  if (!real.is_v4() && real.bytes[0] >> 5 != 1) return true;
+  return std::any_of(kInternal.begin(), kInternal.end(),
+                     [&real](const Cidr& range) { return range.Contains(real); });
 }
 
 std::string Address::ToString() const {
@@ -71,6 +93,44 @@ absl::StatusOr<PortRange> PortRange::Parse(absl::string_view text) {
     return Error(Quoted(text), " is not a port; write one like 443, or a range like 8000-8999");
   }
   return PortRange{static_cast<uint16_t>(*first), static_cast<uint16_t>(*last)};
+}
+
+absl::StatusOr<uint16_t> ParsePort(absl::string_view text) {
+  const absl::StatusOr<int64_t> port = ParseCount(text, 1, 65535);
+  if (!port.ok()) return Error(Quoted(text), " is not a port; write a number from 1 to 65535");
+  return *port;
+}
+
+bool IsHostName(absl::string_view host) {
+  for (const absl::string_view label : absl::StrSplit(host, '.')) {
+    if (label.empty() || label.size() > 63 ||
+        label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") !=
+            absl::string_view::npos)
+      return false;
+  }
+  return host.size() <= 253;
+}
+
+bool HostMatches(const std::string& pattern, const std::string& host) {
+  return fnmatch(pattern.c_str(), host.c_str(), 0) == 0;
+}
+
+std::pair<std::string, std::string> SplitHostAndPort(absl::string_view text) {
+  const size_t colon = text.rfind(':');
+  absl::string_view port;
+  if (colon != absl::string_view::npos && colon + 1 < text.size() &&
+      (text.find(':') == colon || text[colon - 1] == ']')) {
+    port = text.substr(colon + 1);
+    text = text.substr(0, colon);
+  }
+  if (absl::StartsWith(text, "[") && absl::EndsWith(text, "]"))
+    text = text.substr(1, text.size() - 2);
+  return {std::string(text), std::string(port)};
+}
+
+std::string JoinHostAndPort(absl::string_view host, int port) {
+  return absl::StrContains(host, ':') ? absl::StrCat("[", host, "]:", port)
+                                      : absl::StrCat(host, ":", port);
 }
 
 std::string CanonicalHost(absl::string_view host) {

@@ -16,6 +16,9 @@ struct Address {
 
   static std::optional<Address> Parse(absl::string_view text);
   bool is_v4() const;
+  bool is_loopback() const;
+  // Loopback, private, link-local, or otherwise not an ordinary host of the internet.
+  bool is_internal() const;
   std::string ToString() const;
   bool operator==(const Address&) const = default;
 };
@@ -39,6 +42,18 @@ struct PortRange {
 
 // In lower case, without a trailing dot.
 std::string CanonicalHost(absl::string_view host);
+
+// Whether it is a canonical name: labels of letters, digits, `-` and `_`.
+bool IsHostName(absl::string_view host);
+
+// Matches a canonical name against a pattern in which `*` is any text.
+bool HostMatches(const std::string& pattern, const std::string& host);
+
+// "HOST", "HOST:PORT", "IPV6" or "[IPV6]:PORT". The port is empty where there is none.
+std::pair<std::string, std::string> SplitHostAndPort(absl::string_view text);
+std::string JoinHostAndPort(absl::string_view host, int port);
+
+absl::StatusOr<uint16_t> ParsePort(absl::string_view text);
 
 }  // namespace picket
 

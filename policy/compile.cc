@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
 #include "base/text.h"
 #include "policy/address.h"
 #include "policy/parse_rule.h"
@@ -53,6 +54,7 @@ class Compiler {
   absl::StatusOr<Tables> Run(const std::vector<Rule>& rules) && {
     writer_.Add(header_);
     for (const Rule& rule : rules) {
+      if (rule.guard) break;
       RETURN_IF_ERROR(AddRule(rule));
       if (writer_.size() + tree_.bytes() > PK_MAX_TABLE_BYTES) return TooLarge(rule);
     }
@@ -176,6 +178,10 @@ class Compiler {
                          PK_UNKNOWN_PATH);
       case Field::kHost:
         return TestTerms(PK_OP_TEST, PK_ROOT_HOST, values, PK_UNKNOWN_HOST);
+      case Field::kMethod:
+        return TestTerms(PK_OP_TEST, PK_ROOT_METHOD, values, PK_UNKNOWN_HOST);
+      case Field::kOutside:
+        return FactTerms(values, field, PK_OUTSIDE);
       case Field::kMarked:
         return MarkTerms(values);
       case Field::kWritten:
@@ -229,7 +235,11 @@ class Compiler {
   absl::Status AddPatterns(pk_root root, const Value& value, uint32_t test) {
     if (root == PK_ROOT_HOST && Address::Parse(value.text))
       return value.where.Error("host takes a name; for an address, use cidr");
-    const std::string text = root == PK_ROOT_HOST ? CanonicalHost(value.text) : value.text;
+    if (root == PK_ROOT_HOST && value.text.find_first_of("/:") != std::string::npos)
+      return value.where.Error("host takes a name alone, without a scheme, port or path");
+    std::string text = root == PK_ROOT_HOST ? CanonicalHost(value.text) : value.text;
+    if (root == PK_ROOT_METHOD) absl::AsciiStrToUpper(&text);
+    if (root == PK_ROOT_SOCKET && rule_->kind == PK_HTTP && text == "/") text = kRootOfSite;
     ASSIGN_OR_RETURN(
         const std::vector<Pattern> patterns,
         value.where.Place(root < PK_ROOT_ARG ? ParsePathPattern(text) : ParseTextPattern(text)));

@@ -11,6 +11,9 @@
 
 namespace picket {
 
+// Stands for the HTTP path "/", which has no component, and as a pattern would mean everything.
+inline constexpr const char* kRootOfSite = "/\x01";
+
 struct Tables {
   std::vector<uint8_t> bytes;
   std::vector<std::string> marks;  // by bit

@@ -37,6 +37,22 @@ Json Describe(const Rule& rule) {
   return described;
 }
 
+Json Describe(const EgressEntry& entry) {
+  Json described = entry.host.empty() ? Json{{"cidr", entry.cidr}} : Json{{"host", entry.host}};
+  if (!entry.ports.empty()) described["ports"] = entry.ports;
+  if (!entry.methods.empty()) described["methods"] = entry.methods;
+  if (!entry.paths.empty()) described["paths"] = entry.paths;
+  if (entry.model) described["model"] = true;
+  return described;
+}
+
+Json Describe(const SecretRequest& secret) {
+  return {
+      {"hosts", secret.hosts},
+      {"from", secret.file.empty() ? Json{{"env", secret.variable}} : Json{{"file", secret.file}}},
+      {"optional", secret.optional}};
+}
+
 Json Describe(const Limits& limits) {
   Json described = Json::object();
   if (limits.timeout) described["timeout"] = absl::FormatDuration(*limits.timeout);
@@ -44,6 +60,7 @@ Json Describe(const Limits& limits) {
   if (limits.memory) described["memory"] = *limits.memory;
   if (limits.cpus) described["cpus"] = *limits.cpus;
   if (limits.pids) described["pids"] = *limits.pids;
+  if (limits.upload) described["upload"] = *limits.upload;
   return described;
 }
 
@@ -61,6 +78,9 @@ Json Describe(const Policy& policy) {
                     {"name", policy.name},
                     {"sandbox", std::move(sandbox)},
                     {"limits", Describe(policy.limits)}};
+  for (const EgressEntry& entry : policy.egress) described["egress"].push_back(Describe(entry));
+  for (const SecretRequest& secret : policy.secrets)
+    described["secrets"][secret.name] = Describe(secret);
   Json& rules = described["rules"] = Json::array();
   for (const Rule& rule : policy.rules) rules.push_back(Describe(rule));
   return described;

@@ -12,8 +12,12 @@ namespace {
 constexpr size_t kLongestPath = PK_MAX_PATH - 1;
 }  // namespace
 
-Evaluator::Evaluator(Tables tables)
-    : tables_(std::move(tables)), matcher_(std::make_unique<pk_matcher>()) {
+Evaluator::Evaluator(Tables tables) : matcher_(std::make_unique<pk_matcher>()) {
+  ReplaceTables(std::move(tables));
+}
+
+void Evaluator::ReplaceTables(Tables tables) {
+  tables_ = std::move(tables);
   binding_.tables = reinterpret_cast<uintptr_t>(tables_.bytes.data());
 }
 
@@ -63,9 +67,13 @@ Decision Evaluator::Judge(const Event& event) {
     become(ancestor);
     pk_descend(&m->lineage);
   }
-  if (event.kind != PK_EXEC) become(event.program);
-
+  if (event.lineage != nullptr) {
+    m->lineage = *event.lineage;
+  } else if (event.kind != PK_EXEC) {
+    become(event.program);
+  }
   Begin(event.kind);
+  if (!event.counts) m->counted_rates = ~0ULL;
   pk_event& judged = m->event;
   judged.mono_ns = absl::ToInt64Nanoseconds(event.mono);
   judged.access = event.access;
@@ -84,7 +92,8 @@ Decision Evaluator::Judge(const Event& event) {
   } else if (event.kind == PK_SYSCALL) {
     pk_judge_syscall(m, &binding_);
   } else {
-    judged.path = AddText(event.path, kLongestPath, PK_UNKNOWN_PATH);
+    const bool root_of_site = event.kind == PK_HTTP && event.path == "/";
+    judged.path = AddText(root_of_site ? kRootOfSite : event.path, kLongestPath, PK_UNKNOWN_PATH);
     judged.target = AddText(event.target, kLongestPath, PK_UNKNOWN_PATH);
     judged.host = AddText(event.host, PK_MAX_LITERAL, PK_UNKNOWN_HOST);
     (event.kind == PK_FILE ? pk_judge_file : pk_judge_connect)(m, &binding_);
@@ -94,7 +103,10 @@ Decision Evaluator::Judge(const Event& event) {
   Decision decision{static_cast<pk_action>(judged.verdict),
                     static_cast<pk_action>(judged.enforced),
                     {m->matched, m->matched + judged.matched_count},
-                    judged.unknown};
+                    judged.unknown,
+                    judged.deciding_rule,
+                    judged.marks,
+                    judged.new_marks};
   std::sort(decision.rules.begin(), decision.rules.end());
   return decision;
 }

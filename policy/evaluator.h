@@ -29,9 +29,11 @@ struct Event {
   absl::Duration mono;
   std::vector<Program> ancestors;  // the eldest first, the parent last
   Program program;
+  const pk_lineage* lineage = nullptr;  // the kernel's own account, in place of those two
+  bool counts = true;  // false for a second look at an event: rules with a rate are left out
   std::vector<std::string> args;
   std::string path;
-  std::string target;
+  std::string target;  // of an HTTP request, the method
   std::string host;
   Address address;
   uint16_t port = 0;
@@ -47,6 +49,9 @@ struct Decision {
   pk_action enforced = PK_RECORD;
   std::vector<size_t> rules;  // ascending
   uint32_t unknown = 0;       // pk_unknown bits
+  size_t deciding_rule = 0;
+  uint64_t marks = 0;  // those it was judged under
+  uint64_t new_marks = 0;
 };
 
 // One sandbox's judge: it keeps the marks and rates from one event to the next.
@@ -59,6 +64,9 @@ class Evaluator {
 
   // Replaces the marks. Those that no rule speaks of change nothing.
   void SetMarks(const std::vector<std::string>& marks);
+  void SetMarkBits(uint64_t marks) { binding_.marks = marks; }
+  // For tables with the same marks and rates.
+  void ReplaceTables(Tables tables);
 
  private:
   explicit Evaluator(Tables tables);

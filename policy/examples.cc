@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/child.h"
 #include "base/files.h"
@@ -45,13 +47,25 @@ class ExampleReader {
  public:
   ExampleReader(const Rule& rule, const Anchors& anchors) : rule_(rule), anchors_(anchors) {
     event.kind = rule.kind;
-    event.facts = PK_EXISTS;
+    event.facts = PK_EXISTS | PK_OUTSIDE;
+    event.port = rule.kind == PK_HTTP ? 443 : 0;
     event.access = rule.kind == PK_FILE ? 1U << std::countr_zero(AccessesOf(rule) | PK_CHMOD) : 0;
     event.protocol = PK_TCP;
   }
 
   absl::Status Read(const Yaml& node) {
-    if (node.is_text()) return ReadShort({node.text, node.where});
+    RETURN_IF_ERROR(node.is_text() ? ReadShort({node.text, node.where}) : ReadMap(node));
+    const bool inside =
+        event.protocol == PK_UNIX || event.host == "localhost" || event.address.is_loopback();
+    if (inside && node.Find("outside") == nullptr) event.facts &= ~PK_OUTSIDE;
+    return absl::OkStatus();
+  }
+
+  Event event;
+  std::vector<std::string> marks;
+
+ private:
+  absl::Status ReadMap(const Yaml& node) {
     std::vector<absl::string_view> keys = FieldNamesOf(rule_.kind);
     if (rule_.kind == PK_FILE) keys.emplace_back("target");
     if (rule_.kind == PK_CONNECT) keys.emplace_back("ip");
@@ -70,22 +84,33 @@ class ExampleReader {
     return absl::OkStatus();
   }
 
-  Event event;
-  std::vector<std::string> marks;
+  // "POST https://example.com/path", with or without the scheme.
+  absl::Status ReadRequest(const Value& value) {
+    const std::vector<absl::string_view> words = absl::StrSplit(value.text, ' ', absl::SkipEmpty());
+    if (words.size() != 2) return value.where.Error("write a request like: GET example.com/path");
+    absl::string_view url = words[1];
+    if (absl::ConsumePrefix(&url, "http://")) event.port = 80;
+    absl::ConsumePrefix(&url, "https://");
+    url = url.substr(0, url.find('?'));
+    const size_t slash = std::min(url.find('/'), url.size());
+    event.target = absl::AsciiStrToUpper(words[0]);
+    event.path = AbsolutePath(url.substr(slash), "/");
+    return ReadDestination({std::string(url.substr(0, slash)), value.where});
+  }
 
- private:
+  absl::Status ReadDestination(const Value& value) {
+    const auto [host, port] = SplitHostAndPort(value.text);
+    if (!port.empty()) RETURN_IF_ERROR(ReadField("port", {port, value.where}));
+    return ReadField(Address::Parse(host) ? "ip" : "host", {host, value.where});
+  }
+
   absl::Status ReadShort(const Value& value) {
+    if (rule_.kind == PK_HTTP) return ReadRequest(value);
     if (rule_.kind == PK_EXEC) return ReadField("command", value);
     if (rule_.kind == PK_SYSCALL) return ReadField("name", value);
     if (rule_.kind == PK_FILE || absl::StrContains(value.text, '/'))
       return ReadField("path", value);
-    absl::string_view host = value.text;
-    if (const size_t colon = host.rfind(':');
-        colon != absl::string_view::npos && !Address::Parse(host)) {
-      RETURN_IF_ERROR(ReadField("port", {value.text.substr(colon + 1), value.where}));
-      host = absl::StripPrefix(absl::StripSuffix(host.substr(0, colon), "]"), "[");
-    }
-    return ReadField(Address::Parse(host) ? "ip" : "host", {std::string(host), value.where});
+    return ReadDestination(value);
   }
 
   std::string PathOf(absl::string_view text) const {
@@ -122,21 +147,26 @@ class ExampleReader {
       if (event.program.path.empty()) event.program = ProgramOf(event.args[0]);
     } else if (key == "stdin") {
       if (text == "pipe") event.facts |= PK_STDIN_PIPE;
-    } else if (key == "written" || key == "exists" || key == "failed") {
+    } else if (key == "written" || key == "exists" || key == "failed" || key == "outside") {
       ASSIGN_OR_RETURN(const bool holds, AsYaml(value).Flag(key));
-      const uint8_t fact =
-          key == "written" ? PK_WRITTEN : (key == "exists" ? PK_EXISTS : PK_FAILED);
+      const std::map<absl::string_view, uint8_t> facts = {{"written", PK_WRITTEN},
+                                                          {"exists", PK_EXISTS},
+                                                          {"failed", PK_FAILED},
+                                                          {"outside", PK_OUTSIDE}};
+      const uint8_t fact = facts.at(key);
       event.facts = holds ? event.facts | fact : event.facts & ~fact;
     } else if (key == "path") {
       event.path = PathOf(text);
-      event.protocol = PK_UNIX;
+      if (rule_.kind == PK_CONNECT) event.protocol = PK_UNIX;
+    } else if (key == "method") {
+      event.target = absl::AsciiStrToUpper(text);
     } else if (key == "target") {
       event.target = PathOf(text);
     } else if (key == "access") {
       ASSIGN_OR_RETURN(const uint32_t bits, AccessBits({value}));
       event.access |= bits;
     } else {
-      return rule_.kind == PK_CONNECT ? ReadConnectField(key, value) : ReadSyscallField(key, value);
+      return rule_.kind == PK_SYSCALL ? ReadSyscallField(key, value) : ReadConnectField(key, value);
     }
     return absl::OkStatus();
   }

@@ -20,7 +20,7 @@ class Resolver {
   void Extend(Clause& clause, bool excepts) {
     for (Condition& condition : clause.conditions) {
       const bool executable = condition.field <= Field::kAncestor;
-      if (!executable && condition.field != Field::kPath) continue;
+      if (!executable && !(condition.field == Field::kPath && paths_are_files)) continue;
       for (AnyOf& values : condition.all) {
         for (size_t i = 0, count = values.size(); i < count; ++i) {
           // A link that an earlier run left in the workspace must not widen an exception to files.
@@ -30,6 +30,8 @@ class Resolver {
       }
     }
   }
+
+  bool paths_are_files = true;
 
  private:
   std::optional<std::string> Resolve(absl::string_view pattern, bool trust_workspace) {
@@ -68,6 +70,7 @@ class Resolver {
 void ResolveLinks(Policy& policy, const Anchors& anchors) {
   Resolver resolver(anchors);
   for (Rule& rule : policy.rules) {
+    resolver.paths_are_files = rule.kind != PK_HTTP;
     resolver.Extend(rule.match, false);
     for (Clause& except : rule.except) resolver.Extend(except, true);
   }

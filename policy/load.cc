@@ -9,7 +9,9 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/built_in.h"
+#include "policy/egress.h"
 #include "policy/parse_rule.h"
+#include "policy/secrets.h"
 #include "policy/settings.h"
 #include "policy/values.h"
 #include "policy/yaml.h"
@@ -70,7 +72,10 @@ class Loader {
     return &lists;
   }
 
-  Policy Finish() && { return std::move(policy_); }
+  Policy Finish() && {
+    ExpandModelHosts(policy_);
+    return std::move(policy_);
+  }
 
  private:
   static absl::Status CheckShape(const Yaml& root) {
@@ -81,18 +86,9 @@ class Loader {
       return version->where.Error("unknown version ", Quoted(version->text),
                                   "; this Picket reads version 1");
     }
-    RETURN_IF_ERROR(
-        root.ExpectKeys("the policy", {"version", "name", "extends", "disable", "mode", "sandbox",
-                                       "limits", "egress", "secrets", "lists", "rules"}));
-    for (const char* key : {"egress", "secrets"}) {
-      const Yaml* value = root.Find(key);
-      if (value != nullptr &&
-          (value->is_text() || !value->items.empty() || !value->entries.empty())) {
-        return value->where.Error(
-            key, " is not available in this version of Picket: a sandbox has no network");
-      }
-    }
-    return absl::OkStatus();
+    return root.ExpectKeys("the policy",
+                           {"version", "name", "extends", "disable", "mode", "sandbox", "limits",
+                            "egress", "secrets", "lists", "rules"});
   }
 
   absl::Status Merge(const Yaml& root, const Source& source, Lists& lists) {
@@ -122,6 +118,9 @@ class Loader {
     }
     ValueReader values(lists, value_budget_);
     RETURN_IF_ERROR(values.DefineLists(section("lists")));
+    RETURN_IF_ERROR(ParseEgress(section("egress"), values, policy_));
+    RETURN_IF_ERROR(
+        ParseSecrets(section("secrets"), AbsolutePath(folder, CurrentFolder()), values, policy_));
     for (const Yaml* node : section("rules").AsList()) {
       ASSIGN_OR_RETURN(Rule rule,
                        ParseRule(*node, mode_.value_or(static_cast<Mode>(mode)), values));

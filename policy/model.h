@@ -18,7 +18,8 @@ namespace picket {
 template <size_t N>
 using Names = std::array<absl::string_view, N>;
 
-inline constexpr Names<6> kKindNames = {"exec", "file", "connect", "syscall", "fork", "exit"};
+inline constexpr Names<8> kKindNames = {"exec", "file", "connect", "syscall",
+                                        "dns",  "http", "fork",    "exit"};
 inline constexpr Names<5> kActionNames = {"record", "alert", "deny", "freeze", "kill"};
 inline constexpr Names<7> kAccessNames = {"read",   "write", "create", "delete",
                                           "rename", "link",  "chmod"};
@@ -56,10 +57,13 @@ enum class Field {
   kName,
   kFlags,
   kFailed,
+  kOutside,
+  kMethod,
 };
-inline constexpr Names<18> kFieldNames = {
-    "program", "parent", "ancestor", "marked", "args", "command",  "written", "stdin", "path",
-    "access",  "exists", "host",     "cidr",   "port", "protocol", "name",    "flags", "failed"};
+inline constexpr Names<20> kFieldNames = {"program", "parent",  "ancestor", "marked",  "args",
+                                          "command", "written", "stdin",    "path",    "access",
+                                          "exists",  "host",    "cidr",     "port",    "protocol",
+                                          "name",    "flags",   "failed",   "outside", "method"};
 
 template <size_t N, typename Enum>
 std::string NameIn(const Names<N>& names, Enum value) {
@@ -104,6 +108,7 @@ struct Rule {
   std::string id;
   Location where;
   bool built_in = false;
+  bool guard = false;  // has no conditions: the gateway's own checks name it
   pk_kind kind = PK_EXEC;
   Clause match;
   std::vector<Clause> except;
@@ -125,6 +130,7 @@ struct Limits {
   std::optional<int64_t> memory;
   std::optional<double> cpus;
   std::optional<int64_t> pids;
+  std::optional<int64_t> upload;
 };
 
 struct MountRequest {
@@ -138,6 +144,27 @@ struct EnvRequest {
   std::optional<std::string> value;  // without one, the caller's
 };
 
+struct EgressEntry {
+  std::string host;  // a glob; empty where `cidr` is given
+  std::string cidr;
+  std::vector<std::string> ports;  // empty: 80 and 443
+  std::vector<std::string> methods;
+  std::vector<std::string> paths;
+  bool model = false;
+  Location where;
+
+  bool restricts_http() const { return !methods.empty() || !paths.empty(); }
+};
+
+struct SecretRequest {
+  std::string name;
+  std::vector<std::string> hosts;
+  std::string variable;  // the caller's; empty where `file` is given
+  std::string file;      // may start with `~`
+  bool optional = false;
+  Location where;
+};
+
 struct Policy {
   std::string name;
   TierName tier = TierName::kContainer;
@@ -145,6 +172,9 @@ struct Policy {
   std::vector<MountRequest> mounts;
   std::vector<EnvRequest> env;
   Limits limits;
+  std::vector<EgressEntry> egress;
+  std::vector<uint16_t> host_ports;
+  std::vector<SecretRequest> secrets;
   std::vector<Rule> rules;
 };
 

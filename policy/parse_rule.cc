@@ -128,7 +128,9 @@ std::vector<absl::string_view> FieldNamesOf(pk_kind kind) {
   if (kind == PK_EXEC) names.insert(names.end(), {"args", "command", "written", "stdin"});
   if (kind == PK_FILE) names.insert(names.end(), {"path", "access", "exists"});
   if (kind == PK_CONNECT)
-    names.insert(names.end(), {"host", "cidr", "port", "protocol", "path", "exists"});
+    names.insert(names.end(), {"host", "cidr", "port", "protocol", "path", "exists", "outside"});
+  if (kind == PK_DNS) names.emplace_back("host");
+  if (kind == PK_HTTP) names.insert(names.end(), {"host", "port", "method", "path"});
   if (kind == PK_SYSCALL) names.insert(names.end(), {"name", "flags", "failed"});
   return names;
 }
@@ -164,6 +166,10 @@ uint32_t ProtocolsOf(const Rule& rule) {
   for (const Field field : {Field::kHost, Field::kCidr, Field::kPort}) {
     if (rule.match.Find(field) != nullptr) protocols &= ~PK_UNIX;
   }
+  if (const Condition* outside = rule.match.Find(Field::kOutside);
+      outside != nullptr && outside->all[0].size() == 1 &&
+      AsYaml(outside->all[0][0]).Flag("").value_or(false))
+    protocols &= ~PK_UNIX;
   return protocols;
 }
 
@@ -181,7 +187,7 @@ absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values)
   const Yaml* on = node.Find("on");
   if (on == nullptr)
     return node.where.Error("rule ", Quoted(rule.id),
-                            " needs \"on\": exec, file, connect or syscall");
+                            " needs \"on\": exec, file, connect, syscall, dns or http");
   ASSIGN_OR_RETURN(
       const size_t kind,
       on->Choice("kind of rule", absl::MakeConstSpan(kKindNames).first(PK_RULE_KINDS)));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "policy/parse_rule.h"
+#include "policy/secrets.h"
 #include "policy/syscalls.h"
 
 namespace picket {
@@ -75,6 +76,8 @@ RuleStrength StrengthOf(const Rule& rule) {
     add_bits(kProtocolNames, ProtocolsOf(rule), [](uint32_t protocol) {
       return protocol == PK_UNIX ? Strength::kStopped : Strength::kPrevented;
     });
+  } else if (rule.kind == PK_DNS || rule.kind == PK_HTTP) {
+    result.parts.emplace_back(kKindNames[rule.kind], Strength::kPrevented);
   } else {
     result.parts.emplace_back(kKindNames[rule.kind],
                               rule.kind == PK_EXEC ? Strength::kStopped : SyscallStrength(rule));
@@ -100,6 +103,7 @@ absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy) {
     }
   }
   WarnOfUnsetMarks(policy, warnings);
+  WarnOfUnreachableSecrets(policy, warnings);
   if (warnings.size() > kMostWarnings) {
     const size_t more = warnings.size() - kMostWarnings;
     warnings.resize(kMostWarnings);

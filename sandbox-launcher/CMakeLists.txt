@@ -6,8 +6,10 @@ picket_library(sandbox-launcher
   SOURCES caller.cc cgroup.cc cgroup_layout.cc doctor.cc environment.cc etc.cc host_mount.cc
           init_image.cc init_link.cc launch.cc output_file.cc relay.cc reporter.cc root.cc
           seccomp.cc stdio.cc supervisor.cc view.cc
+          network/credentials.cc network/gateway_process.cc network/network.cc network/options.cc
+          network/sockets.cc
           tiers/container.cc tiers/process.cc tiers/tier.cc
-  USES agent)
+  USES agent gateway-core)
 add_dependencies(sandbox-launcher picket-init)
 set_source_files_properties(init_image.cc PROPERTIES
   COMPILE_DEFINITIONS PICKET_INIT_FILE="${CMAKE_CURRENT_BINARY_DIR}/picket-init"

@@ -73,7 +73,7 @@ std::vector<std::string> SharedEtcPaths() {
 }
 
 std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const View& view) {
-  return {
+  std::vector<std::pair<std::string, std::string>> files = {
       {"passwd", absl::StrCat("root:x:0:0:root:/root:/bin/sh\n", view.user, ":x:", view.uid, ":",
                               view.gid, "::", view.anchors.home,
                               ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n")},
@@ -82,10 +82,18 @@ std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const View& view) {
       {"hosts",
        absl::StrCat("127.0.0.1 localhost ", view.hostname, "\n::1 localhost ip6-localhost\n")},
       {"host.conf", "multi on\n"},
+      // Without `search`, a dot in the host's name would make a domain to search.
+      {"resolv.conf", "nameserver 127.0.0.1\nsearch .\n"},
       // With no source of shadow entries, a program that looks up a user, as Perl does, does not
       // try /etc/shadow and break the baseline.
-      {"nsswitch.conf", "passwd: files\ngroup: files\nshadow: none\ngshadow: none\nhosts: files\n"},
+      {"nsswitch.conf",
+       "passwd: files\ngroup: files\nshadow: none\ngshadow: none\nhosts: files dns\n"},
   };
+  if (!view.all_authorities.empty()) {
+    files.emplace_back(NameOf(kAddedAuthoritiesFile), view.added_authorities);
+    files.emplace_back(NameOf(kAllAuthoritiesFile), view.all_authorities);
+  }
+  return files;
 }
 
 }  // namespace picket

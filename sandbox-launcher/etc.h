@@ -2,6 +2,7 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_ETC_H_
 #define PICKET_SANDBOX_LAUNCHER_ETC_H_
 
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +10,12 @@
 #include "sandbox-launcher/view.h"
 
 namespace picket {
+
+// Where distributions keep the authorities that they trust.
+inline constexpr std::array kSystemBundles = {
+    "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"};
+inline constexpr const char* kAddedAuthoritiesFile = "/etc/picket-ca.crt";
+inline constexpr const char* kAllAuthoritiesFile = "/etc/picket-ca-bundle.crt";
 
 // Paths of the host. Listed one by one, since /etc is where a host keeps its secrets.
 std::vector<std::string> SharedEtcPaths();

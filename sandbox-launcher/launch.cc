@@ -13,11 +13,13 @@
 #include "base/text.h"
 #include "policy/compile.h"
 #include "policy/describe.h"
+#include "policy/egress_rules.h"
 #include "policy/links.h"
 #include "policy/strength.h"
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/environment.h"
 #include "sandbox-launcher/init_link.h"
+#include "sandbox-launcher/network/credentials.h"
 #include "sandbox-launcher/reporter.h"
 #include "sandbox-launcher/seccomp.h"
 #include "sandbox-launcher/stdio.h"
@@ -105,17 +107,16 @@ class Launcher {
     const Caller& caller = request_.caller;
     ApplyDefaultLimits(policy.limits);
     ResolveLinks(policy, request_.anchors);
-    ASSIGN_OR_RETURN(Tables tables, Compile(policy.rules));
+    const std::vector<Rule> rules = RulesInForce(policy);
+    ASSIGN_OR_RETURN(Tables tables, Compile(rules));
     ASSIGN_OR_RETURN(const std::vector<std::string> warnings, ReviewStrengths(policy));
     const std::unique_ptr<Tier> tier = MakeTier(policy.tier);
     RETURN_IF_ERROR(tier->CheckAvailable());
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
     RETURN_IF_ERROR(caller.state.Prepare());
     ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_));
-    WorkloadSpec workload{request_.anchors.workspace,
-                          request_.command,
-                          WorkloadEnvironment(caller, view_, policy.env),
-                          {}};
+    WorkloadSpec workload{request_.anchors.workspace, request_.command};
+    RETURN_IF_ERROR(PlanNetwork(workload));
     ASSIGN_OR_RETURN(workload.filter, BuildSeccompFilter(policy.rules, view_.maps_owner));
 
     ASSIGN_OR_RETURN(AgentClient connected, AgentClient::ConnectOrStart(caller.state));
@@ -123,7 +124,7 @@ class Launcher {
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "picket-" + token_);
     // The agent learns of the cgroups before they exist, so that it can sweep them whenever this
     // process dies. It starts the trail while the sandbox is being built.
-    RETURN_IF_ERROR(agent.Send(Reservation(std::move(tables), cgroup)));
+    RETURN_IF_ERROR(agent.Send(Reservation(rules, std::move(tables), cgroup)));
     const absl::Status created = cgroup.Create(policy.limits);
     absl::StatusOr<InitLink> init =
         created.ok() ? InitLink::Spawn(*tier, view_, cgroup, caller.state.stage()) : created;
@@ -135,7 +136,24 @@ class Launcher {
     return Supervise(agent, cgroup, workload);
   }
 
-  Json Reservation(Tables tables, const Cgroup& cgroup) const {
+  // The workload's environment comes of this too, since it has the stand-ins.
+  absl::Status PlanNetwork(WorkloadSpec& workload) {
+    const Caller& caller = request_.caller;
+    std::vector<EnvRequest> variables = request_.policy.env;
+    GatewayPlan plan;
+    RETURN_IF_ERROR(PlanSecrets(caller, view_, request_.policy, plan, variables));
+    RETURN_IF_ERROR(PlanTrust(caller, request_.policy, plan, view_, variables));
+    workload.environment = WorkloadEnvironment(caller, view_, variables);
+    RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.arguments, "the command"));
+    RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.environment, "a variable for the workload"));
+    for (const auto& [key, value] : request_.labels)
+      RETURN_IF_ERROR(CheckSecretsAbsent(plan, {value}, "a label"));
+    ASSIGN_OR_RETURN(network_, Network::Plan(caller, request_.policy, request_.network,
+                                             std::move(plan), reporter_));
+    return absl::OkStatus();
+  }
+
+  Json Reservation(const std::vector<Rule>& rules, Tables tables, const Cgroup& cgroup) const {
     const Caller& caller = request_.caller;
     Json start = {{"tier", NameIn(kTierNames, request_.policy.tier)},
                   {"command", request_.command},
@@ -150,7 +168,15 @@ class Launcher {
     Json reservation = {{"op", "reserve"},       {"sandbox", sandbox_},
                         {"run", token_},         {"cgroups", cgroup.AllPaths()},
                         {"marks", tables.marks}, {"tables", Json::binary(std::move(tables.bytes))}};
+    if (Json network = request_.network.Describe(); !network.empty())
+      start["network"] = std::move(network);
+    if (!request_.policy.host_ports.empty())
+      start["network"]["host_ports"] = request_.policy.host_ports;
     reservation["start"] = std::move(start);
+    for (const Rule& rule : rules)
+      reservation["rules"].push_back({{"id", rule.id},
+                                      {"action", NameIn(kActionNames, rule.action)},
+                                      {"mode", NameIn(kModeNames, rule.mode)}});
     return reservation;
   }
 
@@ -161,14 +187,18 @@ class Launcher {
     RETURN_IF_ERROR(cgroup.Limit(request_.policy.limits));
     ASSIGN_OR_RETURN(const Json armed, agent.Call({{"op", "arm"},
                                                    {"level", cgroup.level()},
+                                                   {"host_ports", request_.policy.host_ports},
                                                    {"relay_pipe", stdio_->relay_pipe()}}));
     ASSIGN_OR_RETURN(kernel_, KernelView::Create(agent.TakeFds(), NumberOf(armed, "slot")));
     const auto explain = [this](int error) {
       return ExplainExecFailure(request_.caller, view_, request_.command[0], error);
     };
-    ASSIGN_OR_RETURN(supervisor_,
-                     Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_,
-                                         reporter_, request_.caller.elevated_from.get(), explain}));
+    ASSIGN_OR_RETURN(
+        supervisor_,
+        Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_, reporter_,
+                            *network_, request_.caller.elevated_from.get(), explain}));
+    RETURN_IF_ERROR(
+        network_->Start(supervisor_->loop(), agent, init_pid_, NumberOf(armed, "slot")));
     RETURN_IF_ERROR(init_.StartWorkload(workload, *stdio_));
     stdio_->Start();
     return supervisor_->Run();
@@ -198,6 +228,7 @@ class Launcher {
   std::optional<Cgroup> cgroup_;
   InitLink init_;
   pid_t init_pid_ = 0;
+  std::unique_ptr<Network> network_;
   std::unique_ptr<Supervisor> supervisor_;
 };
 

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
+#include "sandbox-launcher/network/options.h"
 
 namespace picket {
 
@@ -19,6 +20,7 @@ struct LaunchRequest {
   std::vector<std::string> command;
   std::string name;  // empty: make one up
   std::map<std::string, std::string> labels;
+  NetworkOptions network;
   bool quiet = false;
 };
 

@@ -5,20 +5,28 @@
 
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "policy/egress_rules.h"
 #include "policy/quantity.h"
 
 namespace picket {
 
 namespace {
 
-std::string Cite(const Rule& rule) {
-  return absl::StrCat("(rule ", rule.id, ")", rule.reason.empty() ? "" : ": ", rule.reason);
+// Of a rule that no policy file has: egress, or one of the gateway's own checks.
+std::string ExplainOwnRule(const Policy& policy, const Json& notice) {
+  if (TextOf(notice, "id") != kEgressRule)
+    return Cite({.id = TextOf(notice, "id"), .reason = TextOf(notice, "why")});
+  return ExplainEgress(
+      policy, {static_cast<pk_kind>(NumberOf(notice, "kind")), TextOf(notice, "host"),
+               static_cast<int>(NumberOf(notice, "port")),
+               TextOf(notice, "protocol") != "udp" && TextOf(notice, "protocol") != "icmp"});
 }
 
 }  // namespace
 
 std::string LimitValue(const Limits& limits, const std::string& limit) {
   if (limit == "memory") return FormatSize(limits.memory.value_or(0));
+  if (limit == "upload") return FormatSize(limits.upload.value_or(0));
   if (limit == "pids") return absl::StrCat(limits.pids.value_or(0));
   if (limit == "cpus") return absl::StrCat(limits.cpus.value_or(0));
   return absl::FormatDuration(
@@ -34,7 +42,11 @@ void Reporter::Tell(std::string line) {
 }
 
 void Reporter::Violation(const Json& notice) {
-  const Rule& rule = policy_.rules.at(NumberOf(notice, "rule"));
+  const auto index = static_cast<size_t>(NumberOf(notice, "rule"));
+  if (index >= policy_.rules.size())
+    return Tell(absl::StrCat(FieldOf(notice, "happened") == true ? "alert: " : "denied ",
+                             TextOf(notice, "action"), " ", ExplainOwnRule(policy_, notice)));
+  const Rule& rule = policy_.rules[index];
   std::string verb = "denied ";
   if (rule.action == PK_ALERT) {
     verb = "alert: ";

@@ -49,6 +49,7 @@ class RootBuilder {
     for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(Share(path));
     for (const auto& [name, content] : OwnEtcFiles(view_))
       RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
+    if (!view_.all_authorities.empty()) RETURN_IF_ERROR(CoverSystemBundles());
     for (const auto& [source, path] : cgroup.LimitFolders())
       RETURN_IF_ERROR(Bind(source, path, true));
     RETURN_IF_ERROR(Link("/proc/self/mounts", "/etc/mtab"));
@@ -150,6 +151,19 @@ class RootBuilder {
                  "cannot mount ", path);
   }
 
+  // For tools that read no variable.
+  absl::Status CoverSystemBundles() const {
+    for (const char* bundle : kSystemBundles) {
+      const std::optional<std::string> real = RealPath(bundle);
+      if (real &&
+          mount((root_ + kAllAuthoritiesFile).c_str(), (root_ + *real).c_str(), nullptr, MS_BIND,
+                nullptr) != 0 &&
+          errno != ENOENT)
+        return ErrnoError("cannot cover ", bundle);
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status MakeDevices() {
     struct Device {
       const char* path;
@@ -213,7 +227,7 @@ absl::StatusOr<std::string> BuildRoot(const View& view, const Cgroup& cgroup,
   RETURN_IF_ERROR(Check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
                         "cannot make mounts private"));
   RETURN_IF_ERROR(MountMemory(stage, MS_NODEV, "mode=700"));
-  const std::string root = stage + "/root";
+  std::string root = stage + "/root";
   RETURN_IF_ERROR(MakeFolder(root, 0755));
   RETURN_IF_ERROR(MountMemory(root, MS_NODEV, "mode=755"));
   RETURN_IF_ERROR(Check(chdir(root.c_str()), "cannot enter ", root));

@@ -23,6 +23,7 @@ absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Create(Parts parts) {
 }
 
 absl::Status Supervisor::Watch() {
+  parts_.agent.OnNotice([this](const Json& notice) { OnNotice(notice); });
   RETURN_IF_ERROR(loop_->OnSignals({SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH},
                                    [this](int signal) { OnSignal(signal); }));
   RETURN_IF_ERROR(loop_->Watch(parts_.init.fd(), [this] { OnInit(); }));
@@ -53,6 +54,11 @@ absl::Status Supervisor::WatchLimits() {
   };
   RETURN_IF_ERROR(loop_->Watch(memory_events_.get(), on_memory, EPOLLIN | EPOLLPRI | EPOLLET));
   RETURN_IF_ERROR(loop_->Watch(pids_events_.get(), on_pids, EPOLLPRI | EPOLLET));
+  parts_.network.OnUploadLimit([this] {
+    // The workload may have exited first, on seeing its connection reset.
+    if (TextOf(end_, "reason") == "exited") end_ = nullptr;
+    EndByLimit("upload");
+  });
   const Limits& limits = parts_.policy.limits;
   if (limits.timeout) loop_->After(*limits.timeout, [this] { EndByLimit("timeout"); });
   if (limits.cpu_time) loop_->After(absl::ZeroDuration(), [this] { CheckCpuTime(); });
@@ -60,10 +66,11 @@ absl::Status Supervisor::WatchLimits() {
 }
 
 Json Supervisor::Run() {
-  parts_.agent.OnNotice([this](const Json& notice) { OnNotice(notice); });
   loop_->Run();
   if (const absl::Status killed = parts_.cgroup.Kill(); !killed.ok())
     end_["error"] = std::string(killed.message());
+  parts_.network.Finish(TextOf(end_, "reason") == "exited");
+  if (!parts_.network.failure().empty()) end_.emplace("error", parts_.network.failure());
   if (parts_.cgroup.RefusedAFork()) NoteLimit("pids");
   if (parts_.policy.limits.cpus && parts_.cgroup.WasThrottled()) NoteLimit("cpus");
   if (end_.contains("limit")) NoteLimit(TextOf(end_, "limit"));
@@ -72,7 +79,7 @@ Json Supervisor::Run() {
   return end_;
 }
 
-void Supervisor::End(int status, Json why) {
+void Supervisor::End(int status, const Json& why) {
   if (!end_.is_null()) return;
   end_ = {{"status", status}};
   end_.update(why);
@@ -160,6 +167,18 @@ void Supervisor::OnNotice(const Json& notice) {
   if (op == "frozen") parts_.reporter.Frozen(TextOf(notice, "rule"));
   if (op == "stop") End(kStatusKilled, FieldOf(notice, "why"));
   if (op == "resume" && end_.is_null()) Resume();
+  if (op == "state") loop_->After(absl::ZeroDuration(), [this] { OnKernelState(); });
+  // Later, since it calls the agent, and this notice may have come during such a call.
+  if (op == "allow") loop_->After(absl::ZeroDuration(), [this, notice] { Allow(notice); });
+}
+
+void Supervisor::Allow(const Json& request) {
+  const absl::Status allowed = parts_.network.Allow(request);
+  parts_.agent
+      .Send({{"op", "allowed"},
+             {"operator", FieldOf(request, "operator")},
+             {"error", std::string(allowed.message())}})
+      .IgnoreError();
 }
 
 void Supervisor::OnKernelState() {

@@ -14,6 +14,7 @@
 #include "policy/model.h"
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/init_link.h"
+#include "sandbox-launcher/network/network.h"
 #include "sandbox-launcher/reporter.h"
 #include "sandbox-launcher/stdio.h"
 
@@ -35,12 +36,15 @@ class Supervisor {
     AgentClient& agent;
     Stdio& stdio;
     Reporter& reporter;
+    Network& network;
     int caller_pid_fd;  // -1, or a process that the sandbox must not outlive
     std::function<std::string(int error)> explain_exec_failure;
   };
 
   // Sets every watch. Call it before the workload starts.
   static absl::StatusOr<std::unique_ptr<Supervisor>> Create(Parts parts);
+
+  EventLoop& loop() { return *loop_; }
 
   // Returns, with the sandbox's processes gone, the fields of the trail's last record.
   Json Run();
@@ -56,6 +60,7 @@ class Supervisor {
   void OnNotice(const Json& notice);
   void OnSignal(int signal);
   void OnKernelState();
+  void Allow(const Json& request);
   void Freeze();
   void Resume();
   void CheckMemory();
@@ -65,7 +70,7 @@ class Supervisor {
   void EndAfterExit();
   void EndByFailure(int status, const std::string& error);
   // The first cause counts.
-  void End(int status, Json why);
+  void End(int status, const Json& why);
 
   Parts parts_;
   std::unique_ptr<EventLoop> loop_;

@@ -54,6 +54,9 @@ struct View {
   // The workload's files belong to someone else on the host.
   bool maps_owner = false;
   std::vector<ViewMount> mounts;  // a folder before what is in it
+  // As PEM, where TLS is opened: those that the host's own bundle lacks, and all that are trusted.
+  std::string added_authorities;
+  std::string all_authorities;
 
   // Whether this path of the host is there, at the same path.
   bool Shows(const std::string& path) const;

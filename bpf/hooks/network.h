@@ -4,16 +4,16 @@
 #ifndef PICKET_BPF_HOOKS_NETWORK_H_
 #define PICKET_BPF_HOOKS_NETWORK_H_
 
+#include "bpf/hooks/steering.h"
 #include "bpf/prelude.h"
 #include "bpf/respond.h"
 #include "bpf/scope.h"
 
-enum { REFUSE, PERMIT };
 enum { IPPROTO_ICMP = 1, IPPROTO_ICMPV6 = 58 };
 
 struct pending_connect {
   struct pk_event event;
-  __u8 text[16];
+  __u8 text[PK_MAX_LITERAL + 1];
   __u16 matched[PK_MAX_MATCHED];
 };
 
@@ -54,26 +54,61 @@ PK_INLINE __u8 protocol_of(const struct bpf_sock_addr* ctx) {
   return ctx->type == SOCK_STREAM ? PK_TCP : PK_UDP;
 }
 
-// Addresses as two words in network order, read on a little-endian machine.
-#define MAPPED_IPV4 0xffff0000ULL
-#define LOOPBACK_IPV4 (0x0100007fULL << 32 | MAPPED_IPV4)
-#define LOOPBACK_IPV6 (1ULL << 56)
-
-// The kernel takes "any address" for loopback. Loopback has the only name that a sandbox resolves.
-PK_INLINE void set_address(struct scratch* s, __u64 high, __u64 low) {
+// Describes the destination in the event. The kernel takes "any address" for loopback.
+PK_GLOBAL int set_destination(struct scratch* s, struct pk_sandbox* sandbox, __u64 high,
+                              __u64 low) {
+  if (!s || !sandbox) return 0;
   struct pk_event* event = &s->m.event;
+  struct pk_name* destination = &s->ticket.destination;
   if (!high && low == MAPPED_IPV4) low = LOOPBACK_IPV4;
   if (!high && !low) low = LOOPBACK_IPV6;
-  event->address[0] = high;
-  event->address[1] = low;
+  const struct pk_name* name = name_behind(sandbox, high, low);
+  if (name) {
+    *destination = *name;
+    __builtin_memcpy(s->m.text, name->text, sizeof(name->text));
+    event->host.size = name->size;
+  } else {
+    destination->address[0] = high;
+    destination->address[1] = low;
+    destination->size = 0;
+  }
+  event->address[0] = destination->address[0];
+  event->address[1] = destination->address[1];
+  event->facts = PK_EXISTS;
   if (!high && (low == LOOPBACK_IPV4 || low == LOOPBACK_IPV6)) {
     __builtin_memcpy(s->m.text, "localhost", sizeof("localhost"));
     event->host.size = sizeof("localhost") - 1;
-    event->text_size = event->host.size;
+    if (event->protocol == PK_TCP && is_host_port(sandbox, event->port)) event->facts |= PK_OUTSIDE;
+  } else if (!is_ipv4_loopback(high, low)) {
+    event->facts |= PK_OUTSIDE;
   }
+  event->text_size = event->host.size;
+  if (event->port == PK_GATEWAY_PORT && is_ipv4_loopback(high, low)) event->kind = PK_DNS;
+  return 0;
 }
 
-PK_INLINE int judge_destination(const struct bpf_sock_addr* ctx, __u64 high, __u64 low) {
+// Leaves an error in the event, or a ticket's number, or neither.
+PK_GLOBAL int decide(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (!s || !sandbox) return 0;
+  struct pk_event* event = &s->m.event;
+  // The gateway judges each look-up, by its name.
+  const int looks_up = event->kind == PK_DNS;
+  if (!looks_up && !(event->flags & PK_PROBE)) judge_connect(s, sandbox);
+  apply_marks(event, sandbox);
+  if (event->enforced >= PK_DENY || sandbox->state != PK_RUNNING) {
+    event->error = EPERM;
+  } else if (looks_up || (event->facts & PK_OUTSIDE && event->protocol == PK_TCP)) {
+    issue_ticket(s, sandbox);
+  }
+  if (!looks_up && !leave_pending(s)) {
+    fail_closed(sandbox);
+    event->error = EPERM;
+  }
+  return 0;
+}
+
+// Returns REFUSE, PERMIT, or the address, in host order, to steer the socket to.
+PK_INLINE __u32 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 low, int connects) {
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox || !is_workload(sandbox)) return PERMIT;
   struct scratch* s = claim_scratch();
@@ -85,42 +120,48 @@ PK_INLINE int judge_destination(const struct bpf_sock_addr* ctx, __u64 high, __u
   if (take_pending(s)) emit(s, sandbox);
 
   struct pk_event* event = &s->m.event;
+  // Read before the marks are, so that the gateway misses none that comes meanwhile.
+  s->ticket.markings = sandbox->markings;
   begin_event(s, sandbox, PK_CONNECT);
-  set_address(s, high, low);
   event->port = bpf_ntohs(ctx->user_port);
   event->protocol = protocol_of(ctx);
-  event->facts = PK_EXISTS;
-  judge_connect(s, sandbox);
-  apply_marks(event, sandbox);
-  if (event->enforced >= PK_DENY || sandbox->state != PK_RUNNING) event->error = EPERM;
-  if (!leave_pending(s)) {
-    fail_closed(sandbox);
-    event->error = EPERM;
+  set_destination(s, sandbox, high, low);
+  // It sends nothing, and fails for want of a route.
+  if (connects && event->protocol == PK_UDP && s->ticket.destination.size) event->flags |= PK_PROBE;
+  decide(s, sandbox);
+  __u32 verdict = event->error ? REFUSE : PERMIT;
+  if (verdict == PERMIT && event->number) {
+    verdict = PK_TICKET_BASE | event->number;
+    remember_peer(ctx, high, low);
   }
-  const int verdict = event->error ? REFUSE : PERMIT;
   release_scratch(s);
   return verdict;
 }
 
-PK_INLINE int judge_ipv4(const struct bpf_sock_addr* ctx) {
-  return judge_destination(ctx, 0, (__u64)ctx->user_ip4 << 32 | MAPPED_IPV4);
+PK_INLINE int judge_ipv4(struct bpf_sock_addr* ctx, int connects) {
+  const __u32 verdict = judge_destination(ctx, 0, mapped(ctx->user_ip4), connects);
+  if (verdict == REFUSE) return REFUSE;
+  if (verdict != PERMIT) set_ipv4(ctx, mapped(bpf_htonl(verdict)), bpf_htons(PK_GATEWAY_PORT));
+  return PERMIT;
 }
 
-PK_INLINE int judge_ipv6(const struct bpf_sock_addr* ctx) {
-  const volatile __u32* ip = ctx->user_ip6;
-  return judge_destination(ctx, (__u64)ip[1] << 32 | ip[0], (__u64)ip[3] << 32 | ip[2]);
+PK_INLINE int judge_ipv6(struct bpf_sock_addr* ctx, int connects) {
+  const __u32 verdict = judge_destination(ctx, ipv6_half(ctx, 0), ipv6_half(ctx, 1), connects);
+  if (verdict == REFUSE) return REFUSE;
+  if (verdict != PERMIT) set_ipv6(ctx, 0, mapped(bpf_htonl(verdict)), bpf_htons(PK_GATEWAY_PORT));
+  return PERMIT;
 }
 
 SEC("cgroup/connect4")
-int on_connect4(struct bpf_sock_addr* ctx) { return judge_ipv4(ctx); }
+int on_connect4(struct bpf_sock_addr* ctx) { return judge_ipv4(ctx, 1); }
 
 SEC("cgroup/connect6")
-int on_connect6(struct bpf_sock_addr* ctx) { return judge_ipv6(ctx); }
+int on_connect6(struct bpf_sock_addr* ctx) { return judge_ipv6(ctx, 1); }
 
 SEC("cgroup/sendmsg4")
-int on_sendmsg4(struct bpf_sock_addr* ctx) { return judge_ipv4(ctx); }
+int on_sendmsg4(struct bpf_sock_addr* ctx) { return judge_ipv4(ctx, 0); }
 
 SEC("cgroup/sendmsg6")
-int on_sendmsg6(struct bpf_sock_addr* ctx) { return judge_ipv6(ctx); }
+int on_sendmsg6(struct bpf_sock_addr* ctx) { return judge_ipv6(ctx, 0); }
 
 #endif  // PICKET_BPF_HOOKS_NETWORK_H_

@@ -12,6 +12,7 @@ PK_INLINE void pk_begin(struct pk_matcher* m, const struct pk_binding* binding, 
   __builtin_memset(&m->event, 0, sizeof(m->event));
   m->event.kind = kind;
   m->event.marks = binding->marks;
+  m->event.generation = binding->generation;
   m->tables = binding->tables;
   m->glob_steps = 0;
   m->counted_rates = 0;
@@ -129,6 +130,7 @@ PK_INLINE void pk_judge_file(struct pk_matcher* m, struct pk_binding* binding) {
   if (event->flags & PK_EXCHANGE) pk_judge_move(m, binding, &event->target, &event->path);
 }
 
+// Also judges look-ups and HTTP requests.
 PK_INLINE void pk_judge_connect(struct pk_matcher* m, struct pk_binding* binding) {
   m->event.unknown |= m->lineage.unknown;
   pk_begin_pass(m);
@@ -136,6 +138,7 @@ PK_INLINE void pk_judge_connect(struct pk_matcher* m, struct pk_binding* binding
   pk_match_span(m, binding, PK_ROOT_SOCKET, &m->event.path);
   m->field = PK_UNKNOWN_HOST;
   pk_match_text(m, PK_ROOT_HOST, m->event.host.start, m->event.host.size);
+  pk_match_text(m, PK_ROOT_METHOD, m->event.target.start, m->event.target.size);
   pk_judge_rules(m, binding, PK_PASS_APPLY);
 }
 

@@ -185,7 +185,7 @@ PK_GLOBAL int pk_judge_rules(struct pk_matcher* m, struct pk_binding* binding, _
   if (!m || !binding) return 0;
   const struct pk_tables* tables = PK_TABLE(struct pk_tables, m, 0);
   if (!tables) return 0;
-  const __u64 kind = pk_bound(m->event.kind, PK_RULE_KINDS);
+  const __u64 kind = pk_bound(m->event.kind, PK_KINDS);
   m->pass = pass;
   if (m->unknown || m->hit_count > PK_MAX_HITS) {
     pk_judge_list(m, binding, &tables->all_rules[kind]);

@@ -21,15 +21,6 @@ enum {
   PK_FOREVER = 1 << 23,     // the most that bpf_loop allows
 };
 
-// Which lineage tests a process and its forebears satisfy.
-struct pk_lineage {
-  __u64 self[PK_LINEAGE_WORDS];
-  __u64 parent[PK_LINEAGE_WORDS];
-  __u64 ancestors[PK_LINEAGE_WORDS];
-  __u64 script[PK_LINEAGE_WORDS];  // those of `match` that the running script's name satisfies
-  __u64 unknown;
-};
-
 struct pk_states {
   __u32 count;
   __u32 nodes[PK_MAX_STATES];

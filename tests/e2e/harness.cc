@@ -153,6 +153,7 @@ Words EndToEnd::RunCommand(const Words& command, const Words& flags) const {
                  "--result",     files_.PathOf("result.json"),
                  "--mount",      SharedFolders().tools.path()};
   if (!policy_.empty()) words.insert(words.end(), {"--policy", policy_});
+  words.insert(words.end(), flags_.begin(), flags_.end());
   words.insert(words.end(), flags.begin(), flags.end());
   words.emplace_back("--");
   words.insert(words.end(), command.begin(), command.end());

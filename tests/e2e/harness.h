@@ -90,6 +90,7 @@ class EndToEnd : public ::testing::Test {
   std::string state_;
   std::string policy_;
   Words variables_;  // added to Picket's environment
+  Words flags_;      // added to each run's
 };
 
 class OnEachTier : public EndToEnd, public ::testing::WithParamInterface<const char*> {

@@ -50,7 +50,6 @@ TEST(PolicyErrors, ABrokenFileNamesTheCause) {
            {"limits: {memory: 512}", "without a unit is bytes"},
            {"limits: {timeout: soon}", "1:19: \"soon\" is not a duration"},
            {"limits: {disk: 1G}", "not available"},
-           {"egress: [ok.test]", "not available"},
            {"sandbox: {tier: gvisor}", "not available"},
            {"extends: missing.yaml", "1:10: cannot open"},
            {"extends: picket:basline", "did you mean \"picket:baseline\""},

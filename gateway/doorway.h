@@ -1,0 +1,49 @@
+// Where connections come in. A workload's SYN is held until the real host has answered, so that its
+// connect succeeds, fails or hangs just as it would without Picket.
+#ifndef PICKET_GATEWAY_DOORWAY_H_
+#define PICKET_GATEWAY_DOORWAY_H_
+
+#include "gateway/dialer.h"
+#include "gateway/dns_server.h"
+#include "gateway/packet.h"
+
+namespace picket {
+
+class Doorway {
+ public:
+  // `listener` drops every SYN that `syns`, a raw socket, has not sent again.
+  Doorway(Commons& commons, Dialer& dialer, DnsServer& dns, Fd syns, Fd listener);
+
+  Task<> WatchSyns();
+  Task<> Accept();
+
+  // A connection to a published port, and sockets of the sandbox's own for IPv4 and perhaps IPv6.
+  void Publish(uint16_t port, std::vector<Fd> sockets);
+
+  // Whether the workload has made a connection that is not taken in yet.
+  bool HasArrivals() const;
+
+ private:
+  struct Arrival {
+    Syn syn;
+    Bell accepted;
+    std::shared_ptr<Session> session;
+    bool admitted = false;
+  };
+
+  void OnSyn(const Syn& syn);
+  Task<> Admit(uint32_t address, std::shared_ptr<Arrival> arrival);
+  void Inject(const std::string& packet);
+  bool IsFull() const;
+
+  Commons& commons_;
+  Dialer& dialer_;
+  DnsServer& dns_;
+  asio::posix::stream_descriptor syns_;
+  Tcp::acceptor listener_;
+  std::map<uint32_t, std::shared_ptr<Arrival>> arrivals_;  // by the address of their tickets
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_DOORWAY_H_

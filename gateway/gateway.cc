@@ -1,0 +1,159 @@
+#include "gateway/gateway.h"
+
+#include <sys/prctl.h>
+
+#include "gateway/confine.h"
+#include "gateway/doorway.h"
+#include "gateway/tls.h"
+
+namespace picket {
+
+namespace {
+
+void Require(const absl::Status& status) {
+  if (!status.ok()) throw std::runtime_error(std::string(status.message()));
+}
+
+class Gateway {
+ public:
+  Gateway(Channel& control, GatewayPlan plan, Mapping sandbox, std::vector<Fd> fds)
+      : control_(control),
+        plan_(std::move(plan)),
+        judge_({.agent = Channel(std::move(fds[kAgentFd])),
+                .sandbox = std::move(sandbox),
+                .tickets = std::move(fds[kTicketsFd]),
+                .upload_limit = plan_.upload_limit,
+                .await_rules = [this] { AwaitOrder(); },
+                .on_marks = [this] { ReviewSoon(); },
+                .on_upload_limit = [this] { control_.Send({{"op", "limit"}}).IgnoreError(); }}),
+        dns_(io_, std::move(fds[kDnsFd]), judge_, names_, plan_),
+        doorway_(commons_, dialer_, dns_, std::move(fds[kSynsFd]), std::move(fds[kListenerFd])) {}
+
+  void Run(const Json& rules) {
+    SetRules(rules);
+    Start(io_, dns_.ServeDatagrams());
+    Start(io_, doorway_.WatchSyns());
+    Start(io_, doorway_.Accept());
+    Start(io_, WhenReadable(judge_.agent_fd(), [this] { judge_.ReadNotices(); }));
+    Start(io_, WhenReadable(control_.fd(), [this] {
+            const absl::StatusOr<std::optional<Json>> order = control_.TryReceive();
+            Require(order.status());
+            if (order->has_value()) Obey(**order);
+          }));
+    // Reading the authorities takes a while, which the workload spends starting.
+    if (!plan_.authority.empty()) commons_.tls();
+    io_.run();
+  }
+
+ private:
+  Task<> WhenReadable(int fd, std::function<void()> callback) {
+    asio::posix::stream_descriptor descriptor(io_, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    while (true) {
+      co_await descriptor.async_wait(asio::posix::stream_descriptor::wait_read, use_awaitable);
+      // Waiting made it non-blocking, and a full socket must hold the gateway up, not lose a
+      // record.
+      fcntl(fd, F_SETFL, 0);
+      callback();
+    }
+  }
+
+  void SetRules(const Json& packed) {
+    GatewayRules rules;
+    Unpack(packed, rules);
+    Require(judge_.SetRules(std::move(rules)));
+    ReviewSoon();
+  }
+
+  void AwaitOrder() {
+    const absl::StatusOr<Json> order = control_.Receive();
+    Require(order.status());
+    Obey(*order);
+  }
+
+  void Obey(const Json& order) {
+    const std::string op = TextOf(order, "op");
+    if (op == "rules") SetRules(FieldOf(order, "rules"));
+    if (op == "publish") doorway_.Publish(NumberOf(order, "port"), control_.TakeFds());
+    if (op == "finish") Start(io_, Finish(FieldOf(order, "flush") == true));
+  }
+
+  // A connection is checked before each send anyway. This ends those that sit idle.
+  void ReviewSoon() {
+    asio::post(io_, [this] {
+      for (Session* session : commons_.sessions) {
+        if (!session->passage.StillAllowed()) session->Abort("");
+      }
+    });
+  }
+
+  // With `flush`, what the workload sent just before it exited still gets out.
+  Task<> Finish(bool flush) {
+    const auto deadline = In(std::chrono::seconds(2));
+    while (
+        flush && In({}) < deadline &&
+        (doorway_.HasArrivals() || !std::all_of(commons_.sessions.begin(), commons_.sessions.end(),
+                                                std::mem_fn(&Session::Flushed))))
+      co_await Bell(io_).WaitUntil(In(std::chrono::milliseconds(1)));
+    for (Session* session : commons_.sessions) {
+      if (!session->Flushed()) session->Abort("the sandbox ended");
+      session->passage.Close(session->error);
+    }
+    judge_.SignOff();
+    control_.Send({{"op", "finished"}}).IgnoreError();
+    _exit(0);
+  }
+
+  TlsOpener& Tls() { return tls_ ? *tls_ : tls_.emplace(plan_); }
+
+  void Tell(const std::string& line) {
+    constexpr size_t kMostLines = 10;
+    if (told_.size() < kMostLines && told_.insert(line).second)
+      control_.Send({{"op", "tell"}, {"line", line}}).IgnoreError();
+  }
+
+  asio::io_context io_{1};
+  Channel& control_;
+  const GatewayPlan plan_;
+  Judge judge_;
+  std::optional<TlsOpener> tls_;
+  std::set<std::string> told_;
+  Commons commons_{io_, plan_, judge_, [this]() -> TlsOpener& { return Tls(); },
+                   [this](const std::string& line) { Tell(line); }};
+  NameTable names_{io_, judge_, plan_};
+  Dialer dialer_{commons_, names_};
+  DnsServer dns_;
+  Doorway doorway_;
+};
+
+void Serve(Channel& control) {
+  const absl::StatusOr<Json> start = control.Receive();
+  Require(start.status());
+  std::vector<Fd> fds = control.TakeFds();
+  if (fds.size() != kGatewayFds) Require(Error("it was not given its descriptors"));
+  GatewayPlan plan;
+  Unpack(FieldOf(*start, "plan"), plan);
+  absl::StatusOr<Mapping> sandbox = Mapping::Shared(
+      fds[kSandboxesFd].get(), plan.slot * sizeof(pk_sandbox), sizeof(pk_sandbox), PROT_READ);
+  Require(sandbox.status());
+  fds[kSandboxesFd].Close();
+  Require(Confine());
+  // Never destroyed: its sessions would report while the rest of it is gone.
+  (new Gateway(control, std::move(plan), *std::move(sandbox), std::move(fds)))
+      ->Run(FieldOf(*start, "rules"));
+}
+
+}  // namespace
+
+void RunGateway() {
+  prctl(PR_SET_NAME, "picket-gateway");
+  std::signal(SIGPIPE, SIG_IGN);
+  Channel control((Fd(kGatewayControlFd)));
+  try {
+    Serve(control);
+  } catch (const std::exception& error) {
+    control.Send({{"op", "failed"}, {"line", error.what()}}).IgnoreError();
+  }
+  _exit(1);
+}
+
+}  // namespace picket

@@ -1,0 +1,126 @@
+#include "gateway/judge.h"
+
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+
+#include "base/event_loop.h"
+
+namespace picket {
+
+absl::Status Judge::SetRules(GatewayRules rules) {
+  const auto take = [](std::string& bytes) {
+    const std::string taken = std::exchange(bytes, {});
+    return Tables{{taken.begin(), taken.end()}, {}};
+  };
+  rules_ = std::move(rules);
+  ASSIGN_OR_RETURN(inspector_, Evaluator::Create(take(rules_.inspection), {}));
+  if (evaluator_) {
+    evaluator_->ReplaceTables(take(rules_.tables));
+  } else {
+    ASSIGN_OR_RETURN(evaluator_, Evaluator::Create(take(rules_.tables), {}));
+  }
+  return absl::OkStatus();
+}
+
+std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
+  const uint32_t number = address & PK_TICKET_MASK;
+  const pk_index_key key{sandbox().cgroup, number % PK_MAX_TICKETS};
+  pk_ticket ticket{};
+  bpf_attr request;
+  std::memset(&request, 0, sizeof(request));
+  request.map_fd = parts_.tickets.get();
+  request.key = reinterpret_cast<uintptr_t>(&key);
+  request.value = reinterpret_cast<uintptr_t>(&ticket);
+  if (address - number != PK_TICKET_BASE ||
+      syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &request, sizeof(request)) != 0 ||
+      ticket.number != number)
+    return std::nullopt;
+  while (rules_.generation < sandbox().binding.generation) parts_.await_rules();
+  return ticket;
+}
+
+Decision Judge::Decide(const pk_ticket& ticket, Event event) {
+  event.lineage = &ticket.lineage;
+  event.mono = MonotonicNow() - absl::Nanoseconds(sandbox().start_ns);
+  evaluator_->SetMarkBits(sandbox().binding.marks);
+  return evaluator_->Judge(event);
+}
+
+Decision Judge::Breach(Guard guard) const {
+  const size_t rule = rules_.citations.size() - kGuards + static_cast<size_t>(guard);
+  return {.verdict = ActionOf(guard),
+          .enforced = ActionOf(guard),
+          .rules = {rule},
+          .deciding_rule = rule,
+          .marks = sandbox().binding.marks};
+}
+
+Inspection Judge::Inspect(const std::string& host, uint16_t port) {
+  const pk_action verdict =
+      inspector_->Judge({.kind = PK_HTTP, .host = host, .port = port}).verdict;
+  if (verdict == PK_RECORD) return Inspection::kNone;
+  return verdict == PK_DENY || port == 80 || port == 443 ? Inspection::kHttpOnly
+                                                         : Inspection::kRules;
+}
+
+bool Judge::MayLeadTo(const Address& address, std::optional<uint16_t> port) const {
+  if (!address.is_internal()) return true;
+  const auto has_port = [port](const std::string& text) {
+    const PortRange range = PortRange::Parse(text).value();
+    return !port || (range.first <= port && port <= range.last);
+  };
+  return std::any_of(rules_.grants.begin(), rules_.grants.end(), [&](const AddressGrant& grant) {
+    return Cidr::Parse(grant.cidr).value().Contains(address) &&
+           (grant.ports.empty() || std::any_of(grant.ports.begin(), grant.ports.end(), has_port));
+  });
+}
+
+bool Judge::Spend(uint64_t bytes) {
+  const auto limit = static_cast<uint64_t>(parts_.upload_limit);
+  const bool was_within = uploaded_ <= limit;
+  uploaded_ += bytes;
+  if (uploaded_ > limit && was_within) parts_.on_upload_limit();
+  return uploaded_ <= limit;
+}
+
+void Judge::Report(const pk_ticket& ticket, Json record, const Decision& decision) {
+  Json report = {{"op", "record"},
+                 {"process", {ticket.process, ticket.parent_process, ticket.pid, ticket.host_pid}},
+                 {"verdict", decision.verdict},
+                 {"enforced", decision.enforced},
+                 {"rules", decision.rules},
+                 {"deciding_rule", decision.deciding_rule},
+                 {"marks", decision.marks},
+                 {"new_marks", decision.new_marks},
+                 {"unknown", decision.unknown},
+                 {"generation", rules_.generation}};
+  report["record"] = std::move(record);
+  const bool acts = decision.new_marks != 0 || decision.enforced >= PK_FREEZE;
+  // Nothing may leave unrecorded.
+  if (!(acts ? Call(std::move(report)) : parts_.agent.Send(report)).ok()) _exit(1);
+}
+
+absl::Status Judge::Announce(uint32_t index, const std::string& host, const Address& address) {
+  return Call({{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}});
+}
+
+void Judge::SignOff() { parts_.agent.Send({{"op", "bye"}}).IgnoreError(); }
+
+absl::Status Judge::Call(Json request) {
+  request["awaited"] = true;
+  RETURN_IF_ERROR(parts_.agent.Send(request));
+  while (true) {
+    ASSIGN_OR_RETURN(const Json message, parts_.agent.Receive());
+    if (message.contains("error")) return Error(TextOf(message, "error"));
+    if (TextOf(message, "op") == "reply") return absl::OkStatus();
+    parts_.on_marks();
+  }
+}
+
+void Judge::ReadNotices() {
+  const absl::StatusOr<std::optional<Json>> notice = parts_.agent.TryReceive();
+  if (!notice.ok()) _exit(1);
+  if (notice->has_value()) parts_.on_marks();
+}
+
+}  // namespace picket

@@ -1,0 +1,72 @@
+// The gateway's verdicts, and its line to the agent, which records them and carries out the rest.
+#ifndef PICKET_GATEWAY_JUDGE_H_
+#define PICKET_GATEWAY_JUDGE_H_
+
+#include <functional>
+
+#include "base/channel.h"
+#include "gateway/plan.h"
+#include "policy/egress_rules.h"
+#include "policy/evaluator.h"
+
+namespace picket {
+
+// How closely the requests of a connection must be read.
+enum class Inspection { kNone, kRules, kHttpOnly };
+
+class Judge {
+ public:
+  struct Parts {
+    Channel agent;
+    Mapping sandbox;
+    Fd tickets;
+    int64_t upload_limit = -1;
+    // Waits for the supervisor's next message, which may bring newer rules.
+    std::function<void()> await_rules;
+    std::function<void()> on_marks;
+    std::function<void()> on_upload_limit;
+  };
+
+  explicit Judge(Parts parts) : parts_(std::move(parts)) {}
+
+  absl::Status SetRules(GatewayRules rules);
+  const GatewayRules& rules() const { return rules_; }
+  const volatile pk_sandbox& sandbox() const { return *parts_.sandbox.As<pk_sandbox>(); }
+
+  // `address` is where the kernel steered the socket to, in host order.
+  std::optional<pk_ticket> TicketAt(uint32_t address);
+
+  Decision Decide(const pk_ticket& ticket, Event event);
+  Decision Breach(Guard guard) const;
+  Inspection Inspect(const std::string& host, uint16_t port);
+
+  // Whether a name may lead there. Without a port: on any.
+  bool MayLeadTo(const Address& address, std::optional<uint16_t> port) const;
+
+  // Counts bytes that are about to leave. False once they would pass the limit.
+  bool Spend(uint64_t bytes);
+
+  // `record` has the type and its own fields. Returns once marks are set, and a freeze or a kill
+  // has begun.
+  void Report(const pk_ticket& ticket, Json record, const Decision& decision = {});
+  // Tells the kernel what a stand-in address stands for.
+  absl::Status Announce(uint32_t index, const std::string& host, const Address& address);
+  // Says that every record has been sent.
+  void SignOff();
+
+  int agent_fd() const { return parts_.agent.fd(); }
+  void ReadNotices();
+
+ private:
+  absl::Status Call(Json request);
+
+  Parts parts_;
+  GatewayRules rules_;
+  std::unique_ptr<Evaluator> evaluator_;
+  std::unique_ptr<Evaluator> inspector_;
+  uint64_t uploaded_ = 0;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_JUDGE_H_

@@ -1,0 +1,43 @@
+#include "gateway/plan.h"
+
+#include "policy/compile.h"
+#include "policy/egress_rules.h"
+
+namespace picket {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Secret, name, stand_in, value, hosts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressGrant, cidr, ports)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Proxy, host, port, authorization)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, citations, grants,
+                                   heeds_marks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
+                                   added_hosts, upload_limit)
+
+absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t generation) {
+  const std::vector<Rule> in_force = RulesInForce(policy);
+  ASSIGN_OR_RETURN(const Tables tables, Compile(in_force));
+  ASSIGN_OR_RETURN(const Tables inspection, Compile(InspectionRules(policy)));
+  GatewayRules rules{.generation = generation,
+                     .tables = {tables.bytes.begin(), tables.bytes.end()},
+                     .inspection = {inspection.bytes.begin(), inspection.bytes.end()},
+                     .heeds_marks = !tables.marks.empty()};
+  for (const Rule& rule : in_force) rules.citations.push_back(Cite(rule));
+  for (const EgressEntry& entry : policy.egress) {
+    if (!entry.cidr.empty()) rules.grants.push_back({entry.cidr, entry.ports});
+  }
+  return rules;
+}
+
+// The macros above serve only nlohmann::json, which Json is not.
+Json Pack(const GatewayRules& rules) { return Json::binary(nlohmann::json::to_cbor(rules)); }
+Json Pack(const GatewayPlan& plan) { return Json::binary(nlohmann::json::to_cbor(plan)); }
+
+void Unpack(const Json& packed, GatewayRules& rules) {
+  nlohmann::json::from_cbor(packed.get_binary()).get_to(rules);
+}
+void Unpack(const Json& packed, GatewayPlan& plan) {
+  nlohmann::json::from_cbor(packed.get_binary()).get_to(plan);
+}
+
+}  // namespace picket

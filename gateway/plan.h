@@ -1,0 +1,60 @@
+// All that a gateway is told by its supervisor.
+#ifndef PICKET_GATEWAY_PLAN_H_
+#define PICKET_GATEWAY_PLAN_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/status.h"
+#include "gateway/proxy.h"
+#include "policy/model.h"
+
+namespace picket {
+
+struct Secret {
+  std::string name;
+  std::string stand_in;  // the same length for every secret
+  std::string value;
+  std::vector<std::string> hosts;
+};
+
+// Lets names lead to these addresses, though they be internal.
+struct AddressGrant {
+  std::string cidr;
+  std::vector<std::string> ports;  // empty: any that the name is allowed
+};
+
+// The part that `picket allow` changes.
+struct GatewayRules {
+  uint64_t generation = 0;
+  std::string tables;                  // of RulesInForce
+  std::string inspection;              // of InspectionRules
+  std::vector<std::string> citations;  // for each rule in force
+  std::vector<AddressGrant> grants;
+  bool heeds_marks = false;  // a mark could close a connection
+};
+
+struct GatewayPlan {
+  uint32_t slot = 0;
+  std::vector<Secret> secrets;
+  std::string authority;  // PEM: its key and its certificate
+  std::string trusted;    // PEM: the authorities that vouch for real hosts
+  ProxySettings proxy;
+  std::string resolver;  // IP:PORT, or empty for the host's
+  std::map<std::string, std::vector<std::string>> added_hosts;
+  int64_t upload_limit = -1;
+};
+
+absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t generation);
+
+// As fields of a message.
+Json Pack(const GatewayRules& rules);
+Json Pack(const GatewayPlan& plan);
+void Unpack(const Json& packed, GatewayRules& rules);
+void Unpack(const Json& packed, GatewayPlan& plan);
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_PLAN_H_

@@ -1,0 +1,148 @@
+#include "sandbox-launcher/network/credentials.h"
+
+#include <fcntl.h>
+#include <sys/fsuid.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "bpf/abi.h"
+#include "gateway/authority.h"
+#include "sandbox-launcher/etc.h"
+
+namespace picket {
+namespace {
+
+constexpr size_t kMaxSecretBytes = 16 << 10;
+constexpr size_t kMaxBundleBytes = 8 << 20;
+
+absl::StatusOr<std::string> ReadAsCaller(const Caller& caller, const std::string& path,
+                                         size_t limit) {
+  const absl::Cleanup restore = [group = setfsgid(caller.gid), user = setfsuid(caller.uid)] {
+    setfsuid(user);
+    setfsgid(group);
+  };
+  return ReadFile(path, limit);
+}
+
+// Empty where it is not there.
+absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller& caller,
+                                       const View& view) {
+  if (secret.file.empty()) return caller.Variable(secret.variable).value_or("");
+  const std::string path = ExpandMountPath(secret.file, caller, view.anchors);
+  if (view.Shows(path) || view.Shows(RealPath(path).value_or(path)))
+    return Error("the workload could read ", path,
+                 "; keep it outside the workspace and the mounts");
+  absl::StatusOr<std::string> text = ReadAsCaller(caller, path, kMaxSecretBytes);
+  return secret.optional && absl::IsNotFound(text.status()) ? "" : text;
+}
+
+absl::StatusOr<std::string> ValueOf(const SecretRequest& secret, const Caller& caller,
+                                    const View& view) {
+  ASSIGN_OR_RETURN(const std::string text, ReadSecret(secret, caller, view));
+  const absl::string_view value =
+      absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
+  if (value.size() > kMaxSecretBytes ||
+      std::any_of(value.begin(), value.end(), absl::ascii_iscntrl))
+    return Error("it must be one line of UTF-8, at most ", kMaxSecretBytes >> 10, " KiB long");
+  if (!value.empty() || secret.optional) return std::string(value);
+  if (!secret.file.empty()) return Error(secret.file, " is empty");
+  return Error(
+      "the variable ", secret.variable,
+      " is not set. Set it and start picket without sudo, which drops it; or say optional: true");
+}
+
+std::string NewStandIn() {
+  std::array<char, 20> bytes{};
+  arc4random_buf(bytes.data(), bytes.size());
+  return "picket-" + absl::BytesToHexString({bytes.data(), bytes.size()});
+}
+
+bool OpensTls(const Policy& policy) {
+  return std::any_of(policy.egress.begin(), policy.egress.end(),
+                     std::mem_fn(&EgressEntry::restricts_http)) ||
+         std::any_of(policy.rules.begin(), policy.rules.end(),
+                     [](const Rule& rule) { return rule.kind == PK_HTTP; });
+}
+
+absl::StatusOr<std::string> CallersAuthorities(const Caller& caller, const std::string& path) {
+  if (path.empty()) return "";
+  ASSIGN_OR_RETURN(const std::string pem, ReadAsCaller(caller, path, kMaxBundleBytes));
+  std::string certificates = CertificatesIn(pem);
+  if (certificates.empty()) return Error(path, " holds no PEM certificate");
+  return certificates;
+}
+
+}  // namespace
+
+absl::Status PlanSecrets(const Caller& caller, const View& view, const Policy& policy,
+                         GatewayPlan& plan, std::vector<EnvRequest>& variables) {
+  for (const SecretRequest& secret : policy.secrets) {
+    absl::StatusOr<std::string> value = ValueOf(secret, caller, view);
+    if (!value.ok())
+      return secret.where.Error("the secret ", secret.name, ": ", value.status().message());
+    std::erase_if(variables,
+                  [&secret](const EnvRequest& variable) { return variable.name == secret.name; });
+    if (value->empty()) continue;
+    plan.secrets.push_back({secret.name, NewStandIn(), *std::move(value), secret.hosts});
+    variables.push_back({secret.name, plan.secrets.back().stand_in});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::string>& texts,
+                                absl::string_view what) {
+  // A shorter one turns up by chance.
+  constexpr size_t kShortest = 8;
+  for (const Secret& secret : plan.secrets) {
+    for (const std::string& text : texts) {
+      if (secret.value.size() >= kShortest && absl::StrContains(text, secret.value))
+        return Error(what, " holds the value of the secret ", secret.name,
+                     "; have the workload read $", secret.name, " itself");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan, View& view,
+                       std::vector<EnvRequest>& variables) {
+  if (plan.secrets.empty() && !OpensTls(policy)) return absl::OkStatus();
+  const std::string own_file = caller.Variable("SSL_CERT_FILE").value_or("");
+  const absl::StatusOr<std::string> own = CallersAuthorities(caller, own_file);
+  if (!own.ok()) return Error("SSL_CERT_FILE: ", own.status().message());
+  for (const char* bundle : kSystemBundles) {
+    if (plan.trusted.empty())
+      plan.trusted = CertificatesIn(ReadFile(bundle, kMaxBundleBytes).value_or(""));
+  }
+  plan.trusted += *own;
+
+  ASSIGN_OR_RETURN(const Authority authority, Authority::Create());
+  plan.authority = authority.ToPem();
+  view.added_authorities = authority.CertificatePem() + *own;
+  view.all_authorities = authority.CertificatePem() + plan.trusted;
+
+  std::vector<EnvRequest> trust = {{"NODE_EXTRA_CA_CERTS", kAddedAuthoritiesFile}};
+  for (const char* name :
+       {"SSL_CERT_FILE", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "DENO_CERT",
+        "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE"})
+    trust.push_back({name, kAllAuthoritiesFile});
+  for (const EnvRequest& variable : trust) {
+    // The user's own setting wins, unless it names the file that is in the bundle already.
+    std::erase_if(variables, [&](const EnvRequest& given) {
+      return given.name == variable.name &&
+             given.value.value_or(caller.Variable(given.name).value_or("")) == own_file;
+    });
+  }
+  variables.insert(variables.begin(), trust.begin(), trust.end());
+  return absl::OkStatus();
+}
+
+}  // namespace picket

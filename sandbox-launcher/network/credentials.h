@@ -1,0 +1,30 @@
+// Gathers what the gateway needs in order to open TLS, and gives the workload its side of each.
+#ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_CREDENTIALS_H_
+#define PICKET_SANDBOX_LAUNCHER_NETWORK_CREDENTIALS_H_
+
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "gateway/plan.h"
+#include "policy/model.h"
+#include "sandbox-launcher/caller.h"
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+// Reads each secret's value into `plan`, and sets its variable in `variables` to a stand-in.
+absl::Status PlanSecrets(const Caller& caller, const View& view, const Policy& policy,
+                         GatewayPlan& plan, std::vector<EnvRequest>& variables);
+
+// Fails if one of `texts`, which the workload or the trail will get, holds a secret's value.
+absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::string>& texts,
+                                absl::string_view what);
+
+// Where the policy has TLS opened, makes the sandbox's authority and has its tools trust it.
+absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan, View& view,
+                       std::vector<EnvRequest>& variables);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_NETWORK_CREDENTIALS_H_

@@ -1,0 +1,177 @@
+#include "sandbox-launcher/network/network.h"
+
+#include <sys/socket.h>
+
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "gateway/proxy.h"
+#include "policy/compile.h"
+#include "policy/egress.h"
+#include "policy/egress_rules.h"
+#include "policy/quantity.h"
+
+namespace picket {
+namespace {
+
+bool HasEgress(const Policy& policy) {
+  return !policy.egress.empty() || !policy.host_ports.empty();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Policy& policy,
+                                                       const NetworkOptions& options,
+                                                       GatewayPlan plan, Reporter& reporter) {
+  plan.resolver = options.resolver;
+  plan.added_hosts = options.added_hosts;
+  plan.upload_limit = policy.limits.upload.value_or(-1);
+  const absl::StatusOr<ProxySettings> proxy = ProxySettings::From(caller.environment);
+  if (!policy.egress.empty()) RETURN_IF_ERROR(proxy.status());
+  plan.proxy = proxy.value_or(ProxySettings());
+
+  std::unique_ptr<Network> network(new Network(policy, std::move(plan), reporter));
+  network->proxy_status_ = proxy.status();
+  for (const PublishedPort& port : options.published) {
+    absl::StatusOr<Fd> listener = ListenOnLoopback(port.host);
+    if (!listener.ok()) return Error("--publish: ", listener.status().message());
+    network->listeners_.emplace_back(*std::move(listener), port.sandbox);
+  }
+  return network;
+}
+
+absl::Status Network::Start(EventLoop& loop, AgentClient& agent, pid_t init, uint32_t slot) {
+  loop_ = &loop;
+  agent_ = &agent;
+  plan_.slot = slot;
+  ASSIGN_OR_RETURN(namespace_, NetworkNamespace::Of(init));
+  ASSIGN_OR_RETURN(sockets_, namespace_.MakeGatewaySockets());
+  for (const auto& listener : listeners_)
+    RETURN_IF_ERROR(loop.Watch(
+        listener.first.get(), [this, &listener] { OnPublished(listener.first, listener.second); }));
+  if (HasEgress(policy_) || !listeners_.empty()) return StartGateway();
+
+  // With nothing allowed, a gateway is needed only if there is a look-up to refuse and record.
+  for (const Fd& socket : sockets_) {
+    RETURN_IF_ERROR(loop.Watch(socket.get(), [this] {
+      if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
+    }));
+  }
+  return absl::OkStatus();
+}
+
+// The gateway is left with the only copies of its sockets, so that its death closes them.
+absl::Status Network::StartGateway() {
+  std::vector<Fd> sockets = std::exchange(sockets_, {});
+  for (const Fd& socket : sockets) loop_->Forget(socket.get());
+  ASSIGN_OR_RETURN(const GatewayRules rules, CompileForGateway(policy_, generation_));
+  RETURN_IF_ERROR(agent_->Call({{"op", "gateway"}}).status());
+  std::vector<Fd> fds = agent_->TakeFds();
+  std::move(sockets.begin(), sockets.end(), std::back_inserter(fds));
+  ASSIGN_OR_RETURN(gateway_, GatewayProcess::Start(plan_, rules, fds));
+  return loop_->Watch(gateway_->fd(), [this] { OnGateway(); });
+}
+
+void Network::OnGateway() {
+  const absl::StatusOr<std::optional<Json>> message = gateway_->TryReceive();
+  if (!message.ok()) return Fail("");
+  if (message->has_value()) OnMessage(**message);
+}
+
+void Network::OnMessage(const Json& message) {
+  const std::string op = TextOf(message, "op");
+  if (op == "limit") on_upload_limit_();
+  if (op == "tell") reporter_.Tell(TextOf(message, "line"));
+  if (op == "failed") Fail(TextOf(message, "line"));
+}
+
+void Network::Fail(absl::string_view cause) {
+  if (gateway_) loop_->Forget(gateway_->fd());
+  gateway_.reset();
+  for (auto& [listener, port] : listeners_) {
+    loop_->Forget(listener.get());
+    listener.Close();
+  }
+  failure_ = absl::StrCat("the gateway died", cause.empty() ? "" : ": ", cause);
+  reporter_.Tell(failure_ + "; nothing more gets in or out of this sandbox");
+}
+
+absl::Status Network::Order(const Json& order, const std::vector<Fd>& fds) {
+  if (gateway_ && !gateway_->Send(order, fds).ok()) Fail("it stopped answering");
+  return gateway_ ? absl::OkStatus() : Error(failure_);
+}
+
+void Network::OnPublished(const Fd& listener, uint16_t port) {
+  Fd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!client.valid()) return;
+  absl::StatusOr<std::vector<Fd>> sockets = namespace_.MakeClientSockets();
+  if (!sockets.ok()) return reporter_.Tell(std::string(sockets.status().message()));
+  sockets->insert(sockets->begin(), std::move(client));
+  Order({{"op", "publish"}, {"port", port}}, *sockets).IgnoreError();
+}
+
+absl::Status Network::SetGatewayRules() {
+  ASSIGN_OR_RETURN(const GatewayRules rules, CompileForGateway(policy_, ++generation_));
+  return Order({{"op", "rules"}, {"rules", Pack(rules)}});
+}
+
+// The gateway hears first: it waits for rules that are older than the kernel's.
+absl::Status Network::ApplyEgress(Json change) {
+  RETURN_IF_ERROR(SetGatewayRules());
+  ASSIGN_OR_RETURN(Tables tables, Compile(RulesInForce(policy_)));
+  change["generation"] = generation_;
+  return agent_
+      ->Call({{"op", "policy"},
+              {"tables", Json::binary(std::move(tables.bytes))},
+              {"change", std::move(change)}})
+      .status();
+}
+
+absl::Status Network::Allow(const Json& request) {
+  const Value entry{TextOf(request, "allow"), {std::make_shared<std::string>("allow")}};
+  const std::string period = TextOf(request, "for");
+  Json change = {{"allow", entry.text}, {"by", TextOf(request, "by")}};
+  ASSIGN_OR_RETURN(const absl::Duration life,
+                   period.empty() ? absl::InfiniteDuration() : ParseDuration(period));
+  if (!period.empty()) change["for"] = absl::FormatDuration(life);
+  RETURN_IF_ERROR(proxy_status_);
+  if (!sockets_.empty()) {
+    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
+  }
+
+  RETURN_IF_ERROR(AddEgress(entry, policy_));
+  if (absl::Status applied = ApplyEgress(change); !applied.ok()) {
+    policy_.egress.pop_back();
+    SetGatewayRules().IgnoreError();
+    return applied;
+  }
+  reporter_.Tell(absl::StrCat(TextOf(request, "by"), " allowed ", entry.text,
+                              period.empty() ? "" : " for ", period));
+  if (!period.empty())
+    loop_->After(life, [this, where = entry.where, change] { Expire(where, change); });
+  return absl::OkStatus();
+}
+
+void Network::Expire(const Location& entry, Json change) {
+  std::erase_if(policy_.egress,
+                [&entry](const EgressEntry& each) { return each.where.file == entry.file; });
+  if (!gateway_) return;
+  change["expired"] = true;
+  reporter_.Tell(absl::StrCat("the allowance of ", TextOf(change, "allow"), " expired"));
+  if (const absl::Status applied = ApplyEgress(std::move(change)); !applied.ok())
+    Fail(applied.message());
+}
+
+void Network::Finish(bool flush) {
+  if (!gateway_) return;
+  // If it has died just now, its last messages are still to be read.
+  gateway_->Send({{"op", "finish"}, {"flush", flush}}).IgnoreError();
+  while (gateway_) {
+    const absl::StatusOr<Json> message = gateway_->Receive();
+    if (!message.ok()) return Fail("");
+    if (TextOf(*message, "op") == "finished") return gateway_.reset();
+    OnMessage(*message);
+  }
+}
+
+}  // namespace picket

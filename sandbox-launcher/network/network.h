@@ -1,0 +1,78 @@
+// A sandbox's network, from the supervisor's side: starts its gateway, hands it the connections to
+// published ports, and changes its egress.
+#ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_NETWORK_H_
+#define PICKET_SANDBOX_LAUNCHER_NETWORK_NETWORK_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "agent/client.h"
+#include "base/event_loop.h"
+#include "base/fd.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "gateway/plan.h"
+#include "policy/model.h"
+#include "policy/yaml.h"
+#include "sandbox-launcher/caller.h"
+#include "sandbox-launcher/network/gateway_process.h"
+#include "sandbox-launcher/network/options.h"
+#include "sandbox-launcher/network/sockets.h"
+#include "sandbox-launcher/reporter.h"
+
+namespace picket {
+
+class Network {
+ public:
+  // Finds whatever is wrong with the settings, before anything starts. `plan` has the credentials.
+  static absl::StatusOr<std::unique_ptr<Network>> Plan(const Caller& caller, Policy& policy,
+                                                       const NetworkOptions& options,
+                                                       GatewayPlan plan, Reporter& reporter);
+
+  // Call once the sandbox is armed, and before its workload starts.
+  absl::Status Start(EventLoop& loop, AgentClient& agent, pid_t init, uint32_t slot);
+
+  // Carries out a `picket allow`.
+  absl::Status Allow(const Json& request);
+  // Call once the workload is gone. With `flush`, what it had sent still gets out.
+  void Finish(bool flush);
+
+  void OnUploadLimit(std::function<void()> handler) { on_upload_limit_ = std::move(handler); }
+  // Empty unless the gateway has died.
+  const std::string& failure() const { return failure_; }
+
+ private:
+  Network(Policy& policy, GatewayPlan plan, Reporter& reporter)
+      : policy_(policy), plan_(std::move(plan)), reporter_(reporter) {}
+
+  absl::Status StartGateway();
+  void OnGateway();
+  void OnMessage(const Json& message);
+  absl::Status Order(const Json& order, const std::vector<Fd>& fds = {});
+  void OnPublished(const Fd& listener, uint16_t port);
+  absl::Status SetGatewayRules();
+  absl::Status ApplyEgress(Json change);
+  void Expire(const Location& entry, Json change);
+  void Fail(absl::string_view cause);
+
+  Policy& policy_;
+  GatewayPlan plan_;
+  Reporter& reporter_;
+  absl::Status proxy_status_;
+  std::vector<std::pair<Fd, uint16_t>> listeners_;
+  EventLoop* loop_ = nullptr;
+  AgentClient* agent_ = nullptr;
+  NetworkNamespace namespace_;
+  std::vector<Fd> sockets_;  // until a gateway has them
+  std::unique_ptr<GatewayProcess> gateway_;
+  uint64_t generation_ = 0;
+  std::function<void()> on_upload_limit_;
+  std::string failure_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_NETWORK_NETWORK_H_

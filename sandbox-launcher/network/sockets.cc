@@ -1,0 +1,153 @@
+#include "sandbox-launcher/network/sockets.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/ipv6.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "bpf/abi.h"
+#include "gateway/gateway.h"
+
+namespace picket {
+namespace {
+
+absl::StatusOr<Fd> Socket(int family, int type, int protocol = 0) {
+  return Own(socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol), "cannot make a socket");
+}
+
+template <typename T>
+absl::Status Set(const Fd& socket, int level, int option, const T& value) {
+  return Check(setsockopt(socket.get(), level, option, &value, sizeof(value)),
+               "cannot set up a socket");
+}
+
+absl::Status Filter(const Fd& socket, std::vector<sock_filter> program) {
+  return Set(socket, SOL_SOCKET, SO_ATTACH_FILTER,
+             sock_fprog{static_cast<uint16_t>(program.size()), program.data()});
+}
+
+absl::Status Bind(const Fd& socket, uint32_t address, uint16_t port) {
+  const sockaddr_in own{
+      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(address)}};
+  return Check(bind(socket.get(), reinterpret_cast<const sockaddr*>(&own), sizeof(own)),
+               "cannot listen on port ", port);
+}
+
+// With no address but 127.0.0.1 and ::1, getaddrinfo can take a family for absent, and not ask.
+absl::Status AddAliases(const Fd& handle) {
+  ifreq alias{};
+  std::memcpy(alias.ifr_name, "lo:1", 5);
+  const sockaddr_in ipv4{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
+  std::memcpy(&alias.ifr_addr, &ipv4, sizeof(ipv4));
+  RETURN_IF_ERROR(
+      Check(ioctl(handle.get(), SIOCSIFADDR, &alias), "cannot add an address to loopback"));
+  in6_ifreq ipv6{.ifr6_prefixlen = 128, .ifr6_ifindex = 1};
+  inet_pton(AF_INET6, "fd70:6963:6b65:7401::1", &ipv6.ifr6_addr);
+  // IPv6 may be switched off.
+  ioctl(Socket(AF_INET6, SOCK_DGRAM).value_or(Fd()).get(), SIOCSIFADDR, &ipv6);
+  return absl::OkStatus();
+}
+
+constexpr uint32_t kWholePacket = ~0U;
+constexpr uint32_t kFlagsOffset = 13;
+constexpr sock_filter kLoadMark =
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_MARK));
+constexpr int kQueueBytes = 4 << 20;
+
+// Hears the workload's SYNs to the gateway's port, and sends them again with a mark.
+absl::StatusOr<Fd> SynSocket() {
+  ASSIGN_OR_RETURN(Fd syns, Socket(AF_INET, SOCK_RAW, IPPROTO_TCP));
+  RETURN_IF_ERROR(
+      Filter(syns, {BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0),
+                    BPF_STMT(BPF_LD | BPF_H | BPF_IND, offsetof(tcphdr, dest)),
+                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PK_GATEWAY_PORT, 0, 6),
+                    BPF_STMT(BPF_LD | BPF_B | BPF_IND, kFlagsOffset),
+                    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK),
+                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 0, 3), kLoadMark,
+                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kAdmittedMark, 1, 0),
+                    BPF_STMT(BPF_RET | BPF_K, kWholePacket), BPF_STMT(BPF_RET | BPF_K, 0)}));
+  RETURN_IF_ERROR(Set(syns, IPPROTO_IP, IP_HDRINCL, 1));
+  RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_MARK, kAdmittedMark));
+  RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_RCVBUFFORCE, kQueueBytes));
+  return syns;
+}
+
+// Deaf to a SYN without that mark.
+absl::StatusOr<Fd> Listener() {
+  ASSIGN_OR_RETURN(Fd listener, Socket(AF_INET, SOCK_STREAM));
+  RETURN_IF_ERROR(
+      Filter(listener, {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kFlagsOffset),
+                        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 2), kLoadMark,
+                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kAdmittedMark, 0, 1),
+                        BPF_STMT(BPF_RET | BPF_K, kWholePacket), BPF_STMT(BPF_RET | BPF_K, 0)}));
+  RETURN_IF_ERROR(Bind(listener, INADDR_ANY, PK_GATEWAY_PORT));
+  RETURN_IF_ERROR(Check(listen(listener.get(), SOMAXCONN), "cannot listen"));
+  return listener;
+}
+
+absl::StatusOr<std::vector<Fd>> GatewaySockets() {
+  std::vector<Fd> sockets(3);
+  Fd& dns = sockets[0];
+  ASSIGN_OR_RETURN(dns, Socket(AF_INET, SOCK_DGRAM));
+  RETURN_IF_ERROR(Set(dns, IPPROTO_IP, IP_PKTINFO, 1));
+  RETURN_IF_ERROR(Set(dns, SOL_SOCKET, SO_RCVBUFFORCE, kQueueBytes));
+  RETURN_IF_ERROR(Bind(dns, INADDR_ANY, PK_GATEWAY_PORT));
+  RETURN_IF_ERROR(AddAliases(dns));
+  ASSIGN_OR_RETURN(sockets[1], SynSocket());
+  ASSIGN_OR_RETURN(sockets[2], Listener());
+  return sockets;
+}
+
+absl::StatusOr<std::vector<Fd>> ClientSockets() {
+  std::vector<Fd> sockets(1);
+  ASSIGN_OR_RETURN(sockets[0], Socket(AF_INET, SOCK_STREAM));
+  if (absl::StatusOr<Fd> ipv6 = Socket(AF_INET6, SOCK_STREAM); ipv6.ok())
+    sockets.push_back(*std::move(ipv6));
+  return sockets;
+}
+
+}  // namespace
+
+absl::StatusOr<NetworkNamespace> NetworkNamespace::Of(pid_t init) {
+  NetworkNamespace space;
+  ASSIGN_OR_RETURN(space.own_, Open("/proc/thread-self/ns/net", O_RDONLY));
+  ASSIGN_OR_RETURN(space.sandbox_, Open(absl::StrCat("/proc/", init, "/ns/net"), O_RDONLY));
+  return space;
+}
+
+absl::StatusOr<std::vector<Fd>> NetworkNamespace::Inside(
+    absl::StatusOr<std::vector<Fd>> (*make)()) const {
+  RETURN_IF_ERROR(Check(setns(sandbox_.get(), CLONE_NEWNET), "cannot enter the sandbox's network"));
+  absl::StatusOr<std::vector<Fd>> sockets = make();
+  RETURN_IF_ERROR(Check(setns(own_.get(), CLONE_NEWNET), "cannot leave the sandbox's network"));
+  return sockets;
+}
+
+absl::StatusOr<std::vector<Fd>> NetworkNamespace::MakeGatewaySockets() const {
+  return Inside(GatewaySockets);
+}
+
+absl::StatusOr<std::vector<Fd>> NetworkNamespace::MakeClientSockets() const {
+  return Inside(ClientSockets);
+}
+
+absl::StatusOr<Fd> ListenOnLoopback(uint16_t port) {
+  ASSIGN_OR_RETURN(Fd listener, Socket(AF_INET, SOCK_STREAM));
+  RETURN_IF_ERROR(Set(listener, SOL_SOCKET, SO_REUSEADDR, 1));
+  RETURN_IF_ERROR(Bind(listener, INADDR_LOOPBACK, port));
+  RETURN_IF_ERROR(Check(listen(listener.get(), SOMAXCONN), "cannot listen on port ", port));
+  return listener;
+}
+
+}  // namespace picket

@@ -1,0 +1,37 @@
+// Sockets that the supervisor makes for the gateway, which has no privilege to make them itself.
+#ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_SOCKETS_H_
+#define PICKET_SANDBOX_LAUNCHER_NETWORK_SOCKETS_H_
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "base/fd.h"
+#include "base/status.h"
+
+namespace picket {
+
+// A sandbox's network namespace. Sockets made in it from outside are in no sandbox's cgroup, so the
+// sensor leaves them alone.
+class NetworkNamespace {
+ public:
+  static absl::StatusOr<NetworkNamespace> Of(pid_t init);
+
+  // Those of GatewayFd from kDnsFd on, in its order.
+  absl::StatusOr<std::vector<Fd>> MakeGatewaySockets() const;
+  // Unconnected TCP sockets: for IPv4, then for IPv6 where the kernel has it.
+  absl::StatusOr<std::vector<Fd>> MakeClientSockets() const;
+
+ private:
+  absl::StatusOr<std::vector<Fd>> Inside(absl::StatusOr<std::vector<Fd>> (*make)()) const;
+
+  Fd own_;
+  Fd sandbox_;
+};
+
+// On the host's 127.0.0.1. It does not block.
+absl::StatusOr<Fd> ListenOnLoopback(uint16_t port);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_NETWORK_SOCKETS_H_

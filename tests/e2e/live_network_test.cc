@@ -1,0 +1,161 @@
+// A network that changes while the sandbox runs, and ports that cross its boundary.
+#include <poll.h>
+
+#include <csignal>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "tests/e2e/harness.h"
+#include "tests/e2e/networked.h"
+#include "tests/support/scratch.h"
+
+namespace picket {
+namespace {
+
+std::string Await(const std::string& file) {
+  return "until [ -e " + file + " ]; do sleep 0.05; done; ";
+}
+
+using Ports = NetworkedOnEachTier;
+ON_EACH_TIER(Ports);
+
+TEST_P(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone) {
+  const auto running = Start("client serve 127.0.0.1 3000 & client serve ::1 3001",
+                             {"--publish", "3000", "--publish", "4001:3001"});
+  ASSERT_TRUE(running->Prints("listening\nlistening"));
+  EXPECT_EQ(Execute({"curl", "-s", "localhost:3000", "localhost:4001", "203.0.113.10:3000"}).out,
+            "from inside\nfrom inside\n");
+  kill(running->pid(), SIGTERM);
+  const Outcome run = Finish(*running);
+  EXPECT_EQ(run.Records("connect", "/inbound", true).size(), 2U);
+  EXPECT_EQ(run.Records("close", "/port", 3000).at(0)["bytes_sent"], 31);
+}
+
+TEST_P(Ports, AHostPortIsTheOnlyOneReachedAndIsJudged) {
+  UseRules("- {id: not-bash, on: connect, match: {port: 8080, program: bash}, action: deny}");
+  const Outcome run =
+      Run("curl -s localhost:8080 '[::1]:8080' localhost:80; bash -c ': >/dev/tcp/127.0.0.1/8080'",
+          {"--host-port", "8080"});
+  EXPECT_EQ(run.out, "hello\nhello\n");
+  EXPECT_EQ(run.Records("close", "/host", "localhost").size(), 2U);
+  EXPECT_EQ(run.Hit("not-bash")["outcome"], "refused");
+}
+
+TEST_F(Networked, APortThatIsTakenRefusesTheRun) {
+  const Outcome run = Run("touch ran", {"--publish", "8080"});
+  EXPECT_EQ(run.status, 125);
+  EXPECT_THAT(run.err, HasSubstr("--publish: cannot listen on port 8080: Address already in use"));
+  EXPECT_FALSE(workspace_.Has("ran"));
+}
+
+TEST_F(Networked, AllowWidensARunningSandboxAndIsRecorded) {
+  const auto running =
+      Start("echo up; " + Await("go") + "curl -s ok.test no.test", {"--name", "live"});
+  ASSERT_TRUE(running->Prints("up"));
+  EXPECT_EQ(Picket({"allow", "live", "https://ok.test"}).status, 2);
+  EXPECT_EQ(Picket({"allow", "other", "ok.test"}).status, 1);
+  EXPECT_EQ(Picket({"allow", "live", "ok.test"}).status, 0);
+  workspace_.Write("go", "");
+  const Outcome run = Finish(*running);
+  EXPECT_EQ(run.out, "up\nhello\n");
+  const Json change = run.Records("policy").at(0);
+  EXPECT_EQ(change["allow"], "ok.test");
+  EXPECT_EQ(change["by"], "root");
+  EXPECT_EQ(run.Records("connect", "/protocol", "tcp").at(0)["generation"], change["generation"]);
+}
+
+TEST_F(Networked, HeavyAnAllowanceThatExpiresCutsItsConnections) {
+  const auto running = Start("echo up; " + Await("go") + "client across ok.test 7000 '" +
+                                 Await("late") + "'; client connect ok.test 7000",
+                             {"--name", "brief"});
+  ASSERT_TRUE(running->Prints("up"));
+  ASSERT_EQ(Picket({"allow", "brief", "ok.test:7000", "--for", "3s"}).status, 0);
+  workspace_.Write("go", "");
+  ASSERT_TRUE(running->Says("denied open connection ok.test:7000"));
+  workspace_.Write("late", "");
+  const Outcome run = Finish(*running);
+  EXPECT_EQ(run.out, "up\nbefore\nECONNRESET\nunresolved\n");
+  EXPECT_THAT(Seen("tcp", "/data"), ElementsAre("before"));
+  EXPECT_EQ(run.Records("policy", "/expired", true).size(), 1U);
+}
+
+TEST_F(Networked, WhenTheGatewayDiesNothingGetsOutAndTheUserIsTold) {
+  const auto running =
+      Start("client across ok.test 7000 '" + Await("go") +
+                "'; client connect 203.0.113.10 7000; client connect ok.test 7000",
+            {"--name", "cut", "--allow", "ok.test:7000", "--allow", "203.0.113.10:7000"});
+  ASSERT_TRUE(running->Prints("before"));
+  const std::string status = Must(ReadFile(absl::StrCat("/proc/", GatewayOf(*running), "/status")));
+  for (const char* line : {"Uid:\t60998\t60998\t60998", "CapEff:\t0000000000000000", "Seccomp:\t2"})
+    EXPECT_THAT(status, HasSubstr(line));
+  kill(GatewayOf(*running), SIGKILL);
+  ASSERT_TRUE(running->Says("the gateway died; nothing more gets in or out"));
+  EXPECT_EQ(Picket({"allow", "cut", "api.test"}).status, 1);
+  workspace_.Write("go", "");
+  const Outcome run = Finish(*running);
+  EXPECT_THAT(run.out, ::testing::EndsWith("\nECONNREFUSED\nunresolved\n"));
+  EXPECT_THAT(Seen("tcp", "/data"), ElementsAre("before"));
+  EXPECT_EQ(run.Records("gap", "/uncounted", true).size(), 1U);
+  EXPECT_EQ(run.result["error"], "the gateway died");
+}
+
+TEST_F(Networked, TheGatewayDiesWithItsSupervisor) {
+  const auto running = Start("curl -s ok.test; sleep 100", {"--allow", "ok.test"});
+  ASSERT_TRUE(running->Prints("hello"));
+  const Fd gateway = Must(OpenPidFd(GatewayOf(*running)));
+  kill(running->pid(), SIGKILL);
+  pollfd death{gateway.get(), POLLIN, 0};
+  EXPECT_EQ(poll(&death, 1, 60'000), 1);
+}
+
+class Marks : public Networked {
+ protected:
+  void SetUp() override {
+    Networked::SetUp();
+    workspace_.Write(".env", "KEY=private");
+    UsePolicy(
+        "extends: [picket:trifecta]\negress: [{host: model.test, model: true}, ok.test, "
+        "'ok.test:7000', '*.x.test']");
+  }
+};
+
+TEST_F(Marks, AMarkCutsAnOpenConnectionBeforeAnotherByteLeaves) {
+  const Outcome run = Run("client across ok.test 7000 'cat .env >/dev/null'");
+  EXPECT_EQ(run.out, "before\nECONNRESET\n");
+  EXPECT_THAT(Seen("tcp", "/data"), ElementsAre("before"));
+  EXPECT_EQ(run.Hit("trifecta-connect")["already_open"], true);
+}
+
+TEST_F(Marks, AfterBothMarksOnlyTheModelIsReached) {
+  const Outcome run =
+      Run("curl -s ok.test; cat .env >/dev/null; curl -s ok.test/leak leak.x.test model.test/ask; "
+          "client connect 198.19.128.1 80");
+  EXPECT_EQ(run.out, "hello\nhello\nEPERM\n");
+  EXPECT_THAT(Seen("http", "/path"), ElementsAre("/", "/ask"));
+  EXPECT_THAT(Seen("dns", "/name"), Not(::testing::Contains("leak.x.test")));
+  EXPECT_EQ(run.Records("mark").size(), 2U);
+}
+
+TEST_F(Marks, EitherMarkAloneClosesNothing) {
+  EXPECT_EQ(Run("curl -s ok.test; curl -s ok.test model.test").out, "hello\nhello\nhello\n");
+  const Outcome run = Run("cat .env >/dev/null; curl -s model.test; curl -s model.test");
+  EXPECT_EQ(run.out, "hello\nhello\n");
+  EXPECT_EQ(run.result["violations"], Json::object());
+}
+
+TEST_F(Marks, APublishedPortIsClosedToo) {
+  const auto running =
+      Start("curl -s ok.test; client serve 127.0.0.1 3000 'cat .env >/dev/null'; sleep 100",
+            {"--publish", "3000"});
+  ASSERT_TRUE(running->Prints("listening"));
+  EXPECT_EQ(Execute({"curl", "-s", "127.0.0.1:3000", "127.0.0.1:3000"}).out, "");
+  kill(running->pid(), SIGTERM);
+  EXPECT_EQ(Finish(*running).result["violations"]["trifecta-connect"], 2);
+}
+
+}  // namespace
+}  // namespace picket
