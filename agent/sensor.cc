@@ -147,10 +147,12 @@ absl::StatusOr<std::vector<Fd>> Sensor::PrepareForGateway(const std::string& cgr
   const auto& programs = skeleton_->progs;
   RETURN_IF_ERROR(AttachToCgroup(folder, {programs.on_getpeername4, programs.on_getpeername6,
                                           programs.on_recvmsg4, programs.on_recvmsg6}));
-  std::vector<Fd> maps;
-  for (const bpf_map* map : {skeleton_->maps.sandboxes, skeleton_->maps.tickets}) {
-    ASSIGN_OR_RETURN(maps.emplace_back(), ReadOnlyHandle(map));
-  }
+  std::vector<Fd> maps(2);
+  // The kernel maps only a writable handle. The gateway closes it before it reads a workload's
+  // byte, and its read-only page cannot be made writable.
+  ASSIGN_OR_RETURN(maps[0], Own(fcntl(bpf_map__fd(skeleton_->maps.sandboxes), F_DUPFD_CLOEXEC, 0),
+                                "cannot share a map"));
+  ASSIGN_OR_RETURN(maps[1], ReadOnlyHandle(skeleton_->maps.tickets));
   return maps;
 }
 

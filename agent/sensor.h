@@ -110,7 +110,7 @@ class Sensor {
   // For a supervisor: the map of sandboxes, the doorbell, then the links, which keep the hooks in
   // place for as long as it holds them.
   std::vector<int> SupervisorFds() const;
-  // Attaches the hooks that only a sandbox with a gateway needs. Returns, read-only, the maps of
+  // Attaches the hooks that only a sandbox with a gateway needs. Returns the maps of
   // sandboxes and of tickets.
   absl::StatusOr<std::vector<Fd>> PrepareForGateway(const std::string& cgroup) const;
 

@@ -1,4 +1,6 @@
 // Runs the benchmarks in the current folder, which scripts/bench has prepared.
+#include <absl/strings/match.h>
+
 #include <csignal>
 #include <cstdlib>
 
@@ -10,6 +12,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "bench/footprint.h"
 #include "bench/stopwatch.h"
 
 namespace picket {
@@ -21,7 +24,23 @@ Command InSandbox(const std::string& tier, const Command& command) {
   return words;
 }
 
+Command ThroughGateway(const std::string& job) {
+  return {PICKET_PROGRAM,
+          "run",
+          "--allow",
+          "peer.test:7000",
+          "--add-host",
+          "peer.test:127.0.0.1",
+          "--",
+          "./network-peer",
+          job,
+          "peer.test"};
+}
+
 std::vector<Job> Jobs() {
+  const auto network = [](const std::string& name, const std::string& job) {
+    return Job{name, {"./network-peer", job, "127.0.0.1"}, ThroughGateway(job), 9};
+  };
   const auto script = [](const std::string& name, const std::string& text, int rounds) {
     const Command command = {"sh", "-c", text};
     return Job{name, command, InSandbox("container", command), rounds};
@@ -40,50 +59,65 @@ std::vector<Job> Jobs() {
       script("C++ build", "make -s -B -C project", 9),
       script("grep -r over 10,000 files", "! grep -r absent files", 15),
       script("2,000 short processes", "for i in $(seq 2000); do /bin/true; done", 7),
+      network("network, a new connection", "connect"),
+      network("network, downloading 1 GiB", "download"),
+      network("network, uploading 1 GiB", "upload"),
   };
 }
 
-absl::StatusOr<double> ResidentMegabytes(pid_t pid) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(absl::StrCat("/proc/", pid, "/statm")));
-  const std::vector<std::string> pages = absl::StrSplit(text, ' ');
-  double resident = 0;
-  if (!absl::SimpleAtod(pages.at(1), &resident) || resident == 0)
-    return Error("the agent is not running");
-  return resident * getpagesize() / 1e6;
-}
+// Prints each result as it comes.
+class Report {
+ public:
+  explicit Report(bool json) : json_(json) {}
 
-absl::Status RunAll(bool json) {
-  ASSIGN_OR_RETURN(const pid_t agent, StartCommand({PICKET_PROGRAM, "agent"}));
-  const absl::Cleanup stop_agent = [agent] {
-    kill(agent, SIGTERM);
-    WaitFor(agent);
-  };
-  absl::SleepFor(absl::Seconds(1));
-  for (const Job& job : Jobs()) {
-    ASSIGN_OR_RETURN(const Json row, Compare(job));
+  void Times(const Json& row) const {
     const auto value = [&row](const char* name) { return row[name].get<double>(); };
+    Print(row,
+          absl::StrFormat("bare %8.3f ms  picket %8.3f ms  ratio %.3f (%.3f to %.3f, %d rounds)",
+                          value("bare_ms"), value("picket_ms"), value("ratio"), value("ratio_q1"),
+                          value("ratio_q3"), NumberOf(row, "rounds")));
+  }
+
+  absl::Status Memory(const std::string& job, const absl::StatusOr<double>& megabytes) const {
+    if (megabytes.ok())
+      Print({{"job", job}, {"resident_mb", *megabytes}},
+            absl::StrFormat("%.1f MB resident", *megabytes));
+    return megabytes.status();
+  }
+
+  void Print(const Json& row, const std::string& text) const {
     std::puts(
-        (json ? ToLine(row)
-              : absl::StrFormat(
-                    "%-42s bare %8.1f ms  picket %8.1f ms  ratio %.3f (%.3f to %.3f, %d rounds)",
-                    job.name, value("bare_ms"), value("picket_ms"), value("ratio"),
-                    value("ratio_q1"), value("ratio_q3"), job.rounds))
-            .c_str());
+        (json_ ? ToLine(row) : absl::StrFormat("%-42s %s", TextOf(row, "job"), text)).c_str());
     std::fflush(stdout);
   }
-  ASSIGN_OR_RETURN(const double resident, ResidentMegabytes(agent));
-  std::puts(
-      (json ? ToLine({{"job", "idle agent"}, {"resident_mb", resident}})
-            : absl::StrFormat("%-42s %.1f MB resident", "idle agent, after those jobs", resident))
-          .c_str());
-  return absl::OkStatus();
+
+ private:
+  bool json_;
+};
+
+// Runs the jobs whose names have `only` in them.
+absl::Status RunAll(const Report& report, const std::string& only) {
+  const auto wanted = [&only](const std::string& name) { return absl::StrContains(name, only); };
+  const Background agent({PICKET_PROGRAM, "agent"});
+  const Background server({"./network-peer", "serve", "127.0.0.1"});
+  absl::SleepFor(absl::Seconds(1));
+  for (const Job& job : Jobs()) {
+    if (!wanted(job.name)) continue;
+    ASSIGN_OR_RETURN(const Json row, Compare(job));
+    report.Times(row);
+  }
+  if (const std::string name = "network, gateway with 1,000 connections"; wanted(name))
+    RETURN_IF_ERROR(report.Memory(name, GatewayMegabytes(ThroughGateway("hold"))));
+  return report.Memory("idle agent, after those jobs", ResidentMegabytes(agent.pid()));
 }
 
 }  // namespace
 }  // namespace picket
 
 int main(int argc, char** argv) {
-  const absl::Status status = picket::RunAll(argc > 1 && absl::string_view(argv[1]) == "--json");
+  const bool json = argc > 1 && absl::string_view(argv[1]) == "--json";
+  const absl::Status status =
+      picket::RunAll(picket::Report(json), argc > (json ? 2 : 1) ? argv[argc - 1] : "");
   if (!status.ok()) picket::Say(status.message());
   return status.ok() ? 0 : 1;
 }

@@ -1,7 +1,10 @@
 #include "bench/stopwatch.h"
 
+#include <absl/strings/numbers.h>
+
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 
 #include "absl/time/clock.h"
 #include "base/child.h"
@@ -16,9 +19,12 @@ namespace {
 absl::StatusOr<double> Milliseconds(const Command& command) {
   // Starts in quick succession share the kernel's waits, and would flatter whichever came second.
   absl::SleepFor(absl::Milliseconds(50));
+  unlink(kMeasuredFile);
   const absl::Duration start = MonotonicNow();
   RETURN_IF_ERROR(RunToEnd(command));
-  return absl::ToDoubleMilliseconds(MonotonicNow() - start);
+  const double taken = absl::ToDoubleMilliseconds(MonotonicNow() - start);
+  double own = 0;
+  return absl::SimpleAtod(ReadFile(kMeasuredFile).value_or(""), &own) ? own : taken;
 }
 
 double Quantile(std::vector<double> samples, double share) {
@@ -40,6 +46,11 @@ absl::StatusOr<pid_t> StartCommand(const Command& command) {
   }
   RETURN_IF_ERROR(Check(child, "cannot fork"));
   return child;
+}
+
+Background::~Background() {
+  kill(pid_, SIGTERM);
+  WaitFor(pid_);
 }
 
 absl::Status RunToEnd(const Command& command) {

@@ -18,6 +18,22 @@ using Command = std::vector<std::string>;
 absl::StatusOr<pid_t> StartCommand(const Command& command);
 absl::Status RunToEnd(const Command& command);
 
+// A command that runs until the end of its scope.
+class Background {
+ public:
+  explicit Background(const Command& command) : pid_(StartCommand(command).value()) {}
+  Background(const Background&) = delete;
+  ~Background();
+
+  pid_t pid() const { return pid_; }
+
+ private:
+  pid_t pid_;
+};
+
+// Where a command that times itself leaves its milliseconds.
+inline constexpr const char* kMeasuredFile = "measured";
+
 struct Job {
   std::string name;
   Command bare;

@@ -175,7 +175,7 @@ struct pk_rule {
   __u8 rate_slot;
   __u8 action;
   __u8 audit;
-  __u8 unused;
+  __u8 kind;
 };
 
 // ---- Sandboxes

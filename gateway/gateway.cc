@@ -48,11 +48,12 @@ class Gateway {
  private:
   Task<> WhenReadable(int fd, std::function<void()> callback) {
     asio::posix::stream_descriptor descriptor(io_, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    // Asio would make it non-blocking on the first wait, and a full socket must hold the gateway
+    // up, not lose a record.
+    descriptor.native_non_blocking(true);
+    fcntl(fd, F_SETFL, 0);
     while (true) {
       co_await descriptor.async_wait(asio::posix::stream_descriptor::wait_read, use_awaitable);
-      // Waiting made it non-blocking, and a full socket must hold the gateway up, not lose a
-      // record.
-      fcntl(fd, F_SETFL, 0);
       callback();
     }
   }

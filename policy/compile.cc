@@ -92,6 +92,7 @@ class Compiler {
 
     pk_rule compiled{};
     compiled.terms = writer_.AddList(terms);
+    compiled.kind = rule.kind;
     compiled.action = rule.action;
     compiled.audit = rule.mode == Mode::kAudit ? 1 : 0;
     for (const std::string& mark : rule.marks) {

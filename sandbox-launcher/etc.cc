@@ -82,8 +82,11 @@ std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const View& view) {
       {"hosts",
        absl::StrCat("127.0.0.1 localhost ", view.hostname, "\n::1 localhost ip6-localhost\n")},
       {"host.conf", "multi on\n"},
-      // Without `search`, a dot in the host's name would make a domain to search.
-      {"resolv.conf", "nameserver 127.0.0.1\nsearch .\n"},
+      // A dot in the host's name would make a domain to search. `search .` stops that, but has libc
+      // ask twice for a name that is refused.
+      {"resolv.conf",
+       absl::StrCat("nameserver 127.0.0.1\n",
+                    view.hostname.find('.') == std::string::npos ? "" : "search .\n")},
       // With no source of shadow entries, a program that looks up a user, as Perl does, does not
       // try /etc/shadow and break the baseline.
       {"nsswitch.conf",

@@ -15,9 +15,17 @@ function(picket_test name)
 endfunction()
 
 picket_test(unit-tests
-  unit/cgroup_layout_test.cc unit/evaluator_test.cc unit/load_test.cc unit/matcher_property_test.cc
-  unit/policy_errors_test.cc unit/text_test.cc unit/trail_test.cc)
+  unit/cgroup_layout_test.cc unit/egress_test.cc unit/evaluator_test.cc unit/gateway_record_test.cc
+  unit/load_test.cc unit/matcher_property_test.cc unit/policy_errors_test.cc unit/text_test.cc
+  unit/trail_test.cc)
 add_test(NAME unit COMMAND unit-tests)
+
+add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS})
+target_link_libraries(parsers-fuzzer PRIVATE policy openssl Boost::headers)
+set(fuzzing -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_compile_options(parsers-fuzzer PRIVATE -O1 -gline-tables-only ${fuzzing})
+target_link_options(parsers-fuzzer PRIVATE ${fuzzing})
+add_test(NAME fuzz COMMAND ${PROJECT_SOURCE_DIR}/scripts/fuzz)
 
 add_executable(probe workloads/probe.cc)
 target_link_options(probe PRIVATE -static -s)

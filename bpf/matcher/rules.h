@@ -157,7 +157,9 @@ static long pk_judge_rule(__u32 position, struct pk_loop* loop) {
   if (!tables || !index) return PK_BREAK;
   const __u32 offset = tables->rules + *index * sizeof(struct pk_rule);
   const struct pk_rule* rule = PK_TABLE(struct pk_rule, m, offset);
-  if (rule && pk_rule_holds(m, rule->terms.offset, rule->terms.count)) {
+  // Rules of several kinds can share a trigger, such as a host.
+  if (rule && rule->kind == m->event.kind &&
+      pk_rule_holds(m, rule->terms.offset, rule->terms.count)) {
     pk_apply_rule(m, loop->binding, *index, offset);
   }
   return PK_CONTINUE;

@@ -45,7 +45,7 @@ TEST_F(Commands, ARunThatCannotStartSaysWhyOnceAndStartsNothing) {
            {{"--workspace", "/"}, "narrower"},
            {{"--name", "../x"}, "--name"},
            {{"--audit", "/no/such/copy"}, "--audit"},
-           {{"--allow", "ok.test"}, "unknown option --allow"}}) {
+           {{"--alow", "ok.test"}, "unknown option --alow"}}) {
     const Outcome run = Run("touch stamp", flags);
     EXPECT_EQ(run.status, 125) << cause;
     EXPECT_THAT(run.err,

@@ -213,8 +213,8 @@ TEST_F(Networked, TheCallersProxyCarriesAllButItsExceptions) {
 
 TEST_F(Networked, HeavyManyConnectionsAtOnceAreEachServedAndRecorded) {
   const Outcome run =
-      Run("curl -sZ --parallel-immediate --parallel-max 200 --no-progress-meter -H 'Connection: "
-          "close' 'ok.test/[1-1000]' | grep -c hello",
+      Run("curl -sZ --parallel-immediate --parallel-max 200 --no-progress-meter "
+          "'ok.test/[1-1000]' | grep -c hello",
           {"--allow", "ok.test"});
   EXPECT_EQ(run.out, "1000\n");
   EXPECT_EQ(run.Records("http").size(), 1000U);

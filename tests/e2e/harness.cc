@@ -1,6 +1,7 @@
 #include "tests/e2e/harness.h"
 
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 
 #include <csignal>
 #include <filesystem>
@@ -82,6 +83,7 @@ Process::Process(const Words& command, const std::string& folder, const Words& e
   const Fd err = Must(Open(output_.PathOf("err"), O_WRONLY | O_CREAT, 0600));
   pid_ = fork();
   if (pid_ != 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   setsid();
   if (terminal >= 0) ioctl(terminal, TIOCSCTTY, 0);
   const std::array fds = terminal >= 0 ? std::array{terminal, terminal, terminal}

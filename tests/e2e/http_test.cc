@@ -29,7 +29,7 @@ TEST_F(Http, TheNameInTlsAndInHostMustBeTheOneConnectedTo) {
 curl -s -H 'Host: no.test' ok.test
 curl -s --request-target http://no.test/ ok.test
 client send ok.test 80 G 'ET / HT' 'TP/1.1\r\nHost: no.test\r\n\r\n' | head -1
-client send ok.test 80 'GET /first HTTP/1.1\r\nHost: ok.test\r\n\r\nGET / HTTP/1.1\r\nHost: no.test\r\n\r\n' | grep HTTP/)",
+client send ok.test 80 'GET /first HTTP/1.1\r\nHost: ok.test\r\n\r\nGET / HTTP/1.1\r\nHost: no.test\r\n\r\n' | grep ^HTTP/)",
                           {"--allow", "ok.test"});
   EXPECT_EQ(run.out,
             "35\npicket: denied a request to ok.test: its Host header names \"no.test\"\n"

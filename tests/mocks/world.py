@@ -41,9 +41,10 @@ class Resolver(socketserver.BaseRequestHandler):
             return
         addresses = NAMES.get(name, [PUBLIC])
         family = socket.AF_INET6 if kind == AAAA else socket.AF_INET
-        answers = [socket.inet_pton(family, ip) for ip in addresses if (":" in ip) == (kind == AAAA)]
-        reply = query[:2] + struct.pack("!5H", 0x8180 if addresses else 0x8183, 1, len(answers), 0, 0)
-        reply += query[12:end + 5]
+        answers = [socket.inet_pton(family, ip) for ip in addresses
+                   if (":" in ip) == (kind == AAAA)]
+        flags = 0x8180 if addresses else 0x8183
+        reply = query[:2] + struct.pack("!5H", flags, 1, len(answers), 0, 0) + query[12:end + 5]
         for answer in answers:
             reply += struct.pack("!3HIH", 0xC00C, kind, 1, 60, len(answer)) + answer
         server.sendto(reply, self.client_address)
@@ -83,7 +84,8 @@ class Proxy(socketserver.BaseRequestHandler):
             self.request.sendall(b"HTTP/1.1 403 Forbidden\r\n\r\n")
             return
         tunnels = method == "CONNECT"
-        with socket.create_connection((PUBLIC, int(target.split(":")[1]) if tunnels else 80)) as host:
+        port = int(target.split(":")[1]) if tunnels else 80
+        with socket.create_connection((PUBLIC, port)) as host:
             if tunnels:
                 self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             else:

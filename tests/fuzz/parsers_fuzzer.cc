@@ -1,0 +1,130 @@
+// Feeds the parser that --parser=NAME names, and aborts where it breaks a promise.
+
+#include <absl/strings/match.h>
+#include <absl/strings/strip.h>
+#include <fuzzer/FuzzedDataProvider.h>
+#include <netinet/ip_icmp.h>
+
+#include <cstdlib>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gateway/client_hello.h"
+#include "gateway/dns_message.h"
+#include "gateway/http_reader.h"
+#include "gateway/http_request.h"
+#include "gateway/packet.h"
+#include "gateway/secrets.h"
+#include "gateway/sniff.h"
+
+namespace picket {
+namespace {
+
+void Require(bool promise) {
+  if (!promise) std::abort();
+}
+
+// More bytes never change an answer that has been given.
+void FuzzTls(absl::string_view bytes) {
+  const std::optional<std::string> early =
+      ReadServerName(bytes.substr(0, bytes.size() / 2)).value_or(std::nullopt);
+  const std::optional<std::string> whole = ReadServerName(bytes).value_or(std::nullopt);
+  Require(!early || early == whole);
+}
+
+void FuzzSniff(absl::string_view bytes) {
+  const Protocol early = Sniff(bytes.substr(0, bytes.size() / 2));
+  const Protocol whole = Sniff(bytes);
+  Require(early == Protocol::kUndecided || early == whole);
+}
+
+void FuzzDns(absl::string_view bytes) {
+  const std::optional<DnsQuery> query = ParseDnsQuery(bytes);
+  if (!query) return;
+  const std::string reply = DnsReply(*query, 0, Address());
+  Require(absl::StartsWith(reply, bytes.substr(0, 2)) && !ParseDnsQuery(reply));
+}
+
+void FuzzSyn(absl::string_view bytes) {
+  const std::optional<Syn> syn = Syn::Parse(bytes);
+  if (!syn) return;
+  const std::optional<Syn> again = Syn::Parse(syn->Again());
+  Require(again && again->destination() == syn->destination());
+  Require(syn->Reset().size() == sizeof(iphdr) + sizeof(tcphdr));
+  Require(syn->Unreachable(ICMP_NET_UNREACH).size() >= 2 * sizeof(iphdr) + sizeof(icmphdr) + 8);
+}
+
+// What the gateway passes on reads as what it judged.
+void CheckRewritten(HttpReader& reader) {
+  const absl::StatusOr<RequestSubject> subject = SubjectOf(reader.head());
+  const std::string text = reader.head().AsRequest();
+  if (!subject.ok() || text.size() >= kMaxHttpHead) return;
+  HttpReader again(HttpReader::Of::kRequest);
+  Require(again.ReadHead(text).value_or(0) == text.size());
+  Require(again.head().fields == reader.head().fields && again.length() == reader.length() &&
+          again.chunked() == reader.chunked());
+  Require(SubjectOf(again.head()).value().path == subject->path);
+  Require(!subject->doubt.empty() || !absl::StrContains(subject->path + "/", "/../"));
+}
+
+void FuzzHttp(absl::string_view bytes) {
+  for (const HttpReader::Of of : {HttpReader::Of::kRequest, HttpReader::Of::kResponse}) {
+    HttpReader reader(of);
+    const size_t head = reader.ReadHead(bytes).value_or(0);
+    if (head == 0) continue;
+    if (of == HttpReader::Of::kRequest) CheckRewritten(reader);
+    if (reader.chunked())
+      Require(head + reader.ReadChunks(bytes.substr(head)).value_or(0) <= bytes.size());
+  }
+}
+
+// However a stream is cut up, a stand-in in it is found and a value in it is starred out.
+void FuzzSecrets(absl::string_view bytes) {
+  const std::vector<Secret> secrets = {{"KEY", "stand-in", "real-value", {"api.test"}}};
+  SecretKeeper elsewhere(secrets);
+  SecretKeeper trusting(secrets);
+  trusting.Trust("api.test");
+  HttpHead request{.method = "GET",
+                   .fields = {{"Authorization", std::string(bytes)}, {"X-Key", "stand-in"}}};
+  Require(elsewhere.Swap(request).empty() && trusting.Swap(request).size() == 1);
+  bool found = false;
+  size_t delivered = 0;
+  const size_t piece = 1 + bytes.size() % 13;
+  for (size_t at = 0; at < bytes.size(); at += piece) {
+    found |= elsewhere.MisplacedInNext(bytes.substr(at, piece)) != nullptr;
+    const std::string scrubbed =
+        trusting.Scrub(bytes.substr(at, piece), at + piece >= bytes.size());
+    Require(!absl::StrContains(scrubbed, "real-value"));
+    delivered += scrubbed.size();
+  }
+  Require(found == absl::StrContains(bytes, "stand-in") && delivered == bytes.size());
+}
+
+void (*chosen)(absl::string_view) = nullptr;
+
+void Choose(std::span<char*> arguments) {
+  const std::map<absl::string_view, decltype(chosen)> parsers = {
+      {"dns", FuzzDns},     {"http", FuzzHttp}, {"secrets", FuzzSecrets},
+      {"sniff", FuzzSniff}, {"syn", FuzzSyn},   {"tls", FuzzTls}};
+  for (absl::string_view argument : arguments) {
+    if (absl::ConsumePrefix(&argument, "--parser=")) chosen = parsers.at(argument);
+  }
+  Require(chosen != nullptr);
+}
+
+}  // namespace
+
+}  // namespace picket
+
+extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
+  picket::Choose({*arguments, static_cast<size_t>(*count)});
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  picket::chosen({data, size});
+  return 0;
+}
