@@ -114,6 +114,8 @@ absl::StatusOr<LaunchRequest> RequestOf(const Flags& flags, const Caller& caller
       .caller = caller, .command = flags.command, .name = flags.name, .quiet = flags.quiet};
   ASSIGN_OR_RETURN(request.policy, PolicyOf(flags, caller));
   ASSIGN_OR_RETURN(request.network, NetworkOf(flags));
+  for (const PublishedPort& port : request.network.published)
+    request.policy.published_ports.push_back(port.sandbox);
   ASSIGN_OR_RETURN(request.anchors, ChooseAnchors(caller, flags.workspace));
   if (!flags.name.empty())
     RETURN_IF_ERROR(ReadIdentifier(AsYaml(FromFlag("--name", flags.name)), "the name").status());

@@ -50,9 +50,11 @@ Rule ConnectRule(const Policy& policy) {
   rule.except = Destinations(policy, Field::kHost, Any);
   for (Clause& clause : Destinations(policy, Field::kCidr, Any))
     rule.except.push_back(std::move(clause));
-  for (const uint16_t port : policy.host_ports) {
-    Require(rule.except.emplace_back(), Field::kHost, {"localhost"});
-    Require(rule.except.back(), Field::kPort, {absl::StrCat(port)});
+  for (const std::vector<uint16_t>& ports : {policy.host_ports, policy.published_ports}) {
+    for (const uint16_t port : ports) {
+      Require(rule.except.emplace_back(), Field::kHost, {"localhost"});
+      Require(rule.except.back(), Field::kPort, {absl::StrCat(port)});
+    }
   }
   for (Clause& clause : rule.except) Require(clause, Field::kProtocol, {"tcp"});
   return rule;

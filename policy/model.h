@@ -174,6 +174,7 @@ struct Policy {
   Limits limits;
   std::vector<EgressEntry> egress;
   std::vector<uint16_t> host_ports;
+  std::vector<uint16_t> published_ports;  // as the sandbox knows them
   std::vector<SecretRequest> secrets;
   std::vector<Rule> rules;
 };

@@ -154,7 +154,8 @@ TEST_F(Marks, APublishedPortIsClosedToo) {
   ASSERT_TRUE(running->Prints("listening"));
   EXPECT_EQ(Execute({"curl", "-s", "127.0.0.1:3000", "127.0.0.1:3000"}).out, "");
   kill(running->pid(), SIGTERM);
-  EXPECT_EQ(Finish(*running).result["violations"]["trifecta-connect"], 2);
+  const Outcome run = Finish(*running);
+  EXPECT_EQ(run.result["violations"], Json({{"trifecta-connect", 2}})) << run.err;
 }
 
 }  // namespace
