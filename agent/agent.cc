@@ -10,6 +10,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
+#include "agent/client.h"
 #include "agent/control_socket.h"
 #include "agent/ledger.h"
 #include "agent/server.h"
@@ -20,13 +21,19 @@ namespace picket {
 namespace {
 
 // The file also holds the agent's process ID.
-absl::StatusOr<Fd> TakeLock(const StateFolder& state, absl::Duration patience) {
+// One that was started by hand has one that was started on demand make way.
+absl::StatusOr<Fd> TakeLock(const StateFolder& state, bool on_demand) {
   ASSIGN_OR_RETURN(Fd lock, Open(state.path() + "/agent.pid", O_RDWR | O_CREAT, 0600));
-  const absl::Time deadline = absl::Now() + patience;
+  const absl::Time deadline = absl::Now() + absl::Seconds(30);
   while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (absl::Now() >= deadline)
-      return absl::AlreadyExistsError(absl::StrCat("another agent is serving ", state.path()));
-    absl::SleepFor(absl::Milliseconds(50));
+    const std::string taken = absl::StrCat("another agent is serving ", state.path());
+    if (on_demand || absl::Now() >= deadline) return absl::AlreadyExistsError(taken);
+    absl::StatusOr<AgentClient> other = AgentClient::Connect(state);
+    const absl::Status asked =
+        other.ok() ? other->Call({{"op", "yield"}}).status() : other.status();
+    if (!asked.ok() && !absl::IsUnavailable(asked))
+      return absl::AlreadyExistsError(absl::StrCat(taken, ": ", asked.message()));
+    absl::SleepFor(absl::Milliseconds(10));
   }
   RETURN_IF_ERROR(Check(ftruncate(lock.get(), 0), "cannot write agent.pid"));
   RETURN_IF_ERROR(WriteAll(lock.get(), absl::StrCat(getpid(), "\n")));
@@ -52,20 +59,18 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
                       const std::function<void()>& on_ready) {
   TuneProcess();
   RETURN_IF_ERROR(state.Prepare());
-  // One that was started by hand waits for an idle one that was started on demand to leave.
-  ASSIGN_OR_RETURN(const Fd lock, TakeLock(state, on_demand ? absl::ZeroDuration()
-                                                            : kIdleLife + absl::Seconds(1)));
+  ASSIGN_OR_RETURN(const Fd lock, TakeLock(state, on_demand));
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
   ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(state));
   Metrics metrics;
-  Server server(state, key, metrics, *loop, on_demand);
+  Server server(state, config, key, metrics, *loop, on_demand);
   RETURN_IF_ERROR(
       loop->OnSignals({SIGTERM, SIGINT, SIGHUP}, [&server](int) { server.Shutdown(); }));
 
   // Listening first lets supervisors queue while the sensor loads.
   ASSIGN_OR_RETURN(Fd listener, ListenForSupervisors(state));
   const absl::Cleanup remove_socket = [&state] { RemoveControlSocket(state); };
-  SweepLedger(state, key);
+
   RETURN_IF_ERROR(server.Start(std::move(listener)));
   if (!config.metrics.empty()) RETURN_IF_ERROR(metrics.Serve(config.metrics));
   // Loading leaves the kernel's whole type information behind as free memory.

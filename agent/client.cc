@@ -17,7 +17,9 @@ namespace {
 constexpr int kPatienceSeconds = 120;
 
 // Returns when the new agent is ready, or has found that another one got there first.
-absl::Status StartAgent(const StateFolder& state) {
+absl::Status StartAgent(const StateFolder& state, const std::string& config) {
+  std::vector<std::string> command = {"picket", "agent", "--on-demand"};
+  if (!config.empty()) command.insert(command.end(), {"--config", config});
   ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDWR));
   ASSIGN_OR_RETURN(const Fd log,
                    Open(state.path() + "/agent.log", O_WRONLY | O_CREAT | O_APPEND, 0600));
@@ -29,9 +31,7 @@ absl::Status StartAgent(const StateFolder& state) {
     if (setsid() < 0 || chdir("/") != 0 || fork() != 0) _exit(0);
     absl::Status status =
         PrepareForExec(std::array{nothing.get(), nothing.get(), log.get(), report.second.get()});
-    if (status.ok())
-      status = Exec("/proc/self/exe", {"picket", "agent", "--on-demand"},
-                    {"PICKET_STATE_DIR=" + state.path()});
+    if (status.ok()) status = Exec("/proc/self/exe", command, {"PICKET_STATE_DIR=" + state.path()});
     WriteAll(kAgentReportFd, status.message()).IgnoreError();
     _exit(1);
   }
@@ -49,20 +49,32 @@ absl::StatusOr<AgentClient> AgentClient::Connect(const StateFolder& state) {
   if (!socket.ok()) return absl::UnavailableError(socket.status().message());
   AgentClient client(*std::move(socket));
   client.SetPatience(kPatienceSeconds);
-  RETURN_IF_ERROR(client.Call({{"op", "hello"}, {"version", kProtocolVersion}}).status());
+  ASSIGN_OR_RETURN(const Json hello, client.Call({{"op", "hello"}, {"version", kProtocolVersion}}));
+  client.hooks_ = static_cast<HookSet>(NumberOf(hello, "hooks"));
+  client.config_ = TextOf(hello, "config");
   return client;
 }
 
-absl::StatusOr<AgentClient> AgentClient::ConnectOrStart(const StateFolder& state) {
+absl::StatusOr<AgentClient> AgentClient::ConnectOrStart(const StateFolder& state,
+                                                        const std::string& config) {
   constexpr int kTries = 50;
   for (int tries = 0; tries < kTries; ++tries) {
     absl::StatusOr<AgentClient> client = Connect(state);
     if (!absl::IsUnavailable(client.status())) return client;
     // An agent may be just leaving, or just starting for someone else.
     absl::SleepFor(absl::Milliseconds(5 * tries));
-    RETURN_IF_ERROR(StartAgent(state));
+    RETURN_IF_ERROR(StartAgent(state, config));
   }
   return Error("the agent does not start; see ", state.path(), "/agent.log");
+}
+
+absl::StatusOr<bool> AgentClient::Rejoin(const StateFolder& state, const std::string& trail) {
+  absl::StatusOr<AgentClient> next = ConnectOrStart(state, config_);
+  if (!next.ok()) return absl::UnavailableError(next.status().message());
+  next->on_notice_ = std::move(on_notice_);
+  *this = *std::move(next);
+  ASSIGN_OR_RETURN(const Json reply, Call({{"op", "rejoin"}, {"trail", trail}}));
+  return FieldOf(reply, "armed") == true;
 }
 
 void AgentClient::SetPatience(int seconds) {

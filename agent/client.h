@@ -10,6 +10,7 @@
 #include "base/channel.h"
 #include "base/json.h"
 #include "base/status.h"
+#include "policy/model.h"
 
 namespace picket {
 
@@ -20,7 +21,17 @@ class AgentClient {
  public:
   // Fails with Unavailable where no agent is running.
   static absl::StatusOr<AgentClient> Connect(const StateFolder& state);
-  static absl::StatusOr<AgentClient> ConnectOrStart(const StateFolder& state);
+  // `config` is the file for an agent that has to be started; empty for the default.
+  static absl::StatusOr<AgentClient> ConnectOrStart(const StateFolder& state,
+                                                    const std::string& config = "");
+
+  // After the agent has gone: finds or starts the next, and claims the sandbox of this trail. Fails
+  // with Unavailable while that may yet work. Returns whether the sensor still judges it.
+  absl::StatusOr<bool> Rejoin(const StateFolder& state, const std::string& trail);
+
+  HookSet hooks() const { return hooks_; }
+  // As it was named to the agent; empty for the default.
+  const std::string& config() const { return config_; }
 
   // Receives the messages that are not replies.
   void OnNotice(std::function<void(const Json&)> handler) { on_notice_ = std::move(handler); }
@@ -40,6 +51,8 @@ class AgentClient {
   explicit AgentClient(Fd socket) : channel_(std::move(socket)) {}
 
   Channel channel_;
+  HookSet hooks_ = HookSet::kTracepoints;
+  std::string config_;
   std::function<void(const Json&)> on_notice_ = [](const Json&) {};
 };
 

@@ -37,6 +37,11 @@ class GatewayLink {
   void NoteMarks();
   // Records all that the gateway has sent. Call it once that has ended.
   void Finish();
+  // The same for a gateway that lives on, and will report to the next agent.
+  void HandOver() {
+    signed_off_ = true;
+    Finish();
+  }
 
  private:
   GatewayLink(Parts parts, Fd socket);

@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "audit/node_key.h"
 #include "audit/state_folder.h"
+#include "base/fd.h"
+#include "base/json.h"
 #include "base/status.h"
 
 namespace picket {
@@ -25,8 +26,13 @@ absl::Status WriteLedger(const StateFolder& state, const LedgerEntry& entry);
 void RemoveFromLedger(const StateFolder& state, const std::string& sandbox);
 std::vector<LedgerEntry> ReadLedger(const StateFolder& state);
 
-// Ends and removes the sandboxes of an agent that died, and finishes their trails.
-void SweepLedger(const StateFolder& state, const NodeKey& key);
+// What a later agent needs in order to carry the trail on. Returns a lock for the supervisor to
+// hold.
+absl::StatusOr<Fd> WriteBrief(const StateFolder& state, const std::string& sandbox,
+                              const Json& brief);
+Json ReadBrief(const StateFolder& state, const std::string& sandbox);
+// Whether that lock is still held.
+bool IsSupervised(const StateFolder& state, const std::string& sandbox);
 
 }  // namespace picket
 

@@ -1,5 +1,8 @@
 #include "agent/process_table.h"
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+
 #include <algorithm>
 
 namespace picket {
@@ -37,7 +40,12 @@ ProcessTable::Process& ProcessTable::Track(const EventView& event) {
   // Only lost exits can fill it.
   if (processes_.size() > kMaxProcesses) Forget(processes_.begin()->first);
   const auto [entry, fresh] = processes_.try_emplace(event->process);
-  Process& process = entry->second;
+  const bool refused = event->kind == PK_EXEC && event->outcome == PK_REFUSED;
+  const Process& known = entry->second;
+  if (refused)
+    attempt_ = {
+        .parent = known.parent, .ancestors = known.ancestors, .ancestors_cut = known.ancestors_cut};
+  Process& process = refused ? attempt_ : entry->second;
   if (const auto parent = processes_.find(event->parent_process);
       event->kind == PK_FORK && parent != processes_.end()) {
     Inherit(parent->second, process);
@@ -50,6 +58,31 @@ ProcessTable::Process& ProcessTable::Track(const EventView& event) {
   }
   if (fresh || event->kind == PK_EXEC || event->process == 0) Render(event, process);
   return process;
+}
+
+Fields ProcessTable::Recall(const Record& record) {
+  const auto id = [&](const char* field) {
+    uint64_t number = 0;
+    return absl::SimpleAtoi(absl::StripPrefix(record.Text(field), run_ + ":"), &number) ? number
+                                                                                        : 0;
+  };
+  const pk_event event{
+      .process = id("/process/id"),
+      .parent_process = id("/process/parent_id"),
+      .pid = static_cast<uint32_t>(record.Number("/process/pid").value_or(0)),
+      .host_pid = static_cast<uint32_t>(record.Number("/process/host_pid").value_or(0))};
+  Process process{.program = std::string(record.Text("/process/program")),
+                  .invoked_as = std::string(record.Text("/process/invoked_as")),
+                  .interpreter = std::string(record.Text("/process/interpreter")),
+                  .parent = std::string(record.Text("/process/parent")),
+                  .ancestors = record.Texts("/process/ancestors")};
+  Render(EventView(event), process);
+  if (record.Text("/type") == "exit") {
+    Forget(event.process);
+  } else if (record.Text("/type") != "connect" && record.Text("/outcome") != "refused") {
+    processes_[event.process] = process;
+  }
+  return process.fields;
 }
 
 void ProcessTable::Render(const EventView& event, Process& process) const {

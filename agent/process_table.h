@@ -11,6 +11,7 @@
 #include "absl/container/node_hash_map.h"
 #include "agent/sensor.h"
 #include "audit/fields.h"
+#include "audit/trail_reader.h"
 
 namespace picket {
 
@@ -34,6 +35,8 @@ class ProcessTable {
 
   // The event's process, as the event leaves it. One whose birth was lost has no program.
   Process& Track(const EventView& event);
+  // Learns from a record that an earlier agent wrote. Returns the process as the record gives it.
+  Fields Recall(const Record& record);
   // The process has exited. It is kept a little longer, since the gateway's records lag.
   void Bury(uint64_t id);
   // For a record of the gateway's, which changes no process.
@@ -50,6 +53,7 @@ class ProcessTable {
   std::string run_;
   absl::node_hash_map<uint64_t, Process> processes_;
   std::deque<uint64_t> buried_;
+  Process attempt_;  // what the last refused exec would have made of its process
   size_t seen_bytes_ = 0;
 };
 

@@ -14,6 +14,7 @@ constexpr uint64_t kMaxNoticesPerRule = 3;
 constexpr size_t kMaxNoticesPerOwnRule = 10;
 // Twice what a gateway keeps open. Only lost events, or its death, can fill it.
 constexpr size_t kMaxConnections = 8192;
+constexpr const char* kOutrun = "the sandbox made events faster than the agent could record them";
 }  // namespace
 
 Recorder::Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const Json& rules,
@@ -25,6 +26,44 @@ Recorder::Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const 
       notify_(std::move(notify)) {
   for (const Json& rule : rules)
     rules_.push_back({TextOf(rule, "id"), TextOf(rule, "action"), TextOf(rule, "mode")});
+}
+
+absl::Status Recorder::Recall() {
+  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trail_.path()));
+  for (Record record;;) {
+    ASSIGN_OR_RETURN(const bool more, reader.Next(record));
+    if (!more) return absl::OkStatus();
+    const absl::string_view type = record.Text("/type");
+    const auto connection = static_cast<uint32_t>(record.Number("/connection").value_or(0));
+    if (type == "fork" || type == "exec" || type == "exit") processes_.Recall(record);
+    if (type == "connect" && connection != 0 && !record.Flag("/inbound"))
+      connections_[connection].process = processes_.Recall(record);
+    if (type == "close") connections_.erase(connection);
+    if (type == "limit") limits_.emplace(record.Text("/limit"));
+    if (type == "mark") {
+      const size_t bit =
+          std::find(marks_.begin(), marks_.end(), record.Text("/mark")) - marks_.begin();
+      recorded_marks_ |= 1ULL << bit % PK_MAX_MARKS;
+    }
+    if (type == "gap") lost_ += record.Number("/lost").value_or(0);
+    if (record.Text("/reason") == kOutrun) kernel_losses_ += record.Number("/lost").value_or(0);
+    if (record.Text("/verdict") != "allow") RecallViolations(record);
+  }
+}
+
+void Recorder::RecallViolations(const Record& record) {
+  for (const std::string& id : record.Texts("/rules")) {
+    const auto rule = std::find_if(rules_.begin(), rules_.end(), [&id](const RuleTally& each) {
+      return each.id == id && each.action != kActionNames[PK_RECORD];
+    });
+    if (rule != rules_.end()) rule->violations++;
+  }
+}
+
+void Recorder::NoteLimit(const std::string& limit, const std::string& value, absl::Duration mono) {
+  if (!limits_.insert(limit).second) return;
+  metrics_.CountLimit(limit);
+  trail_.Add("limit", mono, Fields().Text("limit", limit).Text("value", value));
 }
 
 void Recorder::OnEvent(const EventView& event) {
@@ -148,8 +187,7 @@ void Recorder::Tell(const EventView& event, size_t rule, absl::string_view line)
 
 void Recorder::CatchUpWithLosses(uint64_t total, absl::Duration mono) {
   if (total <= kernel_losses_) return;
-  AddGap(total - std::exchange(kernel_losses_, total),
-         "the sandbox made events faster than the agent could record them", mono);
+  AddGap(total - std::exchange(kernel_losses_, total), kOutrun, mono);
 }
 
 void Recorder::AddGap(uint64_t events, absl::string_view reason, absl::Duration mono) {

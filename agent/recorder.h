@@ -27,7 +27,12 @@ class Recorder {
   Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const Json& rules,
            std::vector<std::string> marks, Notify notify);
 
+  // Picks up what an earlier agent knew, from the trail that it wrote.
+  absl::Status Recall();
+
   void OnEvent(const EventView& event);
+  // Each limit is recorded once.
+  void NoteLimit(const std::string& limit, const std::string& value, absl::Duration mono);
   void OnGatewayRecord(const GatewayRecord& record, absl::Duration mono);
   // Notes the sandbox's losses up to `total`, as the kernel counts them.
   void CatchUpWithLosses(uint64_t total, absl::Duration mono);
@@ -58,6 +63,7 @@ class Recorder {
     std::optional<Fields> close;
   };
 
+  void RecallViolations(const Record& record);
   void AddVerdictFields(const EventView& event, bool ancestors_cut);
   // Writes the record whose own fields are in `fields_`.
   void Write(const EventView& event, const Fields& process, absl::Duration mono);
@@ -74,6 +80,7 @@ class Recorder {
   Notify notify_;
   Fields fields_;
   std::map<uint32_t, Connection> connections_;
+  std::set<std::string> limits_;
   uint64_t recorded_marks_ = 0;
   uint64_t kernel_losses_ = 0;
   uint64_t lost_ = 0;

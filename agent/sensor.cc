@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,8 +9,6 @@
 #include <atomic>
 #include <cstdio>
 
-#include "absl/strings/ascii.h"
-#include "agent/sensor.skel.h"
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "policy/compile.h"
@@ -20,40 +17,8 @@ namespace picket {
 
 namespace {
 
-int ForwardLibbpfLog(libbpf_print_level level, const char* format, va_list arguments) {
-  if (level != LIBBPF_WARN) return 0;
-  std::array<char, 4096> text{};
-  std::vsnprintf(text.data(), text.size(), format, arguments);
-  spdlog::warn("{}", std::string(absl::StripAsciiWhitespace(text.data())));
-  return 0;
-}
-
-// Without links, so that they last exactly as long as the cgroup.
-absl::Status AttachToCgroup(const Fd& cgroup, std::initializer_list<const bpf_program*> programs) {
-  for (const bpf_program* program : programs) {
-    RETURN_IF_ERROR(
-        Check(bpf_prog_attach(bpf_program__fd(program), cgroup.get(),
-                              bpf_program__expected_attach_type(program), BPF_F_ALLOW_MULTI),
-              "cannot attach the network hooks to the sandbox's cgroup"));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Fd> ReadOnlyHandle(const bpf_map* map) {
-  bpf_map_info info{};
-  uint32_t size = sizeof(info);
-  bpf_obj_get_info_by_fd(bpf_map__fd(map), &info, &size);
-  bpf_get_fd_by_id_opts options;
-  std::memset(&options, 0, sizeof(options));
-  options.sz = sizeof(options);
-  options.open_flags = BPF_F_RDONLY;
-  return Own(bpf_map_get_fd_by_id_opts(info.id, &options), "cannot share the map ",
-             bpf_map__name(map));
-}
-
-void ForgetIndexes(const bpf_map* map, uint64_t cgroup, uint64_t count) {
-  for (pk_index_key key{cgroup, 0}; key.index < count; ++key.index)
-    bpf_map_delete_elem(bpf_map__fd(map), &key);
+void ForgetIndexes(int map, uint64_t cgroup, uint64_t count) {
+  for (pk_index_key key{cgroup, 0}; key.index < count; ++key.index) bpf_map_delete_elem(map, &key);
 }
 
 }  // namespace
@@ -66,31 +31,13 @@ std::vector<uint16_t> EventView::Rules() const {
   return rules;
 }
 
-absl::StatusOr<std::unique_ptr<Sensor>> Sensor::Load(Handler handler) {
-  std::unique_ptr<Sensor> sensor(new Sensor());
-  sensor->handler_ = std::move(handler);
-  RETURN_IF_ERROR(sensor->Start());
-  return sensor;
-}
-
-absl::Status Sensor::Start() {
-  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
-    return Error(
-        "this kernel has no BTF (/sys/kernel/btf/vmlinux); use one built with "
-        "CONFIG_DEBUG_INFO_BTF");
-  }
-  libbpf_set_print(ForwardLibbpfLog);
-  skeleton_ = sensor_bpf__open();
-  if (skeleton_ == nullptr) return ErrnoError("cannot open the sensor");
-  const uint32_t scratches = 2 * libbpf_num_possible_cpus() + 8;
-  skeleton_->rodata->scratch_slots = scratches;
-  bpf_map__set_max_entries(skeleton_->maps.scratches, scratches);
-  if (sensor_bpf__load(skeleton_) != 0 || sensor_bpf__attach(skeleton_) != 0) {
-    return ErrnoError(
-        "the kernel refused the sensor, which needs Linux 6.1 or later and root with CAP_BPF, "
-        "CAP_PERFMON and CAP_NET_ADMIN");
-  }
-  arena_ = std::make_unique<TableArena>(bpf_map__fd(skeleton_->maps.arena));
+absl::StatusOr<std::unique_ptr<Sensor>> Sensor::Create(SensorObjects objects, Handler handler) {
+  std::unique_ptr<Sensor> created(new Sensor());
+  ASSIGN_OR_RETURN(created->control_,
+                   Mapping::Shared(objects.Map(".data.control"), 0, sizeof(pk_control)));
+  created->arena_ = std::make_unique<TableArena>(objects.Map("arena"));
+  created->objects_ = std::move(objects);
+  created->handler_ = std::move(handler);
   const auto on_event = [](void* context, void* data, size_t size) {
     auto* sensor = static_cast<Sensor*>(context);
     sensor->handler_(EventView(*static_cast<const pk_event*>(data)));
@@ -99,18 +46,14 @@ absl::Status Sensor::Start() {
     // A flood could keep the ring from ever emptying; an error is libbpf's way to stop.
     return sensor->drained_bytes_ > PK_RING_BYTES ? -EINTR : 0;
   };
-  ring_ = ring_buffer__new(events_fd(), on_event, this, nullptr);
-  return ring_ == nullptr ? ErrnoError("cannot map the sensor's events") : absl::OkStatus();
+  created->ring_ = ring_buffer__new(created->events_fd(), on_event, created.get(), nullptr);
+  if (created->ring_ == nullptr) return ErrnoError("cannot map the sensor's events");
+  return created;
 }
 
-Sensor::~Sensor() {
-  ring_buffer__free(ring_);
-  sensor_bpf__destroy(skeleton_);
-}
+Sensor::~Sensor() { ring_buffer__free(ring_); }
 
-pk_control& Sensor::control() const { return skeleton_->data_control->control; }
-
-int Sensor::events_fd() const { return bpf_map__fd(skeleton_->maps.events); }
+int Sensor::events_fd() const { return objects_.Map("events"); }
 
 size_t Sensor::Drain() {
   drained_events_ = 0;
@@ -121,39 +64,84 @@ size_t Sensor::Drain() {
 
 uint64_t Sensor::SkippedRuns() const {
   uint64_t skipped = 0;
-  const auto& programs = skeleton_->progs;
-  for (const bpf_program* program :
-       {programs.on_fork, programs.on_exec, programs.on_exit, programs.on_syscall_exit}) {
+  for (const char* program : {"on_fork", "on_exec", "on_exit", "on_syscall_exit"}) {
     bpf_prog_info info{};
     uint32_t size = sizeof(info);
-    if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+    if (bpf_obj_get_info_by_fd(objects_.Program(program), &info, &size) == 0)
       skipped += info.recursion_misses;
   }
   return skipped;
 }
 
 std::vector<int> Sensor::SupervisorFds() const {
-  const auto& links = skeleton_->links;
-  return {bpf_map__fd(skeleton_->maps.sandboxes),
-          bpf_map__fd(skeleton_->maps.doorbell),
-          bpf_link__fd(links.on_fork),
-          bpf_link__fd(links.on_exec),
-          bpf_link__fd(links.on_exit),
-          bpf_link__fd(links.on_syscall_exit)};
+  std::vector<int> fds = objects_.All();
+  fds.insert(fds.begin(), {objects_.Map("sandboxes"), objects_.Map("doorbell")});
+  return fds;
 }
 
-absl::StatusOr<std::vector<Fd>> Sensor::PrepareForGateway(const std::string& cgroup) const {
+// Without links, so that they last exactly as long as the cgroup.
+absl::Status Sensor::AttachToCgroup(
+    const std::string& cgroup, std::initializer_list<std::pair<const char*, int>> programs) const {
   ASSIGN_OR_RETURN(const Fd folder, Open(cgroup, O_RDONLY | O_DIRECTORY));
-  const auto& programs = skeleton_->progs;
-  RETURN_IF_ERROR(AttachToCgroup(folder, {programs.on_getpeername4, programs.on_getpeername6,
-                                          programs.on_recvmsg4, programs.on_recvmsg6}));
+  for (const auto& [program, hook] : programs)
+    RETURN_IF_ERROR(Check(bpf_prog_attach(objects_.Program(program), folder.get(),
+                                          static_cast<bpf_attach_type>(hook), BPF_F_ALLOW_MULTI),
+                          "cannot attach the network hooks to the sandbox's cgroup"));
+  return absl::OkStatus();
+}
+
+absl::Status Sensor::HideSteering(const std::string& cgroup) const {
+  return AttachToCgroup(cgroup, {{"on_getpeername4", BPF_CGROUP_INET4_GETPEERNAME},
+                                 {"on_getpeername6", BPF_CGROUP_INET6_GETPEERNAME},
+                                 {"on_recvmsg4", BPF_CGROUP_UDP4_RECVMSG},
+                                 {"on_recvmsg6", BPF_CGROUP_UDP6_RECVMSG}});
+}
+
+absl::StatusOr<std::vector<Fd>> Sensor::GatewayFds() const {
   std::vector<Fd> maps(2);
   // The kernel maps only a writable handle. The gateway closes it before it reads a workload's
   // byte, and its read-only page cannot be made writable.
-  ASSIGN_OR_RETURN(maps[0], Own(fcntl(bpf_map__fd(skeleton_->maps.sandboxes), F_DUPFD_CLOEXEC, 0),
-                                "cannot share a map"));
-  ASSIGN_OR_RETURN(maps[1], ReadOnlyHandle(skeleton_->maps.tickets));
+  ASSIGN_OR_RETURN(maps[0],
+                   Own(fcntl(objects_.Map("sandboxes"), F_DUPFD_CLOEXEC, 0), "cannot share a map"));
+  bpf_get_fd_by_id_opts options;
+  std::memset(&options, 0, sizeof(options));
+  options.sz = sizeof(options);
+  options.open_flags = BPF_F_RDONLY;
+  ASSIGN_OR_RETURN(maps[1],
+                   Own(bpf_map_get_fd_by_id_opts(IdOfBpfObject(objects_.Map("tickets")), &options),
+                       "cannot share a map"));
   return maps;
+}
+
+absl::StatusOr<Mapping> Sensor::PageOf(uint32_t slot) const {
+  return Mapping::Shared(objects_.Map("sandboxes"), slot * sizeof(pk_sandbox), sizeof(pk_sandbox));
+}
+
+void Sensor::PublishWatchers() {
+  std::copy(watchers_.begin(), watchers_.end(), control().watchers);
+}
+
+absl::StatusOr<std::map<uint64_t, std::unique_ptr<Sensor::Binding>>> Sensor::Inherit() {
+  // A failure half-way must unbind nothing.
+  std::map<uint64_t, std::unique_ptr<Binding>> bindings;
+  bequeathed_ = true;
+  const int slots = objects_.Map("slot_by_cgroup");
+  for (uint64_t cgroup = 0; bpf_map_get_next_key(slots, &cgroup, &cgroup) == 0;) {
+    uint32_t slot = 0;
+    RETURN_IF_ERROR(Check(bpf_map_lookup_elem(slots, &cgroup, &slot), "cannot read a binding"));
+    ASSIGN_OR_RETURN(Mapping page, PageOf(slot));
+    const pk_sandbox& state = *page.As<pk_sandbox>();
+    RETURN_IF_ERROR(arena_->Reclaim(state.binding.tables));
+    ASSIGN_OR_RETURN(
+        const Mapping header,
+        Mapping::Shared(objects_.Map("arena"), state.binding.tables, sizeof(pk_tables)));
+    std::unique_ptr<Binding>& binding = bindings[state.run];
+    binding.reset(new Binding(*this, slot, std::move(page), *header.As<pk_tables>()));
+    if (state.has_gateway != 0) binding->names_ = PK_MAX_NAMES;
+  }
+  bequeathed_ = false;
+  PublishWatchers();
+  return bindings;
 }
 
 absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest& request) {
@@ -165,14 +153,14 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   while (slot < PK_MAX_SANDBOXES && used_slots_[slot]) ++slot;
   if (slot == PK_MAX_SANDBOXES)
     return Error("the limit of ", PK_MAX_SANDBOXES, " running sandboxes is reached");
-  ASSIGN_OR_RETURN(const Fd cgroup, Open(request.cgroup, O_RDONLY | O_DIRECTORY));
-  struct stat info{};
-  RETURN_IF_ERROR(Check(fstat(cgroup.get(), &info), "cannot identify ", request.cgroup));
 
-  ASSIGN_OR_RETURN(Mapping page, Mapping::Shared(bpf_map__fd(skeleton_->maps.sandboxes),
-                                                 slot * sizeof(pk_sandbox), sizeof(pk_sandbox)));
+  struct stat info{};
+  RETURN_IF_ERROR(Check(stat(request.cgroup.c_str(), &info), "cannot identify ", request.cgroup));
+
+  ASSIGN_OR_RETURN(Mapping page, PageOf(slot));
   pk_sandbox& state = *page.As<pk_sandbox>() = {};
   state.cgroup = info.st_ino;
+  state.run = request.run;
   state.start_ns = request.start_ns;
   state.relay_pipe = request.relay_pipe;
   std::copy_n(request.host_ports.begin(),
@@ -183,19 +171,21 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   std::memcpy(&header, request.tables.data(), sizeof(header));
   std::unique_ptr<Binding> binding(new Binding(*this, slot, std::move(page), header));
 
-  const auto& programs = skeleton_->progs;
-  RETURN_IF_ERROR(AttachToCgroup(cgroup, {programs.on_connect4, programs.on_connect6,
-                                          programs.on_sendmsg4, programs.on_sendmsg6}));
+  PublishWatchers();
+  RETURN_IF_ERROR(AttachToCgroup(request.cgroup, {{"on_connect4", BPF_CGROUP_INET4_CONNECT},
+                                                  {"on_connect6", BPF_CGROUP_INET6_CONNECT},
+                                                  {"on_sendmsg4", BPF_CGROUP_UDP4_SENDMSG},
+                                                  {"on_sendmsg6", BPF_CGROUP_UDP6_SENDMSG}}));
   control().cgroup_levels |= 1ULL << request.level;
-  RETURN_IF_ERROR(Check(bpf_map_update_elem(bpf_map__fd(skeleton_->maps.slot_by_cgroup),
-                                            &state.cgroup, &slot, BPF_NOEXIST),
-                        "cannot bind ", request.cgroup));
+  RETURN_IF_ERROR(
+      Check(bpf_map_update_elem(objects_.Map("slot_by_cgroup"), &state.cgroup, &slot, BPF_NOEXIST),
+            "cannot bind ", request.cgroup));
   return binding;
 }
 
 void Sensor::ForgetWrittenFiles(uint64_t cgroup) {
   constexpr uint32_t kBatch = 4096;
-  const int map = bpf_map__fd(skeleton_->maps.written);
+  const int map = objects_.Map("written");
   std::vector<pk_written_key> keys(kBatch);
   std::vector<uint8_t> values(kBatch);
   uint32_t cursor = 0;
@@ -216,20 +206,22 @@ Sensor::Binding::Binding(Sensor& sensor, uint32_t slot, Mapping page, const pk_t
   sensor_.used_slots_.set(slot_);
   for (size_t syscall = 0; syscall < PK_SYSCALLS; ++syscall) {
     named_[syscall] = (header.named_syscalls[syscall / 64] >> (syscall % 64) & 1) != 0;
-    if (named_[syscall]) sensor_.control().watchers[syscall]++;
+    if (named_[syscall]) sensor_.watchers_[syscall]++;
   }
 }
 
 Sensor::Binding::~Binding() {
-  bpf_map_delete_elem(bpf_map__fd(sensor_.skeleton_->maps.slot_by_cgroup), &state().cgroup);
+  if (sensor_.bequeathed_) return;
+  bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
   if (state().state != PK_RUNNING) std::atomic_ref(sensor_.control().stopping)--;
   for (size_t syscall = 0; syscall < PK_SYSCALLS; ++syscall) {
-    if (named_[syscall]) sensor_.control().watchers[syscall]--;
+    if (named_[syscall]) sensor_.watchers_[syscall]--;
   }
+  sensor_.PublishWatchers();
   if (state().written_files > 0) sensor_.ForgetWrittenFiles(state().cgroup);
-  ForgetIndexes(sensor_.skeleton_->maps.names, state().cgroup, names_);
+  ForgetIndexes(sensor_.objects_.Map("names"), state().cgroup, names_);
   if (state().tickets > 0)
-    ForgetIndexes(sensor_.skeleton_->maps.tickets, state().cgroup,
+    ForgetIndexes(sensor_.objects_.Map("tickets"), state().cgroup,
                   std::min<uint64_t>(state().tickets + 1, PK_MAX_TICKETS));
   for (const auto& [offset, time] : retired_) sensor_.arena_->Release(offset);
   sensor_.arena_->Release(state().binding.tables);
@@ -261,9 +253,8 @@ absl::Status Sensor::Binding::SetName(uint64_t index, const std::string& host,
   std::memcpy(name.address, address.bytes.data(), sizeof(name.address));
   name.size = host.copy(reinterpret_cast<char*>(name.text), PK_MAX_LITERAL);
   names_ = std::max(names_, index + 1);
-  return Check(
-      bpf_map_update_elem(bpf_map__fd(sensor_.skeleton_->maps.names), &key, &name, BPF_ANY),
-      "cannot note the name ", host);
+  return Check(bpf_map_update_elem(sensor_.objects_.Map("names"), &key, &name, BPF_ANY),
+               "cannot note the name ", host);
 }
 
 bool Sensor::Binding::MarkFreezing(uint32_t rule) {

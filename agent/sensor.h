@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "agent/sensor_objects.h"
 #include "agent/table_arena.h"
 #include "base/fd.h"
 #include "base/status.h"
@@ -21,7 +22,6 @@
 #include "policy/model.h"
 
 struct ring_buffer;
-struct sensor_bpf;
 
 namespace picket {
 
@@ -49,6 +49,7 @@ struct BindRequest {
   int level = 0;  // of the cgroup, below the root of its hierarchy
   std::span<const uint8_t> tables;
   Anchors anchors;
+  uint64_t run = 0;
   uint64_t start_ns = 0;
   uint64_t relay_pipe = 0;
   std::vector<uint16_t> host_ports;
@@ -93,11 +94,18 @@ class Sensor {
 
   using Handler = std::function<void(const EventView&)>;
 
-  // Loads the programs. They see nothing until a cgroup is bound.
-  static absl::StatusOr<std::unique_ptr<Sensor>> Load(Handler handler);
+  // Nothing is seen until a cgroup is bound.
+  static absl::StatusOr<std::unique_ptr<Sensor>> Create(SensorObjects objects, Handler handler);
   ~Sensor();
 
   absl::StatusOr<std::unique_ptr<Binding>> Bind(const BindRequest& request);
+
+  // Takes over those that an earlier agent made, by their runs.
+  absl::StatusOr<std::map<uint64_t, std::unique_ptr<Binding>>> Inherit();
+  // From now on bindings outlive their objects, for the next agent to inherit.
+  void Bequeath() { bequeathed_ = true; }
+
+  const SensorObjects& objects() const { return objects_; }
 
   // Readable when there are events.
   int events_fd() const;
@@ -107,21 +115,28 @@ class Sensor {
   // How often the kernel has skipped a program because it was running already on that CPU.
   uint64_t SkippedRuns() const;
 
-  // For a supervisor: the map of sandboxes, the doorbell, then the links, which keep the hooks in
-  // place for as long as it holds them.
+  // For a supervisor: the map of sandboxes, the doorbell, then all the objects, which last for as
+  // long as it holds them.
   std::vector<int> SupervisorFds() const;
-  // Attaches the hooks that only a sandbox with a gateway needs. Returns the maps of
-  // sandboxes and of tickets.
-  absl::StatusOr<std::vector<Fd>> PrepareForGateway(const std::string& cgroup) const;
+  // Attaches the hooks that only a sandbox with a gateway needs.
+  absl::Status HideSteering(const std::string& cgroup) const;
+  // The maps of sandboxes and of tickets.
+  absl::StatusOr<std::vector<Fd>> GatewayFds() const;
 
  private:
   Sensor() = default;
-  absl::Status Start();
-  pk_control& control() const;
+  pk_control& control() const { return *control_.As<pk_control>(); }
+  absl::StatusOr<Mapping> PageOf(uint32_t slot) const;
+  absl::Status AttachToCgroup(const std::string& cgroup,
+                              std::initializer_list<std::pair<const char*, int>> programs) const;
+  void PublishWatchers();
   void ForgetWrittenFiles(uint64_t cgroup);
 
   Handler handler_;
-  sensor_bpf* skeleton_ = nullptr;
+  SensorObjects objects_;
+  Mapping control_;
+  std::array<uint16_t, PK_SYSCALLS> watchers_{};
+  bool bequeathed_ = false;
   ring_buffer* ring_ = nullptr;
   std::unique_ptr<TableArena> arena_;
   std::bitset<PK_MAX_SANDBOXES> used_slots_;

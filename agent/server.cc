@@ -20,10 +20,38 @@ constexpr absl::Duration kCheckpointInterval = absl::Seconds(5);
 
 absl::Status Server::Start(Fd listener) {
   listener_ = std::move(listener);
-  ASSIGN_OR_RETURN(sensor_, Sensor::Load([this](const EventView& event) { OnEvent(event); }));
-  WaitForEvents();
+  RETURN_IF_ERROR(InheritSandboxes());
+  PruneSoon();
   LeaveIfIdle();
   return loop_.Watch(listener_.get(), [this] { Accept(); });
+}
+
+void Server::Client::Tell(const Json& notice) {
+  if (channel) {
+    channel->Send(notice).IgnoreError();
+  } else {
+    backlog.push_back(notice);
+  }
+}
+
+Recorder::Notify Server::NotifierOf(const std::string& sandbox) {
+  return [this, sandbox](const Json& notice) {
+    if (Client* supervisor = FindSupervisor(sandbox)) supervisor->Tell(notice);
+  };
+}
+
+void Server::PruneSoon() {
+  if (std::exchange(prune_due_, true)) return;
+  loop_.After(prune_delay_, [this] {
+    prune_due_ = false;
+    const absl::Duration start = MonotonicNow();
+    std::set<std::string> running;
+    for (const LedgerEntry& entry : ReadLedger(state_)) running.insert(entry.trail);
+    for (const std::string& trail : PruneTrails(state_, config_.retention, running))
+      spdlog::info("deleted {}, which is past the retention", trail);
+    // However many trails there are, listing them takes a small share of the time.
+    prune_delay_ = std::max(absl::Seconds(1), 100 * (MonotonicNow() - start));
+  });
 }
 
 void Server::OnEvent(const EventView& event) {
@@ -40,15 +68,22 @@ void Server::WaitForEvents() {
     loop_.Forget(sensor_->events_fd());
     DrainWhileBusy();
   });
-  if (!watching.ok()) loop_.After(kBatchInterval, [this] { DrainWhileBusy(); });
+  if (!watching.ok()) DrainSoon(kBatchInterval);
+}
+
+void Server::DrainSoon(absl::Duration delay) {
+  if (std::exchange(drain_due_, true)) return;
+  loop_.After(delay, [this] {
+    drain_due_ = false;
+    DrainWhileBusy();
+  });
 }
 
 void Server::DrainWhileBusy() {
   const size_t events = sensor_->Drain();
   FlushTrails();
   if (events == 0) return WaitForEvents();
-  loop_.After(events > kBacklogEvents ? absl::ZeroDuration() : kBatchInterval,
-              [this] { DrainWhileBusy(); });
+  DrainSoon(events > kBacklogEvents ? absl::ZeroDuration() : kBatchInterval);
   if (std::exchange(checkpoint_due_, true)) return;
   loop_.After(kCheckpointInterval, [this] {
     checkpoint_due_ = false;
@@ -60,15 +95,15 @@ void Server::DrainWhileBusy() {
 void Server::FlushTrails() {
   for (auto& [number, client] : clients_) {
     if (!client.sandbox) continue;
-    if (const absl::Status flushed = client.sandbox->Flush(); !flushed.ok()) {
-      Stop(client, {{"reason", "supervisor"}, {"error", std::string(flushed.message())}});
-    }
+    if (const absl::Status flushed = client.sandbox->Flush();
+        !flushed.ok() && client.sandbox->Hold(flushed))
+      client.Tell({{"op", "held"}, {"error", std::string(flushed.message())}});
   }
 }
 
 void Server::Stop(Client& client, const Json& why) {
   if (std::exchange(client.stopping, true)) return;
-  client.channel.Send({{"op", "stop"}, {"why", why}}).IgnoreError();
+  client.Tell({{"op", "stop"}, {"why", why}});
   client.sandbox->Kill();
 }
 
@@ -86,34 +121,41 @@ void Server::Accept() {
 
 void Server::Serve(uint64_t number) {
   Client& client = clients_.at(number);
-  absl::StatusOr<std::optional<Json>> received = client.channel.TryReceive();
+  absl::StatusOr<std::optional<Json>> received = client.channel->TryReceive();
   if (!received.ok()) {
-    loop_.Forget(client.channel.fd());
+    loop_.Forget(client.channel->fd());
     return Sweep(number, 0);
   }
   std::optional<Json>& request = *received;
   if (!request) return;
   const absl::StatusOr<Json> reply = Handle(number, client, *std::move(request));
   if (!reply.ok()) {
-    client.channel.Send({{"op", "reply"}, {"error", std::string(reply.status().message())}})
-        .IgnoreError();
+    client.Tell({{"op", "reply"}, {"error", std::string(reply.status().message())}});
   } else if (!reply->is_null()) {
     std::vector<int> fds = reply->contains("slot") ? sensor_->SupervisorFds() : std::vector<int>();
     const std::vector<Fd> owned = std::exchange(client.reply_fds, {});
     for (const Fd& fd : owned) fds.push_back(fd.get());
-    client.channel.Send({{"op", "reply"}, {"result", *reply}}, fds).IgnoreError();
+    client.channel->Send({{"op", "reply"}, {"result", *reply}}, fds).IgnoreError();
   }
 }
 
 absl::StatusOr<Json> Server::Handle(uint64_t number, Client& client, Json request) {
   const std::string op = TextOf(request, "op");
   if (op == "hello") {
-    if (NumberOf(request, "version") == kProtocolVersion) return Json::object();
+    RenewSensor();
+    if (NumberOf(request, "version") == kProtocolVersion)
+      return Json{{"hooks", sensor_->objects().hooks()}, {"config", config_.named_file}};
     return Error("the running agent (process ", getpid(),
                  ") is of another version of Picket; let its sandboxes finish, or stop it");
   }
   if (op == "kill" || op == "resume" || op == "allow") return HandleOperator(number, request);
   if (client.sandbox) return HandleSupervisor(client, request);
+  if (op == "rejoin") return Rejoin(number, request);
+  if (op == "yield") {
+    if (!on_demand_) return Error("it was started by hand; stop it first");
+    Shutdown();
+    return Json::object();
+  }
   if (op == "reserve") return Reserve(client, std::move(request));
   return Error("unknown request ", Quoted(op));
 }
@@ -126,14 +168,16 @@ Server::Client* Server::FindSupervisor(const std::string& sandbox) {
 }
 
 absl::StatusOr<Json> Server::Reserve(Client& client, Json request) {
-  if (shutting_down_) return Error("the agent is shutting down");
+  if (TextOf(FieldOf(request, "start"), "sensor") !=
+      NameIn(kHookSetNames, sensor_->objects().hooks()))
+    return Error("the agent has just changed its hooks; try again");
   if (const std::string name = TextOf(request, "sandbox"); FindSupervisor(name) != nullptr) {
     return Error("a sandbox named ", Quoted(name), " is running already");
   }
-  const auto notify = [&client](const Json& notice) { client.channel.Send(notice).IgnoreError(); };
-  ASSIGN_OR_RETURN(client.sandbox, WatchedSandbox::Reserve({state_, key_, *sensor_, metrics_, loop_,
-                                                            [this] { FlushTrails(); }},
-                                                           std::move(request), client.pid, notify));
+  const Recorder::Notify notify = NotifierOf(TextOf(request, "sandbox"));
+  ASSIGN_OR_RETURN(client.sandbox,
+                   WatchedSandbox::Reserve(node(), std::move(request), client.pid, notify));
+  client.reply_fds.push_back(client.sandbox->TakeLease());
   return Json{{"trail", client.sandbox->entry().trail}};
 }
 
@@ -162,9 +206,8 @@ absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& reques
   } else if (op == "limit") {
     sandbox.NoteLimit(request);
   } else if (op == "frozen" && sandbox.cgroup_id() != 0) {
-    sandbox.NoteFrozen(request);
     // Echoed, so that the user hears of it after its cause, and when `resume` will work.
-    client.channel.Send(request).IgnoreError();
+    if (sandbox.NoteFrozen(request)) client.Tell(request);
   } else if (op == "finish" && FieldOf(request, "end").is_object()) {
     Finish(client, FieldOf(request, "end"));
   } else {
@@ -187,30 +230,30 @@ absl::StatusOr<Json> Server::HandleOperator(uint64_t number, const Json& request
     // The policy is the supervisor's to change.
     Json order = request;
     order["operator"] = number;
-    RETURN_IF_ERROR(supervisor->channel.Send(order));
+    supervisor->Tell(order);
     supervisor->allowers.push_back(number);
     return Json();
   }
   RETURN_IF_ERROR(supervisor->sandbox->Resume(TextOf(request, "by")));
   FlushTrails();
-  RETURN_IF_ERROR(supervisor->channel.Send({{"op", "resume"}}));
+  supervisor->Tell({{"op", "resume"}});
   return Json::object();
 }
 
 void Server::AnswerOperator(uint64_t number, const std::string& error) {
   Json reply = {{"op", "reply"}};
   if (!error.empty()) reply["error"] = error;
-  if (clients_.contains(number)) clients_.at(number).channel.Send(reply).IgnoreError();
+  if (clients_.contains(number)) clients_.at(number).Tell(reply);
 }
 
 void Server::Finish(Client& client, Json end) {
   // Replies go first: releasing the sandbox's map entries need not delay anyone.
-  client.channel.Send({{"op", "reply"}, {"result", client.sandbox->Finish(std::move(end))}})
-      .IgnoreError();
+  client.Tell({{"op", "reply"}, {"result", client.sandbox->Finish(std::move(end))}});
   for (const uint64_t killer : client.killers) AnswerOperator(killer, "");
   for (const uint64_t allower : client.allowers) AnswerOperator(allower, "the sandbox has ended");
   by_cgroup_.erase(client.sandbox->cgroup_id());
   client.sandbox.reset();
+  PruneSoon();
 }
 
 // The client has gone. If it left a sandbox, that is ended and removed.
@@ -235,22 +278,10 @@ void Server::Sweep(uint64_t number, int tries) {
 }
 
 void Server::LeaveIfIdle() {
-  if (!clients_.empty()) return;
-  if (shutting_down_) return loop_.Stop();
-  if (!on_demand_) return;
+  if (!clients_.empty() || !on_demand_) return;
   loop_.After(kIdleLife, [this, accepted = accepted_] {
     if (accepted == accepted_) loop_.Stop();
   });
-}
-
-void Server::Shutdown() {
-  shutting_down_ = true;
-  for (auto& [number, client] : clients_) {
-    if (client.sandbox)
-      Stop(client, {{"reason", "supervisor"}, {"error", "the agent was stopped"}});
-  }
-  loop_.After(absl::Seconds(10), [this] { loop_.Stop(); });
-  LeaveIfIdle();
 }
 
 }  // namespace picket

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
+#include "agent/config.h"
 #include "agent/metrics.h"
 #include "agent/sensor.h"
 #include "agent/watched_sandbox.h"
@@ -22,17 +23,26 @@ inline constexpr absl::Duration kIdleLife = absl::Seconds(3);
 
 class Server {
  public:
-  Server(const StateFolder& state, const NodeKey& key, Metrics& metrics, EventLoop& loop,
-         bool on_demand)
-      : state_(state), key_(key), metrics_(metrics), loop_(loop), on_demand_(on_demand) {}
+  Server(const StateFolder& state, const AgentConfig& config, const NodeKey& key, Metrics& metrics,
+         EventLoop& loop, bool on_demand)
+      : state_(state),
+        config_(config),
+        key_(key),
+        metrics_(metrics),
+        loop_(loop),
+        on_demand_(on_demand) {}
+  ~Server();
 
   absl::Status Start(Fd listener);
-  // Ends every sandbox, since nothing would record it, then stops the loop.
+  // Leaves the sandboxes running, and their trails whole, for the next agent. Then stops the loop.
   void Shutdown();
 
  private:
   struct Client {
-    Channel channel;
+    void Tell(const Json& notice);
+
+    std::optional<Channel> channel;  // empty for an inherited sandbox, until its supervisor is back
+    std::vector<Json> backlog;       // notices that wait for that
     pid_t pid = 0;
     std::unique_ptr<WatchedSandbox> sandbox;
     // Operators, by client number, who are waiting for this sandbox to end.
@@ -43,6 +53,20 @@ class Server {
     std::vector<Fd> reply_fds;  // go with the next reply
   };
 
+  // These are in succession.cc.
+  absl::Status UseSensor(absl::StatusOr<SensorObjects> objects);
+  absl::Status LoadSensor();
+  absl::Status InheritSandboxes();
+  void AwaitSupervisor(uint64_t number);
+  absl::StatusOr<Json> Rejoin(uint64_t number, const Json& request);
+  void RenewSensor();
+  void HandOver(int tries);
+
+  Node node() {
+    return {state_, key_, config_.retention, *sensor_, metrics_, loop_, [this] { FlushTrails(); }};
+  }
+  Recorder::Notify NotifierOf(const std::string& sandbox);
+  void PruneSoon();
   void Accept();
   void Serve(uint64_t number);
   // Returns the reply, or null where none is due yet.
@@ -59,20 +83,29 @@ class Server {
 
   void OnEvent(const EventView& event);
   void WaitForEvents();
+  void DrainSoon(absl::Duration delay = absl::ZeroDuration());
   void DrainWhileBusy();
   void FlushTrails();
 
   const StateFolder& state_;
+  const AgentConfig& config_;
   const NodeKey& key_;
   Metrics& metrics_;
   EventLoop& loop_;
   const bool on_demand_;
   Fd listener_;
   std::unique_ptr<Sensor> sensor_;
+  // Inherited bindings that no ledger entry names. They refuse everything until their supervisors
+  // have ended them.
+  std::map<uint64_t, std::unique_ptr<Sensor::Binding>> unclaimed_;
   std::map<uint64_t, Client> clients_;
   absl::flat_hash_map<uint64_t, WatchedSandbox*> by_cgroup_;
   uint64_t accepted_ = 0;
   bool checkpoint_due_ = false;
+  bool prune_due_ = false;
+  bool drain_due_ = false;
+  absl::Duration prune_delay_ = absl::Seconds(1);
+  bool sensor_is_outdated_ = false;
   bool shutting_down_ = false;
 };
 

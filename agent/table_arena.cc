@@ -8,15 +8,22 @@
 
 namespace picket {
 
+namespace {
+
+constexpr size_t kPage = 4096;
+
+size_t InWholePages(size_t bytes) { return (bytes + kPage - 1) / kPage * kPage; }
+
+}  // namespace
+
 absl::StatusOr<uint32_t> TableArena::Acquire(std::span<const uint8_t> tables) {
-  constexpr size_t kPage = 4096;
   const std::string hash = Sha256({reinterpret_cast<const char*>(tables.data()), tables.size()});
   for (auto& [offset, block] : blocks_) {
     if (block.hash != hash) continue;
     block.users++;
     return offset;
   }
-  const size_t size = (tables.size() + kPage - 1) / kPage * kPage;
+  const size_t size = InWholePages(tables.size());
   uint32_t free = 0;
   for (const auto& [offset, block] : blocks_) {
     if (free + size <= offset) break;
@@ -30,6 +37,15 @@ absl::StatusOr<uint32_t> TableArena::Acquire(std::span<const uint8_t> tables) {
   std::copy(tables.begin(), tables.end(), pages.As<uint8_t>());
   blocks_[free] = {size, hash, 1};
   return free;
+}
+
+absl::Status TableArena::Reclaim(uint32_t offset) {
+  ASSIGN_OR_RETURN(const Mapping header, Mapping::Shared(map_fd_, offset, kPage));
+  const size_t size = header.As<pk_tables>()->size;
+  ASSIGN_OR_RETURN(const Mapping pages, Mapping::Shared(map_fd_, offset, size));
+  Block& block = blocks_[offset];
+  block = {InWholePages(size), Sha256({pages.As<char>(), size}), block.users + 1};
+  return absl::OkStatus();
 }
 
 void TableArena::Release(uint32_t offset) {

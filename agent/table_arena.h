@@ -17,6 +17,8 @@ class TableArena {
 
   // Returns the offset, which is the caller's until it calls Release.
   absl::StatusOr<uint32_t> Acquire(std::span<const uint8_t> tables);
+  // The same, for tables that an earlier agent put there.
+  absl::Status Reclaim(uint32_t offset);
   void Release(uint32_t offset);
 
  private:

@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "agent/cgroup_tree.h"
 #include "base/event_loop.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "policy/values.h"
 
@@ -33,7 +34,7 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   sandbox->tables_ = std::move(request["tables"].get_binary());
 
   Json& start = request["start"];
-  sandbox->tier_ = TextOf(start, "tier");
+
   sandbox->anchors_ = {TextOf(start, "workspace"), TextOf(start, "home")};
   start["policy"]["hash"] = Sha256(ToLine(start["policy"]));
   utsname system{};
@@ -45,18 +46,86 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   ASSIGN_OR_RETURN(sandbox->trail_,
                    TrailWriter::Create(entry.trail, entry.sandbox, now, caller, node.key));
   sandbox->trail_->Add("start", absl::ZeroDuration(), Fields().AppendJson(start));
+  const Json brief = {{"run", TextOf(request, "run")},
+                      {"tier", TextOf(start, "tier")},
+                      {"rules", FieldOf(request, "rules")},
+                      {"marks", FieldOf(request, "marks")}};
   absl::Status stored = sandbox->Flush();
+  absl::StatusOr<Fd> lease = WriteBrief(node.state, entry.sandbox, brief);
+  stored.Update(lease.status());
   if (stored.ok()) stored = WriteLedger(node.state, entry);
   if (!stored.ok()) {
     unlink(entry.trail.c_str());
+    RemoveFromLedger(node.state, entry.sandbox);
     return stored;
   }
-  sandbox->recorder_ =
-      std::make_unique<Recorder>(*sandbox->trail_, node.metrics, TextOf(request, "run"),
-                                 FieldOf(request, "rules"), TextsOf(request, "marks"), notify);
-  sandbox->notify_ = notify;
-  node.metrics.CountStart(sandbox->tier_);
+  sandbox->lease_ = *std::move(lease);
+  sandbox->BeginRecording(brief, notify);
   return sandbox;
+}
+
+void WatchedSandbox::BeginRecording(const Json& brief, const Recorder::Notify& notify) {
+  run_ = std::strtoull(TextOf(brief, "run").c_str(), nullptr, 16);
+  tier_ = TextOf(brief, "tier");
+  notify_ = notify;
+  recorder_ = std::make_unique<Recorder>(*trail_, node_.metrics, TextOf(brief, "run"),
+                                         FieldOf(brief, "rules"), TextsOf(brief, "marks"), notify);
+  node_.metrics.CountStart(tier_);
+}
+
+absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Inherit(
+    const Node& node, const LedgerEntry& entry,
+    std::map<uint64_t, std::unique_ptr<Sensor::Binding>>& bindings,
+    const Recorder::Notify& notify) {
+  std::unique_ptr<WatchedSandbox> sandbox(new WatchedSandbox(node));
+  sandbox->entry_ = entry;
+  ASSIGN_OR_RETURN(sandbox->trail_, TrailWriter::Reopen(entry.trail, node.key));
+  sandbox->BeginRecording(ReadBrief(node.state, entry.sandbox), notify);
+  if (const absl::Status recalled = sandbox->recorder_->Recall(); !recalled.ok())
+    spdlog::error("the counts of {} start afresh: {}", entry.sandbox,
+                  std::string(recalled.message()));
+  sandbox->started_ = MonotonicNow() - (absl::Now() - sandbox->trail_->start());
+  if (auto found = bindings.extract(sandbox->run_)) {
+    sandbox->binding_ = std::move(found.mapped());
+    sandbox->started_ = absl::Nanoseconds(sandbox->binding_->state().start_ns);
+  }
+  sandbox->skipped_runs_ = node.sensor.SkippedRuns();
+  sandbox->NoteSuccession();
+  return sandbox;
+}
+
+// These are dated like the last record, since the events that waited in the ring come after them.
+void WatchedSandbox::NoteSuccession() {
+  const absl::Duration mono;
+  trail_->Add("agent", mono, Fields().Text("picket", PICKET_VERSION));
+  if (!binding_)
+    return recorder_->AddUncountedGap(
+        "the agent died, and with it the events that it had not yet written", mono);
+  pk_sandbox& state = binding_->state();
+  if (state.unwritten > 0)
+    recorder_->AddGap(state.unwritten, "the agent died with at most so many events not yet written",
+                      mono);
+  if (std::exchange(state.handed_over, 0) == 0 && state.has_gateway != 0)
+    recorder_->AddUncountedGap(
+        "the agent died, and with it any records on their way from the gateway", mono);
+}
+
+void WatchedSandbox::HandOver() {
+  if (!binding_) return;
+  if (gateway_) gateway_->HandOver();
+  recorder_->Finish(Mono());
+  trail_->Checkpoint();
+  binding_->state().handed_over = Flush().ok() ? 1 : 0;
+}
+
+absl::Status WatchedSandbox::Flush() {
+  constexpr off_t kBytesBetweenChecks = 256 << 10;
+  RETURN_IF_ERROR(trail_->Flush());
+  if (binding_ && binding_->state().unwritten != 0) binding_->state().unwritten = 0;
+  if (trail_->size() < room_until_) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckRoom(node_.state, node_.retention, trail_->size()));
+  room_until_ = trail_->size() + kBytesBetweenChecks;
+  return absl::OkStatus();
 }
 
 absl::Duration WatchedSandbox::Mono() const { return MonotonicNow() - started_; }
@@ -70,6 +139,7 @@ absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
                          .level = static_cast<int>(NumberOf(request, "level")),
                          .tables = tables,
                          .anchors = anchors_,
+                         .run = run_,
                          .start_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(started_)),
                          .relay_pipe = static_cast<uint64_t>(NumberOf(request, "relay_pipe")),
                          .host_ports = host_ports}));
@@ -79,7 +149,10 @@ absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
 
 absl::StatusOr<std::vector<Fd>> WatchedSandbox::ConnectGateway() {
   if (!binding_ || gateway_) return Error("the sandbox cannot take a gateway now");
-  ASSIGN_OR_RETURN(std::vector<Fd> fds, node_.sensor.PrepareForGateway(entry_.cgroups[0]));
+  if (binding_->state().has_gateway == 0)
+    RETURN_IF_ERROR(node_.sensor.HideSteering(entry_.cgroups[0]));
+  binding_->state().has_gateway = 1;
+  ASSIGN_OR_RETURN(std::vector<Fd> fds, node_.sensor.GatewayFds());
   ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_STREAM));
   fcntl(ends.first.get(), F_SETFL, O_NONBLOCK);
   ASSIGN_OR_RETURN(gateway_, GatewayLink::Create({node_.loop, node_.sensor, *binding_, *recorder_,
@@ -101,16 +174,14 @@ absl::Status WatchedSandbox::ChangePolicy(const Json& request) {
 
 void WatchedSandbox::OnEvent(const EventView& event) {
   if (gateway_ && (event->marks | event->new_marks) != 0) gateway_->NoteMarks();
+  binding_->state().unwritten++;
   recorder_->OnEvent(event);
   std::atomic_ref drained(binding_->state().drained_bytes);
   drained.store(drained.load(std::memory_order_relaxed) + event.bytes(), std::memory_order_relaxed);
 }
 
 void WatchedSandbox::NoteLimit(const Json& request) {
-  node_.metrics.CountLimit(TextOf(request, "limit"));
-  trail_->Add(
-      "limit", Mono(),
-      Fields().Text("limit", TextOf(request, "limit")).Text("value", TextOf(request, "value")));
+  recorder_->NoteLimit(TextOf(request, "limit"), TextOf(request, "value"), Mono());
 }
 
 void WatchedSandbox::SetFrozen(bool frozen, const Fields& why) {
@@ -120,12 +191,23 @@ void WatchedSandbox::SetFrozen(bool frozen, const Fields& why) {
     spdlog::error("{}", std::string(noted.message()));
 }
 
-void WatchedSandbox::NoteFrozen(const Json& request) {
+bool WatchedSandbox::NoteFrozen(const Json& request) {
+  if (entry_.frozen) return false;
   SetFrozen(true, Fields().Text("rule", TextOf(request, "rule")));
+  return true;
+}
+
+bool WatchedSandbox::Hold(const absl::Status& cause) {
+  if (!binding_ || std::exchange(held_, true)) return false;
+  if (!WriteExisting(entry_.cgroups[0] + "/cgroup.freeze", "1").ok()) Kill();
+  SetFrozen(true, Fields().Text("error", cause.message()));
+  return true;
 }
 
 absl::Status WatchedSandbox::Resume(const std::string& by) {
   if (!entry_.frozen) return Error("the sandbox ", Quoted(entry_.sandbox), " is not frozen");
+  RETURN_IF_ERROR(Flush());
+  held_ = false;
   binding_->MarkResumed();
   SetFrozen(false, Fields().Text("by", by));
   return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include "agent/recorder.h"
 #include "agent/sensor.h"
 #include "audit/node_key.h"
+#include "audit/retention.h"
 #include "audit/state_folder.h"
 #include "audit/trail_writer.h"
 #include "base/json.h"
@@ -23,6 +24,7 @@ namespace picket {
 struct Node {
   const StateFolder& state;
   const NodeKey& key;
+  const Retention& retention;
   Sensor& sensor;
   Metrics& metrics;
   EventLoop& loop;
@@ -36,6 +38,17 @@ class WatchedSandbox {
                                                                  pid_t supervisor,
                                                                  const Recorder::Notify& notify);
 
+  // Carries on where an earlier agent left off, with its binding if that is among `bindings`.
+  static absl::StatusOr<std::unique_ptr<WatchedSandbox>> Inherit(
+      const Node& node, const LedgerEntry& entry,
+      std::map<uint64_t, std::unique_ptr<Sensor::Binding>>& bindings,
+      const Recorder::Notify& notify);
+  // Leaves the trail whole for the next agent. Call it with the events drained.
+  void HandOver();
+
+  // For the supervisor to hold, so that a later agent can tell that it is alive.
+  Fd TakeLease() { return std::move(lease_); }
+
   // From here on, the sensor judges the cgroup. Returns the sandbox's slot.
   absl::StatusOr<uint32_t> Arm(const Json& request);
 
@@ -44,12 +57,16 @@ class WatchedSandbox {
   absl::Status ChangePolicy(const Json& request);
   void OnEvent(const EventView& event);
   void NoteLimit(const Json& request);
-  void NoteFrozen(const Json& request);
+  // Returns whether that is news.
+  bool NoteFrozen(const Json& request);
+  // Freezes it because its trail cannot be written. Returns whether that is news.
+  bool Hold(const absl::Status& cause);
   absl::Status Resume(const std::string& by);
   // Needs no help from the supervisor, which may be stopped or dead.
   void Kill();
 
-  absl::Status Flush() { return trail_->Flush(); }
+  // Also fails where the trail has no room to grow.
+  absl::Status Flush();
   void Checkpoint() { trail_->Checkpoint(); }
 
   // Call once the cgroup is empty and its events are drained. `end` has the fields of the last
@@ -63,6 +80,8 @@ class WatchedSandbox {
  private:
   explicit WatchedSandbox(const Node& node) : node_(node) {}
   absl::Duration Mono() const;
+  void BeginRecording(const Json& brief, const Recorder::Notify& notify);
+  void NoteSuccession();
   void SetFrozen(bool frozen, const Fields& why);
 
   Node node_;
@@ -72,6 +91,10 @@ class WatchedSandbox {
   std::vector<uint8_t> tables_;
   absl::Duration started_;
   uint64_t skipped_runs_ = 0;
+  uint64_t run_ = 0;
+  Fd lease_;
+  off_t room_until_ = 0;  // the trail's size at which its room is checked again
+  bool held_ = false;
   std::unique_ptr<TrailWriter> trail_;
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Sensor::Binding> binding_;

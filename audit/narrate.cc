@@ -78,6 +78,7 @@ std::string Subject(const Record& record) {
     return absl::StrCat("limit ", record.Text("/limit"), " of ", record.Text("/value"), " was hit");
   if (type == "mark") return absl::StrCat("mark ", record.Text("/mark"));
   if (type == "state") return absl::StrCat("sandbox ", record.Text("/state"));
+  if (type == "agent") return "another agent took over";
   if (type == "gap") {
     const std::string count =
         record.Flag("/uncounted") ? "uncounted" : absl::StrCat(record.Number("/lost").value_or(0));

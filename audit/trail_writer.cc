@@ -100,14 +100,14 @@ absl::string_view TrailWriter::FinishLine(size_t start) {
 
 void TrailWriter::AppendSignature(absl::string_view message) {
   const absl::StatusOr<std::string> signature = key_.Sign(message);
-  status_.Update(signature.status());
+  broken_.Update(signature.status());
   absl::StrAppend(&buffer_, ",\"signature\":\"", signature.value_or(""), "\"");
 }
 
 absl::string_view TrailWriter::Add(absl::string_view type, absl::Duration mono,
                                    const Fields& fields) {
   if (unsigned_records_ >= kRecordsPerCheckpoint) Checkpoint();
-  if (buffer_.size() >= kFlushBytes) Flush().IgnoreError();
+  if (buffer_.size() >= kFlushBytes && !stalled_) Flush().IgnoreError();
   const size_t start = BeginLine(type, mono);
   buffer_ += fields.text();
   unsigned_records_++;
@@ -132,16 +132,16 @@ absl::Status TrailWriter::End(absl::Duration mono, const Fields& fields) {
 }
 
 absl::Status TrailWriter::Flush() {
-  if (status_.ok()) {
-    if (const absl::Status wrote = WriteAll(file_.get(), buffer_); wrote.ok()) {
-      written_ += static_cast<off_t>(buffer_.size());
-    } else {
-      status_ = Error("the trail ", path_, ": ", wrote.message());
-      status_.Update(Check(ftruncate(file_.get(), written_), "cannot remove a torn record"));
-    }
+  RETURN_IF_ERROR(broken_);
+  const absl::Status wrote = WriteAll(file_.get(), buffer_);
+  stalled_ = !wrote.ok();
+  if (stalled_) {
+    broken_ = Check(ftruncate(file_.get(), written_), "cannot remove a torn record");
+    return Error("the trail ", path_, ": ", wrote.message());
   }
+  written_ += static_cast<off_t>(buffer_.size());
   buffer_.clear();
-  return status_;
+  return absl::OkStatus();
 }
 
 }  // namespace picket

@@ -36,9 +36,10 @@ class TrailWriter {
   void Checkpoint();
   absl::Status End(absl::Duration mono, const Fields& fields);
 
-  // Writes what is buffered. After a failure the file ends with a whole record, and nothing more
-  // is added to it.
+  // Writes what is buffered. After a failure the file ends with a whole record, and the rest waits
+  // for the next call.
   absl::Status Flush();
+  off_t size() const { return written_; }
 
   absl::Time start() const { return start_; }
   const std::string& path() const { return path_; }
@@ -62,7 +63,8 @@ class TrailWriter {
   std::string second_text_;
   std::string buffer_;
   off_t written_ = 0;
-  absl::Status status_;
+  bool stalled_ = false;
+  absl::Status broken_;  // a failure that no later try can mend
 };
 
 }  // namespace picket

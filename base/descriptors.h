@@ -15,7 +15,7 @@
 
 namespace picket {
 
-inline constexpr size_t kMaxPassedFds = 32;
+inline constexpr size_t kMaxPassedFds = 128;
 inline constexpr size_t kControlBytes =
     CMSG_SPACE(kMaxPassedFds * sizeof(int)) + CMSG_SPACE(sizeof(ucred));
 

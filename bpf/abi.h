@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 // Raised with every change to this file: a launcher and an agent must agree on it.
-enum { PK_ABI_VERSION = 2 };
+enum { PK_ABI_VERSION = 3 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
@@ -64,7 +64,8 @@ enum pk_unknown {
   PK_UNKNOWN_ANCESTOR = 16,
   PK_UNKNOWN_WRITTEN = 32,
   PK_UNKNOWN_HOST = 64,
-  PK_UNKNOWN_RULES = 128,  // more rules matched than an event can name
+  PK_UNKNOWN_RULES = 128,   // more rules matched than an event can name
+  PK_UNKNOWN_RESULT = 256,  // of a call that is still under way; never in an event
 };
 
 // Each kind of subject has its own tree of patterns.
@@ -93,6 +94,7 @@ struct pk_tables {
   __u32 triggers;  // a pk_list of rules for each test
   __u32 buckets;   // a pk_list of edges for each hash bucket
   __u32 bucket_mask;
+  __u64 size;  // of all the tables, in bytes
   struct pk_list all_rules[PK_KINDS];
   struct pk_list untriggered_rules[PK_KINDS];
   __u64 named_syscalls[PK_SYSCALLS / 64];
@@ -214,6 +216,11 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   __u64 written_files;
   __u64 markings;  // events that set a mark, new or not; raised after the mark is set
   __u64 tickets;
+  // These four are the agent's, for the one that comes after it.
+  __u64 run;        // tells this sandbox from any other of its name
+  __u64 unwritten;  // events that have left the ring, and may not be in the trail yet
+  __u32 has_gateway;
+  __u32 handed_over;  // the last agent left in good order
   __u32 state;
   __u32 freeze_rule;  // rules here are indexes plus one
   __u32 kill_rule;

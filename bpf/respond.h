@@ -4,6 +4,7 @@
 #define PICKET_BPF_RESPOND_H_
 
 #include "bpf/abi.h"
+#include "bpf/pending.h"
 #include "bpf/prelude.h"
 #include "bpf/scope.h"
 
@@ -118,6 +119,18 @@ PK_GLOBAL int respond(struct scratch* s, struct pk_sandbox* sandbox, __u32 progr
     if (progress == NOT_SEEN) event->outcome = PK_KILLED;
   }
   return emit(s, sandbox);
+}
+
+// Finishes the verdict that an earlier hook left for this syscall. Returns whether there was one.
+PK_INLINE int finish_pending(struct scratch* s, struct pk_sandbox* sandbox) {
+  struct pk_event* event = &s->m.event;
+  if (!take_pending(s)) return 0;
+  if (event->kind == SETTLED) return 1;
+  // The kernel's own restart codes, from 512 up, are no failure either.
+  const int under_way = s->result == -EINPROGRESS || s->result <= -512;
+  if (!event->error && s->result < 0 && !under_way) event->error = -s->result;
+  respond(s, sandbox, event->error ? FAILED : TOOK_EFFECT);
+  return 1;
 }
 
 #endif  // PICKET_BPF_RESPOND_H_

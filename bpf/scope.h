@@ -31,6 +31,7 @@ struct scratch {
   __s64 result;
   __u32 syscall;
   __u32 busy;
+  __u32 slot;
   __u32 signalled;
 
   // A path is built backwards, from its last component, in `walk`.
@@ -46,6 +47,7 @@ struct scratch {
   __u64 path_hash;
   struct pk_span hashing;
   __u32 found_written;
+  const void* place[2];  // laid out as a `struct path`
   __u8 walk[2 * PK_MAX_PATH];
   __u8 request[2 * PK_MAX_PATH];
 };
@@ -56,6 +58,7 @@ struct walk {
 
 struct pk_control control SEC(".data.control");
 const volatile __u32 scratch_slots = 1;
+const volatile __u32 has_lsm = 0;
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -135,6 +138,7 @@ PK_INLINE struct scratch* claim_scratch(void) {
     const __u32 slot = (first + i) % scratch_slots;
     struct scratch* s = bpf_map_lookup_elem(&scratches, &slot);
     if (s && __sync_val_compare_and_swap(&s->busy, 0, 1) == 0) {
+      s->slot = slot;
       s->signalled = 0;
       return s;
     }
@@ -142,7 +146,27 @@ PK_INLINE struct scratch* claim_scratch(void) {
   return 0;
 }
 
+// On 6.1 a global function's argument cannot be the source of a map's value, but this can.
+PK_INLINE struct scratch* as_map_memory(const struct scratch* s) {
+  const __u32 slot = s->slot;
+  return bpf_map_lookup_elem(&scratches, &slot);
+}
+
 PK_INLINE void release_scratch(struct scratch* s) { __sync_lock_test_and_set(&s->busy, 0); }
+
+// Notes the number and the arguments of the syscall that the current thread is in.
+PK_GLOBAL int read_call(struct scratch* s) {
+  if (!s) return 0;
+  const struct pt_regs* regs = (const struct pt_regs*)bpf_task_pt_regs(bpf_get_current_task_btf());
+  s->syscall = regs->orig_ax;
+  s->arguments[0] = regs->di;
+  s->arguments[1] = regs->si;
+  s->arguments[2] = regs->dx;
+  s->arguments[3] = regs->r10;
+  s->arguments[4] = regs->r8;
+  s->arguments[5] = regs->r9;
+  return 0;
+}
 
 // Starts an event of the current process. One that the sensor did not see being born is judged
 // as if its lineage were too long to read.

@@ -23,7 +23,7 @@ int AgentCommand(const Invocation& invocation) {
     return Fail(Error("the agent needs root; run: sudo picket agent"), kExitFinding);
 
   Fd report(on_demand ? kAgentReportFd : -1);
-  absl::StatusOr<AgentConfig> config = LoadAgentConfig(file);
+  absl::StatusOr<AgentConfig> config = LoadAgentConfig(invocation.caller.state, file);
   if (config.ok() && !metrics.empty()) config->metrics = metrics;
   const absl::Status ran = config.ok() ? RunAgent(invocation.caller.state, *config, on_demand,
                                                   [&report] { report.Close(); })

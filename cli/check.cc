@@ -1,3 +1,7 @@
+#include "agent/client.h"
+#include "agent/config.h"
+#include "agent/hook_set.h"
+#include "agent/sensor_objects.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -7,8 +11,10 @@
 #include "policy/examples.h"
 #include "policy/links.h"
 #include "policy/load.h"
+#include "policy/parse_rule.h"
 #include "policy/settings.h"
 #include "policy/strength.h"
+#include "sandbox-launcher/fence_plan.h"
 #include "sandbox-launcher/seccomp.h"
 #include "sandbox-launcher/view.h"
 
@@ -23,15 +29,28 @@ struct Review {
   size_t examples = 0;
 };
 
+// Only root can try them. Anyone else goes by the last agent's choice, or assumes the weaker set.
+HookSet HooksOfHost(const StateFolder& state) {
+  if (geteuid() != 0) return SensorObjects::NotedHooks(state).value_or(HookSet::kTracepoints);
+  if (const absl::StatusOr<AgentClient> agent = AgentClient::Connect(state); agent.ok())
+    return agent->hooks();
+  return ChooseHooks(LoadAgentConfig(state, "").value_or(AgentConfig()).hooks)
+      .value_or(HookSet::kTracepoints);
+}
+
 // Everything that `run` would do with the policy, and its examples.
-absl::Status Examine(const std::string& source, const std::optional<TierName>& tier,
+absl::Status Examine(const std::string& source, const std::optional<TierName>& tier, HookSet hooks,
                      const Caller& caller, Review& review) {
   ASSIGN_OR_RETURN(Policy policy, LoadPolicy({source}));
   if (tier) policy.tier = *tier;
   const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
+  policy.hooks = hooks;
   ResolveLinks(policy, anchors);
+  // A policy may be meant for another host, which has its mounts.
+  if (const auto mounts = ListMounts(caller, anchors, policy); mounts.ok())
+    PlanFences(*mounts, anchors, policy);
   RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
-  RETURN_IF_ERROR(BuildSeccompFilter(policy.rules, true).status());
+  RETURN_IF_ERROR(BuildSeccompFilter(policy, true).status());
   ASSIGN_OR_RETURN(review.warnings, ReviewStrengths(policy));
   ASSIGN_OR_RETURN(ExampleResults results, RunExamples(policy, anchors));
   review.examples = results.run;
@@ -47,13 +66,13 @@ void PrintTable(const std::string& source, const Review& review) {
     rows.push_back(
         {rule.id, NameIn(kKindNames, rule.kind),
          NameIn(kActionNames, rule.action) + (rule.mode == Mode::kAudit ? " (audit)" : ""),
-         StrengthOf(rule).ToString()});
+         StrengthOf(rule, review.policy.hooks).ToString()});
   }
-  Print(absl::StrCat(Table(rows), Printable(source), ": ",
-                     Counted(review.policy.rules.size(), "rule"), " on the ",
-                     NameIn(kTierNames, review.policy.tier), " tier with ", kHookSet, "; ",
-                     review.examples - review.errors.size(), " of ",
-                     Counted(review.examples, "example"), " pass\n"));
+  Print(absl::StrCat(
+      Table(rows), Printable(source), ": ", Counted(review.policy.rules.size(), "rule"), " on the ",
+      NameIn(kTierNames, review.policy.tier), " tier with ",
+      NameIn(kHookSetNames, review.policy.hooks), "; ", review.examples - review.errors.size(),
+      " of ", Counted(review.examples, "example"), " pass\n"));
 }
 
 }  // namespace
@@ -61,11 +80,13 @@ void PrintTable(const std::string& source, const Review& review) {
 int CheckCommand(const Invocation& invocation) {
   std::vector<std::string> sources;
   std::string tier_name;
+  std::string hooks_name;
   bool json = false;
   absl::Status parsed =
       Options("check",
               "Validate each policy, run its rules' examples, and print each rule's strength.")
           .Value("--tier", tier_name, "TIER", "Default: the policy's own")
+          .Value("--hooks", hooks_name, "SET", "lsm or tracepoints; default: this host's")
           .Flag("--json", json, "One JSON object for each policy")
           .Arguments("POLICY", sources, "A file, or picket:NAME")
           .Parse(invocation);
@@ -76,10 +97,17 @@ int CheckCommand(const Invocation& invocation) {
   }
   if (!parsed.ok()) return Fail(parsed, kExitMisuse);
 
+  const absl::StatusOr<size_t> named =
+      AsYaml({hooks_name, {std::make_shared<std::string>("--hooks")}})
+          .Choice("set of hooks", kHookSetNames);
+  if (!hooks_name.empty() && !named.ok()) return Fail(named.status(), kExitMisuse);
+  const HookSet hooks =
+      named.ok() ? static_cast<HookSet>(*named) : HooksOfHost(invocation.caller.state);
   int status = 0;
   for (const std::string& source : sources) {
     Review review;
-    if (const absl::Status valid = Examine(source, tier, invocation.caller, review); !valid.ok())
+    if (const absl::Status valid = Examine(source, tier, hooks, invocation.caller, review);
+        !valid.ok())
       review.errors = {std::string(valid.message())};
     if (json) {
       Print(ToLine({{"policy", source},
@@ -87,7 +115,7 @@ int CheckCommand(const Invocation& invocation) {
                     {"errors", review.errors},
                     {"warnings", review.warnings},
                     {"examples", review.examples},
-                    {"sensor", kHookSet},
+                    {"sensor", NameIn(kHookSetNames, hooks)},
                     {"strengths", DescribeStrengths(review.policy)}}) +
             "\n");
     } else {

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "agent/client.h"
+#include "agent/ledger.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "policy/egress.h"
@@ -16,7 +17,10 @@ int Ask(const Invocation& invocation, const std::string& sandbox, Json request) 
     const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
     return elevated.ok() ? *elevated : Fail(elevated.status(), kExitFinding);
   }
-  absl::StatusOr<AgentClient> agent = AgentClient::Connect(invocation.caller.state);
+  // Sandboxes outlive an agent.
+  const StateFolder& state = invocation.caller.state;
+  absl::StatusOr<AgentClient> agent =
+      ReadLedger(state).empty() ? AgentClient::Connect(state) : AgentClient::ConnectOrStart(state);
   if (absl::IsUnavailable(agent.status()))
     return Fail(Error("no sandbox named ", Quoted(sandbox), " is running"), kExitFinding);
   if (!agent.ok()) return Fail(agent.status(), kExitFinding);

@@ -53,6 +53,8 @@ absl::Status ParseFlags(const Invocation& invocation, Flags& flags) {
       .Value("--memory", flags.limits["memory"], "SIZE", "Default: half of the host's")
       .Value("--cpus", flags.limits["cpus"], "NUMBER", "Default: all")
       .Value("--pids", flags.limits["pids"], "NUMBER", "Processes and threads; default: 4096")
+      .Value("--disk", flags.limits["disk"], "SIZE",
+             "Growth of the writable folders; default: no limit")
       .Value("--upload", flags.limits["upload"], "SIZE", "Bytes that may leave; default: no limit")
       .Value("--mode", flags.mode, "MODE", "enforce, or audit to record what rules would do")
       .Flag("-q,--quiet", flags.quiet, "Print only errors")

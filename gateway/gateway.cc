@@ -14,6 +14,8 @@ void Require(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(std::string(status.message()));
 }
 
+Fd CopyOf(int fd) { return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
+
 class Gateway {
  public:
   Gateway(Channel& control, GatewayPlan plan, Mapping sandbox, std::vector<Fd> fds)
@@ -23,7 +25,7 @@ class Gateway {
                 .sandbox = std::move(sandbox),
                 .tickets = std::move(fds[kTicketsFd]),
                 .upload_limit = plan_.upload_limit,
-                .await_rules = [this] { AwaitOrder(); },
+                .await_order = [this] { AwaitOrder(); },
                 .on_marks = [this] { ReviewSoon(); },
                 .on_upload_limit = [this] { control_.Send({{"op", "limit"}}).IgnoreError(); }}),
         dns_(io_, std::move(fds[kDnsFd]), judge_, names_, plan_),
@@ -34,11 +36,12 @@ class Gateway {
     Start(io_, dns_.ServeDatagrams());
     Start(io_, doorway_.WatchSyns());
     Start(io_, doorway_.Accept());
-    Start(io_, WhenReadable(judge_.agent_fd(), [this] { judge_.ReadNotices(); }));
-    Start(io_, WhenReadable(control_.fd(), [this] {
+    WatchAgent();
+    Start(io_, WhenReadable(CopyOf(control_.fd()), [this] {
             const absl::StatusOr<std::optional<Json>> order = control_.TryReceive();
             Require(order.status());
             if (order->has_value()) Obey(**order);
+            return true;
           }));
     // Reading the authorities takes a while, which the workload spends starting.
     if (!plan_.authority.empty()) commons_.tls();
@@ -46,16 +49,22 @@ class Gateway {
   }
 
  private:
-  Task<> WhenReadable(int fd, std::function<void()> callback) {
-    asio::posix::stream_descriptor descriptor(io_, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  void WatchAgent() {
+    const uint64_t agent = ++agents_;
+    Start(io_, WhenReadable(CopyOf(judge_.agent_fd()),
+                            [this, agent] { return agent == agents_ && judge_.ReadNotices(); }));
+  }
+
+  // Until the callback returns false.
+  Task<> WhenReadable(Fd fd, std::function<bool()> callback) {
+    asio::posix::stream_descriptor descriptor(io_, fd.Release());
     // Asio would make it non-blocking on the first wait, and a full socket must hold the gateway
     // up, not lose a record.
     descriptor.native_non_blocking(true);
-    fcntl(fd, F_SETFL, 0);
-    while (true) {
+    fcntl(descriptor.native_handle(), F_SETFL, 0);
+    do {
       co_await descriptor.async_wait(asio::posix::stream_descriptor::wait_read, use_awaitable);
-      callback();
-    }
+    } while (callback());
   }
 
   void SetRules(const Json& packed) {
@@ -74,6 +83,10 @@ class Gateway {
   void Obey(const Json& order) {
     const std::string op = TextOf(order, "op");
     if (op == "rules") SetRules(FieldOf(order, "rules"));
+    if (op == "agent") {
+      judge_.SetAgent(std::move(control_.TakeFds().at(0)));
+      WatchAgent();
+    }
     if (op == "publish") doorway_.Publish(NumberOf(order, "port"), control_.TakeFds());
     if (op == "finish") Start(io_, Finish(FieldOf(order, "flush") == true));
   }
@@ -118,6 +131,7 @@ class Gateway {
   Judge judge_;
   std::optional<TlsOpener> tls_;
   std::set<std::string> told_;
+  uint64_t agents_ = 0;
   Commons commons_{io_, plan_, judge_, [this]() -> TlsOpener& { return Tls(); },
                    [this](const std::string& line) { Tell(line); }};
   NameTable names_{io_, judge_, plan_};

@@ -35,7 +35,7 @@ std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
       syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &request, sizeof(request)) != 0 ||
       ticket.number != number)
     return std::nullopt;
-  while (rules_.generation < sandbox().binding.generation) parts_.await_rules();
+  while (rules_.generation < sandbox().binding.generation) parts_.await_order();
   return ticket;
 }
 
@@ -96,19 +96,33 @@ void Judge::Report(const pk_ticket& ticket, Json record, const Decision& decisio
                  {"generation", rules_.generation}};
   report["record"] = std::move(record);
   const bool acts = decision.new_marks != 0 || decision.enforced >= PK_FREEZE;
-  // Nothing may leave unrecorded.
-  if (!(acts ? Call(std::move(report)) : parts_.agent.Send(report)).ok()) _exit(1);
+  if (!Deliver(std::move(report), acts).ok()) _exit(1);
 }
 
 absl::Status Judge::Announce(uint32_t index, const std::string& host, const Address& address) {
-  return Call({{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}});
+  return Deliver({{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}},
+                 true);
 }
 
 void Judge::SignOff() { parts_.agent.Send({{"op", "bye"}}).IgnoreError(); }
 
-absl::Status Judge::Call(Json request) {
-  request["awaited"] = true;
-  RETURN_IF_ERROR(parts_.agent.Send(request));
+absl::Status Judge::Deliver(Json message, bool awaited) {
+  if (awaited) message["awaited"] = true;
+  while (true) {
+    absl::Status status = parts_.agent.Send(message);
+    if (status.ok() && awaited) status = AwaitReply();
+    if (!absl::IsUnavailable(status)) return status;
+    for (const uint64_t gone = agents_; agents_ == gone;) parts_.await_order();
+  }
+}
+
+void Judge::SetAgent(Fd socket) {
+  parts_.agent = Channel(std::move(socket));
+  agents_++;
+  parts_.on_marks();
+}
+
+absl::Status Judge::AwaitReply() {
   while (true) {
     ASSIGN_OR_RETURN(const Json message, parts_.agent.Receive());
     if (message.contains("error")) return Error(TextOf(message, "error"));
@@ -117,10 +131,10 @@ absl::Status Judge::Call(Json request) {
   }
 }
 
-void Judge::ReadNotices() {
+bool Judge::ReadNotices() {
   const absl::StatusOr<std::optional<Json>> notice = parts_.agent.TryReceive();
-  if (!notice.ok()) _exit(1);
-  if (notice->has_value()) parts_.on_marks();
+  if (notice.ok() && notice->has_value()) parts_.on_marks();
+  return notice.ok();
 }
 
 }  // namespace picket

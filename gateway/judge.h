@@ -21,8 +21,8 @@ class Judge {
     Mapping sandbox;
     Fd tickets;
     int64_t upload_limit = -1;
-    // Waits for the supervisor's next message, which may bring newer rules.
-    std::function<void()> await_rules;
+    // Waits for the supervisor's next message, which may bring newer rules or a new agent.
+    std::function<void()> await_order;
     std::function<void()> on_marks;
     std::function<void()> on_upload_limit;
   };
@@ -55,16 +55,21 @@ class Judge {
   void SignOff();
 
   int agent_fd() const { return parts_.agent.fd(); }
-  void ReadNotices();
+  // Returns whether the agent is still there.
+  bool ReadNotices();
+  void SetAgent(Fd socket);
 
  private:
-  absl::Status Call(Json request);
+  // Holds the whole gateway up while there is no agent, since nothing may leave unrecorded.
+  absl::Status Deliver(Json message, bool awaited);
+  absl::Status AwaitReply();
 
   Parts parts_;
   GatewayRules rules_;
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Evaluator> inspector_;
   uint64_t uploaded_ = 0;
+  uint64_t agents_ = 0;
 };
 
 }  // namespace picket

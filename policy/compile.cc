@@ -1,5 +1,6 @@
 #include "policy/compile.h"
 
+
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -34,8 +35,9 @@ absl::StatusOr<Terms> FactTerms(const AnyOf& values, Field field, pk_fact fact) 
       ASSIGN_OR_RETURN(expected,
                        AsYaml(value).Flag(absl::StrCat("value of ", NameIn(kFieldNames, field))));
     }
-    terms.push_back(
-        Term(PK_OP_FACT, fact, expected ? fact : 0, fact == PK_WRITTEN ? PK_UNKNOWN_WRITTEN : 0));
+    uint16_t unknown = fact == PK_WRITTEN ? PK_UNKNOWN_WRITTEN : 0;
+    if (fact == PK_FAILED) unknown = PK_UNKNOWN_RESULT;
+    terms.push_back(Term(PK_OP_FACT, fact, expected ? fact : 0, unknown));
   }
   return terms;
 }
@@ -69,9 +71,11 @@ class Compiler {
       header_.all_rules[kind] = writer_.AddList(all_[kind]);
       header_.untriggered_rules[kind] = writer_.AddList(untriggered_[kind]);
     }
-    writer_.Set(0, header_);
     if (writer_.size() > PK_MAX_TABLE_BYTES) return TooLarge(rules.back());
-    return Tables{std::move(writer_).Finish(), std::move(marks_)};
+    Tables tables{std::move(writer_).Finish(), std::move(marks_)};
+    header_.size = tables.bytes.size();
+    std::memcpy(tables.bytes.data(), &header_, sizeof(header_));
+    return tables;
   }
 
  private:
@@ -254,10 +258,12 @@ class Compiler {
 
   absl::StatusOr<uint32_t> MarkBit(const Value& mark) {
     RETURN_IF_ERROR(ReadIdentifier(AsYaml(mark), "a mark").status());
-    const size_t bit = std::find(marks_.begin(), marks_.end(), mark.text) - marks_.begin();
+    // No other rule can spell the node's marks.
+    const std::string name = rule_->of_node ? "node:" + mark.text : mark.text;
+    const size_t bit = std::find(marks_.begin(), marks_.end(), name) - marks_.begin();
     if (bit == PK_MAX_MARKS)
       return mark.where.Error("more than the limit of ", PK_MAX_MARKS, " marks");
-    if (bit == marks_.size()) marks_.push_back(mark.text);
+    if (bit == marks_.size()) marks_.push_back(name);
     return bit;
   }
 

@@ -28,6 +28,7 @@ Json Describe(const Rule& rule) {
                     {"severity", rule.severity}};
   described["match"] = Describe(rule.match);
   for (const Clause& except : rule.except) described["except"].push_back(Describe(except));
+  if (rule.of_node) described["node"] = true;
   if (!rule.reason.empty()) described["reason"] = rule.reason;
   if (!rule.marks.empty()) described["mark"] = rule.marks;
   if (rule.rate)
@@ -60,6 +61,7 @@ Json Describe(const Limits& limits) {
   if (limits.memory) described["memory"] = *limits.memory;
   if (limits.cpus) described["cpus"] = *limits.cpus;
   if (limits.pids) described["pids"] = *limits.pids;
+  if (limits.disk) described["disk"] = *limits.disk;
   if (limits.upload) described["upload"] = *limits.upload;
   return described;
 }
@@ -79,6 +81,10 @@ Json Describe(const Policy& policy) {
                     {"sandbox", std::move(sandbox)},
                     {"limits", Describe(policy.limits)}};
   for (const EgressEntry& entry : policy.egress) described["egress"].push_back(Describe(entry));
+  if (policy.node_egress) {
+    Json& ceiling = described["node_egress"] = Json::array();
+    for (const EgressEntry& entry : *policy.node_egress) ceiling.push_back(Describe(entry));
+  }
   for (const SecretRequest& secret : policy.secrets)
     described["secrets"][secret.name] = Describe(secret);
   Json& rules = described["rules"] = Json::array();
@@ -89,7 +95,7 @@ Json Describe(const Policy& policy) {
 Json DescribeStrengths(const Policy& policy) {
   Json strengths = Json::array();
   for (const Rule& rule : policy.rules) {
-    const RuleStrength strength = StrengthOf(rule);
+    const RuleStrength strength = StrengthOf(rule, policy.hooks);
     Json parts = Json::object();
     for (const auto& [name, part] : strength.parts) parts[name] = NameIn(kStrengthNames, part);
     strengths.push_back({{"rule", rule.id},

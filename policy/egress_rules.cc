@@ -119,6 +119,14 @@ const EgressEntry* Nearest(const Policy& policy, const std::string& host) {
 std::vector<Rule> RulesInForce(const Policy& policy) {
   std::vector<Rule> rules = policy.rules;
   rules.insert(rules.end(), {ConnectRule(policy), DnsRule(policy), HttpRule(policy)});
+  if (policy.node_egress) {
+    const Policy node{.egress = *policy.node_egress};
+    for (Rule rule : {ConnectRule(node), DnsRule(node), HttpRule(node)}) {
+      rule.id = kNodeEgressRule;
+      rule.reason = kBeyondNodeEgress;
+      rules.push_back(std::move(rule));
+    }
+  }
   constexpr Names<kGuards> kIds = {"internal-address", "name-mismatch", "bad-request",
                                    "unverified-host",  "stand-in",      "stand-in-data"};
   for (size_t guard = 0; guard < kGuards; ++guard) {
@@ -132,6 +140,7 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
 
 std::vector<Rule> InspectionRules(const Policy& policy) {
   std::vector<Rule> rules;
+  if (policy.node_egress) rules = InspectionRules({.egress = *policy.node_egress});
   const std::vector<Clause> open = Destinations(policy, Field::kHost, Unrestricted);
   for (Clause& restricted :
        Destinations(policy, Field::kHost, std::mem_fn(&EgressEntry::restricts_http)))

@@ -9,6 +9,10 @@ namespace picket {
 // No rule of a user's can have a colon in its ID.
 inline constexpr const char* kEgressRule = "picket:egress";
 
+inline constexpr const char* kNodeEgressRule = "picket:node-egress";
+inline constexpr const char* kBeyondNodeEgress =
+    "the node's policy does not allow it, and no flag can";
+
 // The gateway's own checks. Their rules come last, in this order.
 enum class Guard {
   kInternalAddress,

@@ -72,12 +72,29 @@ class Loader {
     return &lists;
   }
 
+  absl::Status LoadForNode(const Yaml& setting) {
+    for_node_ = true;
+    const std::string& file = *setting.where.file;
+    if (Lists lists; setting.is_map()) return Merge(setting, {.name = file}, lists);
+    if (setting.AsList().empty()) return setting.where.Error("policy needs a file's name");
+    for (const Yaml* source : setting.AsList())
+      RETURN_IF_ERROR(LoadNamed(*source, "policy", ParentOf(file)).status());
+    return absl::OkStatus();
+  }
+
   Policy Finish() && {
     ExpandModelHosts(policy_);
+    if (for_node_ && has_egress_) policy_.node_egress = policy_.egress;
     return std::move(policy_);
   }
 
  private:
+  absl::StatusOr<const Lists*> LoadNamed(const Yaml& node, absl::string_view what,
+                                         const std::string& folder) {
+    ASSIGN_OR_RETURN(const std::string name, node.Text(what));
+    return Load(absl::StartsWith(name, "picket:") ? name : AbsolutePath(name, folder), &node.where);
+  }
+
   static absl::Status CheckShape(const Yaml& root) {
     if (root.is_null()) return root.where.Error("the policy is empty; the least is \"version: 1\"");
     // First, since a newer version's keys would otherwise be the complaint.
@@ -93,6 +110,11 @@ class Loader {
 
   absl::Status Merge(const Yaml& root, const Source& source, Lists& lists) {
     RETURN_IF_ERROR(CheckShape(root));
+    for (const char* key : {"sandbox", "secrets"}) {
+      if (const Yaml* given = root.Find(key); given != nullptr && for_node_)
+        return given->where.Error("the node's policy only restricts, so it cannot have ", key);
+    }
+    has_egress_ |= root.Find("egress") != nullptr;
     static const Yaml kAbsent;
     const auto section = [&root](absl::string_view key) -> const Yaml& {
       const Yaml* value = root.Find(key);
@@ -100,9 +122,7 @@ class Loader {
     };
     const std::string folder = ParentOf(source.name);
     for (const Yaml* parent : section("extends").AsList()) {
-      ASSIGN_OR_RETURN(std::string name, parent->Text("an entry of extends"));
-      if (!absl::StartsWith(name, "picket:")) name = AbsolutePath(name, folder);
-      ASSIGN_OR_RETURN(const Lists* inherited, Load(name, &parent->where));
+      ASSIGN_OR_RETURN(const Lists* inherited, LoadNamed(*parent, "an entry of extends", folder));
       for (const auto& [list, items] : *inherited) lists[list] = items;
     }
     for (const Yaml* id : section("disable").AsList()) RETURN_IF_ERROR(Disable(*id));
@@ -125,6 +145,7 @@ class Loader {
       ASSIGN_OR_RETURN(Rule rule,
                        ParseRule(*node, mode_.value_or(static_cast<Mode>(mode)), values));
       rule.built_in = source.built_in;
+      rule.of_node = for_node_;
       RETURN_IF_ERROR(Add(std::move(rule)));
     }
     return absl::OkStatus();
@@ -157,6 +178,8 @@ class Loader {
   }
 
   std::optional<Mode> mode_;
+  bool for_node_ = false;
+  bool has_egress_ = false;
   Policy policy_;
   absl::node_hash_map<std::string, Lists> lists_;
   absl::flat_hash_set<std::string> loading_;
@@ -172,6 +195,12 @@ absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
   Loader loader(mode);
   RETURN_IF_ERROR(loader.Load("picket:baseline", nullptr).status());
   for (const std::string& source : sources) RETURN_IF_ERROR(loader.Load(source, nullptr).status());
+  return std::move(loader).Finish();
+}
+
+absl::StatusOr<Policy> LoadNodePolicy(const Yaml& setting) {
+  Loader loader(std::nullopt);
+  RETURN_IF_ERROR(loader.LoadForNode(setting));
   return std::move(loader).Finish();
 }
 

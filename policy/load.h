@@ -18,6 +18,10 @@ inline constexpr size_t kMaxRules = 16384;
 absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
                                   std::optional<Mode> mode = std::nullopt);
 
+// The `policy` of the agent's configuration: a source, a list of them, or a policy written out.
+// It has the baseline only if it extends it.
+absl::StatusOr<Policy> LoadNodePolicy(const Yaml& setting);
+
 }  // namespace picket
 
 #endif  // PICKET_POLICY_LOAD_H_

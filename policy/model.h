@@ -32,6 +32,9 @@ inline constexpr Names<2> kModeNames = {"enforce", "audit"};
 enum class Strength { kUnsupported, kDetected, kStopped, kPrevented };
 inline constexpr Names<4> kStrengthNames = {"unsupported", "detected", "stopped", "prevented"};
 
+enum class HookSet { kTracepoints, kLsm };
+inline constexpr Names<2> kHookSetNames = {"tracepoints", "lsm"};
+
 enum class TierName { kProcess, kContainer };
 inline constexpr Names<2> kTierNames = {"process", "container"};
 
@@ -108,7 +111,9 @@ struct Rule {
   std::string id;
   Location where;
   bool built_in = false;
-  bool guard = false;  // has no conditions: the gateway's own checks name it
+  bool of_node = false;
+  uint32_t fenced = 0;  // the pk_access bits that the sandbox's mounts prevent wherever it matches
+  bool guard = false;   // has no conditions: the gateway's own checks name it
   pk_kind kind = PK_EXEC;
   Clause match;
   std::vector<Clause> except;
@@ -130,6 +135,7 @@ struct Limits {
   std::optional<int64_t> memory;
   std::optional<double> cpus;
   std::optional<int64_t> pids;
+  std::optional<int64_t> disk;
   std::optional<int64_t> upload;
 };
 
@@ -172,7 +178,9 @@ struct Policy {
   std::vector<MountRequest> mounts;
   std::vector<EnvRequest> env;
   Limits limits;
+  HookSet hooks = HookSet::kTracepoints;  // of the host that it is meant for
   std::vector<EgressEntry> egress;
+  std::optional<std::vector<EgressEntry>> node_egress;  // a ceiling on that
   std::vector<uint16_t> host_ports;
   std::vector<uint16_t> published_ports;  // as the sandbox knows them
   std::vector<SecretRequest> secrets;

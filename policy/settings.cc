@@ -80,10 +80,10 @@ absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits
     ASSIGN_OR_RETURN(limits.cpus, where.Place(ParseCpus(value.text)));
   } else if (name == "pids") {
     ASSIGN_OR_RETURN(limits.pids, where.Place(ParseCount(value.text, 1, 1'000'000)));
-  } else if (name == "upload") {
-    ASSIGN_OR_RETURN(limits.upload, where.Place(ParseSize(value.text)));
+  } else if (name == "disk") {
+    ASSIGN_OR_RETURN(limits.disk, where.Place(ParseSize(value.text)));
   } else {
-    return NotAvailable({std::string(name), where}, "the limit", "remove it");
+    ASSIGN_OR_RETURN(limits.upload, where.Place(ParseSize(value.text)));
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,8 @@
 #include "policy/strength.h"
 
+#include <absl/strings/ascii.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <map>
 
@@ -14,8 +17,30 @@ namespace picket {
 
 namespace {
 
-Strength SyscallStrength(const Rule& rule) {
-  if (RefusalsOf(rule)) return Strength::kPrevented;
+// The LSM hooks see the start of tracing, but not the requests that follow it.
+bool OnlyAttaches(const Rule& rule) {
+  const auto attaches = [](const Value& flag) {
+    const std::string name = absl::AsciiStrToUpper(flag.text);
+    return name == "PTRACE_ATTACH" || name == "PTRACE_SEIZE" || name == "PTRACE_TRACEME";
+  };
+  const auto heeds_result = [](const Clause& clause) {
+    return clause.Find(Field::kFailed) != nullptr;
+  };
+  const Condition* flags = rule.match.Find(Field::kFlags);
+  return flags != nullptr && std::all_of(flags->all[0].begin(), flags->all[0].end(), attaches) &&
+         !heeds_result(rule.match) &&
+         std::none_of(rule.except.begin(), rule.except.end(), heeds_result);
+}
+
+bool HeedsArguments(const Rule& rule) {
+  const auto heeds = [](const Clause& clause) {
+    return clause.Find(Field::kArgs) != nullptr || clause.Find(Field::kCommand) != nullptr;
+  };
+  return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
+}
+
+Strength SyscallStrength(const Rule& rule, bool lsm) {
+  if (RefusalsOf(rule) || (lsm && OnlyAttaches(rule))) return Strength::kPrevented;
   const auto always_refused = [](int syscall) {
     return std::any_of(StandingRefusals().begin(), StandingRefusals().end(),
                        [syscall](const Refusal& refusal) {
@@ -61,7 +86,8 @@ std::string RuleStrength::ToString() const {
   });
 }
 
-RuleStrength StrengthOf(const Rule& rule) {
+RuleStrength StrengthOf(const Rule& rule, HookSet hooks) {
+  const bool lsm = hooks == HookSet::kLsm;
   RuleStrength result;
   const auto add_bits = [&result](const auto& names, uint32_t bits, auto strength_of) {
     for (size_t i = 0; i < names.size(); ++i) {
@@ -69,18 +95,21 @@ RuleStrength StrengthOf(const Rule& rule) {
     }
   };
   if (rule.kind == PK_FILE) {
-    add_bits(kAccessNames, AccessesOf(rule), [](uint32_t access) {
+    add_bits(kAccessNames, AccessesOf(rule), [&](uint32_t access) {
+      if (lsm || (rule.fenced & access) != 0) return Strength::kPrevented;
       return access == PK_READ ? Strength::kStopped : Strength::kDetected;
     });
   } else if (rule.kind == PK_CONNECT) {
-    add_bits(kProtocolNames, ProtocolsOf(rule), [](uint32_t protocol) {
-      return protocol == PK_UNIX ? Strength::kStopped : Strength::kPrevented;
+    add_bits(kProtocolNames, ProtocolsOf(rule), [lsm](uint32_t protocol) {
+      return protocol == PK_UNIX && !lsm ? Strength::kStopped : Strength::kPrevented;
     });
   } else if (rule.kind == PK_DNS || rule.kind == PK_HTTP) {
     result.parts.emplace_back(kKindNames[rule.kind], Strength::kPrevented);
+  } else if (rule.kind == PK_EXEC) {
+    result.parts.emplace_back(
+        "exec", lsm && !HeedsArguments(rule) ? Strength::kPrevented : Strength::kStopped);
   } else {
-    result.parts.emplace_back(kKindNames[rule.kind],
-                              rule.kind == PK_EXEC ? Strength::kStopped : SyscallStrength(rule));
+    result.parts.emplace_back("syscall", SyscallStrength(rule, lsm));
   }
   return result;
 }
@@ -90,7 +119,7 @@ absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy) {
   std::vector<std::string> warnings;
   for (const Rule& rule : policy.rules) {
     if (rule.built_in && !rule.require) continue;
-    const RuleStrength strength = StrengthOf(rule);
+    const RuleStrength strength = StrengthOf(rule, policy.hooks);
     if (rule.require > strength.weakest()) {
       return rule.where.Error("rule ", Quoted(rule.id), " requires ",
                               NameIn(kStrengthNames, *rule.require), ", but here it is ",

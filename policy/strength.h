@@ -11,9 +11,6 @@
 
 namespace picket {
 
-// The name of the set of hooks, as trails and `doctor` give it.
-inline constexpr const char* kHookSet = "tracepoints";
-
 struct RuleStrength {
   // By access, protocol or kind, in a fixed order.
   std::vector<std::pair<std::string, Strength>> parts;
@@ -23,7 +20,7 @@ struct RuleStrength {
   std::string ToString() const;
 };
 
-RuleStrength StrengthOf(const Rule& rule);
+RuleStrength StrengthOf(const Rule& rule, HookSet hooks);
 
 // Fails where a rule is weaker than its `require`. Otherwise returns warnings for the author.
 absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy);

@@ -3,9 +3,9 @@ target_link_options(picket-init PRIVATE -static -s -Wl,--gc-sections,--build-id)
 set_target_properties(picket-init PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 
 picket_library(sandbox-launcher
-  SOURCES caller.cc cgroup.cc cgroup_layout.cc doctor.cc environment.cc etc.cc host_mount.cc
-          init_image.cc init_link.cc launch.cc output_file.cc relay.cc reporter.cc root.cc
-          seccomp.cc stdio.cc supervisor.cc view.cc
+  SOURCES caller.cc cgroup.cc cgroup_layout.cc disk_watch.cc doctor.cc environment.cc etc.cc
+          fence_plan.cc fences.cc host_mount.cc init_image.cc init_link.cc launch.cc output_file.cc
+          relay.cc reporter.cc root.cc seccomp.cc stdio.cc supervisor.cc view.cc
           network/credentials.cc network/gateway_process.cc network/network.cc network/options.cc
           network/sockets.cc
           tiers/container.cc tiers/process.cc tiers/tier.cc

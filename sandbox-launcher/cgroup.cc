@@ -19,7 +19,7 @@ namespace picket {
 
 namespace {
 
-std::vector<pid_t> Members(const std::string& folder) {
+std::vector<pid_t> MembersOf(const std::string& folder) {
   std::vector<pid_t> members;
   const std::string text = ReadFile(folder + "/cgroup.procs", 16 << 20).value_or("");
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
@@ -90,7 +90,7 @@ absl::Status Cgroup::CheckMember(pid_t pid) const {
   std::set<std::string> folders = {path()};
   for (const std::string& controller : controllers_) folders.insert(FolderOf(controller));
   for (const std::string& folder : folders) {
-    const std::vector<pid_t> members = Members(folder);
+    const std::vector<pid_t> members = MembersOf(folder);
     if (std::find(members.begin(), members.end(), pid) == members.end())
       return Error("the runtime did not put the sandbox in ", folder);
   }
@@ -166,13 +166,15 @@ absl::Status Cgroup::AwaitEvent(absl::string_view key, int64_t value,
   return absl::OkStatus();
 }
 
+std::vector<pid_t> Cgroup::Members() const { return MembersOf(path()); }
+
 absl::Status Cgroup::SetFrozen(bool frozen) const {
   RETURN_IF_ERROR(WriteExisting(path() + "/cgroup.freeze", frozen ? "1" : "0"));
   return frozen ? AwaitEvent("frozen", 1, absl::Seconds(10)) : absl::OkStatus();
 }
 
 void Cgroup::SignalMember(uint32_t inner_pid, int signal) const {
-  for (const pid_t pid : Members(path())) {
+  for (const pid_t pid : Members()) {
     const std::string status = ReadFile(absl::StrCat("/proc/", pid, "/status")).value_or("");
     for (const absl::string_view line : absl::StrSplit(status, '\n')) {
       if (absl::StartsWith(line, "NSpid:") && absl::EndsWith(line, absl::StrCat("\t", inner_pid)))

@@ -52,6 +52,7 @@ class Cgroup {
   // For the trail's last record.
   Json Usage() const;
 
+  std::vector<pid_t> Members() const;
   absl::Status SetFrozen(bool frozen) const;
   // Signals the member that the sandbox knows by this ID. Only safe while it is frozen.
   void SignalMember(uint32_t inner_pid, int signal) const;

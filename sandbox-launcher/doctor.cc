@@ -7,8 +7,11 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "agent/sensor.h"
+#include "agent/config.h"
+#include "agent/hook_set.h"
+#include "agent/sensor_objects.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "policy/strength.h"
 #include "sandbox-launcher/cgroup_layout.h"
 #include "sandbox-launcher/host_mount.h"
@@ -56,6 +59,25 @@ void ExamineCgroups(std::vector<Finding>& findings) {
 
 }  // namespace
 
+namespace {
+
+Finding ExamineSensor(std::optional<HookSet> wanted) {
+  const absl::StatusOr<HookSet> hooks = ChooseHooks(wanted);
+  if (!hooks.ok()) return From("sensor", hooks.status(), "");
+  if (*hooks == HookSet::kLsm)
+    return From(
+        "sensor", SensorObjects::Try(*hooks),
+        "lsm: files, connects and execs are prevented; execs by their arguments are stopped");
+  const std::string cause = wanted ? "the configuration says so" : std::string(TryLsm().message());
+  return From(
+      "sensor", SensorObjects::Try(*hooks),
+      absl::StrCat("tracepoints: IP connects are prevented; execs, reads and Unix connects "
+                   "stopped; file changes detected, unless a mount prevents them. No LSM hooks: ",
+                   cause));
+}
+
+}  // namespace
+
 std::vector<Finding> ExamineHost(const StateFolder& state) {
   std::vector<Finding> findings = {ExamineKernel(), ExamineSeccomp()};
   ExamineCgroups(findings);
@@ -67,10 +89,11 @@ std::vector<Finding> ExamineHost(const StateFolder& state) {
     findings.push_back({"sensor", false, "only root can try it; run: sudo picket doctor"});
     return findings;
   }
-  findings.push_back(From("sensor", Sensor::Load([](const EventView&) {}).status(),
-                          absl::StrCat(kHookSet,
-                                       " and cgroup hooks: IP connects are prevented; execs, reads "
-                                       "and Unix connects stopped; file changes detected")));
+  const absl::StatusOr<AgentConfig> config = LoadAgentConfig(state, "");
+  findings.push_back(From(
+      "configuration", config.status(),
+      config.ok() ? "the node's policy has " + Counted(config->policy.rules.size(), "rule") : ""));
+  findings.push_back(ExamineSensor(config.ok() ? config->hooks : std::nullopt));
   findings.push_back(From("state folder", state.Prepare(), state.path()));
   return findings;
 }

@@ -8,16 +8,19 @@
 #include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
 #include "agent/client.h"
+#include "agent/config.h"
 #include "agent/kernel_view.h"
 #include "base/child.h"
 #include "base/text.h"
 #include "policy/compile.h"
 #include "policy/describe.h"
 #include "policy/egress_rules.h"
+#include "policy/floor.h"
 #include "policy/links.h"
 #include "policy/strength.h"
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/environment.h"
+#include "sandbox-launcher/fence_plan.h"
 #include "sandbox-launcher/init_link.h"
 #include "sandbox-launcher/network/credentials.h"
 #include "sandbox-launcher/reporter.h"
@@ -101,26 +104,31 @@ class Launcher {
     pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
   }
 
-  // Whatever can be found wrong without starting anything is found first.
+  // Whatever can be found wrong without starting a sandbox is found first.
   absl::StatusOr<Json> Start() {
     Policy& policy = request_.policy;
     const Caller& caller = request_.caller;
+    RETURN_IF_ERROR(caller.state.Prepare());
+    ASSIGN_OR_RETURN(AgentClient connected, AgentClient::ConnectOrStart(caller.state));
+    AgentClient& agent = agent_.emplace(std::move(connected));
+    ASSIGN_OR_RETURN(const AgentConfig node, LoadAgentConfig(caller.state, agent.config()));
+    std::vector<std::string> warnings = ApplyFloor(node.policy, policy);
+    policy.hooks = agent.hooks();
     ApplyDefaultLimits(policy.limits);
     ResolveLinks(policy, request_.anchors);
     const std::vector<Rule> rules = RulesInForce(policy);
     ASSIGN_OR_RETURN(Tables tables, Compile(rules));
-    ASSIGN_OR_RETURN(const std::vector<std::string> warnings, ReviewStrengths(policy));
+
     const std::unique_ptr<Tier> tier = MakeTier(policy.tier);
     RETURN_IF_ERROR(tier->CheckAvailable());
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
-    RETURN_IF_ERROR(caller.state.Prepare());
     ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_));
+    view_.fences = PlanFences(view_.mounts, request_.anchors, policy);
+    ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, ReviewStrengths(policy));
+    warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
     WorkloadSpec workload{request_.anchors.workspace, request_.command};
     RETURN_IF_ERROR(PlanNetwork(workload));
-    ASSIGN_OR_RETURN(workload.filter, BuildSeccompFilter(policy.rules, view_.maps_owner));
-
-    ASSIGN_OR_RETURN(AgentClient connected, AgentClient::ConnectOrStart(caller.state));
-    AgentClient& agent = agent_.emplace(std::move(connected));
+    ASSIGN_OR_RETURN(workload.filter, BuildSeccompFilter(policy, view_.maps_owner));
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "picket-" + token_);
     // The agent learns of the cgroups before they exist, so that it can sweep them whenever this
     // process dies. It starts the trail while the sandbox is being built.
@@ -130,6 +138,7 @@ class Launcher {
         created.ok() ? InitLink::Spawn(*tier, view_, cgroup, caller.state.stage()) : created;
     ASSIGN_OR_RETURN(const Json reserved, agent.AwaitReply());
     trail_ = TextOf(reserved, "trail");
+    lease_ = agent.TakeFds();
     RETURN_IF_ERROR(init.status());
     init_ = *std::move(init);
     for (const std::string& warning : warnings) reporter_.Tell("warning: " + warning);
@@ -161,7 +170,7 @@ class Launcher {
                   {"labels", request_.labels},
                   {"workspace", request_.anchors.workspace},
                   {"home", request_.anchors.home},
-                  {"sensor", kHookSet},
+                  {"sensor", NameIn(kHookSetNames, request_.policy.hooks)},
                   {"picket", PICKET_VERSION},
                   {"policy", Describe(request_.policy)},
                   {"strengths", DescribeStrengths(request_.policy)}};
@@ -190,13 +199,21 @@ class Launcher {
                                                    {"host_ports", request_.policy.host_ports},
                                                    {"relay_pipe", stdio_->relay_pipe()}}));
     ASSIGN_OR_RETURN(kernel_, KernelView::Create(agent.TakeFds(), NumberOf(armed, "slot")));
+    if (const std::optional<int64_t> limit = request_.policy.limits.disk) {
+      ASSIGN_OR_RETURN(disk_, DiskWatch::Start(view_, cgroup, init_pid_, *limit));
+    }
+    const auto rejoin = [this, &agent]() -> absl::Status {
+      ASSIGN_OR_RETURN(const bool judged,
+                       agent.Rejoin(request_.caller.state, trail_.get<std::string>()));
+      return judged ? absl::OkStatus() : Error("the new agent did not find the sandbox's sensor");
+    };
     const auto explain = [this](int error) {
       return ExplainExecFailure(request_.caller, view_, request_.command[0], error);
     };
-    ASSIGN_OR_RETURN(
-        supervisor_,
-        Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_, reporter_,
-                            *network_, request_.caller.elevated_from.get(), explain}));
+    ASSIGN_OR_RETURN(supervisor_,
+                     Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_,
+                                         reporter_, *network_, disk_.get(), rejoin,
+                                         request_.caller.elevated_from.get(), explain}));
     RETURN_IF_ERROR(
         network_->Start(supervisor_->loop(), agent, init_pid_, NumberOf(armed, "slot")));
     RETURN_IF_ERROR(init_.StartWorkload(workload, *stdio_));
@@ -204,8 +221,12 @@ class Launcher {
     return supervisor_->Run();
   }
 
-  static void FinishTrail(AgentClient& agent, Json& end) {
-    absl::StatusOr<Json> finished = agent.Call({{"op", "finish"}, {"end", end}});
+  void FinishTrail(AgentClient& agent, Json& end) const {
+    const Json request = {{"op", "finish"}, {"end", end}};
+    absl::StatusOr<Json> finished = agent.Call(request);
+    if (absl::IsUnavailable(finished.status()) &&
+        agent.Rejoin(request_.caller.state, trail_.get<std::string>()).ok())
+      finished = agent.Call(request);
     if (finished.ok()) {
       const bool had_error = end.contains("error");
       end = *std::move(finished);
@@ -222,6 +243,7 @@ class Launcher {
   Json trail_;
   View view_;
   std::optional<AgentClient> agent_;
+  std::vector<Fd> lease_;
   // Before the cgroup, so that the hooks outlast the processes.
   KernelView kernel_;
   std::unique_ptr<Stdio> stdio_;
@@ -229,6 +251,7 @@ class Launcher {
   InitLink init_;
   pid_t init_pid_ = 0;
   std::unique_ptr<Network> network_;
+  std::unique_ptr<DiskWatch> disk_;
   std::unique_ptr<Supervisor> supervisor_;
 };
 

@@ -14,6 +14,8 @@ namespace {
 
 // Of a rule that no policy file has: egress, or one of the gateway's own checks.
 std::string ExplainOwnRule(const Policy& policy, const Json& notice) {
+  if (TextOf(notice, "id") == kNodeEgressRule)
+    return Cite({.id = kNodeEgressRule, .reason = kBeyondNodeEgress});
   if (TextOf(notice, "id") != kEgressRule)
     return Cite({.id = TextOf(notice, "id"), .reason = TextOf(notice, "why")});
   return ExplainEgress(
@@ -26,6 +28,7 @@ std::string ExplainOwnRule(const Policy& policy, const Json& notice) {
 
 std::string LimitValue(const Limits& limits, const std::string& limit) {
   if (limit == "memory") return FormatSize(limits.memory.value_or(0));
+  if (limit == "disk") return FormatSize(limits.disk.value_or(0));
   if (limit == "upload") return FormatSize(limits.upload.value_or(0));
   if (limit == "pids") return absl::StrCat(limits.pids.value_or(0));
   if (limit == "cpus") return absl::StrCat(limits.cpus.value_or(0));
@@ -68,9 +71,9 @@ void Reporter::LimitHit(const std::string& limit) {
                     "; to raise it: --", limit == "cpu_time" ? "cpu-time" : limit));
 }
 
-void Reporter::Frozen(const std::string& rule) {
-  Tell(absl::StrCat("frozen by rule ", rule, "; next: picket log ", sandbox_,
-                    ", then picket resume ", sandbox_, " or picket kill ", sandbox_));
+void Reporter::Frozen(const std::string& cause) {
+  Tell(absl::StrCat("frozen ", cause, "; next: picket log ", sandbox_, ", then picket resume ",
+                    sandbox_, " or picket kill ", sandbox_));
 }
 
 void Reporter::SummarizeViolations(const Json& violations) {

@@ -22,7 +22,8 @@ class Reporter {
   void Tell(std::string line);
   void Violation(const Json& notice);
   void LimitHit(const std::string& limit);
-  void Frozen(const std::string& rule);
+  // `cause` follows the word "frozen".
+  void Frozen(const std::string& cause);
 
   // `end` is the trail's last record.
   void Summarize(const Json& end);

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "sandbox-launcher/etc.h"
+#include "sandbox-launcher/fences.h"
 #include "sandbox-launcher/host_mount.h"
 #include "sandbox-launcher/init/protocol.h"
 
@@ -67,6 +68,7 @@ class RootBuilder {
           IsOwn(root_ + ParentOf(mount.alias)))
         Link(mount.path, mount.alias).IgnoreError();
     }
+    RETURN_IF_ERROR(BuildFences(view_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
     return SetAttributes(root_, MOUNT_ATTR_RDONLY);
   }

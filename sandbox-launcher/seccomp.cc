@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <set>
 
+#include "policy/parse_rule.h"
 #include "policy/syscalls.h"
 
 namespace picket {
@@ -104,8 +105,7 @@ void AddSetIdLimits(Program& program) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const std::vector<Rule>& rules,
-                                                            bool maps_owner) {
+absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy, bool maps_owner) {
   // x32 calls have numbers far above the newest.
   Program program = {Load(offsetof(seccomp_data, arch)),
                      IfEqual(AUDIT_ARCH_X86_64, 1, 0),
@@ -122,7 +122,14 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const std::vector<Ru
   for (const Refusal& refusal : StandingRefusals()) add(refusal);
   AddSocketLimits(program);
   if (maps_owner) AddSetIdLimits(program);
-  for (const Rule& rule : rules) {
+  for (const Rule& rule : policy.rules) {
+    // Attributes can set permissions, and their LSM hooks know no path. Tools fall back to chmod.
+    if (policy.hooks == HookSet::kLsm && rule.kind == PK_FILE && rule.blocks() &&
+        (AccessesOf(rule) & PK_CHMOD) != 0) {
+      for (const int syscall : {SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr,
+                                SYS_lremovexattr, SYS_fremovexattr})
+        add({syscall, EOPNOTSUPP, {}});
+    }
     if (rule.kind != PK_SYSCALL || !rule.blocks()) continue;
     for (const Refusal& refusal : RefusalsOf(rule).value_or(std::vector<Refusal>())) add(refusal);
     if (program.size() >= BPF_MAXINSNS)

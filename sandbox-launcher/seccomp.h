@@ -13,8 +13,7 @@ namespace picket {
 
 // Refuses what every sandbox is refused, and what blocking rules name. With `maps_owner`, also
 // refuses to make set-ID files, which on the host would be another user's, perhaps root's.
-absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const std::vector<Rule>& rules,
-                                                            bool maps_owner);
+absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy, bool maps_owner);
 
 }  // namespace picket
 

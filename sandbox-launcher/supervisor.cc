@@ -59,6 +59,8 @@ absl::Status Supervisor::WatchLimits() {
     if (TextOf(end_, "reason") == "exited") end_ = nullptr;
     EndByLimit("upload");
   });
+  if (parts_.disk != nullptr)
+    RETURN_IF_ERROR(loop_->Watch(parts_.disk->fd(), [this] { EndByLimit("disk"); }));
   const Limits& limits = parts_.policy.limits;
   if (limits.timeout) loop_->After(*limits.timeout, [this] { EndByLimit("timeout"); });
   if (limits.cpu_time) loop_->After(absl::ZeroDuration(), [this] { CheckCpuTime(); });
@@ -69,6 +71,8 @@ Json Supervisor::Run() {
   loop_->Run();
   if (const absl::Status killed = parts_.cgroup.Kill(); !killed.ok())
     end_["error"] = std::string(killed.message());
+  OnAgent();
+  Rejoin();
   parts_.network.Finish(TextOf(end_, "reason") == "exited");
   if (!parts_.network.failure().empty()) end_.emplace("error", parts_.network.failure());
   if (parts_.cgroup.RefusedAFork()) NoteLimit("pids");
@@ -98,10 +102,14 @@ void Supervisor::EndByLimit(const std::string& limit) {
 
 void Supervisor::NoteLimit(const std::string& limit) {
   if (!limits_hit_.insert(limit).second) return;
+  ReportLimit(limit);
+  parts_.reporter.LimitHit(limit);
+}
+
+void Supervisor::ReportLimit(const std::string& limit) {
   parts_.agent
       .Send({{"op", "limit"}, {"limit", limit}, {"value", LimitValue(parts_.policy.limits, limit)}})
       .IgnoreError();
-  parts_.reporter.LimitHit(limit);
 }
 
 void Supervisor::CheckMemory() {
@@ -149,6 +157,7 @@ void Supervisor::EndAfterExit() {
   OnAgent();
   OnKernelState();
   CheckMemory();
+  if (parts_.disk != nullptr && parts_.disk->IsPassed()) EndByLimit("disk");
   if (frozen_ || !exit_status_) return;
   if (ending_signal_ != 0)
     End(*exit_status_,
@@ -157,14 +166,45 @@ void Supervisor::EndAfterExit() {
 }
 
 void Supervisor::OnAgent() {
-  if (!parts_.agent.Poll().ok())
-    EndByFailure(kStatusKilled, "the agent died, so the sandbox was ended, not left unrecorded");
+  // Long enough for an agent that is replacing the last to get there first.
+  constexpr absl::Duration kHeadStart = absl::Milliseconds(300);
+  if (!has_agent_ || parts_.agent.Poll().ok()) return;
+  has_agent_ = false;
+  loop_->Forget(parts_.agent.fd());
+  loop_->After(kHeadStart, [this] { Rejoin(); });
+}
+
+// Meanwhile the sensor goes on enforcing, and its events wait in the ring.
+void Supervisor::Rejoin() {
+  if (has_agent_) return;
+  absl::Status joined = parts_.rejoin();
+  if (absl::IsUnavailable(joined)) {
+    if (!std::exchange(awaits_agent_, true) && end_.is_null())
+      parts_.reporter.Tell(absl::StrCat(
+          "frozen until an agent starts, since nothing would record it: ", joined.message()));
+    if (!parts_.cgroup.SetFrozen(true).ok()) EndByFailure(kStatusKilled, "the agent died");
+    return loop_->After(absl::Seconds(1), [this] { Rejoin(); });
+  }
+  if (joined.ok()) joined = loop_->Watch(parts_.agent.fd(), [this] { OnAgent(); });
+  if (!joined.ok()) return EndByFailure(kStatusKilled, std::string(joined.message()));
+  has_agent_ = true;
+  parts_.network.RejoinAgent();
+  // The last agent may have died before it read these.
+  for (const std::string& limit : limits_hit_) ReportLimit(limit);
+  if (frozen_ || held_) ReportFreeze();
+  if (std::exchange(awaits_agent_, false) && !frozen_ && !held_ && end_.is_null()) Resume();
 }
 
 void Supervisor::OnNotice(const Json& notice) {
   const std::string op = TextOf(notice, "op");
   if (op == "violation") parts_.reporter.Violation(notice);
-  if (op == "frozen") parts_.reporter.Frozen(TextOf(notice, "rule"));
+  if (op == "frozen") parts_.reporter.Frozen("by rule " + TextOf(notice, "rule"));
+  if (op == "held" && end_.is_null()) {
+    held_ = true;
+    parts_.stdio.SetRaw(false);
+    parts_.reporter.Frozen(
+        absl::StrCat("since its trail cannot be written (", TextOf(notice, "error"), ")"));
+  }
   if (op == "stop") End(kStatusKilled, FieldOf(notice, "why"));
   if (op == "resume" && end_.is_null()) Resume();
   if (op == "state") loop_->After(absl::ZeroDuration(), [this] { OnKernelState(); });
@@ -206,11 +246,18 @@ void Supervisor::Freeze() {
   frozen_ = true;
   parts_.cgroup.SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
   parts_.stdio.SetRaw(false);
-  parts_.agent.Send({{"op", "frozen"}, {"rule", rule.id}}).IgnoreError();
+  ReportFreeze();
+}
+
+void Supervisor::ReportFreeze() {
+  const uint32_t rule = parts_.kernel.state().freeze_rule;
+  parts_.agent
+      .Send({{"op", "frozen"}, {"rule", rule == 0 ? "" : parts_.policy.rules.at(rule - 1).id}})
+      .IgnoreError();
 }
 
 void Supervisor::Resume() {
-  frozen_ = false;
+  frozen_ = held_ = false;
   parts_.reporter.Tell("resumed");
   parts_.stdio.SetRaw(true);
   if (const absl::Status thawed = parts_.cgroup.SetFrozen(false); !thawed.ok())
@@ -221,9 +268,10 @@ void Supervisor::Resume() {
 void Supervisor::OnSignal(int signal) {
   if (signal == SIGWINCH) return parts_.stdio.FollowWindowSize();
   parts_.init.SignalWorkload(signal);
-  const bool ends = signal == SIGTERM || signal == SIGHUP || (frozen_ && signal == SIGINT);
+  const bool still = frozen_ || held_ || awaits_agent_;
+  const bool ends = signal == SIGTERM || signal == SIGHUP || (still && signal == SIGINT);
   if (!ends || std::exchange(ending_signal_, signal) != 0) return;
-  loop_->After(frozen_ ? absl::ZeroDuration() : kGrace, [this, signal] {
+  loop_->After(still ? absl::ZeroDuration() : kGrace, [this, signal] {
     End(128 + signal, {{"reason", "operator"}, {"by", absl::StrCat("SIG", sigabbrev_np(signal))}});
   });
 }

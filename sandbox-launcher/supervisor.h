@@ -13,6 +13,7 @@
 #include "base/json.h"
 #include "policy/model.h"
 #include "sandbox-launcher/cgroup.h"
+#include "sandbox-launcher/disk_watch.h"
 #include "sandbox-launcher/init_link.h"
 #include "sandbox-launcher/network/network.h"
 #include "sandbox-launcher/reporter.h"
@@ -37,6 +38,9 @@ class Supervisor {
     Stdio& stdio;
     Reporter& reporter;
     Network& network;
+    const DiskWatch* disk;  // null without that limit
+    // Finds the next agent. Fails with Unavailable while that may yet work.
+    std::function<absl::Status()> rejoin;
     int caller_pid_fd;  // -1, or a process that the sandbox must not outlive
     std::function<std::string(int error)> explain_exec_failure;
   };
@@ -57,6 +61,9 @@ class Supervisor {
 
   void OnInit();
   void OnAgent();
+  void Rejoin();
+  void ReportLimit(const std::string& limit);
+  void ReportFreeze();
   void OnNotice(const Json& notice);
   void OnSignal(int signal);
   void OnKernelState();
@@ -79,7 +86,10 @@ class Supervisor {
   std::set<std::string> limits_hit_;
   std::optional<int> exit_status_;
   int ending_signal_ = 0;
-  bool frozen_ = false;
+  bool frozen_ = false;  // by a rule
+  bool held_ = false;    // by the agent, which cannot write the trail
+  bool has_agent_ = true;
+  bool awaits_agent_ = false;  // frozen until one starts
   Json end_;
 };
 

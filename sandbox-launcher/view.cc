@@ -96,16 +96,8 @@ absl::StatusOr<Anchors> ChooseAnchors(const Caller& caller, const std::string& w
   return Anchors{*real, ChooseHome(caller, *real)};
 }
 
-absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
-                              const std::string& sandbox) {
-  const bool root = caller.uid == 0;
-  View view{.anchors = anchors,
-            .uid = root ? kStandInId : caller.uid,
-            .gid = caller.gid == 0 || root ? kStandInId : caller.gid,
-            .user = root ? "picket" : caller.name,
-            .hostname = sandbox.substr(0, 63),
-            .maps_owner = root};
-  ASSIGN_OR_RETURN(view.init, UnpackInit(caller.state.path()));
+absl::StatusOr<std::vector<ViewMount>> ListMounts(const Caller& caller, const Anchors& anchors,
+                                                  const Policy& policy) {
   std::map<std::string, ViewMount> mounts;
   for (const std::string& path :
        std::initializer_list<std::string>{"/tmp", "/var/tmp", "/dev/shm", anchors.home}) {
@@ -121,14 +113,29 @@ absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, cons
   mounts[anchors.workspace] = {.path = anchors.workspace,
                                .writable = policy.workspace_mode == WorkspaceMode::kDirect};
 
+  std::vector<ViewMount> listed;
+  listed.reserve(mounts.size());
+  for (auto& [path, mount] : mounts) listed.push_back(std::move(mount));
+  return listed;
+}
+
+absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
+                              const std::string& sandbox) {
+  const bool root = caller.uid == 0;
+  View view{.anchors = anchors,
+            .uid = root ? kStandInId : caller.uid,
+            .gid = caller.gid == 0 || root ? kStandInId : caller.gid,
+            .user = root ? "picket" : caller.name,
+            .hostname = sandbox.substr(0, 63),
+            .maps_owner = root};
+  ASSIGN_OR_RETURN(view.init, UnpackInit(caller.state.path()));
+  ASSIGN_OR_RETURN(view.mounts, ListMounts(caller, anchors, policy));
   const std::string state = RealPath(caller.state.path()).value_or(caller.state.path());
-  for (auto& [path, mount] : mounts) {
-    if (mount.type == ViewMount::Type::kHost) {
-      if (IsWithin(path, state))
-        return Error(path, " is in Picket's state folder, which no workload may see");
-      ASSIGN_OR_RETURN(mount.tree, CloneHostTree(path, mount.writable, view.maps_owner));
-    }
-    view.mounts.push_back(std::move(mount));
+  for (ViewMount& mount : view.mounts) {
+    if (mount.type != ViewMount::Type::kHost) continue;
+    if (IsWithin(mount.path, state))
+      return Error(mount.path, " is in Picket's state folder, which no workload may see");
+    ASSIGN_OR_RETURN(mount.tree, CloneHostTree(mount.path, mount.writable, view.maps_owner));
   }
   if (view.Shows(state)) view.mounts.push_back({.type = ViewMount::Type::kHidden, .path = state});
   return view;

@@ -44,6 +44,18 @@ struct ViewMount {
   std::string alias;  // the path as it was asked for, where a link makes it differ
 };
 
+// A mount that makes a rule hold without LSM hooks.
+struct Fence {
+  enum class Type {
+    kReadOnly,
+    kWritable,  // an exception inside one that is read-only
+    kDecoy,     // the same names, without their content
+    kPinned,    // a folder above another fence, which must not move
+  };
+  Type type = Type::kReadOnly;
+  std::string path;
+};
+
 struct View {
   Anchors anchors;
   uid_t uid = 0;
@@ -54,6 +66,7 @@ struct View {
   // The workload's files belong to someone else on the host.
   bool maps_owner = false;
   std::vector<ViewMount> mounts;  // a folder before what is in it
+  std::vector<Fence> fences;      // in the same order
   // As PEM, where TLS is opened: those that the host's own bundle lacks, and all that are trusted.
   std::string added_authorities;
   std::string all_authorities;
@@ -64,6 +77,10 @@ struct View {
 
 // `workspace` is as the user gave it; empty means the current folder.
 absl::StatusOr<Anchors> ChooseAnchors(const Caller& caller, const std::string& workspace);
+
+// Without their trees, so it needs no root.
+absl::StatusOr<std::vector<ViewMount>> ListMounts(const Caller& caller, const Anchors& anchors,
+                                                  const Policy& policy);
 
 absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
                               const std::string& sandbox);

@@ -32,9 +32,11 @@ target_link_options(probe PRIVATE -static -s)
 
 picket_test(e2e-tests
   e2e/harness.cc e2e/networked.cc e2e/agent_test.cc e2e/baseline_test.cc e2e/clients_test.cc
-  e2e/commands_test.cc e2e/egress_test.cc e2e/exec_rules_test.cc e2e/file_rules_test.cc
+  e2e/commands_test.cc e2e/conformance_files_test.cc e2e/conformance_processes_test.cc
+  e2e/egress_test.cc e2e/exec_rules_test.cc e2e/faults_test.cc e2e/file_rules_test.cc
   e2e/http_test.cc e2e/isolation_test.cc e2e/limits_test.cc e2e/live_network_test.cc
-  e2e/responses_test.cc e2e/socket_and_syscall_rules_test.cc e2e/stdio_test.cc)
+  e2e/node_policy_test.cc e2e/responses_test.cc e2e/socket_and_syscall_rules_test.cc
+  e2e/stdio_test.cc e2e/succession_test.cc)
 add_dependencies(e2e-tests picket probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"

@@ -30,6 +30,7 @@ struct qstr {
 
 struct dentry {
   struct dentry* d_parent;
+  struct inode* d_inode;
   struct qstr d_name;
 };
 
@@ -53,6 +54,7 @@ struct file {
   struct path f_path;
   struct inode* f_inode;
   unsigned int f_mode;
+  unsigned int f_flags;
   void* private_data;
 };
 
@@ -96,7 +98,18 @@ struct thread_info {
   __u32 status;
 };
 
+// Only its place is used, since its own fields differ between kernels.
+typedef struct {
+  __u64 unused;
+} kernel_cap_t;
+
+struct cred {
+  kernel_cap_t cap_effective;
+};
+
 struct task_struct {
+  unsigned int flags;
+  const struct cred* cred;
   struct thread_info thread_info;
   int tgid;
   int exit_code;
@@ -112,6 +125,7 @@ struct linux_binprm {
   struct file* file;
   const char* filename;
   const char* interp;
+  char buf[256];
 };
 
 struct sock_common {
@@ -127,7 +141,17 @@ struct socket {
   struct sock* sk;
 };
 
+struct sockaddr_un {
+  unsigned short sun_family;
+};
+
+struct unix_address {
+  int len;
+  struct sockaddr_un name[];
+};
+
 struct unix_sock {
+  struct unix_address* addr;
   struct path path;
   struct sock* peer;
 };
@@ -138,7 +162,9 @@ struct unix_sock {
 enum {
   FMODE_READ = 0x1,
   FMODE_WRITE = 0x2,
+  FMODE_EXEC = 0x20,
   FMODE_CREATED = 0x100000,
+  PF_SIGNALED = 0x400,
   MNT_READONLY = 0x40,
   SIGNAL_GROUP_EXIT = 0x4,
   TS_COMPAT = 0x2,

@@ -19,6 +19,7 @@ struct file_call {
   __u8 flags;
   __u8 target_folder;
   __u8 target_name;
+  __u8 unguarded;  // no LSM hook knows its path
 };
 
 static const struct file_call file_calls[PK_SYSCALLS] = {
@@ -51,12 +52,12 @@ static const struct file_call file_calls[PK_SYSCALLS] = {
     [__NR_fchown] = {PK_CHMOD, .folder = 1},
     [__NR_fchownat] = {PK_CHMOD, .folder = 1, .name = 2},
     // An access control list is an extended attribute, and sets permissions.
-    [__NR_setxattr] = {PK_CHMOD, .name = 1},
-    [__NR_lsetxattr] = {PK_CHMOD, .name = 1},
-    [__NR_fsetxattr] = {PK_CHMOD, .folder = 1},
-    [__NR_removexattr] = {PK_CHMOD, .name = 1},
-    [__NR_lremovexattr] = {PK_CHMOD, .name = 1},
-    [__NR_fremovexattr] = {PK_CHMOD, .folder = 1},
+    [__NR_setxattr] = {PK_CHMOD, .name = 1, .unguarded = 1},
+    [__NR_lsetxattr] = {PK_CHMOD, .name = 1, .unguarded = 1},
+    [__NR_fsetxattr] = {PK_CHMOD, .folder = 1, .unguarded = 1},
+    [__NR_removexattr] = {PK_CHMOD, .name = 1, .unguarded = 1},
+    [__NR_lremovexattr] = {PK_CHMOD, .name = 1, .unguarded = 1},
+    [__NR_fremovexattr] = {PK_CHMOD, .folder = 1, .unguarded = 1},
 };
 
 PK_INLINE const struct file_call* file_call_of(__u32 syscall) {
@@ -118,6 +119,16 @@ PK_INLINE __u8 requested_access(__u64 flags) {
   return access;
 }
 
+PK_INLINE __u8 granted_access(const struct file* file, __u64 flags) {
+  const __u32 mode = BPF_CORE_READ(file, f_mode);
+  const __u32 type = file_type(file);
+  __u8 access = mode & FMODE_READ ? PK_READ : 0;
+  if (type == S_IFCHR || type == S_IFIFO || flags & O_PATH) return access;
+  if (mode & FMODE_WRITE || flags & O_TRUNC) access |= PK_WRITE;
+  if (mode & FMODE_CREATED || flags & __O_TMPFILE) access |= PK_CREATE;
+  return access;
+}
+
 // Describes an open by the file that it returned. Returns an `enum progress`.
 PK_GLOBAL int read_open(struct scratch* s, struct pk_sandbox* sandbox) {
   if (!s || !sandbox) return FAILED;
@@ -125,7 +136,7 @@ PK_GLOBAL int read_open(struct scratch* s, struct pk_sandbox* sandbox) {
   const __u64 flags = open_flags(s);
   event->access = requested_access(flags);
   if (event->error == ENXIO) event->access &= ~PK_CHANGE;  // no terminal, or no reader on a pipe
-  if (event->error) {
+  if (event->error || has_lsm) {
     read_call_paths(s);
     return FAILED;
   }
@@ -135,20 +146,13 @@ PK_GLOBAL int read_open(struct scratch* s, struct pk_sandbox* sandbox) {
     read_call_paths(s);
     return TOOK_EFFECT;
   }
-  const __u32 mode = BPF_CORE_READ(file, f_mode);
-  const __u32 type = file_type(file);
-  const int truncated = flags & O_TRUNC && !(flags & O_PATH);
-  event->access = mode & FMODE_READ ? PK_READ : 0;
-  if (type != S_IFCHR && type != S_IFIFO) {
-    if (mode & FMODE_WRITE || truncated) event->access |= PK_WRITE;
-    if (mode & FMODE_CREATED || flags & __O_TMPFILE) event->access |= PK_CREATE;
-  }
+  event->access = granted_access(file, flags);
   if (!event->access) return NOT_SEEN;
   if (!read_path(s, &event->path, path_of(file))) note_partial_path(event);
   if (!(event->access & PK_CHANGE)) return NOT_SEEN;
   const struct pk_written_key key = inode_key(sandbox, file);
   remember(sandbox, &key);
-  return truncated || event->access & PK_CREATE ? TOOK_EFFECT : NOT_SEEN;
+  return flags & O_TRUNC || event->access & PK_CREATE ? TOOK_EFFECT : NOT_SEEN;
 }
 
 PK_GLOBAL int remember_change(struct scratch* s, struct pk_sandbox* sandbox) {
@@ -169,6 +173,7 @@ PK_GLOBAL int judge_file(struct scratch* s, struct pk_sandbox* sandbox) {
 PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox) {
   struct pk_event* event = &s->m.event;
   const struct file_call* call = file_call_of(s->syscall);
+  if (has_lsm && (finish_pending(s, sandbox) || (s->result >= 0 && !call->unguarded))) return;
   // `mkdir -p` tries every folder on its way. One that exists is no attempt at a change.
   if (call->access == PK_CREATE && s->result == -EEXIST) return;
   begin_event(s, sandbox, PK_FILE);

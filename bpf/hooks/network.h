@@ -5,48 +5,16 @@
 #define PICKET_BPF_HOOKS_NETWORK_H_
 
 #include "bpf/hooks/steering.h"
+#include "bpf/pending.h"
 #include "bpf/prelude.h"
 #include "bpf/respond.h"
 #include "bpf/scope.h"
 
 enum { IPPROTO_ICMP = 1, IPPROTO_ICMPV6 = 58 };
 
-struct pending_connect {
-  struct pk_event event;
-  __u8 text[PK_MAX_LITERAL + 1];
-  __u16 matched[PK_MAX_MATCHED];
-};
-
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, 1 << 14);
-  __type(key, __u64);  // the thread
-  __type(value, struct pending_connect);
-} pending_connects SEC(".maps");
-
 PK_GLOBAL int judge_connect(struct scratch* s, struct pk_sandbox* sandbox) {
   if (s && sandbox) pk_judge_connect(&s->m, &sandbox->binding);
   return 0;
-}
-
-// Moves the thread's pending verdict, if it has one, into the scratch event.
-PK_GLOBAL int take_pending(struct scratch* s) {
-  const __u64 thread = bpf_get_current_task();
-  const struct pending_connect* pending = bpf_map_lookup_elem(&pending_connects, &thread);
-  if (!s || !pending) return 0;
-  s->m.event = pending->event;
-  __builtin_memcpy(s->m.text, pending->text, sizeof(pending->text));
-  bpf_probe_read_kernel(s->m.matched, sizeof(pending->matched), pending->matched);
-  bpf_map_delete_elem(&pending_connects, &thread);
-  return 1;
-}
-
-PK_INLINE int leave_pending(struct scratch* s) {
-  const __u64 thread = bpf_get_current_task();
-  struct pending_connect* pending = (struct pending_connect*)&s->m.event;
-  bpf_probe_read_kernel(pending->matched, sizeof(pending->matched), s->m.matched);
-  return bpf_map_update_elem(&pending_connects, &thread, pending, BPF_ANY) == 0;
 }
 
 PK_INLINE __u8 protocol_of(const struct bpf_sock_addr* ctx) {
@@ -88,8 +56,7 @@ PK_GLOBAL int set_destination(struct scratch* s, struct pk_sandbox* sandbox, __u
 }
 
 // Leaves an error in the event, or a ticket's number, or neither.
-PK_GLOBAL int decide(struct scratch* s, struct pk_sandbox* sandbox) {
-  if (!s || !sandbox) return 0;
+PK_INLINE void decide(struct scratch* s, struct pk_sandbox* sandbox) {
   struct pk_event* event = &s->m.event;
   // The gateway judges each look-up, by its name.
   const int looks_up = event->kind == PK_DNS;
@@ -104,7 +71,6 @@ PK_GLOBAL int decide(struct scratch* s, struct pk_sandbox* sandbox) {
     fail_closed(sandbox);
     event->error = EPERM;
   }
-  return 0;
 }
 
 // Returns REFUSE, PERMIT, or the address, in host order, to steer the socket to.
@@ -117,7 +83,7 @@ PK_INLINE __u32 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 l
     return REFUSE;
   }
   // sendmmsg comes here once for each message, and the one before was sent.
-  if (take_pending(s)) emit(s, sandbox);
+  if (take_pending(s) && s->m.event.kind != SETTLED) emit(s, sandbox);
 
   struct pk_event* event = &s->m.event;
   // Read before the marks are, so that the gateway misses none that comes meanwhile.

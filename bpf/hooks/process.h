@@ -98,6 +98,14 @@ PK_GLOBAL int judge_exec(struct scratch* s, struct pk_sandbox* sandbox) {
   return 0;
 }
 
+PK_INLINE void judge_program(struct scratch* s, struct pk_sandbox* sandbox,
+                             const struct linux_binprm* exec) {
+  read_program(s, exec);
+  find_written(s, sandbox, BPF_CORE_READ(exec, file));
+  if (stdin_is_pipe(sandbox)) s->m.event.facts |= PK_STDIN_PIPE;
+  judge_exec(s, sandbox);
+}
+
 // Runs after the old program is gone and before the new one's first instruction.
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm* exec) {
@@ -113,10 +121,7 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm
   begin_event(s, sandbox, PK_EXEC);
   if (!event->process) event->process = new_process_id(sandbox);
   read_arguments(s);
-  read_program(s, exec);
-  find_written(s, sandbox, BPF_CORE_READ(exec, file));
-  if (stdin_is_pipe(sandbox)) event->facts |= PK_STDIN_PIPE;
-  judge_exec(s, sandbox);
+  judge_program(s, sandbox, exec);
   store_process(s, sandbox, 0);
   respond(s, sandbox, NOT_SEEN);
   release_scratch(s);

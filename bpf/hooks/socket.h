@@ -89,12 +89,8 @@ PK_GLOBAL int read_unix_call(struct scratch* s, struct pk_sandbox* sandbox) {
 
 PK_INLINE void finish_socket_call(struct scratch* s, struct pk_sandbox* sandbox) {
   struct pk_event* event = &s->m.event;
-  if (take_pending(s)) {
-    // The kernel's own restart codes, from 512 up, are no failure either.
-    const int under_way = s->result == -EINPROGRESS || s->result <= -512;
-    if (!event->error && s->result < 0 && !under_way) event->error = -s->result;
-    respond(s, sandbox, event->error ? FAILED : TOOK_EFFECT);
-  } else if (read_unix_call(s, sandbox)) {
+  if (finish_pending(s, sandbox) || (has_lsm && s->result >= 0)) return;
+  if (read_unix_call(s, sandbox)) {
     judge_connect(s, sandbox);
     const int progress = s->syscall == __NR_connect ? NOT_SEEN : TOOK_EFFECT;
     respond(s, sandbox, event->error ? FAILED : progress);

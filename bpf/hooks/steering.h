@@ -102,7 +102,8 @@ PK_INLINE void issue_ticket(struct scratch* s, struct pk_sandbox* sandbox) {
   ticket->port = event->port;
   ticket->kind = event->kind;
   const struct pk_index_key key = {sandbox->cgroup, ticket->number % PK_MAX_TICKETS};
-  if (bpf_map_update_elem(&tickets, &key, ticket, BPF_ANY) == 0) {
+  const struct scratch* source = as_map_memory(s);
+  if (source && bpf_map_update_elem(&tickets, &key, &source->ticket, BPF_ANY) == 0) {
     event->number = ticket->number;
   } else {
     event->error = EPERM;

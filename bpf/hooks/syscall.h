@@ -21,13 +21,17 @@ PK_INLINE int is_named(struct scratch* s, const struct pk_sandbox* sandbox) {
          tables->named_syscalls[pk_bound(s->syscall / 64, PK_SYSCALLS / 64)] >> s->syscall % 64 & 1;
 }
 
+PK_INLINE void begin_named_call(struct scratch* s, struct pk_sandbox* sandbox) {
+  begin_event(s, sandbox, PK_SYSCALL);
+  s->m.event.number = s->syscall;
+  __builtin_memcpy(s->m.event.arguments, s->arguments, sizeof(s->m.event.arguments));
+}
+
 PK_INLINE void finish_named_call(struct scratch* s, struct pk_sandbox* sandbox) {
   // A fork returns twice, and is the parent's doing.
   if (s->result == 0 && s->syscall >= __NR_clone && s->syscall <= __NR_vfork) return;
   struct pk_event* event = &s->m.event;
-  begin_event(s, sandbox, PK_SYSCALL);
-  event->number = s->syscall;
-  __builtin_memcpy(event->arguments, s->arguments, sizeof(event->arguments));
+  begin_named_call(s, sandbox);
   if (s->result < 0 && s->result > -512) {
     event->error = -s->result;
     event->facts = PK_FAILED;
@@ -73,14 +77,8 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
       bpf_send_signal(SIGKILL);
       return 0;
     }
-    s->syscall = syscall;
+    read_call(s);
     s->result = result;
-    s->arguments[0] = regs->di;
-    s->arguments[1] = regs->si;
-    s->arguments[2] = regs->dx;
-    s->arguments[3] = regs->r10;
-    s->arguments[4] = regs->r8;
-    s->arguments[5] = regs->r9;
     finish_call(s, sandbox);
     signalled = (int)s->signalled;
     release_scratch(s);

@@ -4,6 +4,8 @@
 #ifndef PICKET_BPF_MATCHER_JUDGE_H_
 #define PICKET_BPF_MATCHER_JUDGE_H_
 
+#include <linux/errno.h>
+
 #include "bpf/matcher/rules.h"
 #include "bpf/matcher/state.h"
 #include "bpf/matcher/subject.h"
@@ -14,6 +16,8 @@ PK_INLINE void pk_begin(struct pk_matcher* m, const struct pk_binding* binding, 
   m->event.marks = binding->marks;
   m->event.generation = binding->generation;
   m->tables = binding->tables;
+  m->trial = 0;
+  m->unseen = 0;
   m->glob_steps = 0;
   m->counted_rates = 0;
   m->covered_count = 0;
@@ -125,7 +129,9 @@ PK_INLINE void pk_judge_file(struct pk_matcher* m, struct pk_binding* binding) {
   if (!event->target.size) return;
   pk_match_file(m, binding, &event->target);
   pk_judge_rules(m, binding, PK_PASS_APPLY);
-  if (event->error) return;
+  // A mount that is in a move's way must not hide the attempt.
+  if (event->error && event->error != EBUSY && event->error != EXDEV && event->error != EROFS)
+    return;
   pk_judge_move(m, binding, &event->path, &event->target);
   if (event->flags & PK_EXCHANGE) pk_judge_move(m, binding, &event->target, &event->path);
 }

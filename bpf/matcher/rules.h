@@ -30,6 +30,7 @@ PK_INLINE int pk_has_argument(const struct pk_event* event, const struct pk_argu
 }
 
 PK_INLINE int pk_term_holds(const struct pk_matcher* m, const struct pk_term* term) {
+  if (term->unknown & m->unseen) return m->in_except;
   // What could not be judged must not help the workload.
   if (term->unknown & m->unknown) return !m->in_except;
   const struct pk_event* event = &m->event;
@@ -115,6 +116,7 @@ PK_INLINE int pk_past_rate(struct pk_matcher* m, struct pk_binding* binding,
   __u64* counter = &binding->rates[slot];
   const __u64 window = m->event.mono_ns / rule->rate_window_ns << 32;
   const __u64 seen = *counter;
+  if (m->trial) return (seen < window ? 0 : (__u32)seen) >= rule->rate_count;
   if (seen < window) __sync_val_compare_and_swap(counter, seen, window);
   return (__u32)__sync_fetch_and_add(counter, 1) >= rule->rate_count;
 }

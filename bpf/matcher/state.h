@@ -36,6 +36,9 @@ struct pk_matcher {
   __u32 field;    // the pk_unknown bit of the subject being matched
   __u32 unknown;  // as in the event, but for this pass alone
   __u32 access;
+  // For a first look, which only asks whether a refusal is certain.
+  __u32 trial;   // rates are read, not counted
+  __u32 unseen;  // pk_unknown bits of fields that keep a rule from matching
 
   // Walking a subject.
   __u32 root;

@@ -62,14 +62,30 @@ absl::Status Network::Start(EventLoop& loop, AgentClient& agent, pid_t init, uin
 
 // The gateway is left with the only copies of its sockets, so that its death closes them.
 absl::Status Network::StartGateway() {
+  for (const Fd& socket : sockets_) loop_->Forget(socket.get());
+  const absl::Status linked = agent_->Call({{"op", "gateway"}}).status();
+  // The sockets queue what comes until there is an agent again.
+  awaits_agent_ = absl::IsUnavailable(linked);
+  if (awaits_agent_) return absl::OkStatus();
   std::vector<Fd> sockets = std::exchange(sockets_, {});
-  for (const Fd& socket : sockets) loop_->Forget(socket.get());
+  RETURN_IF_ERROR(linked);
   ASSIGN_OR_RETURN(const GatewayRules rules, CompileForGateway(policy_, generation_));
-  RETURN_IF_ERROR(agent_->Call({{"op", "gateway"}}).status());
   std::vector<Fd> fds = agent_->TakeFds();
   std::move(sockets.begin(), sockets.end(), std::back_inserter(fds));
   ASSIGN_OR_RETURN(gateway_, GatewayProcess::Start(plan_, rules, fds));
   return loop_->Watch(gateway_->fd(), [this] { OnGateway(); });
+}
+
+void Network::RejoinAgent() {
+  if (awaits_agent_) {
+    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
+    return;
+  }
+  if (!gateway_ || !agent_->Call({{"op", "gateway"}}).ok()) return;
+  std::vector<Fd> fds = agent_->TakeFds();
+  // Not the maps: by now it has read a workload's bytes.
+  fds.resize(1);
+  Order({{"op", "agent"}}, fds).IgnoreError();
 }
 
 void Network::OnGateway() {

@@ -35,6 +35,9 @@ class Network {
   // Call once the sandbox is armed, and before its workload starts.
   absl::Status Start(EventLoop& loop, AgentClient& agent, pid_t init, uint32_t slot);
 
+  // Gives the gateway its line to an agent that has taken over.
+  void RejoinAgent();
+
   // Carries out a `picket allow`.
   absl::Status Allow(const Json& request);
   // Call once the workload is gone. With `flush`, what it had sent still gets out.
@@ -69,6 +72,7 @@ class Network {
   std::vector<Fd> sockets_;  // until a gateway has them
   std::unique_ptr<GatewayProcess> gateway_;
   uint64_t generation_ = 0;
+  bool awaits_agent_ = false;  // to start the gateway
   std::function<void()> on_upload_limit_;
   std::string failure_;
 };

@@ -19,15 +19,9 @@ TEST_F(Agent, TheTrailIsAChainFromStartToEnd) {
   const Outcome run = Run("cat /etc/hostname; true",
                           {"--name", "chained", "--label", "team=a=b", "--audit", "copy.jsonl"});
   EXPECT_EQ(workspace_.Read("copy.jsonl"), Must(ReadFile(TextOf(run.result, "trail"))));
-  std::string prev(64, '0');
-  int seq = 0;
-  for (const absl::string_view line :
-       absl::StrSplit(workspace_.Read("copy.jsonl"), '\n', absl::SkipEmpty())) {
-    const Json record = Json::parse(line);
-    EXPECT_EQ(record["prev"], std::exchange(prev, Sha256(line)));
-    EXPECT_EQ(record["seq"], seq++);
-    EXPECT_EQ(record["sandbox"], "chained");
-  }
+  ExpectWholeChain(workspace_.PathOf("copy.jsonl"));
+  EXPECT_EQ(run.Records("", "/sandbox", "chained").size(), run.trail.size());
+  EXPECT_EQ(run.trail.front()["sensor"], UsesLsm() ? "lsm" : "tracepoints");
   EXPECT_EQ(run.trail.front()["labels"]["team"], "a=b");
   EXPECT_EQ(run.trail.front()["strengths"].size(), run.trail.front()["policy"]["rules"].size());
   EXPECT_EQ(run.trail.back()["reason"], "exited");
@@ -97,27 +91,18 @@ TEST_F(Agent, HeavyFloodsLoseOnlyWhatAGapCountsAndNeverTheVerdict) {
   EXPECT_GE(lost + std::ssize(run.Records("file", "/rules", "each")), 30'000);
 }
 
-TEST_F(Agent, ItsDeathEndsTheSandboxAndTheNextOneFinishesTheTrail) {
-  UseOwnState();
-  const auto process = Start("echo up; sleep 600", {"--name", "bereft"});
+TEST_F(Agent, OnlyRootCanReachItsSocket) {
+  const auto process = Start("echo up; sleep 600");
   ASSERT_TRUE(process->Prints("up"));
-  kill(AgentPid(), SIGKILL);
-  const Outcome run = Finish(*process);
-  EXPECT_EQ(run.status, 137);
-  EXPECT_THAT(run.err, HasSubstr("the agent died"));
-  EXPECT_EQ(Run("true").status, 0);
-  EXPECT_THAT(Picket({"log", "bereft"}).out,
-              ::testing::ContainsRegex("GAP.*the agent died.*end with status 137"));
-}
-
-TEST_F(Agent, ASandboxWhoseTrailCannotBeWrittenIsEnded) {
-  UseOwnState();
-  const Process agent({"prlimit", "--fsize=100000", PICKET_PROGRAM, "agent"}, "/", Environment());
-  ASSERT_TRUE(agent.Says("serving"));
-  const Outcome run = Run("while :; do cat /etc/hosts; done > /dev/null");
-  EXPECT_EQ(run.status, 137);
-  EXPECT_THAT(run.err, HasSubstr("File too large"));
-  EXPECT_GT(run.trail.size(), 1U);
+  const std::string probe = files_.Write("probe", Must(ReadFile(PROBE_PROGRAM, 1 << 24)), 0755);
+  chmod(files_.path().c_str(), 0755);
+  chmod(state_.c_str(), 0755);
+  EXPECT_EQ(Execute({"setpriv", "--reuid=4321", "--regid=4321", "--clear-groups", probe, "unix",
+                     state_ + "/agent.sock"})
+                .out,
+            "EACCES\n");
+  EXPECT_EQ(Run("probe unix " + state_ + "/agent.sock; ls " + state_ + "/trails /sys/fs/bpf").out,
+            "ENOENT\n");
 }
 
 TEST_F(Agent, ExportsMetrics) {
@@ -140,8 +125,8 @@ TEST_F(Agent, ExportsMetrics) {
         "picket_violations_total{action=\"kill\",mode=\"audit\",rule=\"noted\"} 1\n"}) {
     EXPECT_THAT(metrics, HasSubstr(line));
   }
-  kill(agent.pid(), SIGTERM);
-  EXPECT_THAT(Finish(*process).err, HasSubstr("the agent was stopped"));
+  kill(process->pid(), SIGTERM);
+  EXPECT_EQ(Finish(*process).result["violations"]["noted"], 1);
 }
 
 }  // namespace

@@ -152,11 +152,15 @@ TEST_F(Commands, LogFollowsALiveRunAndANameIsUsedByOneAtATime) {
 TEST_F(Commands, CheckTellsAFindingFromMisuse) {
   const std::string rule =
       "rules: [{id: keep, on: file, match: {path: .env}, action: deny, examples: {hit: [{path: ";
-  const Outcome fine = Picket({"check", files_.Write("fine.yaml", rule + ".env}]}}]")});
+  const Outcome fine =
+      Picket({"check", "--hooks", "tracepoints", files_.Write("fine.yaml", rule + ".env}]}}]")});
   EXPECT_EQ(fine.status, 0);
   EXPECT_THAT(fine.out, ::testing::ContainsRegex("keep +file +deny +stopped .read., detected"));
   EXPECT_THAT(fine.err, HasSubstr("warning"));
   EXPECT_EQ(Picket({"check", files_.Write("wrong.yaml", rule + "other}]}}]")}).status, 1);
+  EXPECT_THAT(Picket({"check", files_.PathOf("fine.yaml")}).out,
+              ::testing::ContainsRegex(UsesLsm() ? "keep +file +deny +prevented.*with lsm"
+                                                 : "with tracepoints"));
   EXPECT_EQ(Picket({"check"}).status, 2);
   EXPECT_EQ(Picket({"chek"}).status, 2);
 }

@@ -74,14 +74,17 @@ TEST_F(FileRules, EachKindOfChangeIsSeenButDevicesAndPipesAreNone) {
                                 "delete b", "create d", "delete d", "create e"));
 }
 
-TEST_F(FileRules, AChangeThatWasOnlyDetectedIsNeverReportedAsDenied) {
+TEST_F(FileRules, AChangeIsReportedAsDeniedOnlyWhereItWasPrevented) {
   UseRules("- {id: keep, on: file, match: {path: secret, access: change}, action: deny}");
   const Outcome appended = Run("echo more >> data/exports/secret");
   EXPECT_EQ(workspace_.Read("data/exports/secret"), "hunter2");
-  EXPECT_EQ(appended.Hit("keep")["outcome"], "killed");
-
+  EXPECT_EQ(appended.Hit("keep")["outcome"], UsesLsm() ? "refused" : "killed");
   const Outcome removed = Run("rm data/exports/secret");
-  EXPECT_FALSE(workspace_.Has("data/exports/secret"));
+  EXPECT_EQ(workspace_.Has("data/exports/secret"), UsesLsm());
+  if (UsesLsm()) {
+    EXPECT_THAT(removed.err, HasSubstr("picket: denied delete"));
+    return;
+  }
   EXPECT_EQ(removed.Hit("keep")["outcome"], "happened");
   EXPECT_THAT(removed.err, ::testing::AllOf(HasSubstr("warning: "), HasSubstr("too late to undo"),
                                             Not(HasSubstr("denied"))));

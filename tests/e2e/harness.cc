@@ -10,7 +10,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "agent/hook_set.h"
 #include "agent/ledger.h"
+#include "audit/node_key.h"
 #include "base/child.h"
 #include "base/files.h"
 
@@ -33,8 +35,15 @@ void StopAgent(const std::string& state) {
   EXPECT_TRUE(Eventually([&socket] { return !std::filesystem::exists(socket); }));
 }
 
+std::string HooksSetting() {
+  return absl::StrCat("hooks: ", UsesLsm() ? "lsm" : "tracepoints", "\n");
+}
+
 struct Shared {
-  Shared() { std::filesystem::copy_file(PROBE_PROGRAM, tools.PathOf("probe")); }
+  Shared() {
+    std::filesystem::copy_file(PROBE_PROGRAM, tools.PathOf("probe"));
+    state.Write("agent.yaml", HooksSetting());
+  }
   ~Shared() { StopAgent(state.path()); }
 
   Scratch state;
@@ -47,6 +56,25 @@ const Shared& SharedFolders() {
 }
 
 }  // namespace
+
+bool UsesLsm() {
+  const char* named = std::getenv("PICKET_TEST_HOOKS");
+  static const bool kUsesLsm = named != nullptr ? absl::string_view(named) == "lsm" : TryLsm().ok();
+  return kUsesLsm;
+}
+
+void ExpectWholeChain(const std::string& trail) {
+  std::string prev(64, '0');
+  int seq = 0;
+  Json record;
+  for (const absl::string_view line :
+       absl::StrSplit(Must(ReadFile(trail, 1 << 30)), '\n', absl::SkipEmpty())) {
+    record = Json::parse(line);
+    ASSERT_EQ(record["prev"], std::exchange(prev, Sha256(line)));
+    ASSERT_EQ(record["seq"], seq++);
+  }
+  EXPECT_EQ(record["type"], "end");
+}
 
 bool Eventually(const std::function<bool()>& condition) {
   for (const absl::Time end = absl::Now() + absl::Minutes(1); absl::Now() < end;
@@ -74,6 +102,13 @@ Json Outcome::Hit(const std::string& rule) const {
   const std::vector<Json> hits = Records("", "/rules", rule);
   EXPECT_EQ(hits.size(), 1U) << "records naming " << rule << "; stderr: " << err;
   return hits.empty() ? Json::object() : hits[0];
+}
+
+std::string Outcome::StrengthOf(const std::string& rule) const {
+  for (const Json& entry : trail.at(0).at("strengths")) {
+    if (entry["rule"] == rule) return entry["strength"];
+  }
+  return "";
 }
 
 Process::Process(const Words& command, const std::string& folder, const Words& environment,
@@ -125,6 +160,10 @@ void OnEachTier::SetUp() {
   EndToEnd::SetUp();
   tier_ = GetParam();
   SKIP_UNLESS(tier_ != "container" || FindSystemProgram("runc"), "needs runc");
+}
+
+void EndToEnd::UseOwnState(const std::string& configuration) {
+  state_ = ParentOf(files_.Write("state/agent.yaml", HooksSetting() + configuration));
 }
 
 pid_t EndToEnd::AgentPid() const { return AgentOf(state_); }

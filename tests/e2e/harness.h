@@ -23,6 +23,10 @@ using Words = std::vector<std::string>;
 // Polls for up to a minute, which only a failing test waits out.
 bool Eventually(const std::function<bool()>& condition);
 
+// Whether the tests' agents use LSM hooks. PICKET_TEST_HOOKS names the set; without it, the
+// strongest that works.
+bool UsesLsm();
+
 struct Outcome {
   int status = -1;
   std::string out;
@@ -35,6 +39,8 @@ struct Outcome {
                             const Json& value = 1) const;
   // The one record that names the rule. Fails the test if there is not exactly one.
   Json Hit(const std::string& rule) const;
+  // As the trail's first record gives it.
+  std::string StrengthOf(const std::string& rule) const;
 };
 
 // A started program, with its output going to files. Killed if it is still running at the end.
@@ -61,7 +67,7 @@ class EndToEnd : public ::testing::Test {
   void TearDown() override;
 
   // Gives this test its own agent and trails, in place of those that tests share.
-  void UseOwnState() { state_ = files_.PathOf("state"); }
+  void UseOwnState(const std::string& configuration = "");
   pid_t AgentPid() const;
   // Later runs use this policy.
   void UsePolicy(const std::string& text) { policy_ = files_.Write("team.yaml", text); }
@@ -101,6 +107,14 @@ class OnEachTier : public EndToEnd, public ::testing::WithParamInterface<const c
 #define ON_EACH_TIER(suite)                                                    \
   INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("process", "container"), \
                            [](const auto& tier) { return std::string(tier.param); })
+
+// A script's wait for the test to make a file.
+inline std::string Await(const std::string& file) {
+  return "until [ -e " + file + " ]; do sleep 0.05; done; ";
+}
+
+// Each record follows the one before it, and the last is `end`.
+void ExpectWholeChain(const std::string& trail);
 
 // Skips the test, saying why. In CI, which installs everything, fails it.
 #define SKIP_UNLESS(condition, reason)                    \

@@ -54,6 +54,18 @@ TEST_P(Limit, ProcessesPastTheLimitAreRefused) {
   ExpectNamed(run, "pids");
 }
 
+TEST_P(Limit, DiskCountsGrowthWhereverItIsWritten) {
+  workspace_.Write("there", std::string(8 << 20, 'x'));
+  const Words limit = {"--disk", "4MiB"};
+  EXPECT_EQ(Run("for i in 1 2 3; do head -c 3M there >f; ln f g; rm f g; done", limit).status, 0);
+  for (const char* script : {"head -c 3M there >/tmp/f; head -c 3M there >g",
+                             "exec 3>h; rm h; cat there >&3; sleep 100"}) {
+    const Outcome run = Run(script, limit);
+    EXPECT_EQ(run.status, 137) << script;
+    ExpectNamed(run, "disk");
+  }
+}
+
 TEST_P(Limit, CpusThrottleTheWorkload) {
   const Outcome run = Run("timeout 1 sh -c 'while :; do :; done'; true", {"--cpus", "0.2"});
   EXPECT_EQ(run.status, 0);

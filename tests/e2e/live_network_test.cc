@@ -16,10 +16,6 @@
 namespace picket {
 namespace {
 
-std::string Await(const std::string& file) {
-  return "until [ -e " + file + " ]; do sleep 0.05; done; ";
-}
-
 using Ports = NetworkedOnEachTier;
 ON_EACH_TIER(Ports);
 
@@ -101,6 +97,31 @@ TEST_F(Networked, WhenTheGatewayDiesNothingGetsOutAndTheUserIsTold) {
   EXPECT_THAT(Seen("tcp", "/data"), ElementsAre("before"));
   EXPECT_EQ(run.Records("gap", "/uncounted", true).size(), 1U);
   EXPECT_EQ(run.result["error"], "the gateway died");
+}
+
+TEST_F(Networked, AConnectionOutlivesTheAgentAndIsRecordedByTheNext) {
+  UseOwnState();
+  const auto running = Start("client across ok.test 7000 '" + Await("go") + "'; curl -s api.test",
+                             {"--allow", "ok.test:7000", "--allow", "api.test"});
+  ASSERT_TRUE(running->Prints("before"));
+  kill(AgentPid(), SIGKILL);
+  workspace_.Write("go", "");
+  const Outcome run = Finish(*running);
+  EXPECT_EQ(run.out, "before\nafter\nhello\n");
+  EXPECT_EQ(run.Records("close", "/port", 7000).at(0)["bytes_sent"], 11);
+  EXPECT_EQ(run.Records("http").size(), 1U);
+  EXPECT_EQ(run.Records("gap", "/uncounted", true).size(), 1U);
+}
+
+TEST_F(Networked, TheNodesEgressIsACeiling) {
+  UseOwnState("policy: {egress: [ok.test, api.test, {host: model.test, methods: [GET]}]}");
+  const Outcome run = Run(
+      "curl -sf ok.test no.test api.test; curl -sfdx model.test; client connect localhost 8080",
+      {"--allow", "ok.test", "--allow", "no.test", "--allow", "model.test", "--host-port", "8080"});
+  EXPECT_EQ(run.out, "hello\nEPERM\n");
+  EXPECT_THAT(Seen("http", "/headers/host"), ElementsAre("ok.test"));
+  EXPECT_THAT(run.err,
+              HasSubstr("dns no.test by curl (rule picket:node-egress): the node's policy"));
 }
 
 TEST_F(Networked, TheGatewayDiesWithItsSupervisor) {

@@ -40,11 +40,12 @@ TEST_P(ConnectRules, ARuntimesSocketHearsNothingEvenThroughALink) {
   ASSERT_EQ(bind(mock.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)), 0);
   ASSERT_EQ(listen(mock.get(), 2), 0);
   const auto heard = [&mock] {
-    return Must(ReadAll(Fd(accept(mock.get(), nullptr, nullptr)).get(), "the mock", 100));
+    return ReadAll(Fd(accept(mock.get(), nullptr, nullptr)).get(), "the mock", 100)
+        .value_or("no one");
   };
 
   const Outcome run = Run("ln -sf docker.sock alias; probe unix alias");
-  EXPECT_EQ(heard(), "");
+  EXPECT_EQ(heard(), UsesLsm() ? "no one" : "");
   EXPECT_EQ(run.status, 137);
   EXPECT_EQ(run.Hit("escape-runtime-socket")["path"], workspace_.PathOf("docker.sock"));
 

@@ -148,13 +148,22 @@ TEST_F(Judging, StrengthFollowsWhatTheHookCanSee) {
 - {id: c, on: connect}
 - {id: d, on: syscall, match: {name: mkdir}}
 - {id: e, on: syscall, match: {name: mkdir, program: git}}
-- {id: f, on: syscall, match: {name: mount, program: git}})");
-  std::vector<std::string> strengths;
-  strengths.reserve(policy_.rules.size());
-  for (const Rule& rule : policy_.rules) strengths.push_back(StrengthOf(rule).ToString());
-  EXPECT_THAT(strengths, ::testing::ElementsAre("stopped (read), detected (delete)", "prevented",
-                                                "prevented (tcp, udp, icmp), stopped (unix)",
-                                                "prevented", "detected", "prevented"));
+- {id: f, on: syscall, match: {name: mount, program: git}}
+- {id: g, on: exec, match: {program: git}}
+- {id: h, on: exec, match: {program: git}, except: [{args: status}]})");
+  const auto strengths = [this](HookSet hooks) {
+    std::vector<std::string> texts;
+    texts.reserve(policy_.rules.size());
+    for (const Rule& rule : policy_.rules) texts.push_back(StrengthOf(rule, hooks).ToString());
+    return texts;
+  };
+  EXPECT_THAT(strengths(HookSet::kTracepoints),
+              ::testing::ElementsAre("stopped (read), detected (delete)", "prevented",
+                                     "prevented (tcp, udp, icmp), stopped (unix)", "prevented",
+                                     "detected", "prevented", "stopped", "stopped"));
+  EXPECT_THAT(strengths(HookSet::kLsm),
+              ::testing::ElementsAre("prevented", "prevented", "prevented", "prevented", "detected",
+                                     "prevented", "prevented", "stopped"));
 }
 
 TEST(Examples, ThoseOfTheBaselinePassAndEveryRuleHasOne) {

@@ -49,7 +49,7 @@ TEST(PolicyErrors, ABrokenFileNamesTheCause) {
            {"lists:\n  a: *.pem", "needs quotes"},
            {"limits: {memory: 512}", "without a unit is bytes"},
            {"limits: {timeout: soon}", "1:19: \"soon\" is not a duration"},
-           {"limits: {disk: 1G}", "not available"},
+           {"limits: {disk: lots}", "is not a size"},
            {"sandbox: {tier: gvisor}", "not available"},
            {"extends: missing.yaml", "1:10: cannot open"},
            {"extends: picket:basline", "did you mean \"picket:baseline\""},

@@ -3,22 +3,36 @@
 //   syscall32 NUMBER               through the 32-bit entry
 //   tcp|udp IP PORT                listens there, reaches itself, and also prints "arrived"
 //   unix PATH                      connects, and sends "hello"
+//   datagram PATH                  sends "hello"; a PATH that starts with @ is abstract
+//   openat2 PATH                   prints the file
+//   steal PATH                     one thread opens it while another prints from the descriptor
+//   swap PATH OTHER                deletes PATH again and again, while a thread makes it OTHER
+//   memfd|deleted PROGRAM [ARG...] runs a copy of it in memory, or deletes it and runs it
+//   attach                         traces a child
 //   fork COUNT                     prints how many children it got
 //   allocate MIB
 //   open PATH COUNT
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <netdb.h>
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -62,13 +76,67 @@ long ReachSelf(const Words& words, int type) {
   return result;
 }
 
-long Greet(const std::string& path) {
+long Greet(const std::string& path, int type) {
   sockaddr_un address{AF_UNIX, {}};
-  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
-  const int client = socket(AF_UNIX, SOCK_STREAM, 0);
-  return connect(client, reinterpret_cast<sockaddr*>(&address), sizeof(address)) < 0
-             ? -1
-             : write(client, "hello", 5);
+  const socklen_t size =
+      sizeof(address.sun_family) + path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const auto* name = reinterpret_cast<sockaddr*>(&address);
+  if (path[0] == '@') {
+    address.sun_path[0] = '\0';
+    if (bind(socket(AF_UNIX, type, 0), name, size) != 0) std::abort();
+  }
+  const int client = socket(AF_UNIX, type, 0);
+  if (type == SOCK_DGRAM) return sendto(client, "hello", 5, 0, name, size);
+  return connect(client, name, size) < 0 ? -1 : write(client, "hello", 5);
+}
+
+long Print(long fd) {
+  std::array<char, 100> text{};
+  const ssize_t size = pread(static_cast<int>(fd), text.data(), text.size(), 0);
+  return size < 0 ? size : write(STDOUT_FILENO, text.data(), size);
+}
+
+long Steal(const std::string& path) {
+  static std::atomic<bool> ready;
+  const int next = dup(STDIN_FILENO);
+  close(next);
+  std::thread([next] {
+    while (Print(next) <= 0) ready = true;
+  }).detach();
+  while (!ready) std::this_thread::yield();
+  return open(path.c_str(), O_RDONLY);
+}
+
+// The two names differ only in their first byte.
+long Swap(const std::string& path, const std::string& other) {
+  char* name = strdup(path.c_str());
+  std::thread([name, letters = std::array{path[0], other[0]}] {
+    for (size_t turn = 0;; ++turn) *static_cast<volatile char*>(name) = letters[turn % 2];
+  }).detach();
+  for (int i = 0; i < 500; ++i) {
+    close(creat(path.c_str(), 0600));
+    unlink(name);
+  }
+  return 0;
+}
+
+long RunUnnamed(Words words) {
+  int program = open(words.at(1).c_str(), O_RDONLY);
+  if (words[0] == "memfd") {
+    const int copy = memfd_create("copy", 0);
+    sendfile(copy, std::exchange(program, copy), nullptr, 1 << 30);
+  } else {
+    unlink(words[1].c_str());
+  }
+  std::vector<char*> arguments(words.size());
+  for (size_t i = 1; i < words.size(); ++i) arguments[i - 1] = words[i].data();
+  return fexecve(program, arguments.data(), environ);
+}
+
+long Attach() {
+  const pid_t child = fork();
+  if (child == 0) _exit(pause());
+  return ptrace(PTRACE_SEIZE, child, 0, 0);
 }
 
 long Fork(long count) {
@@ -87,7 +155,17 @@ long Run(const Words& words) {
   if (verb == "syscall32") return Syscall32(Number(words.at(1)));
   if (verb == "tcp" || verb == "udp")
     return ReachSelf(words, verb == "tcp" ? SOCK_STREAM : SOCK_DGRAM);
-  if (verb == "unix") return Greet(words.at(1));
+  if (verb == "unix" || verb == "datagram")
+    return Greet(words.at(1), verb == "unix" ? SOCK_STREAM : SOCK_DGRAM);
+  if (verb == "openat2") {
+    open_how how{};
+    const long fd = syscall(SYS_openat2, AT_FDCWD, words.at(1).c_str(), &how, sizeof(how));
+    return fd < 0 ? fd : Print(fd);
+  }
+  if (verb == "steal") return Steal(words.at(1));
+  if (verb == "swap") return Swap(words.at(1), words.at(2));
+  if (verb == "memfd" || verb == "deleted") return RunUnnamed(words);
+  if (verb == "attach") return Attach();
   if (verb == "fork") return Fork(Number(words.at(1)));
   if (verb == "allocate") {
     const std::string block(Number(words.at(1)) << 20, 'x');

@@ -1,0 +1,45 @@
+#include "agent/hook_set.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <cerrno>
+#include <cstdint>
+
+#include "agent/canary.skel.h"
+#include "base/files.h"
+
+namespace picket {
+
+absl::Status TryLsm() {
+  ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-canary", ""));
+  struct stat info{};
+  RETURN_IF_ERROR(Check(fstat(file.get(), &info), "cannot identify a file"));
+  const libbpf_print_fn_t printer = libbpf_set_print(nullptr);
+  canary_bpf* canary = canary_bpf__open();
+  const absl::Cleanup tidy = [canary, printer] {
+    canary_bpf__destroy(canary);
+    libbpf_set_print(printer);
+  };
+  if (canary == nullptr) return ErrnoError("cannot open a BPF program");
+  constexpr int kKernelMinorBits = 20;
+  canary->rodata->device = uint64_t{major(info.st_dev)} << kKernelMinorBits | minor(info.st_dev);
+  canary->rodata->inode = info.st_ino;
+  if (canary_bpf__load(canary) != 0 || canary_bpf__attach(canary) != 0)
+    return ErrnoError(
+        "it takes a kernel that accepts LSM programs, with CONFIG_BPF_LSM and "
+        "CONFIG_SECURITY_PATH");
+  if (fchmod(file.get(), 0600) != 0 && errno == EPERM) return absl::OkStatus();
+  return Error("the kernel does not call LSM programs; add bpf to lsm= on its command line");
+}
+
+absl::StatusOr<HookSet> ChooseHooks(std::optional<HookSet> wanted) {
+  if (wanted == HookSet::kTracepoints) return *wanted;
+  const absl::Status lsm = TryLsm();
+  if (wanted && !lsm.ok())
+    return Error("the configuration asks for LSM hooks, but ", lsm.message());
+  return lsm.ok() ? HookSet::kLsm : HookSet::kTracepoints;
+}
+
+}  // namespace picket

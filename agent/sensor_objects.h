@@ -1,0 +1,50 @@
+// The sensor's programs, maps and links. Every supervisor holds them too, so they last as long as
+// any sandbox does, and nothing is left in the kernel after the last.
+
+#ifndef PICKET_AGENT_SENSOR_OBJECTS_H_
+#define PICKET_AGENT_SENSOR_OBJECTS_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/state_folder.h"
+#include "base/fd.h"
+#include "policy/model.h"
+
+namespace picket {
+
+class SensorObjects {
+ public:
+  // Loads and attaches them, and notes their IDs in the state folder.
+  static absl::StatusOr<SensorObjects> Load(const StateFolder& state, HookSet hooks);
+  // Those that an earlier agent noted. Fails with NotFound if they are gone.
+  static absl::StatusOr<SensorObjects> Reopen(const StateFolder& state);
+  // Those of the last agent since the boot, for someone who cannot try.
+  static std::optional<HookSet> NotedHooks(const StateFolder& state);
+  // Whether the kernel takes them.
+  static absl::Status Try(HookSet hooks) { return Attach(hooks).status(); }
+
+  int Map(const std::string& name) const { return fds_.at("map " + name).get(); }
+  int Program(const std::string& name) const { return fds_.at("program " + name).get(); }
+  std::vector<int> All() const;
+
+  HookSet hooks() const { return hooks_; }
+  bool is_of_this_build() const { return is_of_this_build_; }
+
+ private:
+  static absl::StatusOr<SensorObjects> Attach(HookSet hooks);
+
+  std::map<std::string, Fd> fds_;
+  HookSet hooks_ = HookSet::kTracepoints;
+  bool is_of_this_build_ = true;
+};
+
+// The kernel's number for a map, a program or a link.
+uint32_t IdOfBpfObject(int fd);
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_SENSOR_OBJECTS_H_

@@ -1,0 +1,135 @@
+// How one agent takes over from another, which has died or has made way.
+
+#include <absl/time/clock.h>
+#include <spdlog/spdlog.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "agent/cgroup_tree.h"
+#include "agent/control_socket.h"
+#include "agent/hook_set.h"
+#include "agent/server.h"
+
+namespace picket {
+namespace {
+
+bool AwaitEmpty(const LedgerEntry& entry) {
+  KillCgroup(entry.cgroups[0]).IgnoreError();
+  for (int tries = 0; tries < 500 && IsPopulated(entry.cgroups[0]); ++tries)
+    absl::SleepFor(absl::Milliseconds(10));
+  return !IsPopulated(entry.cgroups[0]);
+}
+
+}  // namespace
+
+Server::~Server() {
+  if (sensor_) sensor_->Bequeath();
+}
+
+absl::Status Server::UseSensor(absl::StatusOr<SensorObjects> objects) {
+  RETURN_IF_ERROR(objects.status());
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<Sensor> sensor,
+      Sensor::Create(*std::move(objects), [this](const EventView& event) { OnEvent(event); }));
+  if (sensor_) loop_.Forget(sensor_->events_fd());
+  sensor_ = std::move(sensor);
+  const SensorObjects& used = sensor_->objects();
+  sensor_is_outdated_ =
+      !used.is_of_this_build() || config_.hooks.value_or(used.hooks()) != used.hooks();
+  DrainSoon();
+  return absl::OkStatus();
+}
+
+absl::Status Server::LoadSensor() {
+  ASSIGN_OR_RETURN(const HookSet hooks, ChooseHooks(config_.hooks));
+  return UseSensor(SensorObjects::Load(state_, hooks));
+}
+
+// Two sensors would judge each event twice, so an inherited one stays until it has no sandbox.
+void Server::RenewSensor() {
+  const bool in_use = std::any_of(clients_.begin(), clients_.end(), [](const auto& client) {
+    return client.second.sandbox != nullptr;
+  });
+  if (in_use || !unclaimed_.empty() || !std::exchange(sensor_is_outdated_, false)) return;
+  if (const absl::Status loaded = LoadSensor(); !loaded.ok())
+    spdlog::error("the inherited sensor stays: {}", std::string(loaded.message()));
+}
+
+absl::Status Server::InheritSandboxes() {
+  const std::vector<LedgerEntry> ledger = ReadLedger(state_);
+  absl::StatusOr<SensorObjects> earlier = absl::NotFoundError("no sandbox is running");
+  if (!ledger.empty()) earlier = SensorObjects::Reopen(state_);
+  RETURN_IF_ERROR(absl::IsNotFound(earlier.status()) ? LoadSensor()
+                                                     : UseSensor(std::move(earlier)));
+  ASSIGN_OR_RETURN(unclaimed_, sensor_->Inherit());
+  std::vector<uint64_t> inherited;
+  for (const LedgerEntry& entry : ledger) {
+    auto sandbox = WatchedSandbox::Inherit(node(), entry, unclaimed_, NotifierOf(entry.sandbox));
+    if (sandbox.ok()) {
+      if ((*sandbox)->cgroup_id() != 0) by_cgroup_[(*sandbox)->cgroup_id()] = sandbox->get();
+      clients_[inherited.emplace_back(++accepted_)].sandbox = *std::move(sandbox);
+      continue;
+    }
+    if (!absl::IsAlreadyExists(sandbox.status()))
+      spdlog::error("ending {}, whose trail cannot go on: {}", entry.sandbox,
+                    std::string(sandbox.status().message()));
+    if (AwaitEmpty(entry) && RemoveCgroups(entry.cgroups).ok())
+      RemoveFromLedger(state_, entry.sandbox);
+  }
+  for (const auto& [run, binding] : unclaimed_) binding->MarkKilled();
+  if (!unclaimed_.empty()) loop_.After(absl::Minutes(1), [this] { unclaimed_.clear(); });
+  // Only now, since ending one reads the events of all.
+  for (const uint64_t number : inherited) AwaitSupervisor(number);
+  return absl::OkStatus();
+}
+
+void Server::AwaitSupervisor(uint64_t number) {
+  if (!clients_.contains(number)) return;
+  const LedgerEntry& entry = clients_.at(number).sandbox->entry();
+  if (IsSupervised(state_, entry.sandbox))
+    return loop_.After(absl::Milliseconds(200), [this, number] { AwaitSupervisor(number); });
+  AwaitEmpty(entry);
+  Sweep(number, 1);
+}
+
+absl::StatusOr<Json> Server::Rejoin(uint64_t number, const Json& request) {
+  const auto waiting =
+      std::find_if(clients_.begin(), clients_.end(), [&request](const auto& client) {
+        return client.second.sandbox && !client.second.channel &&
+               client.second.sandbox->entry().trail == TextOf(request, "trail");
+      });
+  if (waiting == clients_.end()) return Error("the new agent could not take the sandbox over");
+  Client inherited = std::move(clients_.extract(waiting).mapped());
+  Client& client = clients_.at(number);
+  inherited.channel = std::move(client.channel);
+  client = std::move(inherited);
+  for (const Json& notice : std::exchange(client.backlog, {})) client.Tell(notice);
+  return Json{{"armed", client.sandbox->cgroup_id() != 0}};
+}
+
+void Server::Shutdown() {
+  if (std::exchange(shutting_down_, true)) return;
+  RemoveControlSocket(state_);
+  HandOver(0);
+}
+
+// A run that is starting gets a moment to finish doing so.
+void Server::HandOver(int tries) {
+  constexpr int kPatientTries = 200;
+  const bool starting = std::any_of(clients_.begin(), clients_.end(), [](const auto& client) {
+    return !client.second.sandbox || client.second.sandbox->cgroup_id() == 0;
+  });
+  if (tries == 0 || (starting && tries < kPatientTries))
+    return loop_.After(absl::Milliseconds(10), [this, tries] { HandOver(tries + 1); });
+  sensor_->Drain();
+  for (const auto& [cgroup, sandbox] : by_cgroup_) sandbox->HandOver();
+  // Reading one gateway's last records drains events of every sandbox.
+  FlushTrails();
+  loop_.Stop();
+}
+
+}  // namespace picket

@@ -1,0 +1,39 @@
+#include "base/walk.h"
+
+#include <absl/strings/str_cat.h>
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <memory>
+
+#include "base/fd.h"
+
+namespace picket {
+namespace {
+
+constexpr int kDeepest = 256;
+
+absl::Status Walk(int parent, const char* name, const std::string& prefix, int depth,
+                  const Visitor& visit) {
+  if (depth > kDeepest) return Error("folders nest more than ", kDeepest, " deep");
+  Fd folder(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(fdopendir(folder.get()), closedir);
+  if (!entries) return absl::OkStatus();
+  const int fd = folder.Release();
+  while (const dirent* entry = readdir(entries.get())) {
+    const absl::string_view own = entry->d_name;
+    struct stat info{};
+    if (own == "." || own == ".." || fstatat(fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+      continue;
+    const std::string path = absl::StrCat(prefix, own);
+    if (visit(path, info) && S_ISDIR(info.st_mode))
+      RETURN_IF_ERROR(Walk(fd, entry->d_name, path + "/", depth + 1, visit));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WalkTree(int top, const Visitor& visit) { return Walk(top, ".", "", 0, visit); }
+
+}  // namespace picket

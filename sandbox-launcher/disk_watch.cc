@@ -1,0 +1,130 @@
+#include "sandbox-launcher/disk_watch.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+#include <utility>
+
+#include "base/event_loop.h"
+#include "base/files.h"
+#include "base/walk.h"
+#include "sandbox-launcher/host_mount.h"
+
+namespace picket {
+
+struct DiskWatch::Usage {
+  void Add(const struct stat& info) {
+    const bool may_repeat = info.st_nlink != 1 && !S_ISDIR(info.st_mode);
+    // Even an empty file takes an inode.
+    if (!may_repeat || counted.emplace(info.st_dev, info.st_ino).second)
+      bytes += std::max<int64_t>(info.st_blocks, 1) * S_BLKSIZE;
+    largest = std::max<int64_t>(largest, info.st_size);
+  }
+
+  int64_t bytes = 0;
+  int64_t largest = 0;
+  absl::Status status;
+  std::set<std::pair<dev_t, ino_t>> counted;
+};
+
+absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const View& view, const Cgroup& cgroup,
+                                                            pid_t init, int64_t limit) {
+  std::unique_ptr<DiskWatch> watch(new DiskWatch(view, cgroup, limit));
+  ASSIGN_OR_RETURN(watch->passed_, Own(eventfd(0, EFD_CLOEXEC), "cannot watch the disk limit"));
+  ASSIGN_OR_RETURN(const Fd root, Open(absl::StrCat("/proc/", init, "/root"), O_PATH));
+  for (const ViewMount& mount : view.mounts) {
+    if (!mount.writable) continue;
+    ASSIGN_OR_RETURN(watch->tops_[mount.path],
+                     OpenWithoutLinks(root.get(), "." + mount.path, O_PATH));
+    if (struct stat info{}; fstat(watch->tops_[mount.path].get(), &info) == 0)
+      watch->devices_.insert(info.st_dev);
+  }
+  const Usage usage = watch->MeasureFolders();
+  if (!usage.status.ok()) return Error("cannot keep the disk limit: ", usage.status.message());
+  watch->at_start_ = usage.bytes;
+  // One call can allocate any amount, faster than it could be noticed.
+  const rlim_t largest = 2 * static_cast<rlim_t>(limit) + usage.largest + (1 << 20);
+  const rlimit size{largest, largest};
+  RETURN_IF_ERROR(
+      Check(prlimit(init, RLIMIT_FSIZE, &size, nullptr), "cannot limit the size of files"));
+  // Signals are the supervisor's, and a thread starts with its maker's mask.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  watch->watcher_ =
+      std::jthread([self = watch.get()](const std::stop_token& stop) { self->Watch(stop); });
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return watch;
+}
+
+DiskWatch::Usage DiskWatch::MeasureFolders() const {
+  Usage usage;
+  std::set<std::string> mounts;
+  for (const ViewMount& mount : view_.mounts) mounts.insert(mount.path);
+  for (const auto& [top, folder] : tops_) {
+    if (struct stat info{}; fstat(folder.get(), &info) == 0) usage.Add(info);
+    usage.status.Update(
+        WalkTree(folder.get(), [&](const std::string& path, const struct stat& info) {
+          if (mounts.contains(absl::StrCat(top, "/", path))) return false;
+          usage.Add(info);
+          return true;
+        }));
+  }
+  return usage;
+}
+
+int64_t DiskWatch::Measure() const {
+  Usage usage = MeasureFolders();
+  // What cannot be measured must not help the workload.
+  if (!usage.status.ok()) return INT64_MAX;
+  // A deleted file keeps its space while it is open or mapped.
+  for (const pid_t member : cgroup_.Members()) {
+    for (const char* kind : {"/fd/", "/map_files/"}) {
+      const std::string folder = absl::StrCat("/proc/", member, kind);
+      for (const std::string& name : ListFolder(folder)) {
+        struct stat info{};
+        if (stat((folder + name).c_str(), &info) == 0 && S_ISREG(info.st_mode) &&
+            info.st_nlink == 0 && devices_.contains(info.st_dev))
+          usage.Add(info);
+      }
+    }
+  }
+  return usage.bytes;
+}
+
+int64_t DiskWatch::UsedOnDisks() const {
+  int64_t used = 0;
+  for (const auto& [top, folder] : tops_) {
+    if (struct statvfs disk{}; fstatvfs(folder.get(), &disk) == 0)
+      used += static_cast<int64_t>((disk.f_blocks - disk.f_bfree) * disk.f_frsize);
+  }
+  return used;
+}
+
+// A walk can be slow, so it waits until the disks have grown by what is left. Others may free space
+// meanwhile, so it also comes at intervals.
+void DiskWatch::Watch(const std::stop_token& stop) const {
+  int64_t threshold = 0;
+  for (absl::Duration next_walk; !stop.stop_requested(); absl::SleepFor(absl::Milliseconds(10))) {
+    const int64_t used = UsedOnDisks();
+    const absl::Duration start = MonotonicNow();
+    if (used <= threshold && start < next_walk) continue;
+    const int64_t grown = Measure() - at_start_;
+    if (grown > limit_) {
+      eventfd_write(passed_.get(), 1);
+      return;
+    }
+    threshold = used + limit_ - grown;
+    next_walk = start + std::max(absl::Seconds(1), 20 * (MonotonicNow() - start));
+  }
+}
+
+}  // namespace picket

@@ -1,0 +1,54 @@
+// Holds a sandbox to `limits.disk`. No file system keeps a count for a cgroup, so this measures how
+// much the folders that the workload can write to have grown.
+
+#ifndef PICKET_SANDBOX_LAUNCHER_DISK_WATCH_H_
+#define PICKET_SANDBOX_LAUNCHER_DISK_WATCH_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "sandbox-launcher/cgroup.h"
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+class DiskWatch {
+ public:
+  // Call it before the workload starts.
+  static absl::StatusOr<std::unique_ptr<DiskWatch>> Start(const View& view, const Cgroup& cgroup,
+                                                          pid_t init, int64_t limit);
+
+  // Readable once the limit is passed.
+  int fd() const { return passed_.get(); }
+  bool IsPassed() const { return Measure() - at_start_ > limit_; }
+
+ private:
+  struct Usage;
+
+  DiskWatch(const View& view, const Cgroup& cgroup, int64_t limit)
+      : view_(view), cgroup_(cgroup), limit_(limit) {}
+
+  Usage MeasureFolders() const;
+  int64_t Measure() const;
+  int64_t UsedOnDisks() const;
+  void Watch(const std::stop_token& stop) const;
+
+  const View& view_;
+  const Cgroup& cgroup_;
+  const int64_t limit_;
+  std::map<std::string, Fd> tops_;
+  std::set<dev_t> devices_;
+  int64_t at_start_ = 0;
+  Fd passed_;
+  std::jthread watcher_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_DISK_WATCH_H_

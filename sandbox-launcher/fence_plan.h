@@ -1,0 +1,18 @@
+// Finds the file rules that mounts can express, for hosts without LSM hooks.
+
+#ifndef PICKET_SANDBOX_LAUNCHER_FENCE_PLAN_H_
+#define PICKET_SANDBOX_LAUNCHER_FENCE_PLAN_H_
+
+#include <vector>
+
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+// Notes in each rule what the fences prevent.
+std::vector<Fence> PlanFences(const std::vector<ViewMount>& mounts, const Anchors& anchors,
+                              Policy& policy);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_FENCE_PLAN_H_

@@ -1,0 +1,101 @@
+#include "sandbox-launcher/fences.h"
+
+#include <absl/strings/str_cat.h>
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include <string>
+
+#include "base/files.h"
+#include "base/walk.h"
+#include "sandbox-launcher/host_mount.h"
+
+namespace picket {
+namespace {
+
+// Holds what the fences need, and is then covered.
+constexpr const char* kBackstage = ".picket-fences";
+
+absl::StatusOr<Fd> Reach(const std::string& path) {
+  return OpenWithoutLinks(AT_FDCWD, "." + path, O_PATH);
+}
+
+absl::Status Bind(const Fd& source, const Fd& target, unsigned flags = 0) {
+  ASSIGN_OR_RETURN(
+      const Fd tree,
+      Own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | flags),
+          "cannot copy a mount"));
+  return Check(move_mount(tree.get(), "", target.get(), "",
+                          MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+               "cannot mount");
+}
+
+absl::Status SetWritable(const std::string& path, bool writable) {
+  ASSIGN_OR_RETURN(const Fd top, Reach(path));
+  mount_attr attributes{};
+  (writable ? attributes.attr_clr : attributes.attr_set) = MOUNT_ATTR_RDONLY;
+  return Check(mount_setattr(top.get(), "", AT_EMPTY_PATH | (writable ? 0 : AT_RECURSIVE),
+                             &attributes, sizeof(attributes)),
+               "cannot set the mount's access");
+}
+
+// A folder that is a mount point anywhere in the namespace cannot be renamed. Making it one out of
+// sight keeps moves into and out of it on one mount, as they must be.
+absl::Status Pin(const Fd& folder, const std::string& spare) {
+  RETURN_IF_ERROR(MakeFolder("." + spare, 0));
+  for (int layer = 0; layer < 2; ++layer) {
+    ASSIGN_OR_RETURN(const Fd place, Reach(spare));
+    RETURN_IF_ERROR(Bind(folder, place));
+  }
+  return absl::OkStatus();
+}
+
+// Its files open, so that the sensor sees their true paths whatever link led there.
+absl::Status MakeDecoy(const Fd& original, const std::string& decoy) {
+  constexpr size_t kMostNames = 10'000;
+  const auto make = [](const std::string& path, const struct stat& info) {
+    return S_ISDIR(info.st_mode) ? mkdir(path.c_str(), 0111)
+                                 : mknod(path.c_str(), S_IFREG | 0444, 0);
+  };
+  struct stat top{};
+  RETURN_IF_ERROR(Check(fstat(original.get(), &top), "cannot examine it"));
+  RETURN_IF_ERROR(Check(make(decoy, top), "cannot make a decoy"));
+  size_t names = 0;
+  // Names that are left out are hidden all the same.
+  WalkTree(original.get(), [&](const std::string& path, const struct stat& info) {
+    return ++names <= kMostNames && make(absl::StrCat(decoy, "/", path), info) == 0;
+  }).IgnoreError();
+  return absl::OkStatus();
+}
+
+absl::Status Build(const Fence& fence, const View& view, const std::string& spare) {
+  ASSIGN_OR_RETURN(const Fd place, Reach(fence.path));
+  if (fence.type == Fence::Type::kPinned) return Pin(place, spare);
+  if (fence.type == Fence::Type::kDecoy) {
+    RETURN_IF_ERROR(MakeDecoy(place, "." + spare));
+    ASSIGN_OR_RETURN(const Fd decoy, Reach(spare));
+    RETURN_IF_ERROR(Bind(decoy, place));
+  } else if (std::none_of(view.mounts.begin(), view.mounts.end(),
+                          [&fence](const ViewMount& mount) { return mount.path == fence.path; })) {
+    RETURN_IF_ERROR(Bind(place, place, AT_RECURSIVE));
+  }
+  return SetWritable(fence.path, fence.type == Fence::Type::kWritable);
+}
+
+}  // namespace
+
+absl::Status BuildFences(const View& view) {
+  if (view.fences.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(MakeFolder(kBackstage, 0));
+  for (size_t i = 0; i < view.fences.size(); ++i) {
+    if (const absl::Status built =
+            Build(view.fences[i], view, absl::StrCat("/", kBackstage, "/", i));
+        !built.ok())
+      return Error("cannot protect ", view.fences[i].path, ": ", built.message());
+  }
+  return Check(mount("tmpfs", kBackstage, "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV, "mode=0"),
+               "cannot cover ", kBackstage);
+}
+
+}  // namespace picket

@@ -1,0 +1,15 @@
+// Puts up the mounts that make file rules hold without LSM hooks.
+
+#ifndef PICKET_SANDBOX_LAUNCHER_FENCES_H_
+#define PICKET_SANDBOX_LAUNCHER_FENCES_H_
+
+#include "sandbox-launcher/view.h"
+
+namespace picket {
+
+// Call in the sandbox's new root, with all else mounted and the root itself still writable.
+absl::Status BuildFences(const View& view);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_FENCES_H_

@@ -1,0 +1,139 @@
+// Launchers that die, disks that fill, and workloads that run away.
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <string>
+
+#include "agent/cgroup_tree.h"
+#include "agent/ledger.h"
+#include "base/files.h"
+#include "tests/e2e/harness.h"
+
+namespace picket {
+namespace {
+
+using LauncherDeath = OnEachTier;
+ON_EACH_TIER(LauncherDeath);
+
+TEST_P(LauncherDeath, AtAnyPointOfItsStartLeavesNoWorkloadAndNothingUnswept) {
+  constexpr int kPoints = 12;
+  const auto keeper = Start("echo up; sleep 600", {"--name", "keeper"});
+  ASSERT_TRUE(keeper->Prints("up"));
+  // The cgroups are named after the run, and the ledger has each before it exists.
+  std::set<std::string> cgroups;
+  const absl::Time before = absl::Now();
+  Run("true");
+  const absl::Duration start_up = absl::Now() - before;
+  for (int point = 0; point <= kPoints; ++point) {
+    const auto process = Start("exec flock held sleep 600", {"--name", absl::StrCat("cut", point)});
+    absl::SleepFor(start_up * point / kPoints);
+    kill(process->pid(), SIGSTOP);
+    for (const LedgerEntry& entry : ReadLedger(StateFolder(state_))) {
+      if (entry.sandbox != "keeper") cgroups.insert(entry.cgroups.begin(), entry.cgroups.end());
+    }
+  }
+  EXPECT_TRUE(Eventually([this] { return ReadLedger(StateFolder(state_)).size() == 1; }));
+  EXPECT_EQ(Execute({"flock", "--nonblock", "held", "true"}).status, 0);
+  for (const std::string& cgroup : cgroups) EXPECT_FALSE(std::filesystem::exists(cgroup)) << cgroup;
+  size_t begun = 0;
+  for (const std::string& trail : StateFolder(state_).ReadableTrails()) {
+    if (!absl::StrContains(NameOf(trail), "-cut")) continue;
+    begun++;
+    ExpectWholeChain(trail);
+  }
+  EXPECT_GT(begun, 0U);
+}
+
+using Faults = EndToEnd;
+
+TEST_F(Faults, OnAFullDiskTheSandboxIsFrozenAndNoRecordIsLost) {
+  ASSERT_EQ(unshare(CLONE_NEWNS), 0);
+  ASSERT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
+  UseOwnState();
+  ASSERT_EQ(mount("tmpfs", state_.c_str(), "tmpfs", 0, "size=16m,mode=755"), 0);
+  const absl::Cleanup unmount = [this] {
+    TearDown();
+    umount2(state_.c_str(), MNT_DETACH);
+  };
+  UseOwnState();
+  const auto process = Start("echo up; " + Await("go") +
+                                 "for i in $(seq 50); do true <absent-$i; done 2>/dev/null; " +
+                                 Await("last") + "echo done",
+                             {"--name", "full"});
+  ASSERT_TRUE(process->Prints("up"));
+  const std::string cgroup = CgroupsOf("full")[0];
+  ASSERT_FALSE(WriteAll(Must(Open(state_ + "/filler", O_WRONLY | O_CREAT, 0600)).get(),
+                        std::string(17 << 20, 'x'))
+                   .ok());
+  workspace_.Write("go", "");
+  ASSERT_TRUE(process->Says("frozen since its trail cannot be written"));
+  EXPECT_TRUE(
+      Eventually([&cgroup] { return ReadCounter(cgroup + "/cgroup.events", "frozen") == 1; }));
+  EXPECT_THAT(Picket({"resume", "full"}).err, HasSubstr("No space left"));
+  EXPECT_EQ(Picket({"log", "full"}).status, 0);
+  EXPECT_EQ(Run("touch unrecorded").status, 125);
+
+  std::filesystem::remove(state_ + "/filler");
+  workspace_.Write("last", "");
+  EXPECT_EQ(Picket({"resume", "full"}).status, 0);
+  const Outcome run = Finish(*process);
+  EXPECT_EQ(run.out, "up\ndone\n");
+  for (int i = 1; i <= 50; ++i)
+    EXPECT_EQ(run.Records("file", "/path", workspace_.PathOf(absl::StrCat("absent-", i))).size(),
+              1U);
+  ExpectWholeChain(TextOf(run.result, "trail"));
+}
+
+TEST_F(Faults, OldTrailsGoButAFloodOnlyFreezesItsOwnSandbox) {
+  UseOwnState("retention: {size: 1MiB, age: 30d}");
+  const std::string stale = files_.Write("state/trails/3-stale.jsonl", "");
+  std::filesystem::last_write_time(
+      stale, std::filesystem::file_time_type::clock::now() - std::chrono::days(31));
+  const std::string oldest = files_.Write("state/trails/1-oldest.jsonl", std::string(600'000, 'x'));
+  const std::string kept = files_.Write("state/trails/2-kept.jsonl", std::string(600'000, 'x'));
+  UseRules("- {id: each, on: file, match: {path: /etc/hosts}, action: record}");
+  const auto flood = Start("probe open /etc/hosts 3000; sleep 600", {"--name", "flood"});
+  ASSERT_TRUE(flood->Says("past the retention size of 1MiB"));
+  EXPECT_TRUE(Eventually([&] { return !std::filesystem::exists(oldest); }));
+  EXPECT_FALSE(std::filesystem::exists(stale));
+  EXPECT_TRUE(std::filesystem::exists(kept));
+  EXPECT_EQ(Picket({"kill", "flood"}).status, 0);
+}
+
+TEST_F(Faults, HeavyRunawaysAreContainedWhileANeighbourKeepsAWholeTrail) {
+  const auto neighbour = Start(
+      "echo up; i=0; until [ -e stop ]; do i=$((i + 1)); cat absent-$i; sleep 0.01; done "
+      "2>/dev/null; echo $i >count");
+  ASSERT_TRUE(neighbour->Prints("up"));
+  // Each would stop by itself, too.
+  EXPECT_EQ(Run("probe fork 5000", {"--pids", "8"}).result["rule"], "runaway-forks");
+  EXPECT_EQ(Run("probe allocate 200", {"--memory", "64m"}).result["limit"], "memory");
+  EXPECT_EQ(Run("for i in $(seq 200); do head -c 1M /dev/zero >fill-$i; sleep 0.01; done",
+                {"--disk", "8MiB"})
+                .result["limit"],
+            "disk");
+  EXPECT_FALSE(workspace_.Has("fill-200"));
+  UseRules("- {id: each, on: file, match: {path: /etc/hosts}, action: record}");
+  EXPECT_EQ(
+      Start("probe open /etc/hosts 100000 & probe open /etc/hosts 100000; wait")->Wait().status, 0);
+
+  workspace_.Write("stop", "");
+  const Outcome run = Finish(*neighbour);
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.Records("gap"), IsEmpty());
+  EXPECT_EQ(run.Records("exec", "/args", "cat").size(), std::stoul(workspace_.Read("count")));
+  ExpectWholeChain(TextOf(run.result, "trail"));
+}
+
+}  // namespace
+
+}  // namespace picket
