@@ -49,11 +49,10 @@ absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const View& view, co
   const Usage usage = watch->MeasureFolders();
   if (!usage.status.ok()) return Error("cannot keep the disk limit: ", usage.status.message());
   watch->at_start_ = usage.bytes;
-  // One call can allocate any amount, faster than it could be noticed.
-  const rlim_t largest = 2 * static_cast<rlim_t>(limit) + usage.largest + (1 << 20);
-  const rlimit size{largest, largest};
-  RETURN_IF_ERROR(
-      Check(prlimit(init, RLIMIT_FSIZE, &size, nullptr), "cannot limit the size of files"));
+  rlimit inherited{};
+  getrlimit(RLIMIT_FSIZE, &inherited);
+  watch->largest_file_ = std::min<uint64_t>(
+      2 * static_cast<uint64_t>(limit) + usage.largest + (1 << 20), inherited.rlim_cur);
   // Signals are the supervisor's, and a thread starts with its maker's mask.
   sigset_t all;
   sigset_t before;

@@ -26,6 +26,8 @@ class DiskWatch {
 
   // Readable once the limit is passed.
   int fd() const { return passed_.get(); }
+  // For RLIMIT_FSIZE, since one call can allocate any amount faster than it could be noticed.
+  uint64_t largest_file() const { return largest_file_; }
   bool IsPassed() const { return Measure() - at_start_ > limit_; }
 
  private:
@@ -45,6 +47,7 @@ class DiskWatch {
   std::map<std::string, Fd> tops_;
   std::set<dev_t> devices_;
   int64_t at_start_ = 0;
+  uint64_t largest_file_ = 0;
   Fd passed_;
   std::jthread watcher_;
 };

@@ -50,7 +50,8 @@ absl::StatusOr<pid_t> InitLink::AwaitReady() {
 absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& stdio) {
   InitSpec spec{.filter_length = static_cast<uint32_t>(workload.filter.size()),
                 .argument_count = static_cast<uint32_t>(workload.arguments.size()),
-                .variable_count = static_cast<uint32_t>(workload.environment.size())};
+                .variable_count = static_cast<uint32_t>(workload.environment.size()),
+                .largest_file = workload.largest_file};
   stdio.Describe(spec);
   std::string bytes(reinterpret_cast<const char*>(&spec), sizeof(spec));
   bytes.append(reinterpret_cast<const char*>(workload.filter.data()),

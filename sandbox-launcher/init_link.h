@@ -22,6 +22,7 @@ struct WorkloadSpec {
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
   std::vector<sock_filter> filter;
+  uint64_t largest_file = 0;  // 0: no limit
 };
 
 class InitLink {

@@ -189,7 +189,7 @@ class Launcher {
     return reservation;
   }
 
-  absl::StatusOr<Json> Supervise(AgentClient& agent, Cgroup& cgroup, const WorkloadSpec& workload) {
+  absl::StatusOr<Json> Supervise(AgentClient& agent, Cgroup& cgroup, WorkloadSpec& workload) {
     ASSIGN_OR_RETURN(stdio_, Stdio::Plan());
     ASSIGN_OR_RETURN(init_pid_, init_.AwaitReady());
     RETURN_IF_ERROR(cgroup.CheckMember(init_pid_));
@@ -201,6 +201,7 @@ class Launcher {
     ASSIGN_OR_RETURN(kernel_, KernelView::Create(agent.TakeFds(), NumberOf(armed, "slot")));
     if (const std::optional<int64_t> limit = request_.policy.limits.disk) {
       ASSIGN_OR_RETURN(disk_, DiskWatch::Start(view_, cgroup, init_pid_, *limit));
+      workload.largest_file = disk_->largest_file();
     }
     const auto rejoin = [this, &agent]() -> absl::Status {
       ASSIGN_OR_RETURN(const bool judged,

@@ -71,8 +71,7 @@ Json Supervisor::Run() {
   loop_->Run();
   if (const absl::Status killed = parts_.cgroup.Kill(); !killed.ok())
     end_["error"] = std::string(killed.message());
-  OnAgent();
-  Rejoin();
+  CatchUp();
   parts_.network.Finish(TextOf(end_, "reason") == "exited");
   if (!parts_.network.failure().empty()) end_.emplace("error", parts_.network.failure());
   if (parts_.cgroup.RefusedAFork()) NoteLimit("pids");
@@ -154,7 +153,7 @@ void Supervisor::OnInit() {
 
 // An exit may be only the first sign of another cause.
 void Supervisor::EndAfterExit() {
-  OnAgent();
+  CatchUp();
   OnKernelState();
   CheckMemory();
   if (parts_.disk != nullptr && parts_.disk->IsPassed()) EndByLimit("disk");
@@ -172,6 +171,11 @@ void Supervisor::OnAgent() {
   has_agent_ = false;
   loop_->Forget(parts_.agent.fd());
   loop_->After(kHeadStart, [this] { Rejoin(); });
+}
+
+void Supervisor::CatchUp() {
+  OnAgent();
+  Rejoin();
 }
 
 // Meanwhile the sensor goes on enforcing, and its events wait in the ring.
@@ -229,7 +233,7 @@ void Supervisor::OnKernelState() {
   if (const uint32_t rule = state.kill_rule; rule != 0)
     return End(kStatusKilled, {{"reason", "rule"}, {"rule", parts_.policy.rules.at(rule - 1).id}});
   // Unless the agent did this, and has said why, the sensor could not judge an event.
-  OnAgent();
+  CatchUp();
   EndByFailure(kStatusKilled,
                "the sensor ran out of room to judge an event, so the sandbox was ended");
 }

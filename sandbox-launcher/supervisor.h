@@ -62,6 +62,8 @@ class Supervisor {
   void OnInit();
   void OnAgent();
   void Rejoin();
+  // Hears all that an agent has to say, even one that has yet to start.
+  void CatchUp();
   void ReportLimit(const std::string& limit);
   void ReportFreeze();
   void OnNotice(const Json& notice);

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -87,6 +88,8 @@ InitMessage::Type Become(Workload& workload) {
   for (int fd = 0; fd < 3; ++fd) {
     if (dup2(workload.stdio[fd], fd) < 0) return InitMessage::kCannotPrepare;
   }
+  const rlimit size{workload.spec->largest_file, workload.spec->largest_file};
+  if (size.rlim_max != 0 && setrlimit(RLIMIT_FSIZE, &size) != 0) return InitMessage::kCannotPrepare;
   if (chdir(workload.folder) != 0) return InitMessage::kCannotEnter;
   if (close_range(3, ~0U, 0) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &workload.filter) != 0) {

@@ -35,6 +35,7 @@ struct alignas(8) InitSpec {
   uint32_t argument_count = 0;
   uint32_t variable_count = 0;
   uint32_t terminal_fds = 0;  // bit n: descriptor n is a new terminal, not the one passed
+  uint64_t largest_file = 0;  // 0: no limit
   winsize size{};
   termios settings{};
 };

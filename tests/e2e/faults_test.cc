@@ -51,6 +51,7 @@ TEST_P(LauncherDeath, AtAnyPointOfItsStartLeavesNoWorkloadAndNothingUnswept) {
     ExpectWholeChain(trail);
   }
   EXPECT_GT(begun, 0U);
+  EXPECT_EQ(Picket({"kill", "keeper"}).status, 0);
 }
 
 using Faults = EndToEnd;

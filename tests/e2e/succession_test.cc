@@ -12,6 +12,7 @@
 #include <string>
 
 #include "agent/cgroup_tree.h"
+#include "audit/state_folder.h"
 #include "base/files.h"
 #include "tests/e2e/harness.h"
 
@@ -68,9 +69,10 @@ TEST_F(Succession, NoEventIsLostOrDoubledUnlessAGapSaysSo) {
       "0.01; done 2>/dev/null; echo $i",
       {"--name", "busy"});
   const auto has_taken_over = [this](size_t times) {
-    const std::string log = Picket({"log", "busy"}).out;
-    return Words(absl::StrSplit(log, "took over")).size() > times &&
-           absl::StrContains(log.substr(times == 0 ? 0 : log.rfind("took over")), "absent-");
+    const std::vector<std::string> trails = StateFolder(state_).ReadableTrails();
+    const Words stints = absl::StrSplit(trails.empty() ? "" : Must(ReadFile(trails[0], 1 << 30)),
+                                        R"("type":"agent")");
+    return stints.size() > times && absl::StrContains(stints.back(), "/absent-");
   };
   for (size_t deaths = 0; deaths < 3; ++deaths) {
     ASSERT_TRUE(Eventually([&] { return has_taken_over(deaths); }));
