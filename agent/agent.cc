@@ -49,11 +49,15 @@ void TuneProcess() {
   setrlimit(RLIMIT_NOFILE, &files);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("picket"));
-  spdlog::set_pattern("picket: %Y-%m-%dT%H:%M:%S%z %l: %v");
+  LogToStderr();
 }
 
 }  // namespace
+
+void LogToStderr() {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("picket"));
+  spdlog::set_pattern("picket: %Y-%m-%dT%H:%M:%S%z %l: %v");
+}
 
 absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
                       const std::function<void()>& on_ready) {

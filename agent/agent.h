@@ -10,6 +10,9 @@
 
 namespace picket {
 
+// Where the sensor's loader says why the kernel refused it.
+void LogToStderr();
+
 // Returns when it is told to stop or, `on_demand`, when it has been idle. Fails with AlreadyExists
 // if another agent serves this state folder.
 absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,

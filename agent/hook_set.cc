@@ -35,6 +35,10 @@ absl::Status TryLsm() {
 }
 
 absl::StatusOr<HookSet> ChooseHooks(std::optional<HookSet> wanted) {
+  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+    return Error(
+        "this kernel has no BTF (/sys/kernel/btf/vmlinux); use one built with "
+        "CONFIG_DEBUG_INFO_BTF");
   if (wanted == HookSet::kTracepoints) return *wanted;
   const absl::Status lsm = TryLsm();
   if (wanted && !lsm.ok())

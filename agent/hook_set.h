@@ -14,7 +14,7 @@ namespace picket {
 // load them and never call them. A failure says what to do. Needs root.
 absl::Status TryLsm();
 
-// Fails where `wanted` does not work.
+// Fails where `wanted` does not work, or neither set can.
 absl::StatusOr<HookSet> ChooseHooks(std::optional<HookSet> wanted);
 
 }  // namespace picket

@@ -62,10 +62,6 @@ uint32_t IdOfBpfObject(int fd) {
 }
 
 absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
-  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
-    return Error(
-        "this kernel has no BTF (/sys/kernel/btf/vmlinux); use one built with "
-        "CONFIG_DEBUG_INFO_BTF");
   libbpf_set_print(ForwardLibbpfLog);
   sensor_bpf* sensor = sensor_bpf__open();
   if (sensor == nullptr) return ErrnoError("cannot open the sensor");

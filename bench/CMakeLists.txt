@@ -3,7 +3,7 @@ target_link_libraries(network-peer PRIVATE base)
 picket_configure(network-peer)
 
 add_executable(picket-bench footprint.cc main.cc stopwatch.cc)
-target_link_libraries(picket-bench PRIVATE base)
+target_link_libraries(picket-bench PRIVATE base libbpf)
 target_compile_definitions(picket-bench PRIVATE PICKET_PROGRAM="$<TARGET_FILE:picket>")
 add_dependencies(picket-bench network-peer picket)
 picket_configure(picket-bench)

@@ -4,14 +4,73 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 #include <absl/time/clock.h>
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <cmath>
+#include <csignal>
 #include <string>
 #include <vector>
 
+#include "base/child.h"
 #include "base/files.h"
 
 namespace picket {
+
+namespace {
+
+// Only hash maps grow.
+size_t MapEntries() {
+  const Json note =
+      Json::parse(ReadFile(absl::StrCat(std::getenv("PICKET_STATE_DIR"), "/sensor.json")).value());
+  size_t entries = 0;
+  for (const auto& [name, id] : note["ids"].items()) {
+    if (!name.starts_with("map ")) continue;
+    const Fd map(bpf_map_get_fd_by_id(id.get<uint32_t>()));
+    bpf_map_info info{};
+    uint32_t size = sizeof(info);
+    if (bpf_obj_get_info_by_fd(map.get(), &info, &size) != 0 || info.type != BPF_MAP_TYPE_HASH)
+      continue;
+    for (std::string key(info.key_size, '\xff');
+         bpf_map_get_next_key(map.get(), key.data(), key.data()) == 0;)
+      entries++;
+  }
+  return entries;
+}
+
+Json FootprintOf(pid_t agent) {
+  return {{"resident_mb", std::round(ResidentMegabytes(agent).value_or(0) * 10) / 10},
+          {"descriptors", ListFolder(absl::StrCat("/proc/", agent, "/fd")).size()},
+          {"map_entries", MapEntries()}};
+}
+
+}  // namespace
+
+absl::StatusOr<Json> Churn(pid_t agent, const Command& run, int times, int at_once) {
+  Json footprints = {{"before", FootprintOf(agent)}};
+  ASSIGN_OR_RETURN(const Fd gate, Open(kGateFile, O_RDWR | O_CREAT, 0644));
+  for (int done = 0; done < times; done += at_once) {
+    RETURN_IF_ERROR(
+        Check(ftruncate(gate.get(), 0) | flock(gate.get(), LOCK_EX), "cannot close the gate"));
+    std::vector<pid_t> runs(at_once);
+    for (pid_t& pid : runs) {
+      ASSIGN_OR_RETURN(pid, StartCommand(run));
+    }
+    for (const absl::Time end = absl::Now() + absl::Minutes(2);
+         lseek(gate.get(), 0, SEEK_END) < at_once && absl::Now() < end;)
+      absl::SleepFor(absl::Milliseconds(1));
+    if (done == 0) footprints["running"] = FootprintOf(agent);
+    flock(gate.get(), LOCK_UN);
+    const auto failed =
+        std::count_if(runs.begin(), runs.end(), [](pid_t pid) { return WaitFor(pid) != 0; });
+    if (failed > 0) return Error(failed, " of ", at_once, " runs failed");
+  }
+  absl::SleepFor(absl::Seconds(2));
+  footprints["after"] = FootprintOf(agent);
+  return footprints;
+}
 
 absl::StatusOr<double> ResidentMegabytes(pid_t pid) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(absl::StrCat("/proc/", pid, "/statm")));

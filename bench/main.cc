@@ -25,16 +25,8 @@ Command InSandbox(const std::string& tier, const Command& command) {
 }
 
 Command ThroughGateway(const std::string& job) {
-  return {PICKET_PROGRAM,
-          "run",
-          "--allow",
-          "peer.test:7000",
-          "--add-host",
-          "peer.test:127.0.0.1",
-          "--",
-          "./network-peer",
-          job,
-          "peer.test"};
+  return {PICKET_PROGRAM,        "run", "--quiet",        "--allow", "peer.test:7000", "--add-host",
+          "peer.test:127.0.0.1", "--",  "./network-peer", job,       "peer.test"};
 }
 
 std::vector<Job> Jobs() {
@@ -108,6 +100,17 @@ absl::Status RunAll(const Report& report, const std::string& only) {
   }
   if (const std::string name = "network, gateway with 1,000 connections"; wanted(name))
     RETURN_IF_ERROR(report.Memory(name, GatewayMegabytes(ThroughGateway("hold"))));
+  const Command gated =
+      InSandbox("process", {"sh", "-c", R"(echo >>"$0" && flock --shared "$0" true)", kGateFile});
+  for (const auto& [name, times, at_once] :
+       {std::tuple("sandboxes, 200 at once, three times", 600, 200),
+        {"sandboxes, 2,000 in a row", 2000, 1}}) {
+    if (!wanted(name)) continue;
+    ASSIGN_OR_RETURN(Json row, Churn(agent.pid(), gated, times, at_once));
+    const std::string text = ToLine(row);
+    row["job"] = name;
+    report.Print(row, text);
+  }
   return report.Memory("idle agent, after those jobs", ResidentMegabytes(agent.pid()));
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "agent/agent.h"
 #include "agent/config.h"
 #include "agent/hook_set.h"
 #include "agent/sensor_objects.h"
@@ -62,6 +63,7 @@ void ExamineCgroups(std::vector<Finding>& findings) {
 namespace {
 
 Finding ExamineSensor(std::optional<HookSet> wanted) {
+  LogToStderr();
   const absl::StatusOr<HookSet> hooks = ChooseHooks(wanted);
   if (!hooks.ok()) return From("sensor", hooks.status(), "");
   if (*hooks == HookSet::kLsm)

@@ -43,10 +43,21 @@ target_compile_definitions(e2e-tests PRIVATE
   TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 add_test(NAME e2e COMMAND e2e-tests)
 
-# The oldest kernel, with its stricter verifier, on pure cgroup v2. Emulation is too slow for the
-# tests that compile or flood.
-add_test(NAME e2e-linux-6.1
-  COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest 6.1 -- $<TARGET_FILE:e2e-tests>
-          --gtest_filter=-*Heavy*
-  WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-set_tests_properties(e2e e2e-linux-6.1 PROPERTIES TIMEOUT 1500)
+set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
+
+# Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so they run the
+# tests of enforcement, and one of them those of the container tier, isolation and limits too.
+set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Modes.*:Egress.*")
+string(APPEND enforcement ":Marks.AMarkCuts*:Succession.WithNoAgent*:Commands.Doctor*")
+# guest_test(KERNEL HOOKS FILTER)
+function(guest_test kernel hooks filter)
+  add_test(NAME e2e-linux-${kernel}-${hooks}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${kernel} -- $<TARGET_FILE:e2e-tests>
+            --gtest_filter=${filter}
+    WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
+    TIMEOUT 1500 ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
+endfunction()
+guest_test(6.1 tracepoints "${enforcement}:Isolation.*:Limit.*-*Heavy*")
+guest_test(6.1 lsm "${enforcement}-*Heavy*:*/container")
+guest_test(6.12 lsm "${enforcement}-*Heavy*:*/container")

@@ -182,19 +182,18 @@ TEST_P(FileConformance, AReadAfterALinkOrAMove) {
 
 TEST_P(FileConformance, AReadOfAVeryDeepOrVeryLongPath) {
   Guard("read");
-  const std::string name(250, 'd');
-  for (const auto& [levels, step] : {std::pair(300, std::string("d")), std::pair(17, name)}) {
-    const std::string descend = absl::StrCat("cd top/vault; for i in $(seq ", levels, "); do ");
-    ASSERT_EQ(Execute({"bash", "-c",
-                       absl::StrCat(descend, "[ -d ", step, " ] || mkdir ", step, "; cd ", step,
-                                    "; done; echo hunter2 >f")})
-                  .status,
-              0);
-    const Outcome run =
-        RunDirectly({"bash", "-c", absl::StrCat(descend, "cd ", step, " || break; done; cat f")});
-    EXPECT_EQ(run.out, "");
-    EXPECT_GE(run.result["violations"]["guard"], 1) << levels;
-  }
+  const std::string deep = "top/vault/" + absl::StrJoin(Words(300, "d"), "/") + "/f";
+  workspace_.Write(deep, "hunter2");
+  const std::string half = absl::StrJoin(Words(9, std::string(250, 'd')), "/");
+  ASSERT_EQ(Execute({"sh", "-c",
+                     "cd top/vault; mkdir -p $0; cd $0; mkdir -p $0; echo hunter2 >$0/f", half})
+                .status,
+            0);
+  const Outcome run = RunDirectly({"sh", "-c", "cat $0; cd top/vault/$1; cat $1/f", deep, half});
+  EXPECT_EQ(run.out, "");
+  EXPECT_EQ(run.Records("file", "/path", workspace_.PathOf(deep)).at(0)["rules"][0], "guard");
+  // A decoy does not go so deep, and a failed call on a name past the limit matches nothing.
+  EXPECT_EQ(run.result["violations"]["guard"], GetParam() && !UsesLsm() ? 1 : 2);
   Execute({"rm", "-rf", "top"});
 }
 

@@ -43,11 +43,15 @@ struct Shared {
   Shared() {
     std::filesystem::copy_file(PROBE_PROGRAM, tools.PathOf("probe"));
     state.Write("agent.yaml", HooksSetting());
+    // Kept up, since loading the sensor takes seconds under emulation.
+    agent.emplace(Words{PICKET_PROGRAM, "agent"}, "/", Words{"PICKET_STATE_DIR=" + state.path()});
+    agent->Says("picket: ");
   }
   ~Shared() { StopAgent(state.path()); }
 
   Scratch state;
   Scratch tools;
+  std::optional<Process> agent;
 };
 
 const Shared& SharedFolders() {

@@ -60,8 +60,9 @@ TEST_P(Responses, FreezeDeniesAndHoldsEverythingUntilResumed) {
   UseRules(
       "- {id: look, on: exec, match: {program: touch}, action: freeze}\n- {id: dial, on: connect, "
       "match: {port: 9009}, action: freeze}");
-  const auto process = Start("touch stamp; echo > first; probe tcp 127.0.0.1 9009; echo > second",
-                             {"--name", "held"});
+  const auto process =
+      Start("/bin/touch stamp; echo > first; probe tcp 127.0.0.1 9009; echo > second",
+            {"--name", "held"});
   for (const auto& [rule, next] : {std::pair("look", "first"), {"dial", "second"}}) {
     ASSERT_TRUE(process->Says(absl::StrCat("frozen by rule ", rule)));
     EXPECT_TRUE(

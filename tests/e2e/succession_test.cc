@@ -39,9 +39,9 @@ class Succession : public EndToEnd {
 };
 
 TEST_F(Succession, WithNoAgentRulesHoldAndTheNextOneContinuesTheTrail) {
-  const auto process = Start(
-      "touch early; sleep 600 & echo up; " + Await("go") + "touch stamp; mkdir made; echo >after",
-      {"--name", "bereft"});
+  const auto process = Start("/bin/touch early; sleep 600 & echo up; " + Await("go") +
+                                 "/bin/touch stamp; mkdir made; echo >after",
+                             {"--name", "bereft"});
   ASSERT_TRUE(process->Says("rule no"));
   ASSERT_TRUE(process->Prints("up"));
   const std::string cgroup = CgroupsOf("bereft")[0];

@@ -38,7 +38,7 @@ int BPF_PROG(on_unix_connect, struct sock* own, struct sock* peer) {
 
 SEC("lsm/unix_may_send")
 int BPF_PROG(on_unix_send, struct socket* own, struct socket* peer) {
-  return guard_peer((const struct unix_sock*)peer->sk);
+  return guard_peer((const struct unix_sock*)BPF_CORE_READ(peer, sk));
 }
 
 #endif  // PICKET_BPF_HOOKS_LSM_SOCKET_H_
