@@ -20,7 +20,7 @@ namespace picket {
 
 namespace {
 
-struct Flags {
+struct RunFlags {
   std::vector<std::string> policies, mounts, env, labels, command;
   std::vector<std::string> allowed, added_hosts, published, host_ports;
   std::string resolver;
@@ -29,7 +29,7 @@ struct Flags {
   bool quiet = false;
 };
 
-absl::Status ParseFlags(const Invocation& invocation, Flags& flags) {
+absl::Status ParseFlags(const Invocation& invocation, RunFlags& flags) {
   return Options("run", "Run a command in a sandbox, watched and enforced.")
       .Repeated("--policy", flags.policies, "FILE", "Rules and settings; repeats, merged in order")
       .Value("--tier", flags.tier, "TIER", "container (the default) or process")
@@ -68,7 +68,7 @@ Value FromFlag(const std::string& flag, const std::string& text) {
   return {text, {std::make_shared<std::string>(flag)}};
 }
 
-absl::StatusOr<Policy> PolicyOf(const Flags& flags, const Caller& caller) {
+absl::StatusOr<Policy> PolicyOf(const RunFlags& flags, const Caller& caller) {
   std::optional<Mode> mode;
   if (!flags.mode.empty()) {
     ASSIGN_OR_RETURN(const size_t index,
@@ -100,7 +100,7 @@ absl::StatusOr<Policy> PolicyOf(const Flags& flags, const Caller& caller) {
   return policy;
 }
 
-absl::StatusOr<NetworkOptions> NetworkOf(const Flags& flags) {
+absl::StatusOr<NetworkOptions> NetworkOf(const RunFlags& flags) {
   NetworkOptions network;
   for (const std::string& host : flags.added_hosts)
     RETURN_IF_ERROR(network.AddHost(FromFlag("--add-host", host)));
@@ -111,7 +111,7 @@ absl::StatusOr<NetworkOptions> NetworkOf(const Flags& flags) {
   return network;
 }
 
-absl::StatusOr<LaunchRequest> RequestOf(const Flags& flags, const Caller& caller) {
+absl::StatusOr<LaunchRequest> RequestOf(const RunFlags& flags, const Caller& caller) {
   LaunchRequest request{
       .caller = caller, .command = flags.command, .name = flags.name, .quiet = flags.quiet};
   ASSIGN_OR_RETURN(request.policy, PolicyOf(flags, caller));
@@ -136,7 +136,7 @@ absl::StatusOr<LaunchRequest> RequestOf(const Flags& flags, const Caller& caller
 }
 
 // The folders in which a workload, in this run or an earlier one, could leave a link.
-std::vector<std::string> SharedFolders(const Flags& flags,
+std::vector<std::string> SharedFolders(const RunFlags& flags,
                                        const absl::StatusOr<LaunchRequest>& request) {
   if (!request.ok()) return {AbsolutePath(flags.workspace, CurrentFolder())};
   std::vector<std::string> folders = {request->anchors.workspace,
@@ -153,7 +153,7 @@ absl::Status Deliver(const OutputFile& file, const absl::StatusOr<Fd>& content,
   return content.ok() ? file.Fill(*content, caller) : content.status();
 }
 
-int Run(const Flags& flags, absl::StatusOr<LaunchRequest> request, const Caller& caller) {
+int Run(const RunFlags& flags, absl::StatusOr<LaunchRequest> request, const Caller& caller) {
   const std::vector<std::string> shared = SharedFolders(flags, request);
   const auto reserve = [&](const std::string& flag,
                            const std::string& path) -> std::optional<OutputFile> {
@@ -185,7 +185,7 @@ int Run(const Flags& flags, absl::StatusOr<LaunchRequest> request, const Caller&
 }  // namespace
 
 int RunCommand(const Invocation& invocation) {
-  Flags flags;
+  RunFlags flags;
   const absl::Status parsed = ParseFlags(invocation, flags);
   if (absl::IsCancelled(parsed)) return 0;
   if (!parsed.ok()) return Run(flags, parsed, invocation.caller);

@@ -1,6 +1,5 @@
 #include "policy/compile.h"
 
-
 #include <algorithm>
 #include <cstring>
 #include <optional>

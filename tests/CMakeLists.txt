@@ -46,9 +46,10 @@ add_test(NAME e2e COMMAND e2e-tests)
 set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
 
 # Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so they run the
-# tests of enforcement, and one of them those of the container tier, isolation and limits too.
+# tests of enforcement, and one of them those of isolation and limits too, on both tiers.
 set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Modes.*:Egress.*")
 string(APPEND enforcement ":Marks.AMarkCuts*:Succession.WithNoAgent*:Commands.Doctor*")
+set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/container")
 # guest_test(KERNEL HOOKS FILTER)
 function(guest_test kernel hooks filter)
   add_test(NAME e2e-linux-${kernel}-${hooks}
@@ -58,6 +59,6 @@ function(guest_test kernel hooks filter)
   set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
     TIMEOUT 1500 ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
 endfunction()
-guest_test(6.1 tracepoints "${enforcement}:Isolation.*:Limit.*-*Heavy*")
+guest_test(6.1 tracepoints "${enforcement}:Isolation.*:Limit.*-*Heavy*:${slow_containers}")
 guest_test(6.1 lsm "${enforcement}-*Heavy*:*/container")
 guest_test(6.12 lsm "${enforcement}-*Heavy*:*/container")

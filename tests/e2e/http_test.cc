@@ -137,6 +137,7 @@ class Secrets : public Http {
 };
 
 TEST_F(Secrets, TheHostGetsTheValueAndTheWorkloadNever) {
+  UseOwnState();  // An agent that starts on demand keeps a log.
   const Outcome run = Run(R"sh(curl -s -H "Authorization: Bearer $TOKEN" https://api.test/headers
 curl -s -u "user:$TOKEN" https://api.test/headers; env; cat /proc/*/environ /proc/*/cmdline; grep -r real-0123 /etc /tmp ~ .)sh",
                           {"--env", "TOKEN"});
