@@ -80,6 +80,7 @@ void AddOutcomeFields(const EventView& event, bool ancestors_cut, Fields& fields
     const char* name = strerrorname_np(static_cast<int>(event->error));
     fields.Text("errno", name != nullptr ? name : "EINTR");
   }
+  if ((event->flags & PK_OF_RUNTIME) != 0) fields.Text("sensor", "host");
   if ((event->flags & PK_PROCESS_KILLED) != 0) fields.Flag("process_killed", true);
   if (const uint32_t cut = event->unknown | (ancestors_cut ? PK_UNKNOWN_ANCESTOR : 0); cut != 0) {
     fields.Texts("truncated", NamesOfBits(cut, kUnknown));

@@ -1,5 +1,7 @@
 #include "agent/kernel_view.h"
 
+#include <atomic>
+
 namespace picket {
 
 absl::StatusOr<KernelView> KernelView::Create(std::vector<Fd> fds, uint32_t slot) {
@@ -8,10 +10,17 @@ absl::StatusOr<KernelView> KernelView::Create(std::vector<Fd> fds, uint32_t slot
   KernelView view;
   view.fds_ = std::move(fds);
   ASSIGN_OR_RETURN(view.sandbox_, Mapping::Shared(view.fds_[0].get(), slot * sizeof(pk_sandbox),
-                                                  sizeof(pk_sandbox), PROT_READ));
+                                                  sizeof(pk_sandbox)));
   ASSIGN_OR_RETURN(view.consumer_, Mapping::Shared(view.doorbell(), 0, kPage));
   ASSIGN_OR_RETURN(view.producer_, Mapping::Shared(view.doorbell(), kPage, kPage, PROT_READ));
   return view;
+}
+
+void KernelView::AddMarks(uint64_t marks) const {
+  if (marks == 0) return;
+  pk_sandbox& sandbox = *sandbox_.As<pk_sandbox>();
+  std::atomic_ref(sandbox.binding.marks) |= marks;
+  std::atomic_ref(sandbox.markings)++;
 }
 
 // Frees all rings but the last. An empty buffer would hide it from supervisors not yet awake.

@@ -23,6 +23,9 @@ class KernelView {
 
   const volatile pk_sandbox& state() const { return *sandbox_.As<pk_sandbox>(); }
 
+  // For marks that were set out of the sensor's sight.
+  void AddMarks(uint64_t marks) const;
+
  private:
   std::vector<Fd> fds_;
   Mapping sandbox_;

@@ -134,9 +134,12 @@ void Recorder::Write(const EventView& event, const Fields& process, absl::Durati
   if (event->verdict >= PK_ALERT) Tally(event, rules, line);
 
   // A mark whose own event was lost shows on the next one.
-  const uint64_t marks = event->marks | event->new_marks;
+  NoteMarks(event->marks | event->new_marks, mono);
+}
+
+void Recorder::NoteMarks(uint64_t marks, absl::Duration mono, const Fields& more) {
   for (const absl::string_view mark : NamesOfBits(marks & ~recorded_marks_, marks_))
-    trail_.Add("mark", mono, Fields().Text("mark", mark));
+    trail_.Add("mark", mono, Fields().Text("mark", mark).Append(more));
   recorded_marks_ |= marks;
 }
 

@@ -33,6 +33,8 @@ class Recorder {
   void OnEvent(const EventView& event);
   // Each limit is recorded once.
   void NoteLimit(const std::string& limit, const std::string& value, absl::Duration mono);
+  // For marks that no event has set.
+  void NoteMarks(uint64_t marks, absl::Duration mono, const Fields& more = {});
   void OnGatewayRecord(const GatewayRecord& record, absl::Duration mono);
   // Notes the sandbox's losses up to `total`, as the kernel counts them.
   void CatchUpWithLosses(uint64_t total, absl::Duration mono);

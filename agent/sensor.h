@@ -53,6 +53,7 @@ struct BindRequest {
   uint64_t start_ns = 0;
   uint64_t relay_pipe = 0;
   std::vector<uint16_t> host_ports;
+  bool runtime = false;
 };
 
 class Sensor {

@@ -168,8 +168,7 @@ Server::Client* Server::FindSupervisor(const std::string& sandbox) {
 }
 
 absl::StatusOr<Json> Server::Reserve(Client& client, Json request) {
-  if (TextOf(FieldOf(request, "start"), "sensor") !=
-      NameIn(kHookSetNames, sensor_->objects().hooks()))
+  if (FieldOf(request, "hooks") != sensor_->objects().hooks())
     return Error("the agent has just changed its hooks; try again");
   if (const std::string name = TextOf(request, "sandbox"); FindSupervisor(name) != nullptr) {
     return Error("a sandbox named ", Quoted(name), " is running already");
@@ -195,8 +194,9 @@ absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& reques
   }
   // What the supervisor reports came after the events that are still in the ring.
   sensor_->Drain();
-  if (op == "policy") {
-    RETURN_IF_ERROR(sandbox.ChangePolicy(request));
+  if (op == "policy" || op == "testimony") {
+    RETURN_IF_ERROR(op == "policy" ? sandbox.ChangePolicy(request)
+                                   : sandbox.RecordTestimony(request));
     FlushTrails();
     return Json::object();
   }

@@ -9,6 +9,7 @@
 
 #include "absl/time/clock.h"
 #include "agent/cgroup_tree.h"
+#include "agent/owned_event.h"
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -142,7 +143,8 @@ absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
                          .run = run_,
                          .start_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(started_)),
                          .relay_pipe = static_cast<uint64_t>(NumberOf(request, "relay_pipe")),
-                         .host_ports = host_ports}));
+                         .host_ports = host_ports,
+                         .runtime = FieldOf(request, "runtime") == true}));
   skipped_runs_ = node_.sensor.SkippedRuns();
   return binding_->slot();
 }
@@ -178,6 +180,29 @@ void WatchedSandbox::OnEvent(const EventView& event) {
   recorder_->OnEvent(event);
   std::atomic_ref drained(binding_->state().drained_bytes);
   drained.store(drained.load(std::memory_order_relaxed) + event.bytes(), std::memory_order_relaxed);
+}
+
+absl::Status WatchedSandbox::RecordTestimony(const Json& request) {
+  const Json& events = FieldOf(request, "events");
+  if (!binding_ || !events.is_binary()) return Error("the request is malformed");
+  const std::vector<uint8_t>& packed = events.get_binary();
+  for (absl::string_view rest(reinterpret_cast<const char*>(packed.data()), packed.size());
+       !rest.empty();) {
+    ASSIGN_OR_RETURN(const OwnedEvent event, OwnedEvent::Take(rest, recorder_->rule_count()));
+    const std::string aligned = event.Bytes();
+    binding_->state().unwritten++;
+    recorder_->OnEvent(EventView(*reinterpret_cast<const pk_event*>(aligned.data())));
+  }
+  const std::string why = TextOf(request, "why");
+  if (request.contains("marks")) {
+    recorder_->NoteMarks(request["marks"].get<uint64_t>(), Mono(), Fields().Text("why", why));
+  } else if (const int64_t lost = NumberOf(request, "lost"); lost > 0) {
+    recorder_->AddGap(lost, why, Mono());
+  } else if (request.contains("lost")) {
+    recorder_->AddUncountedGap(why, Mono());
+  }
+  if (gateway_) gateway_->NoteMarks();
+  return absl::OkStatus();
 }
 
 void WatchedSandbox::NoteLimit(const Json& request) {

@@ -23,6 +23,7 @@ class StateFolder {
   std::string trails() const { return path_ + "/trails"; }
   std::string running() const { return path_ + "/running"; }
   std::string stage() const { return path_ + "/stage"; }
+  std::string images() const { return path_ + "/images"; }
   std::string private_key() const { return path_ + "/node.key"; }
   std::string public_key() const { return path_ + "/node.pub"; }
 

@@ -1,11 +1,15 @@
 #include "base/child.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+
+#include "absl/strings/ascii.h"
+#include "base/files.h"
 
 namespace picket {
 
@@ -54,6 +58,44 @@ std::vector<std::string> OwnEnvironment() {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
   return entries;
+}
+
+absl::Status RunInChild(const std::function<absl::Status()>& body) {
+  ASSIGN_OR_RETURN(const Fd errors, MemoryFile("picket-errors", ""));
+  const pid_t child = fork();
+  RETURN_IF_ERROR(Check(child, "cannot start a process"));
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(errors.get(), STDERR_FILENO);
+    const absl::Status status = body();
+    WriteAll(STDERR_FILENO, status.message()).IgnoreError();
+    _exit(status.ok() ? 0 : 1);
+  }
+  const int status = WaitFor(child);
+  if (status == 0) return absl::OkStatus();
+  constexpr off_t kMostShown = 2000;
+  lseek(errors.get(), std::max<off_t>(0, lseek(errors.get(), 0, SEEK_END) - kMostShown), SEEK_SET);
+  std::string text = ReadAll(errors.get(), "its errors", kMostShown).value_or("");
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return text.empty() ? Error("it ended with status ", status) : Error(text);
+}
+
+absl::StatusOr<std::string> RunProgram(const std::vector<std::string>& command,
+                                       const std::function<absl::Status()>& before,
+                                       std::vector<std::string> environment) {
+  const std::optional<std::string> program = FindSystemProgram(command[0]);
+  if (!program) return Error(command[0], " is not installed");
+  ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDONLY));
+  ASSIGN_OR_RETURN(const Fd output, MemoryFile("picket-output", ""));
+  environment.emplace_back("PATH=/usr/sbin:/usr/bin:/sbin:/bin");
+  const absl::Status ran = RunInChild([&] {
+    RETURN_IF_ERROR(before());
+    RETURN_IF_ERROR(PrepareForExec(std::array{nothing.get(), output.get(), STDERR_FILENO}));
+    return Exec(*program, command, environment);
+  });
+  if (!ran.ok()) return Error(command[0], ": ", ran.message());
+  lseek(output.get(), 0, SEEK_SET);
+  return ReadAll(output.get(), command[0], 4 << 20);
 }
 
 absl::StatusOr<Fd> OpenPidFd(pid_t pid) {

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,6 +27,14 @@ absl::Status Exec(const std::string& program, const std::vector<std::string>& ar
                   const std::vector<std::string>& environment);
 
 std::vector<std::string> OwnEnvironment();
+
+// Runs `body` in a copy of this process, which dies with it, and waits. If `body` executes a
+// program, that must exit with 0, or else what it printed on stderr is the error.
+absl::Status RunInChild(const std::function<absl::Status()>& body);
+// The same for a program of the system's. Returns its stdout. `before` runs in the child.
+absl::StatusOr<std::string> RunProgram(const std::vector<std::string>& command,
+                                       const std::function<absl::Status()>& before = absl::OkStatus,
+                                       std::vector<std::string> environment = {});
 
 absl::StatusOr<Fd> OpenPidFd(pid_t pid);
 void SendSignal(const Fd& pid_fd, int signal);

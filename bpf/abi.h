@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 // Raised with every change to this file: a launcher and an agent must agree on it.
-enum { PK_ABI_VERSION = 3 };
+enum { PK_ABI_VERSION = 4 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
@@ -226,7 +226,9 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   __u32 kill_rule;
   __u32 held_pid;   // the process that set off a freeze, stopped until the rest are frozen
   __u32 held_dies;  // only its death can deny what it did
-  __u32 unused;
+  // The cgroup holds a runtime, whose workload is out of sight. Only what matches a rule is
+  // recorded.
+  __u32 runtime;
   __u16 host_ports[PK_MAX_HOST_PORTS];
 };
 
@@ -291,6 +293,7 @@ enum pk_event_flag {
   PK_PROCESS_KILLED = 2,
   PK_EXCHANGE = 4,
   PK_PROBE = 8,  // libc asking for a route to sort addresses by; not judged
+  PK_OF_RUNTIME = 16,
 };
 
 struct pk_span {

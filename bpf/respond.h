@@ -86,6 +86,10 @@ PK_INLINE int within_budget(const struct pk_event* event, const struct pk_sandbo
 PK_GLOBAL int emit(struct scratch* s, struct pk_sandbox* sandbox) {
   if (!s || !sandbox) return 0;
   struct pk_event* event = &s->m.event;
+  if (sandbox->runtime) {
+    if (!event->matched_count) return 0;
+    event->flags |= PK_OF_RUNTIME;
+  }
   const __u32 rule_bytes = pk_bound(event->matched_count * sizeof(__u16), 4 * PK_MAX_MATCHED);
   if (rule_bytes) bpf_probe_read_kernel(pk_text(&s->m, event->text_size), rule_bytes, s->m.matched);
   const __u64 size = sizeof(*event) + pk_bound(event->text_size + rule_bytes, PK_TEXT_BYTES);

@@ -127,6 +127,7 @@ PK_INLINE struct process* current_process(const struct pk_sandbox* sandbox) {
 // Init and its child before the first exec are Picket's own, and are not judged.
 PK_GLOBAL int is_workload(const struct pk_sandbox* sandbox) {
   if (!sandbox) return 0;
+  if (sandbox->runtime) return 1;
   const struct process* process = current_process(sandbox);
   return process ? !(process->flags & PROCESS_STARTING) : inner_pid(current_task()) != 1;
 }
@@ -186,7 +187,7 @@ PK_GLOBAL int begin_event(struct scratch* s, struct pk_sandbox* sandbox, __u32 k
   } else {
     event->pid = inner_pid(current_task());
     __builtin_memset(&s->m.lineage, 0, sizeof(s->m.lineage));
-    if (event->pid != 1) {
+    if (event->pid != 1 && !sandbox->runtime) {
       s->m.lineage.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR;
     }
   }

@@ -24,7 +24,7 @@ PK_INLINE struct pk_written_key inode_key(const struct pk_sandbox* sandbox,
 }
 
 PK_INLINE void remember(struct pk_sandbox* sandbox, const struct pk_written_key* key) {
-  if (sandbox->written_files >= PK_MAX_WRITTEN) return;
+  if (sandbox->runtime || sandbox->written_files >= PK_MAX_WRITTEN) return;
   const __u8 yes = 1;
   const long error = bpf_map_update_elem(&written, key, &yes, BPF_NOEXIST);
   if (error != -EEXIST) __sync_fetch_and_add(&sandbox->written_files, error ? PK_MAX_WRITTEN : 1);

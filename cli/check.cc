@@ -16,6 +16,7 @@
 #include "policy/strength.h"
 #include "sandbox-launcher/fence_plan.h"
 #include "sandbox-launcher/seccomp.h"
+#include "sandbox-launcher/tiers/tier.h"
 #include "sandbox-launcher/view.h"
 
 namespace picket {
@@ -27,6 +28,7 @@ struct Review {
   std::vector<std::string> warnings;
   std::vector<std::string> errors;
   size_t examples = 0;
+  size_t failed_examples = 0;
 };
 
 // Only root can try them. Anyone else goes by the last agent's choice, or assumes the weaker set.
@@ -43,18 +45,23 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
                      const Caller& caller, Review& review) {
   ASSIGN_OR_RETURN(Policy policy, LoadPolicy({source}));
   if (tier) policy.tier = *tier;
+  RETURN_IF_ERROR(CheckThreat(policy));
   const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
   policy.hooks = hooks;
+  RETURN_IF_ERROR(MakeTier(policy.tier)->Adapt(policy));
   ResolveLinks(policy, anchors);
   // A policy may be meant for another host, which has its mounts.
   if (const auto mounts = ListMounts(caller, anchors, policy); mounts.ok())
     PlanFences(*mounts, anchors, policy);
   RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
   RETURN_IF_ERROR(BuildSeccompFilter(policy, true).status());
-  ASSIGN_OR_RETURN(review.warnings, ReviewStrengths(policy));
   ASSIGN_OR_RETURN(ExampleResults results, RunExamples(policy, anchors));
   review.examples = results.run;
+  review.failed_examples = results.failures.size();
   review.errors = std::move(results.failures);
+  const absl::StatusOr<std::vector<std::string>> warnings = ReviewStrengths(policy);
+  review.warnings = warnings.value_or(std::vector<std::string>());
+  if (!warnings.ok()) review.errors.emplace_back(warnings.status().message());
   review.policy = std::move(policy);
   return absl::OkStatus();
 }
@@ -66,12 +73,12 @@ void PrintTable(const std::string& source, const Review& review) {
     rows.push_back(
         {rule.id, NameIn(kKindNames, rule.kind),
          NameIn(kActionNames, rule.action) + (rule.mode == Mode::kAudit ? " (audit)" : ""),
-         StrengthOf(rule, review.policy.hooks).ToString()});
+         StrengthOf(rule, review.policy).ToString()});
   }
   Print(absl::StrCat(
       Table(rows), Printable(source), ": ", Counted(review.policy.rules.size(), "rule"), " on the ",
       NameIn(kTierNames, review.policy.tier), " tier with ",
-      NameIn(kHookSetNames, review.policy.hooks), "; ", review.examples - review.errors.size(),
+      NameIn(kSensorNames, review.policy.hooks), "; ", review.examples - review.failed_examples,
       " of ", Counted(review.examples, "example"), " pass\n"));
 }
 
@@ -115,7 +122,8 @@ int CheckCommand(const Invocation& invocation) {
                     {"errors", review.errors},
                     {"warnings", review.warnings},
                     {"examples", review.examples},
-                    {"sensor", NameIn(kHookSetNames, hooks)},
+                    {"sensor", NameIn(kSensorNames,
+                                      review.policy.rules.empty() ? hooks : review.policy.hooks)},
                     {"strengths", DescribeStrengths(review.policy)}}) +
             "\n");
     } else {

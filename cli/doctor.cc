@@ -15,12 +15,15 @@ int DoctorCommand(const Invocation& invocation) {
   if (!parsed.ok()) return Fail(parsed, kExitMisuse);
   int status = 0;
   std::vector<std::vector<std::string>> rows;
-  for (const Finding& finding : ExamineHost(invocation.caller.state)) {
-    if (!finding.ok) status = kExitFinding;
+  for (const Finding& finding : ExamineHost(invocation.caller)) {
+    if (!finding.ok && !finding.optional) status = kExitFinding;
     if (json)
       Print(ToLine({{"check", finding.name}, {"ok", finding.ok}, {"detail", finding.detail}}) +
             "\n");
-    rows.push_back({finding.ok ? "ok" : "GAP", finding.name, Printable(finding.detail)});
+    rows.push_back({finding.ok         ? "ok"
+                    : finding.optional ? "-"
+                                       : "GAP",
+                    finding.name, Printable(finding.detail)});
   }
   if (!json) Print(Table(rows));
   return status;

@@ -24,7 +24,7 @@ struct RunFlags {
   std::vector<std::string> policies, mounts, env, labels, command;
   std::vector<std::string> allowed, added_hosts, published, host_ports;
   std::string resolver;
-  std::string tier, name, workspace, workspace_mode, mode, audit, result;
+  std::string tier, threat, image, name, workspace, workspace_mode, mode, audit, result;
   std::map<std::string, std::string> limits;
   bool quiet = false;
 };
@@ -32,7 +32,10 @@ struct RunFlags {
 absl::Status ParseFlags(const Invocation& invocation, RunFlags& flags) {
   return Options("run", "Run a command in a sandbox, watched and enforced.")
       .Repeated("--policy", flags.policies, "FILE", "Rules and settings; repeats, merged in order")
-      .Value("--tier", flags.tier, "TIER", "container (the default) or process")
+      .Value("--tier", flags.tier, "TIER", "process, container (the default), gvisor or wasm")
+      .Value("--threat", flags.threat, "LEVEL", "low, medium or high: picks the tier")
+      .Value("--image", flags.image, "IMAGE",
+             "An OCI layout, an archive, a root folder or a registry's reference")
       .Value("--name", flags.name, "ID", "The sandbox's ID")
       .Repeated("--label", flags.labels, "KEY=VALUE", "Recorded in the trail")
       .Value("--workspace", flags.workspace, "FOLDER", "Default: the current folder")
@@ -76,6 +79,9 @@ absl::StatusOr<Policy> PolicyOf(const RunFlags& flags, const Caller& caller) {
     mode = static_cast<Mode>(index);
   }
   ASSIGN_OR_RETURN(Policy policy, LoadPolicy(flags.policies, mode));
+  if (!flags.threat.empty()) RETURN_IF_ERROR(SetThreat(FromFlag("--threat", flags.threat), policy));
+  if (!flags.image.empty())
+    RETURN_IF_ERROR(SetImage(FromFlag("--image", flags.image), CurrentFolder(), policy));
   if (!flags.tier.empty()) RETURN_IF_ERROR(SetTier(FromFlag("--tier", flags.tier), policy));
   if (!flags.workspace_mode.empty())
     RETURN_IF_ERROR(SetWorkspaceMode(FromFlag("--workspace-mode", flags.workspace_mode), policy));

@@ -11,7 +11,8 @@ pkg_check_modules(RAPIDJSON REQUIRED RapidJSON)
 # Every shared library delays every `picket run`, so those that Debian has as archives are linked in.
 function(static_dependency name)
   pkg_check_modules(${name} REQUIRED ${ARGN})
-  list(REMOVE_ITEM ${name}_STATIC_LIBRARIES dl m pthread rt)
+  list(REMOVE_ITEM ${name}_STATIC_LIBRARIES dl m pthread rt
+       bz2 nettle xml2)  # for formats of libarchive that no image has
   list(JOIN ${name}_STATIC_LIBRARIES ",-l" libraries)
   add_library(${name} INTERFACE)
   target_link_libraries(${name} INTERFACE
@@ -21,6 +22,7 @@ endfunction()
 static_dependency(abseil absl_statusor absl_strings absl_str_format absl_time absl_flat_hash_map
                   absl_flat_hash_set absl_node_hash_map)
 static_dependency(libacl libacl)
+static_dependency(libarchive libarchive)
 static_dependency(libbpf libbpf>=1.1)
 static_dependency(libcares libcares)
 static_dependency(libseccomp libseccomp)

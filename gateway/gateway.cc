@@ -26,6 +26,7 @@ class Gateway {
                 .tickets = std::move(fds[kTicketsFd]),
                 .upload_limit = plan_.upload_limit,
                 .await_order = [this] { AwaitOrder(); },
+                .ask_supervisor = [this](const Json& question) { return Ask(question); },
                 .on_marks = [this] { ReviewSoon(); },
                 .on_upload_limit = [this] { control_.Send({{"op", "limit"}}).IgnoreError(); }}),
         dns_(io_, std::move(fds[kDnsFd]), judge_, names_, plan_),
@@ -80,14 +81,27 @@ class Gateway {
     Obey(*order);
   }
 
+  Json Ask(const Json& question) {
+    Require(control_.Send(question));
+    while (answer_.is_null()) AwaitOrder();
+    return std::exchange(answer_, nullptr);
+  }
+
   void Obey(const Json& order) {
     const std::string op = TextOf(order, "op");
+    if (op == "answer") answer_ = order;
     if (op == "rules") SetRules(FieldOf(order, "rules"));
     if (op == "agent") {
       judge_.SetAgent(std::move(control_.TakeFds().at(0)));
       WatchAgent();
     }
-    if (op == "publish") doorway_.Publish(NumberOf(order, "port"), control_.TakeFds());
+    // These two may have come in the middle of other work.
+    if (op == "publish") {
+      asio::post(io_,
+                 [this, port = NumberOf(order, "port"), sockets = control_.TakeFds()]() mutable {
+                   doorway_.Publish(port, std::move(sockets));
+                 });
+    }
     if (op == "finish") Start(io_, Finish(FieldOf(order, "flush") == true));
   }
 
@@ -132,6 +146,7 @@ class Gateway {
   std::optional<TlsOpener> tls_;
   std::set<std::string> told_;
   uint64_t agents_ = 0;
+  Json answer_;
   Commons commons_{io_, plan_, judge_, [this]() -> TlsOpener& { return Tls(); },
                    [this](const std::string& line) { Tell(line); }};
   NameTable names_{io_, judge_, plan_};

@@ -22,8 +22,7 @@ absl::Status Judge::SetRules(GatewayRules rules) {
   return absl::OkStatus();
 }
 
-std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
-  const uint32_t number = address & PK_TICKET_MASK;
+std::optional<pk_ticket> Judge::KernelTicket(uint32_t number) const {
   const pk_index_key key{sandbox().cgroup, number % PK_MAX_TICKETS};
   pk_ticket ticket{};
   bpf_attr request;
@@ -31,10 +30,20 @@ std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
   request.map_fd = parts_.tickets.get();
   request.key = reinterpret_cast<uintptr_t>(&key);
   request.value = reinterpret_cast<uintptr_t>(&ticket);
-  if (address - number != PK_TICKET_BASE ||
-      syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &request, sizeof(request)) != 0 ||
+  if (syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &request, sizeof(request)) != 0 ||
       ticket.number != number)
     return std::nullopt;
+  return ticket;
+}
+
+std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
+  const uint32_t number = address & PK_TICKET_MASK;
+  if (address - number != PK_TICKET_BASE) return std::nullopt;
+  std::optional<pk_ticket> ticket = KernelTicket(number);
+  // Only the supervisor knows the processes behind a runtime, so the verdict is its to give.
+  if (sandbox().runtime != 0)
+    ticket = UnpackTicket(
+        parts_.ask_supervisor({{"op", "vouch"}, {"number", number}, {"ticket", Pack(ticket)}}));
   while (rules_.generation < sandbox().binding.generation) parts_.await_order();
   return ticket;
 }
@@ -100,8 +109,9 @@ void Judge::Report(const pk_ticket& ticket, Json record, const Decision& decisio
 }
 
 absl::Status Judge::Announce(uint32_t index, const std::string& host, const Address& address) {
-  return Deliver({{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}},
-                 true);
+  const Json name = {{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}};
+  if (sandbox().runtime != 0) parts_.ask_supervisor(name);
+  return Deliver(name, true);
 }
 
 void Judge::SignOff() { parts_.agent.Send({{"op", "bye"}}).IgnoreError(); }

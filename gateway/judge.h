@@ -23,6 +23,8 @@ class Judge {
     int64_t upload_limit = -1;
     // Waits for the supervisor's next message, which may bring newer rules or a new agent.
     std::function<void()> await_order;
+    // Returns the supervisor's answer. Only where the cgroup holds a runtime.
+    std::function<Json(const Json&)> ask_supervisor;
     std::function<void()> on_marks;
     std::function<void()> on_upload_limit;
   };
@@ -60,6 +62,7 @@ class Judge {
   void SetAgent(Fd socket);
 
  private:
+  std::optional<pk_ticket> KernelTicket(uint32_t number) const;
   // Holds the whole gateway up while there is no agent, since nothing may leave unrecorded.
   absl::Status Deliver(Json message, bool awaited);
   absl::Status AwaitReply();

@@ -1,5 +1,7 @@
 #include "gateway/plan.h"
 
+#include <cstring>
+
 #include "policy/compile.h"
 #include "policy/egress_rules.h"
 
@@ -13,6 +15,20 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection,
                                    heeds_marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
                                    added_hosts, upload_limit)
+
+Json Pack(const std::optional<pk_ticket>& ticket) {
+  if (!ticket) return nullptr;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(&*ticket);
+  return Json::binary({bytes, bytes + sizeof(pk_ticket)});
+}
+
+std::optional<pk_ticket> UnpackTicket(const Json& message) {
+  const Json& packed = FieldOf(message, "ticket");
+  if (!packed.is_binary() || packed.get_binary().size() != sizeof(pk_ticket)) return std::nullopt;
+  pk_ticket ticket{};
+  std::memcpy(&ticket, packed.get_binary().data(), sizeof(ticket));
+  return ticket;
+}
 
 absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t generation) {
   const std::vector<Rule> in_force = RulesInForce(policy);

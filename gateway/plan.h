@@ -3,11 +3,13 @@
 #define PICKET_GATEWAY_PLAN_H_
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
 #include "base/status.h"
+#include "bpf/abi.h"
 #include "gateway/proxy.h"
 #include "policy/model.h"
 
@@ -54,6 +56,9 @@ Json Pack(const GatewayRules& rules);
 Json Pack(const GatewayPlan& plan);
 void Unpack(const Json& packed, GatewayRules& rules);
 void Unpack(const Json& packed, GatewayPlan& plan);
+Json Pack(const std::optional<pk_ticket>& ticket);
+// Of a message's field `ticket`.
+std::optional<pk_ticket> UnpackTicket(const Json& message);
 
 }  // namespace picket
 

@@ -55,7 +55,11 @@ class Compiler {
   absl::StatusOr<Tables> Run(const std::vector<Rule>& rules) && {
     writer_.Add(header_);
     for (const Rule& rule : rules) {
-      if (rule.guard) break;
+      // Filed nowhere, so never tried: it only keeps the others' positions.
+      if (rule.guard) {
+        rules_.push_back({});
+        continue;
+      }
       RETURN_IF_ERROR(AddRule(rule));
       if (writer_.size() + tree_.bytes() > PK_MAX_TABLE_BYTES) return TooLarge(rule);
     }

@@ -29,6 +29,7 @@ Json Describe(const Rule& rule) {
   described["match"] = Describe(rule.match);
   for (const Clause& except : rule.except) described["except"].push_back(Describe(except));
   if (rule.of_node) described["node"] = true;
+  if (rule.of_runtime) described["runtime"] = true;
   if (!rule.reason.empty()) described["reason"] = rule.reason;
   if (!rule.marks.empty()) described["mark"] = rule.marks;
   if (rule.rate)
@@ -71,6 +72,8 @@ Json Describe(const Limits& limits) {
 Json Describe(const Policy& policy) {
   Json sandbox = {{"tier", NameIn(kTierNames, policy.tier)},
                   {"workspace", NameIn(kWorkspaceModeNames, policy.workspace_mode)}};
+  if (policy.threat) sandbox["threat"] = NameIn(kSeverityNames, *policy.threat);
+  if (policy.image) sandbox["image"] = policy.image->text;
   for (const MountRequest& mount : policy.mounts) {
     sandbox["mounts"].push_back(
         {{"path", mount.path}, {"access", mount.writable ? "write" : "read"}});
@@ -95,7 +98,7 @@ Json Describe(const Policy& policy) {
 Json DescribeStrengths(const Policy& policy) {
   Json strengths = Json::array();
   for (const Rule& rule : policy.rules) {
-    const RuleStrength strength = StrengthOf(rule, policy.hooks);
+    const RuleStrength strength = StrengthOf(rule, policy);
     Json parts = Json::object();
     for (const auto& [name, part] : strength.parts) parts[name] = NameIn(kStrengthNames, part);
     strengths.push_back({{"rule", rule.id},

@@ -87,6 +87,11 @@ Rule HttpRule(const Policy& policy) {
   return rule;
 }
 
+// Keeps its position, and never matches.
+Rule Inert(const Rule& rule) {
+  return {.id = rule.id, .built_in = true, .guard = true, .action = rule.action, .mode = rule.mode};
+}
+
 // Returns whether it lost no condition.
 bool KeepDestination(Clause& clause) {
   return std::erase_if(clause.conditions, [](const Condition& condition) {
@@ -118,6 +123,9 @@ const EgressEntry* Nearest(const Policy& policy, const std::string& host) {
 
 std::vector<Rule> RulesInForce(const Policy& policy) {
   std::vector<Rule> rules = policy.rules;
+  for (Rule& rule : rules) {
+    if (rule.of_runtime) rule = Inert(rule);
+  }
   rules.insert(rules.end(), {ConnectRule(policy), DnsRule(policy), HttpRule(policy)});
   if (policy.node_egress) {
     const Policy node{.egress = *policy.node_egress};
@@ -135,6 +143,17 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
                      .guard = true,
                      .action = ActionOf(static_cast<Guard>(guard))});
   }
+  return rules;
+}
+
+std::vector<Rule> RuntimeRules(const Policy& policy) {
+  std::vector<Rule> rules = RulesInForce(policy);
+  for (size_t i = 0; i < rules.size(); ++i)
+    rules[i] =
+        i < policy.rules.size() && policy.rules[i].of_runtime ? policy.rules[i] : Inert(rules[i]);
+  // A runtime does not report where a datagram was sent.
+  Rule& datagrams = rules[policy.rules.size()] = ConnectRule({});
+  Require(datagrams.match, Field::kProtocol, {"udp", "icmp"});
   return rules;
 }
 

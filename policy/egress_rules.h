@@ -37,6 +37,9 @@ std::vector<Rule> RulesInForce(const Policy& policy);
 // pass, and `alert` where some rule could match a request.
 std::vector<Rule> InspectionRules(const Policy& policy);
 
+// The same positions, for a sensor that sees only the runtime.
+std::vector<Rule> RuntimeRules(const Policy& policy);
+
 struct DeniedDestination {
   pk_kind kind = PK_CONNECT;
   std::string host;  // or the address

@@ -55,6 +55,19 @@ void Evaluator::SetProgram(const Program& program) {
   event.through = AddText(program.interpreter, kLongestPath, PK_UNKNOWN_PROGRAM);
 }
 
+const pk_event& Evaluator::judged() const { return matcher_->event; }
+
+absl::string_view Evaluator::judged_text() const {
+  return {reinterpret_cast<const char*>(matcher_->text), matcher_->event.text_size};
+}
+
+const pk_lineage& Evaluator::lineage() const { return matcher_->lineage; }
+
+pk_lineage Descend(pk_lineage parent) {
+  pk_descend(&parent);
+  return parent;
+}
+
 Decision Evaluator::Judge(const Event& event) {
   pk_matcher* m = matcher_.get();
   const auto become = [&](const Program& program) {
@@ -76,6 +89,7 @@ Decision Evaluator::Judge(const Event& event) {
   if (!event.counts) m->counted_rates = ~0ULL;
   pk_event& judged = m->event;
   judged.mono_ns = absl::ToInt64Nanoseconds(event.mono);
+  judged.unknown = event.unknown;
   judged.access = event.access;
   judged.protocol = event.protocol;
   judged.facts = event.facts;

@@ -42,6 +42,7 @@ struct Event {
   uint8_t facts = 0;     // pk_fact bits
   int syscall = 0;
   std::array<uint64_t, 6> arguments{};
+  uint16_t unknown = 0;  // pk_unknown bits of the fields that could not be read
 };
 
 struct Decision {
@@ -54,6 +55,9 @@ struct Decision {
   uint64_t new_marks = 0;
 };
 
+// That of a new child of the process.
+pk_lineage Descend(pk_lineage parent);
+
 // One sandbox's judge: it keeps the marks and rates from one event to the next.
 class Evaluator {
  public:
@@ -61,6 +65,12 @@ class Evaluator {
   ~Evaluator();
 
   Decision Judge(const Event& event);
+
+  // The last event that was judged, as the sensor would report it, and its text.
+  const pk_event& judged() const;
+  absl::string_view judged_text() const;
+  // Of its process; after an exec, with the new program.
+  const pk_lineage& lineage() const;
 
   // Replaces the marks. Those that no rule speaks of change nothing.
   void SetMarks(const std::vector<std::string>& marks);

@@ -1,7 +1,9 @@
 #include "policy/links.h"
 
+#include <climits>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
@@ -15,7 +17,8 @@ namespace {
 
 class Resolver {
  public:
-  explicit Resolver(const Anchors& anchors) : anchors_(anchors) {}
+  Resolver(const Anchors& anchors, std::string image)
+      : anchors_(anchors), image_(std::move(image)) {}
 
   void Extend(Clause& clause, bool excepts) {
     for (Condition& condition : clause.conditions) {
@@ -56,20 +59,27 @@ class Resolver {
     if (path == "/") return path;
     if (const auto known = known_.find(path); known != known_.end()) return known->second;
     const std::string joined = AbsolutePath(NameOf(path), Real(ParentOf(path)));
-    char first = 0;
-    const bool is_link = readlink(joined.c_str(), &first, 1) > 0;
-    return known_[path] = is_link ? RealPath(joined).value_or(joined) : joined;
+    std::string target(PATH_MAX, '\0');
+    const std::string on_host = (IsWithin(joined, anchors_.workspace) ? "" : image_) + joined;
+    target.resize(std::max<ssize_t>(0, readlink(on_host.c_str(), target.data(), target.size())));
+    // Noted first, which ends a loop of links.
+    known_[path] = joined;
+    if (target.empty()) return joined;
+    const std::string real = Real(AbsolutePath(target, ParentOf(joined)));
+    return known_[path] = real;
   }
 
   const Anchors& anchors_;
+  const std::string image_;
   absl::flat_hash_map<std::string, std::string> known_;
 };
 
 }  // namespace
 
-void ResolveLinks(Policy& policy, const Anchors& anchors) {
-  Resolver resolver(anchors);
+void ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& image) {
+  Resolver resolver(anchors, image);
   for (Rule& rule : policy.rules) {
+    if (rule.of_runtime) continue;
     resolver.paths_are_files = rule.kind != PK_HTTP;
     resolver.Extend(rule.match, false);
     for (Clause& except : rule.except) resolver.Extend(except, true);

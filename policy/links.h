@@ -8,7 +8,8 @@ namespace picket {
 
 // Beside each pattern whose leading folders or file are a link on this host, adds the same
 // pattern under the link's target.
-void ResolveLinks(Policy& policy, const Anchors& anchors);
+// Paths outside the workspace are looked up in the folder `image`, if that is given.
+void ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& image = "");
 
 }  // namespace picket
 

@@ -32,11 +32,16 @@ inline constexpr Names<2> kModeNames = {"enforce", "audit"};
 enum class Strength { kUnsupported, kDetected, kStopped, kPrevented };
 inline constexpr Names<4> kStrengthNames = {"unsupported", "detected", "stopped", "prevented"};
 
-enum class HookSet { kTracepoints, kLsm };
+// The first two are a Linux kernel's. The last is gVisor's trace stream.
+enum class HookSet { kTracepoints, kLsm, kTrace };
 inline constexpr Names<2> kHookSetNames = {"tracepoints", "lsm"};
+inline constexpr Names<3> kSensorNames = {"tracepoints", "lsm", "gvisor"};
 
-enum class TierName { kProcess, kContainer };
-inline constexpr Names<2> kTierNames = {"process", "container"};
+enum class TierName { kProcess, kContainer, kGvisor, kWasm };
+inline constexpr Names<4> kTierNames = {"process", "container", "gvisor", "wasm"};
+
+// Each picks the tier at its own position.
+enum class Threat { kLow, kMedium, kHigh };
 
 enum class WorkspaceMode { kDirect, kReadOnly };
 inline constexpr Names<2> kWorkspaceModeNames = {"direct", "read-only"};
@@ -112,6 +117,7 @@ struct Rule {
   Location where;
   bool built_in = false;
   bool of_node = false;
+  bool of_runtime = false;  // judges the processes of a runtime, not those of its workload
   uint32_t fenced = 0;  // the pk_access bits that the sandbox's mounts prevent wherever it matches
   bool guard = false;   // has no conditions: the gateway's own checks name it
   pk_kind kind = PK_EXEC;
@@ -174,11 +180,13 @@ struct SecretRequest {
 struct Policy {
   std::string name;
   TierName tier = TierName::kContainer;
+  std::optional<Threat> threat;
+  std::optional<Value> image;  // a path, with any `:TAG`, or a registry's reference
   WorkspaceMode workspace_mode = WorkspaceMode::kDirect;
   std::vector<MountRequest> mounts;
   std::vector<EnvRequest> env;
   Limits limits;
-  HookSet hooks = HookSet::kTracepoints;  // of the host that it is meant for
+  HookSet hooks = HookSet::kTracepoints;  // those that will see the workload
   std::vector<EgressEntry> egress;
   std::optional<std::vector<EgressEntry>> node_egress;  // a ceiling on that
   std::vector<uint16_t> host_ports;

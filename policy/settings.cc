@@ -1,5 +1,7 @@
 #include "policy/settings.h"
 
+#include <unistd.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
@@ -99,11 +101,41 @@ absl::Status ParseLimits(const Yaml& node, Limits& limits) {
 }
 
 absl::Status SetTier(const Value& value, Policy& policy) {
-  if (value.text == "gvisor" || value.text == "microvm" || value.text == "wasm") {
-    return NotAvailable(value, "the tier", "it has process and container");
-  }
+  if (value.text == "microvm")
+    return NotAvailable(value, "the tier", "it has process, container, gvisor and wasm");
   ASSIGN_OR_RETURN(const size_t tier, AsYaml(value).Choice("tier", kTierNames));
   policy.tier = static_cast<TierName>(tier);
+  return absl::OkStatus();
+}
+
+absl::Status SetThreat(const Value& value, Policy& policy) {
+  if (value.text == "critical")
+    return NotAvailable(value, "the threat", "it needs the microvm tier");
+  ASSIGN_OR_RETURN(const size_t threat, AsYaml(value).Choice("threat", kSeverityNames));
+  policy.threat = static_cast<Threat>(threat);
+  policy.tier = static_cast<TierName>(threat);
+  return absl::OkStatus();
+}
+
+absl::Status SetImage(const Value& value, const std::string& folder, Policy& policy) {
+  if (value.text.empty()) return value.where.Error("an image needs a path or a reference");
+  const std::string path = AbsolutePath(value.text, folder);
+  const std::string untagged = AbsolutePath(value.text.substr(0, value.text.rfind(':')), folder);
+  // A project's folder called `node` must not stand in for the image node:22.
+  const bool is_path = value.text[0] == '.' || access(path.c_str(), F_OK) == 0 ||
+                       access((untagged + "/index.json").c_str(), F_OK) == 0 ||
+                       (absl::EndsWith(untagged, ".tar") && access(untagged.c_str(), F_OK) == 0);
+  policy.image = {is_path ? path : value.text, value.where};
+  return absl::OkStatus();
+}
+
+absl::Status CheckThreat(const Policy& policy) {
+  if (!policy.threat) return absl::OkStatus();
+  const auto least = static_cast<TierName>(*policy.threat);
+  if (policy.tier == TierName::kWasm ? least != TierName::kProcess : policy.tier < least) {
+    return Error("the threat ", NameIn(kSeverityNames, *policy.threat), " needs the ",
+                 NameIn(kTierNames, least), " tier, not ", NameIn(kTierNames, policy.tier));
+  }
   return absl::OkStatus();
 }
 
@@ -136,7 +168,13 @@ absl::Status AddEnv(const Value& value, Policy& policy) {
 }
 
 absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& policy) {
-  RETURN_IF_ERROR(node.ExpectKeys("sandbox", {"tier", "workspace", "mounts", "env"}));
+  RETURN_IF_ERROR(
+      node.ExpectKeys("sandbox", {"threat", "tier", "image", "workspace", "mounts", "env"}));
+  // First, so that a tier beside it counts whatever their order.
+  if (const Yaml* given = node.Find("threat")) {
+    ASSIGN_OR_RETURN(const Value value, ValueOf(*given, "threat"));
+    RETURN_IF_ERROR(SetThreat(value, policy));
+  }
   for (const auto& [key, given] : node.entries) {
     if (key->text == "mounts") {
       for (const Yaml* mount : given->AsList()) RETURN_IF_ERROR(ParseMount(*mount, folder, policy));
@@ -144,8 +182,9 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
       for (const Yaml* entry : given->AsList()) RETURN_IF_ERROR(ParseEnv(*entry, policy));
     } else {
       ASSIGN_OR_RETURN(const Value value, ValueOf(*given, key->text));
-      RETURN_IF_ERROR(key->text == "tier" ? SetTier(value, policy)
-                                          : SetWorkspaceMode(value, policy));
+      if (key->text == "tier") RETURN_IF_ERROR(SetTier(value, policy));
+      if (key->text == "image") RETURN_IF_ERROR(SetImage(value, folder, policy));
+      if (key->text == "workspace") RETURN_IF_ERROR(SetWorkspaceMode(value, policy));
     }
   }
   return absl::OkStatus();

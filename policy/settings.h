@@ -16,6 +16,12 @@ absl::Status ParseLimits(const Yaml& node, Limits& limits);
 
 absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits);
 absl::Status SetTier(const Value& value, Policy& policy);
+// Picks the tier too.
+absl::Status SetThreat(const Value& value, Policy& policy);
+// A path that exists, relative to `folder`, is made absolute.
+absl::Status SetImage(const Value& value, const std::string& folder, Policy& policy);
+// Fails where the tier is weaker than the threat needs.
+absl::Status CheckThreat(const Policy& policy);
 absl::Status SetWorkspaceMode(const Value& value, Policy& policy);
 // PATH, PATH:ro or PATH:rw.
 absl::Status AddMount(const Value& value, const std::string& folder, Policy& policy);

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "policy/address.h"
 #include "policy/parse_rule.h"
 #include "policy/secrets.h"
 #include "policy/syscalls.h"
@@ -37,6 +38,44 @@ bool HeedsArguments(const Rule& rule) {
     return clause.Find(Field::kArgs) != nullptr || clause.Find(Field::kCommand) != nullptr;
   };
   return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
+}
+
+bool HeedsStdin(const Rule& rule) {
+  const auto heeds = [](const Clause& clause) { return clause.Find(Field::kStdin) != nullptr; };
+  return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
+}
+
+// Whether it can match a connection that stays inside the sandbox.
+bool ReachesLoopback(const Rule& rule) {
+  const auto admits = [&rule](Field field, auto holds) {
+    const Condition* condition = rule.match.Find(field);
+    return condition == nullptr ||
+           std::any_of(condition->all[0].begin(), condition->all[0].end(), holds);
+  };
+  const auto holds_loopback = [](const Value& value) {
+    const Cidr cidr = Cidr::Parse(value.text).value_or(Cidr());
+    return cidr.address.is_loopback() || cidr.Contains(*Address::Parse("127.0.0.1")) ||
+           cidr.Contains(*Address::Parse("::1"));
+  };
+  return admits(Field::kOutside, [](const Value& value) { return value.text != "true"; }) &&
+         admits(Field::kHost,
+                [](const Value& host) { return HostMatches(host.text, "localhost"); }) &&
+         admits(Field::kCidr, holds_loopback);
+}
+
+Strength FileStrength(const Rule& rule, uint32_t access, HookSet hooks) {
+  if ((rule.fenced & access) != 0) return Strength::kPrevented;
+  if (hooks == HookSet::kTrace)
+    return access <= PK_CREATE ? Strength::kDetected : Strength::kUnsupported;
+  if (hooks == HookSet::kLsm) return Strength::kPrevented;
+  return access == PK_READ ? Strength::kStopped : Strength::kDetected;
+}
+
+// Why a rule that should block is no more than detected.
+absl::string_view ExplainDetected(const Rule& rule, const Policy& policy) {
+  if (rule.kind == PK_FILE && policy.hooks == HookSet::kTrace)
+    return "gVisor reports only opens, afterwards and by the path as typed, so a link evades it";
+  return "what is only detected has happened by the time Picket acts";
 }
 
 Strength SyscallStrength(const Rule& rule, bool lsm) {
@@ -86,8 +125,11 @@ std::string RuleStrength::ToString() const {
   });
 }
 
-RuleStrength StrengthOf(const Rule& rule, HookSet hooks) {
+RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
+  // A runtime is guarded by the host, whose weaker set is assumed.
+  const HookSet hooks = rule.of_runtime ? HookSet::kTracepoints : policy.hooks;
   const bool lsm = hooks == HookSet::kLsm;
+  const bool traced = hooks == HookSet::kTrace;
   RuleStrength result;
   const auto add_bits = [&result](const auto& names, uint32_t bits, auto strength_of) {
     for (size_t i = 0; i < names.size(); ++i) {
@@ -95,16 +137,21 @@ RuleStrength StrengthOf(const Rule& rule, HookSet hooks) {
     }
   };
   if (rule.kind == PK_FILE) {
-    add_bits(kAccessNames, AccessesOf(rule), [&](uint32_t access) {
-      if (lsm || (rule.fenced & access) != 0) return Strength::kPrevented;
-      return access == PK_READ ? Strength::kStopped : Strength::kDetected;
-    });
+    add_bits(kAccessNames, AccessesOf(rule),
+             [&](uint32_t access) { return FileStrength(rule, access, hooks); });
   } else if (rule.kind == PK_CONNECT) {
-    add_bits(kProtocolNames, ProtocolsOf(rule), [lsm](uint32_t protocol) {
-      return protocol == PK_UNIX && !lsm ? Strength::kStopped : Strength::kPrevented;
+    add_bits(kProtocolNames, ProtocolsOf(rule), [&](uint32_t protocol) {
+      if (protocol != PK_UNIX) return Strength::kPrevented;
+      if (traced) return Strength::kDetected;
+      return lsm ? Strength::kPrevented : Strength::kStopped;
     });
+    if (traced && ProtocolsOf(rule) != PK_UNIX && ReachesLoopback(rule))
+      result.parts.emplace_back("loopback", Strength::kDetected);
   } else if (rule.kind == PK_DNS || rule.kind == PK_HTTP) {
     result.parts.emplace_back(kKindNames[rule.kind], Strength::kPrevented);
+  } else if (traced) {
+    result.parts.emplace_back(kKindNames[rule.kind],
+                              HeedsStdin(rule) ? Strength::kUnsupported : Strength::kDetected);
   } else if (rule.kind == PK_EXEC) {
     result.parts.emplace_back(
         "exec", lsm && !HeedsArguments(rule) ? Strength::kPrevented : Strength::kStopped);
@@ -119,16 +166,24 @@ absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy) {
   std::vector<std::string> warnings;
   for (const Rule& rule : policy.rules) {
     if (rule.built_in && !rule.require) continue;
-    const RuleStrength strength = StrengthOf(rule, policy.hooks);
+    const RuleStrength strength = StrengthOf(rule, policy);
+    if (strength.weakest() == Strength::kUnsupported) {
+      return rule.where.Error(
+          "on the ", NameIn(kTierNames, policy.tier), " tier, rule ", Quoted(rule.id), " is ",
+          strength.ToString(), "; ",
+          rule.kind == PK_FILE
+              ? "name only the accesses read, write and create, or paths that a mount can fence"
+              : "drop its condition on stdin",
+          ", or choose another tier");
+    }
     if (rule.require > strength.weakest()) {
       return rule.where.Error("rule ", Quoted(rule.id), " requires ",
                               NameIn(kStrengthNames, *rule.require), ", but here it is ",
                               strength.ToString());
     }
     if (rule.blocks() && !rule.require && strength.weakest() == Strength::kDetected) {
-      warnings.push_back(absl::StrCat(
-          rule.where.ToString(), ": rule ", Quoted(rule.id), " is ", strength.ToString(),
-          ": what is only detected has happened by the time Picket acts"));
+      warnings.push_back(absl::StrCat(rule.where.ToString(), ": rule ", Quoted(rule.id), " is ",
+                                      strength.ToString(), ": ", ExplainDetected(rule, policy)));
     }
   }
   WarnOfUnsetMarks(policy, warnings);

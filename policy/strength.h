@@ -20,9 +20,10 @@ struct RuleStrength {
   std::string ToString() const;
 };
 
-RuleStrength StrengthOf(const Rule& rule, HookSet hooks);
+RuleStrength StrengthOf(const Rule& rule, const Policy& policy);
 
-// Fails where a rule is weaker than its `require`. Otherwise returns warnings for the author.
+// Fails where a rule is unsupported, or weaker than its `require`. Otherwise returns warnings for
+// the author.
 absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy);
 
 }  // namespace picket

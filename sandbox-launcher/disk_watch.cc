@@ -35,10 +35,10 @@ struct DiskWatch::Usage {
 };
 
 absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const View& view, const Cgroup& cgroup,
-                                                            pid_t init, int64_t limit) {
+                                                            const Fd& root, int64_t limit) {
   std::unique_ptr<DiskWatch> watch(new DiskWatch(view, cgroup, limit));
   ASSIGN_OR_RETURN(watch->passed_, Own(eventfd(0, EFD_CLOEXEC), "cannot watch the disk limit"));
-  ASSIGN_OR_RETURN(const Fd root, Open(absl::StrCat("/proc/", init, "/root"), O_PATH));
+
   for (const ViewMount& mount : view.mounts) {
     if (!mount.writable) continue;
     ASSIGN_OR_RETURN(watch->tops_[mount.path],

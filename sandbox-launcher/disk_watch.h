@@ -20,9 +20,9 @@ namespace picket {
 
 class DiskWatch {
  public:
-  // Call it before the workload starts.
+  // Call it before the workload starts. `root` is the sandbox's.
   static absl::StatusOr<std::unique_ptr<DiskWatch>> Start(const View& view, const Cgroup& cgroup,
-                                                          pid_t init, int64_t limit);
+                                                          const Fd& root, int64_t limit);
 
   // Readable once the limit is passed.
   int fd() const { return passed_.get(); }

@@ -80,12 +80,15 @@ Finding ExamineSensor(std::optional<HookSet> wanted) {
 
 }  // namespace
 
-std::vector<Finding> ExamineHost(const StateFolder& state) {
+std::vector<Finding> ExamineHost(const Caller& caller) {
+  const StateFolder& state = caller.state;
   std::vector<Finding> findings = {ExamineKernel(), ExamineSeccomp()};
   ExamineCgroups(findings);
   for (size_t tier = 0; tier < kTierNames.size(); ++tier) {
     findings.push_back(From(absl::StrCat(kTierNames[tier], " tier"),
-                            MakeTier(static_cast<TierName>(tier))->CheckAvailable(), "available"));
+                            MakeTier(static_cast<TierName>(tier))->CheckAvailable(caller),
+                            "available"));
+    findings.back().optional = static_cast<TierName>(tier) > TierName::kContainer;
   }
   if (geteuid() != 0) {
     findings.push_back({"sensor", false, "only root can try it; run: sudo picket doctor"});

@@ -6,17 +6,19 @@
 #include <vector>
 
 #include "audit/state_folder.h"
+#include "sandbox-launcher/caller.h"
 
 namespace picket {
 
 struct Finding {
   std::string name;
   bool ok = false;
-  std::string detail;  // for a gap, with its fix
+  std::string detail;     // with the fix, where it is not ok
+  bool optional = false;  // a tier that most hosts do without
 };
 
 // Tries each feature for real where it can.
-std::vector<Finding> ExamineHost(const StateFolder& state);
+std::vector<Finding> ExamineHost(const Caller& caller);
 
 }  // namespace picket
 

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -19,10 +20,12 @@ std::vector<std::string> CallerPath(const Caller& caller) {
   return absl::StrSplit(caller.Variable("PATH").value_or(""), ':', absl::SkipEmpty());
 }
 
-// The caller's folders that the sandbox has, then the usual ones.
-std::string WorkloadPath(const Caller& caller, const View& view) {
+// The caller's folders that the sandbox has, then the image's, then the usual ones.
+std::string WorkloadPath(const Caller& caller, const View& view, absl::string_view of_image) {
   std::vector<std::string> folders = CallerPath(caller);
   std::erase_if(folders, [&view](const std::string& folder) { return !view.Shows(folder); });
+  for (const absl::string_view folder : absl::StrSplit(of_image, ':', absl::SkipEmpty()))
+    folders.emplace_back(folder);
   for (const char* usual :
        {"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}) {
     if (std::find(folders.begin(), folders.end(), usual) == folders.end())
@@ -34,14 +37,18 @@ std::string WorkloadPath(const Caller& caller, const View& view) {
 }  // namespace
 
 std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& view,
+                                             const std::vector<std::string>& of_image,
                                              const std::vector<EnvRequest>& requests) {
-  std::map<std::string, std::string> variables = {
-      {"PATH", WorkloadPath(caller, view)},
-      {"HOME", view.anchors.home},
-      {"PWD", view.anchors.workspace},
-      {"USER", view.user},
-      {"LOGNAME", view.user},
-      {"SHELL", access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"}};
+  std::map<std::string, std::string> variables;
+  for (const std::string& entry : of_image)
+    variables.insert(
+        std::pair<std::string, std::string>(absl::StrSplit(entry, absl::MaxSplits('=', 1))));
+  variables["PATH"] = WorkloadPath(caller, view, variables["PATH"]);
+  variables["HOME"] = view.anchors.home;
+  variables["PWD"] = view.anchors.workspace;
+  variables["USER"] = variables["LOGNAME"] = view.user;
+  variables["SHELL"] =
+      access((view.image + "/bin/bash").c_str(), X_OK) == 0 ? "/bin/bash" : "/bin/sh";
   std::vector<EnvRequest> all = {{"TERM", {}}, {"COLORTERM", {}}, {"NO_COLOR", {}}};
   all.insert(all.end(), requests.begin(), requests.end());
   for (const EnvRequest& request : all) {
@@ -62,6 +69,8 @@ std::string ExplainExecFailure(const Caller& caller, const View& view, const std
        absl::StrContains(command, '/') ? std::vector{view.anchors.workspace} : CallerPath(caller)) {
     const std::optional<std::string> found = RealPath(AbsolutePath(command, folder));
     if (!found || command.empty()) continue;
+    if (!view.image.empty() && !view.Shows(*found))
+      return absl::StrCat(Quoted(command), " was not found in the image");
     if (view.Shows(*found)) {
       return absl::StrCat(
           Quoted(command), " was not found, though ", *found,

@@ -11,8 +11,9 @@
 
 namespace picket {
 
-// As NAME=VALUE.
+// As NAME=VALUE, like `of_image`.
 std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& view,
+                                             const std::vector<std::string>& of_image,
                                              const std::vector<EnvRequest>& requests);
 
 // Why `command` could not be started, and what to do about it.

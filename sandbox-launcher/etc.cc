@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 
 namespace picket {
@@ -70,6 +72,15 @@ std::vector<std::string> SharedEtcPaths() {
       paths.push_back("/etc/" + name);
   }
   return paths;
+}
+
+std::string MergeAccounts(const std::string& own, absl::string_view image) {
+  std::string merged = own;
+  for (const absl::string_view line : absl::StrSplit(image, '\n', absl::SkipEmpty())) {
+    if (!absl::StrContains("\n" + own, absl::StrCat("\n", line.substr(0, line.find(':')), ":")))
+      absl::StrAppend(&merged, line, "\n");
+  }
+  return merged;
 }
 
 std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const View& view) {

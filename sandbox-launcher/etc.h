@@ -23,6 +23,9 @@ std::vector<std::string> SharedEtcPaths();
 // Names under /etc, with their content.
 std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const View& view);
 
+// Of passwd or group: the sandbox's own lines, then those of an image that have other names.
+std::string MergeAccounts(const std::string& own, absl::string_view image);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_ETC_H_

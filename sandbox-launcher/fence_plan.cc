@@ -70,11 +70,11 @@ bool HasOnly(const Clause& clause, const std::set<Field>& fields) {
 
 class Planner {
  public:
-  Planner(const std::vector<ViewMount>& mounts, const Anchors& anchors)
-      : mounts_(mounts), anchors_(anchors) {}
+  Planner(const std::vector<ViewMount>& mounts, const Anchors& anchors, const Policy& policy)
+      : mounts_(mounts), anchors_(anchors), has_image_(policy.image) {}
 
   void Add(Rule& rule) {
-    if (rule.kind != PK_FILE || !rule.blocks() || rule.rate ||
+    if (rule.kind != PK_FILE || !rule.blocks() || rule.rate || rule.of_runtime ||
         !HasOnly(rule.match, {Field::kPath, Field::kAccess}))
       return;
     const uint32_t accesses = AccessesOf(rule);
@@ -133,6 +133,7 @@ class Planner {
     if (edges_.size() + covered_.size() >= kMostPlaces) return false;
     if (mount != nullptr && mount->type != ViewMount::Type::kHost)
       return place.whole_tree && mount->path == place.path;
+    if (mount == nullptr && has_image_) return false;
     const bool shown = mount != nullptr || std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
                                                        [&place](const char* folder) {
                                                          return IsWithin(place.path, folder);
@@ -194,6 +195,7 @@ class Planner {
 
   const std::vector<ViewMount>& mounts_;
   const Anchors& anchors_;
+  const bool has_image_;
   std::vector<Sealed> sealed_;
   std::set<std::string> edges_;  // where writing may begin or cease to be allowed
   std::set<std::string> covered_;
@@ -204,7 +206,7 @@ class Planner {
 std::vector<Fence> PlanFences(const std::vector<ViewMount>& mounts, const Anchors& anchors,
                               Policy& policy) {
   if (policy.hooks == HookSet::kLsm) return {};
-  Planner planner(mounts, anchors);
+  Planner planner(mounts, anchors, policy);
   for (Rule& rule : policy.rules) planner.Add(rule);
   return planner.Finish();
 }

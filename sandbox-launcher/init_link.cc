@@ -6,10 +6,11 @@
 #include "base/channel.h"
 #include "base/descriptors.h"
 #include "base/files.h"
+#include "sandbox-launcher/tiers/tier.h"
 
 namespace picket {
 
-absl::StatusOr<InitLink> InitLink::Spawn(const Tier& tier, const View& view, const Cgroup& cgroup,
+absl::StatusOr<InitLink> InitLink::Spawn(Tier& tier, const View& view, const Cgroup& cgroup,
                                          const std::string& stage) {
   InitLink link;
   ASSIGN_OR_RETURN(auto control, SocketPair(SOCK_SEQPACKET));
@@ -28,7 +29,7 @@ absl::Status InitLink::ExplainFailure(absl::string_view otherwise) const {
   lseek(errors_.get(), 0, SEEK_SET);
   std::string text = ReadAll(errors_.get(), "the runtime's errors", 1 << 16).value_or("");
   absl::RemoveExtraAsciiWhitespace(&text);
-  return Error("cannot build the sandbox: ", text.empty() ? otherwise : text);
+  return Error("cannot build the sandbox: ", text.empty() ? otherwise : text.substr(0, 2000));
 }
 
 std::optional<InitLink::Report> InitLink::Receive() {
@@ -48,10 +49,10 @@ absl::StatusOr<pid_t> InitLink::AwaitReady() {
 }
 
 absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& stdio) {
-  InitSpec spec{.filter_length = static_cast<uint32_t>(workload.filter.size()),
-                .argument_count = static_cast<uint32_t>(workload.arguments.size()),
-                .variable_count = static_cast<uint32_t>(workload.environment.size()),
-                .largest_file = workload.largest_file};
+  InitSpec spec = workload.settings;
+  spec.filter_length = workload.filter.size();
+  spec.argument_count = workload.arguments.size();
+  spec.variable_count = workload.environment.size();
   stdio.Describe(spec);
   std::string bytes(reinterpret_cast<const char*>(&spec), sizeof(spec));
   bytes.append(reinterpret_cast<const char*>(workload.filter.data()),
@@ -61,15 +62,14 @@ absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& 
     for (const std::string& text : strings) bytes.append(text).push_back('\0');
   }
   ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-workload", bytes));
-  const auto [input, output, errors] = stdio.WorkloadFds();
+  const auto [input, output, errors, relay] = stdio.WorkloadFds();
+  const std::array<int, kStartFds> fds = {file.get(), input, output, errors,
+                                          relay < 0 ? file.get() : relay};
   const InitMessage start{InitMessage::kStart, 0};
-  return Check(
-      SendWithFds(fd(), &start, sizeof(start), std::array{file.get(), input, output, errors}),
-      "cannot start the workload");
+  return Check(SendWithFds(fd(), &start, sizeof(start), fds), "cannot start the workload");
 }
 
-void InitLink::SignalWorkload(int signal) {
-  const InitMessage message{InitMessage::kSignal, signal};
+void InitLink::Send(InitMessage message) {
   send(fd(), &message, sizeof(message), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 

@@ -11,18 +11,21 @@
 
 #include "base/fd.h"
 #include "base/status.h"
+#include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/stdio.h"
-#include "sandbox-launcher/tiers/tier.h"
+#include "sandbox-launcher/view.h"
 
 namespace picket {
+
+class Tier;
 
 struct WorkloadSpec {
   std::string folder;
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
   std::vector<sock_filter> filter;
-  uint64_t largest_file = 0;  // 0: no limit
+  InitSpec settings;  // the counts and the terminal are filled in at the start
 };
 
 class InitLink {
@@ -34,7 +37,7 @@ class InitLink {
   };
 
   // Has the tier build the sandbox. The workload does not run yet.
-  static absl::StatusOr<InitLink> Spawn(const Tier& tier, const View& view, const Cgroup& cgroup,
+  static absl::StatusOr<InitLink> Spawn(Tier& tier, const View& view, const Cgroup& cgroup,
                                         const std::string& stage);
   // Returns init's process ID.
   absl::StatusOr<pid_t> AwaitReady();
@@ -43,7 +46,7 @@ class InitLink {
   int fd() const { return control_.get(); }
   // Empty once init is gone.
   std::optional<Report> Receive();
-  void SignalWorkload(int signal);
+  void Send(InitMessage message);
 
  private:
   absl::Status ExplainFailure(absl::string_view otherwise) const;

@@ -17,6 +17,7 @@
 #include "policy/egress_rules.h"
 #include "policy/floor.h"
 #include "policy/links.h"
+#include "policy/settings.h"
 #include "policy/strength.h"
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/environment.h"
@@ -50,7 +51,7 @@ void ApplyDefaultLimits(Limits& limits) {
 }
 
 Json Failure(const absl::Status& error) {
-  return {{"status", kStatusCannotStart},
+  return {{"status", ExitStatusOf(error).value_or(kStatusCannotStart)},
           {"reason", "supervisor"},
           {"error", std::string(error.message())}};
 }
@@ -114,35 +115,47 @@ class Launcher {
     ASSIGN_OR_RETURN(const AgentConfig node, LoadAgentConfig(caller.state, agent.config()));
     std::vector<std::string> warnings = ApplyFloor(node.policy, policy);
     policy.hooks = agent.hooks();
+    RETURN_IF_ERROR(CheckThreat(policy));
+    RETURN_IF_ERROR(tier_->Adapt(policy));
+    RETURN_IF_ERROR(tier_->CheckAvailable(caller));
     ApplyDefaultLimits(policy.limits);
-    ResolveLinks(policy, request_.anchors);
-    const std::vector<Rule> rules = RulesInForce(policy);
-    ASSIGN_OR_RETURN(Tables tables, Compile(rules));
-
-    const std::unique_ptr<Tier> tier = MakeTier(policy.tier);
-    RETURN_IF_ERROR(tier->CheckAvailable());
+    if (policy.image) {
+      ASSIGN_OR_RETURN(
+          image_, policy.image->where.Place(ObtainImage(policy.image->text, caller, reporter_)));
+    }
+    const std::string image_root = image_ ? image_->root : "";
+    ResolveLinks(policy, request_.anchors, image_root);
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
-    ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_));
+    ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_, image_root));
     view_.fences = PlanFences(view_.mounts, request_.anchors, policy);
     ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, ReviewStrengths(policy));
     warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
-    WorkloadSpec workload{request_.anchors.workspace, request_.command};
-    RETURN_IF_ERROR(PlanNetwork(workload));
-    ASSIGN_OR_RETURN(workload.filter, BuildSeccompFilter(policy, view_.maps_owner));
+    workload_ = {request_.anchors.workspace, request_.command};
+    workload_.settings = {.uid = view_.uid, .gid = view_.gid};
+    RETURN_IF_ERROR(tier_->Prepare({caller, policy, view_, workload_, image_, reporter_}));
+    const std::vector<Rule> rules = tier_->SensorRules(policy);
+    ASSIGN_OR_RETURN(Tables tables, Compile(rules));
+    // A runtime's tables lack the workload's rules, and so their marks.
+    if (policy.hooks == HookSet::kTrace) {
+      ASSIGN_OR_RETURN(Tables all, Compile(RulesInForce(policy)));
+      tables.marks = std::move(all.marks);
+    }
+    RETURN_IF_ERROR(PlanNetwork(workload_));
+    ASSIGN_OR_RETURN(workload_.filter, BuildSeccompFilter(policy, view_.maps_owner));
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "picket-" + token_);
     // The agent learns of the cgroups before they exist, so that it can sweep them whenever this
     // process dies. It starts the trail while the sandbox is being built.
     RETURN_IF_ERROR(agent.Send(Reservation(rules, std::move(tables), cgroup)));
     const absl::Status created = cgroup.Create(policy.limits);
     absl::StatusOr<InitLink> init =
-        created.ok() ? InitLink::Spawn(*tier, view_, cgroup, caller.state.stage()) : created;
+        created.ok() ? InitLink::Spawn(*tier_, view_, cgroup, caller.state.stage()) : created;
     ASSIGN_OR_RETURN(const Json reserved, agent.AwaitReply());
     trail_ = TextOf(reserved, "trail");
     lease_ = agent.TakeFds();
     RETURN_IF_ERROR(init.status());
     init_ = *std::move(init);
     for (const std::string& warning : warnings) reporter_.Tell("warning: " + warning);
-    return Supervise(agent, cgroup, workload);
+    return Supervise(agent, cgroup, workload_);
   }
 
   // The workload's environment comes of this too, since it has the stand-ins.
@@ -152,7 +165,8 @@ class Launcher {
     GatewayPlan plan;
     RETURN_IF_ERROR(PlanSecrets(caller, view_, request_.policy, plan, variables));
     RETURN_IF_ERROR(PlanTrust(caller, request_.policy, plan, view_, variables));
-    workload.environment = WorkloadEnvironment(caller, view_, variables);
+    workload.environment = WorkloadEnvironment(
+        caller, view_, image_ ? image_->environment : std::vector<std::string>(), variables);
     RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.arguments, "the command"));
     RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.environment, "a variable for the workload"));
     for (const auto& [key, value] : request_.labels)
@@ -170,13 +184,16 @@ class Launcher {
                   {"labels", request_.labels},
                   {"workspace", request_.anchors.workspace},
                   {"home", request_.anchors.home},
-                  {"sensor", NameIn(kHookSetNames, request_.policy.hooks)},
+                  {"sensor", NameIn(kSensorNames, request_.policy.hooks)},
                   {"picket", PICKET_VERSION},
                   {"policy", Describe(request_.policy)},
                   {"strengths", DescribeStrengths(request_.policy)}};
     Json reservation = {{"op", "reserve"},       {"sandbox", sandbox_},
                         {"run", token_},         {"cgroups", cgroup.AllPaths()},
                         {"marks", tables.marks}, {"tables", Json::binary(std::move(tables.bytes))}};
+    reservation["hooks"] = agent_->hooks();
+    start.update(tier_->Describe());
+    if (image_) start["image"] = image_->Describe();
     if (Json network = request_.network.Describe(); !network.empty())
       start["network"] = std::move(network);
     if (!request_.policy.host_ports.empty())
@@ -190,19 +207,21 @@ class Launcher {
   }
 
   absl::StatusOr<Json> Supervise(AgentClient& agent, Cgroup& cgroup, WorkloadSpec& workload) {
-    ASSIGN_OR_RETURN(stdio_, Stdio::Plan());
+    Witness* witness = tier_->witness();
+    ASSIGN_OR_RETURN(stdio_, Stdio::Plan(witness != nullptr));
     ASSIGN_OR_RETURN(init_pid_, init_.AwaitReady());
-    RETURN_IF_ERROR(cgroup.CheckMember(init_pid_));
-    RETURN_IF_ERROR(cgroup.Limit(request_.policy.limits));
+    RETURN_IF_ERROR(tier_->Locate(init_pid_, cgroup));
+    RETURN_IF_ERROR(cgroup.Limit(tier_->HostLimits(request_.policy.limits)));
     ASSIGN_OR_RETURN(const Json armed, agent.Call({{"op", "arm"},
                                                    {"level", cgroup.level()},
+                                                   {"runtime", witness != nullptr},
                                                    {"host_ports", request_.policy.host_ports},
                                                    {"relay_pipe", stdio_->relay_pipe()}}));
     ASSIGN_OR_RETURN(kernel_, KernelView::Create(agent.TakeFds(), NumberOf(armed, "slot")));
-    if (const std::optional<int64_t> limit = request_.policy.limits.disk) {
-      ASSIGN_OR_RETURN(disk_, DiskWatch::Start(view_, cgroup, init_pid_, *limit));
-      workload.largest_file = disk_->largest_file();
+    if (witness != nullptr) {
+      ASSIGN_OR_RETURN(docket_, Docket::Create(request_.policy, request_.anchors, agent, kernel_));
     }
+    RETURN_IF_ERROR(WatchDisk(cgroup));
     const auto rejoin = [this, &agent]() -> absl::Status {
       ASSIGN_OR_RETURN(const bool judged,
                        agent.Rejoin(request_.caller.state, trail_.get<std::string>()));
@@ -213,13 +232,21 @@ class Launcher {
     };
     ASSIGN_OR_RETURN(supervisor_,
                      Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_,
-                                         reporter_, *network_, disk_.get(), rejoin,
-                                         request_.caller.elevated_from.get(), explain}));
-    RETURN_IF_ERROR(
-        network_->Start(supervisor_->loop(), agent, init_pid_, NumberOf(armed, "slot")));
+                                         reporter_, *network_, witness, docket_.get(), disk_.get(),
+                                         rejoin, request_.caller.elevated_from.get(), explain}));
+    RETURN_IF_ERROR(network_->Start(supervisor_->loop(), agent, *tier_, NumberOf(armed, "slot")));
     RETURN_IF_ERROR(init_.StartWorkload(workload, *stdio_));
-    stdio_->Start();
+    RETURN_IF_ERROR(stdio_->Start());
     return supervisor_->Run();
+  }
+
+  absl::Status WatchDisk(const Cgroup& cgroup) {
+    const std::optional<int64_t> limit = request_.policy.limits.disk;
+    if (!limit) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Fd root, tier_->OpenRoot());
+    ASSIGN_OR_RETURN(disk_, DiskWatch::Start(view_, cgroup, root, *limit));
+    workload_.settings.largest_file = disk_->largest_file();
+    return absl::OkStatus();
   }
 
   void FinishTrail(AgentClient& agent, Json& end) const {
@@ -242,12 +269,16 @@ class Launcher {
   const std::string sandbox_;
   Reporter reporter_;
   Json trail_;
+  std::optional<Image> image_;
   View view_;
+  WorkloadSpec workload_;
   std::optional<AgentClient> agent_;
   std::vector<Fd> lease_;
   // Before the cgroup, so that the hooks outlast the processes.
   KernelView kernel_;
   std::unique_ptr<Stdio> stdio_;
+  std::unique_ptr<Docket> docket_;
+  const std::unique_ptr<Tier> tier_ = MakeTier(request_.policy.tier);
   std::optional<Cgroup> cgroup_;
   InitLink init_;
   pid_t init_pid_ = 0;

@@ -98,6 +98,7 @@ void Reporter::Summarize(const Json& end) {
                           ? "killed the sandbox "
                           : "the run ended because its first process was the one denied ",
                       Cite(rule)));
+    break;
   }
   if (reason == "operator") Tell(absl::StrCat("the sandbox was ended by ", TextOf(end, "by")));
   SummarizeViolations(FieldOf(end, "violations"));

@@ -44,16 +44,7 @@ class RootBuilder {
   explicit RootBuilder(const View& view) : view_(view), own_devices_{DeviceOf(root_)} {}
 
   absl::Status Build(const Cgroup& cgroup) {
-    for (const char* folder : {"/proc", "/run", "/etc", "/dev"})
-      RETURN_IF_ERROR(MakeOwnFolder(folder));
-    for (const char* folder : kSystemFolders) RETURN_IF_ERROR(Share(folder));
-    for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(Share(path));
-    for (const auto& [name, content] : OwnEtcFiles(view_))
-      RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
-    if (!view_.all_authorities.empty()) RETURN_IF_ERROR(CoverSystemBundles());
-    for (const auto& [source, path] : cgroup.LimitFolders())
-      RETURN_IF_ERROR(Bind(source, path, true));
-    RETURN_IF_ERROR(Link("/proc/self/mounts", "/etc/mtab"));
+    RETURN_IF_ERROR(view_.image.empty() ? FurnishFromHost(cgroup) : FurnishImage(cgroup));
     RETURN_IF_ERROR(Bind(view_.init, kInitPath, false));
     RETURN_IF_ERROR(SetAttributes(root_ + kInitPath, 0, MOUNT_ATTR_NOEXEC));
     // One call for all that is shared. The root itself still has mount points to take.
@@ -74,6 +65,51 @@ class RootBuilder {
   }
 
  private:
+  absl::Status FurnishFromHost(const Cgroup& cgroup) {
+    for (const char* folder : {"/proc", "/run", "/etc", "/dev"})
+      RETURN_IF_ERROR(MakeOwnFolder(folder));
+    for (const char* folder : kSystemFolders) RETURN_IF_ERROR(Share(folder));
+    for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(Share(path));
+    for (const auto& [name, content] : OwnEtcFiles(view_))
+      RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
+    if (!view_.all_authorities.empty()) RETURN_IF_ERROR(CoverSystemBundles());
+    for (const auto& [source, path] : cgroup.LimitFolders())
+      RETURN_IF_ERROR(Bind(source, path, true));
+    return Link("/proc/self/mounts", "/etc/mtab");
+  }
+
+  // An image may have a link anywhere, and none is followed.
+  absl::Status FurnishImage(const Cgroup& cgroup) {
+    for (const char* folder : {"/proc", "/sys", "/run", "/etc", "/dev"})
+      RETURN_IF_ERROR(Reach(folder, true).status());
+    for (auto [name, content] : OwnEtcFiles(view_)) {
+      if (name == "passwd" || name == "group") {
+        const absl::StatusOr<Fd> own = OpenWithoutLinks(AT_FDCWD, "etc/" + name, O_PATH);
+        if (struct stat info{}; own.ok() && fstat(own->get(), &info) == 0 && S_ISREG(info.st_mode))
+          content = MergeAccounts(content, ReadFile(PathOfFd(own->get())).value_or(""));
+      }
+      RETURN_IF_ERROR(Replace("/etc/" + name, content));
+    }
+    for (const char* bundle : kSystemBundles) {
+      if (!view_.all_authorities.empty() && Reach(ParentOf(bundle), true).ok())
+        RETURN_IF_ERROR(Replace(bundle, view_.all_authorities));
+    }
+    for (const auto& [source, path] : cgroup.LimitFolders()) {
+      ASSIGN_OR_RETURN(const Fd place, Reach(path, true));
+      RETURN_IF_ERROR(
+          Check(mount(source.c_str(), PathOfFd(place.get()).c_str(), nullptr, MS_BIND, nullptr),
+                "cannot mount ", path));
+    }
+    unlink((root_ + kInitPath).c_str());
+    return absl::OkStatus();
+  }
+
+  // Only in a folder that has been reached.
+  absl::Status Replace(const std::string& path, absl::string_view content) const {
+    unlink((root_ + path).c_str());
+    return WriteNew(root_ + path, content, 0644);
+  }
+
   static dev_t DeviceOf(const std::string& path) {
     struct stat info{};
     stat(path.c_str(), &info);
@@ -167,21 +203,15 @@ class RootBuilder {
   }
 
   absl::Status MakeDevices() {
-    struct Device {
-      const char* path;
-      unsigned major;
-      unsigned minor;
-    };
     RETURN_IF_ERROR(MountOwn(root_ + "/dev", "/dev", MS_NOEXEC, "mode=755", own_devices_));
-    for (const Device& device : {Device{"/dev/null", 1, 3},
-                                 {"/dev/zero", 1, 5},
-                                 {"/dev/full", 1, 7},
-                                 {"/dev/random", 1, 8},
-                                 {"/dev/urandom", 1, 9},
-                                 {"/dev/tty", 5, 0}}) {
-      RETURN_IF_ERROR(Check(
-          mknod((root_ + device.path).c_str(), S_IFCHR | 0666, makedev(device.major, device.minor)),
-          "cannot make ", device.path));
+    for (const auto& [path, device] : {std::pair("/dev/null", makedev(1, 3)),
+                                       {"/dev/zero", makedev(1, 5)},
+                                       {"/dev/full", makedev(1, 7)},
+                                       {"/dev/random", makedev(1, 8)},
+                                       {"/dev/urandom", makedev(1, 9)},
+                                       {"/dev/tty", makedev(5, 0)}}) {
+      RETURN_IF_ERROR(
+          Check(mknod((root_ + path).c_str(), S_IFCHR | 0666, device), "cannot make ", path));
     }
     for (const auto& [target, path] : {std::pair("/proc/self/fd", "/dev/fd"),
                                        {"/proc/self/fd/0", "/dev/stdin"},
@@ -221,6 +251,16 @@ class RootBuilder {
   std::set<dev_t> private_devices_;  // those that the workload can write to
 };
 
+// What Picket adds to the image stays in memory.
+absl::Status MountImage(const View& view, const std::string& root) {
+  for (const char* folder : {"lower", "upper", "work"}) RETURN_IF_ERROR(MakeFolder(folder, 0755));
+  RETURN_IF_ERROR(Check(mount(view.image.c_str(), "lower", nullptr, MS_BIND, nullptr),
+                        "cannot mount ", view.image));
+  return Check(mount("overlay", root.c_str(), "overlay", MS_NOSUID | MS_NODEV,
+                     "lowerdir=lower,upperdir=upper,workdir=work"),
+               "cannot mount the image through overlayfs");
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> BuildRoot(const View& view, const Cgroup& cgroup,
@@ -231,10 +271,24 @@ absl::StatusOr<std::string> BuildRoot(const View& view, const Cgroup& cgroup,
   RETURN_IF_ERROR(MountMemory(stage, MS_NODEV, "mode=700"));
   std::string root = stage + "/root";
   RETURN_IF_ERROR(MakeFolder(root, 0755));
-  RETURN_IF_ERROR(MountMemory(root, MS_NODEV, "mode=755"));
+  RETURN_IF_ERROR(Check(chdir(stage.c_str()), "cannot enter ", stage));
+  RETURN_IF_ERROR(view.image.empty() ? MountMemory(root, MS_NODEV, "mode=755")
+                                     : MountImage(view, root));
   RETURN_IF_ERROR(Check(chdir(root.c_str()), "cannot enter ", root));
   RETURN_IF_ERROR(RootBuilder(view).Build(cgroup));
   return root;
+}
+
+absl::StatusOr<std::string> BuildJailedRoot(const View& view, const Cgroup& cgroup,
+                                            const std::string& stage) {
+  ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, cgroup, stage));
+  std::string outer = stage + "/outer";
+  RETURN_IF_ERROR(MakeFolder(outer, 0755));
+  RETURN_IF_ERROR(MakeFolder(outer + kJail, 0755));
+  RETURN_IF_ERROR(Check(mount(root.c_str(), (outer + kJail).c_str(), nullptr, MS_MOVE, nullptr),
+                        "cannot move the sandbox's root"));
+  RETURN_IF_ERROR(Check(chdir(stage.c_str()), "cannot enter ", stage));
+  return outer;
 }
 
 }  // namespace picket

@@ -20,6 +20,11 @@ inline constexpr std::array kMaskedProcFiles = {"/proc/cmdline", "/proc/kcore", 
 absl::StatusOr<std::string> BuildRoot(const View& view, const Cgroup& cgroup,
                                       const std::string& stage);
 
+// For a runtime that serves those files: returns a folder with that root at kJail, so that the
+// host's sensor can tell the workload's files from all others.
+absl::StatusOr<std::string> BuildJailedRoot(const View& view, const Cgroup& cgroup,
+                                            const std::string& stage);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_ROOT_H_

@@ -19,7 +19,7 @@ namespace picket {
 
 namespace {
 
-using Program = std::vector<sock_filter>;
+using Instructions = std::vector<sock_filter>;
 
 sock_filter Load(size_t offset) {
   return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(offset));
@@ -37,7 +37,7 @@ sock_filter IfEqual(uint32_t value, size_t skip_if_so, size_t skip_if_not) {
 }
 
 // Runs `body` for one syscall. Whatever does not return falls through with the number reloaded.
-void AddForSyscall(int syscall, const Program& body, Program& program) {
+void AddForSyscall(int syscall, const Instructions& body, Instructions& program) {
   if (body.size() == 1) {
     program.insert(program.end(), {IfEqual(syscall, 0, 1), body[0]});
     return;
@@ -48,10 +48,10 @@ void AddForSyscall(int syscall, const Program& body, Program& program) {
 }
 
 // Built from the end, since each group needs to know how much follows it.
-void AddRefusal(const Refusal& refusal, Program& program) {
-  Program body = {Fail(refusal.error)};
+void AddRefusal(const Refusal& refusal, Instructions& program) {
+  Instructions body = {Fail(refusal.error)};
   for (const std::vector<pk_argument>& group : refusal.groups) {
-    Program tests = {Skip(body.size())};
+    Instructions tests = {Skip(body.size())};
     for (const pk_argument& test : group) {
       tests.insert(tests.begin(),
                    {LoadArgument(test.index), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, test.mask),
@@ -64,24 +64,24 @@ void AddRefusal(const Refusal& refusal, Program& program) {
 
 // Other families leave the network namespace (vsock) or are mostly known for their exploits, and
 // other IP protocols connect without the cgroup hooks.
-void AddSocketLimits(Program& program) {
-  const Program families = {LoadArgument(0),
-                            IfEqual(AF_UNIX, 11, 0),
-                            IfEqual(AF_NETLINK, 10, 0),
-                            IfEqual(AF_INET, 2, 0),
-                            IfEqual(AF_INET6, 1, 0),
-                            Fail(EAFNOSUPPORT),
-                            LoadArgument(2),
-                            IfEqual(0, 5, 0),
-                            IfEqual(IPPROTO_TCP, 4, 0),
-                            IfEqual(IPPROTO_UDP, 3, 0),
-                            IfEqual(IPPROTO_ICMP, 2, 0),
-                            IfEqual(IPPROTO_ICMPV6, 1, 0),
-                            Fail(EPROTONOSUPPORT)};
+void AddSocketLimits(Instructions& program) {
+  const Instructions families = {LoadArgument(0),
+                                 IfEqual(AF_UNIX, 11, 0),
+                                 IfEqual(AF_NETLINK, 10, 0),
+                                 IfEqual(AF_INET, 2, 0),
+                                 IfEqual(AF_INET6, 1, 0),
+                                 Fail(EAFNOSUPPORT),
+                                 LoadArgument(2),
+                                 IfEqual(0, 5, 0),
+                                 IfEqual(IPPROTO_TCP, 4, 0),
+                                 IfEqual(IPPROTO_UDP, 3, 0),
+                                 IfEqual(IPPROTO_ICMP, 2, 0),
+                                 IfEqual(IPPROTO_ICMPV6, 1, 0),
+                                 Fail(EPROTONOSUPPORT)};
   AddForSyscall(SYS_socket, families, program);
 }
 
-void AddSetIdLimits(Program& program) {
+void AddSetIdLimits(Instructions& program) {
   constexpr uint32_t kFchmodat2 = 452;
   const auto set_id = [](uint32_t syscall, uint32_t index) {
     return std::vector<pk_argument>{{syscall, index, S_ISUID, S_ISUID},
@@ -107,22 +107,28 @@ void AddSetIdLimits(Program& program) {
 
 absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy, bool maps_owner) {
   // x32 calls have numbers far above the newest.
-  Program program = {Load(offsetof(seccomp_data, arch)),
-                     IfEqual(AUDIT_ARCH_X86_64, 1, 0),
-                     Fail(ENOSYS),
-                     LoadSyscall(),
-                     BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 0, 1),
-                     Fail(ENOSYS)};
+  Instructions program = {Load(offsetof(seccomp_data, arch)),
+                          IfEqual(AUDIT_ARCH_X86_64, 1, 0),
+                          Fail(ENOSYS),
+                          LoadSyscall(),
+                          BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 0, 1),
+                          Fail(ENOSYS)};
   std::set<int> refused;
   const auto add = [&](const Refusal& refusal) {
     if (refused.contains(refusal.syscall)) return;
     if (refusal.groups.empty()) refused.insert(refusal.syscall);
     AddRefusal(refusal, program);
   };
-  for (const Refusal& refusal : StandingRefusals()) add(refusal);
+  // gVisor does not report a call that seccomp refuses, so it is left to refuse what it can itself.
+  const bool traced = policy.hooks == HookSet::kTrace;
+  for (const Refusal& refusal : StandingRefusals()) {
+    if (!traced || refusal.error == ENOSYS) add(refusal);
+  }
+  if (traced) add({SYS_openat2, ENOSYS, {}});
   AddSocketLimits(program);
   if (maps_owner) AddSetIdLimits(program);
   for (const Rule& rule : policy.rules) {
+    if (traced || rule.of_runtime) continue;
     // Attributes can set permissions, and their LSM hooks know no path. Tools fall back to chmod.
     if (policy.hooks == HookSet::kLsm && rule.kind == PK_FILE && rule.blocks() &&
         (AccessesOf(rule) & PK_CHMOD) != 0) {

@@ -3,10 +3,12 @@
 #include <linux/magic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
+#include "base/channel.h"
 #include "base/files.h"
 
 namespace picket {
@@ -41,13 +43,17 @@ int FindKeyboard() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stdio>> Stdio::Plan() {
+absl::StatusOr<std::unique_ptr<Stdio>> Stdio::Plan(bool remote) {
   std::unique_ptr<Stdio> stdio(new Stdio());
+  stdio->remote_ = remote;
   ASSIGN_OR_RETURN(stdio->stop_, Own(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd"));
   if (tcgetattr(STDOUT_FILENO, &stdio->settings_) == 0) {
     stdio->keyboard_ = FindKeyboard();
     stdio->terminal_fds_ = (stdio->keyboard_ == STDIN_FILENO ? 1 : 0) | 2 |
                            (SameFile(STDOUT_FILENO, STDERR_FILENO) ? 4 : 0);
+  }
+  if (remote && stdio->terminal_fds_ != 0) {
+    ASSIGN_OR_RETURN(stdio->terminal_socket_, SocketPair(SOCK_STREAM));
   }
   for (int fd = 0; fd < 3; ++fd) RETURN_IF_ERROR(stdio->PlanStream(fd));
   return stdio;
@@ -60,7 +66,7 @@ absl::Status Stdio::PlanStream(int fd) {
     ASSIGN_OR_RETURN(given, Open("/dev/null", O_RDWR));
     return absl::OkStatus();
   }
-  if (IsAnonymousPipe(fd)) {
+  if (IsAnonymousPipe(fd) && !remote_) {
     given = Duplicate(fd);
   } else if (fd == STDERR_FILENO && SameFile(STDOUT_FILENO, fd)) {
     // One pipe for both keeps their order.
@@ -85,22 +91,27 @@ absl::Status Stdio::PlanStream(int fd) {
 
 void Stdio::Describe(InitSpec& spec) const {
   spec.terminal_fds = terminal_fds_;
+  spec.relays_terminal = remote_;
   spec.settings = settings_;
   // Unless it is raw, the outer terminal processes output itself.
   if (keyboard_ < 0) spec.settings.c_oflag &= ~OPOST;
   ioctl(STDOUT_FILENO, TIOCGWINSZ, &spec.size);
 }
 
-std::array<int, 3> Stdio::WorkloadFds() const {
-  return {workload_fds_[0].get(), workload_fds_[1].get(), workload_fds_[2].get()};
+std::array<int, 4> Stdio::WorkloadFds() const {
+  return {workload_fds_[0].get(), workload_fds_[1].get(), workload_fds_[2].get(),
+          terminal_socket_.second.get()};
 }
 
-void Stdio::Start() {
+absl::Status Stdio::Start() {
   // A relayed stdin stays open here, so that what the workload leaves unread can be counted.
   for (int fd = relay_pipe_ != 0 ? 1 : 0; fd < 3; ++fd) workload_fds_.at(fd).Close();
   if (input_.first.valid())
     relays_.emplace_back(std::move(input_.first), std::move(input_.second), stop_.get());
   for (auto& [from, to] : outputs_) relays_.emplace_back(std::move(from), std::move(to));
+  terminal_socket_.second.Close();
+  return terminal_socket_.first.valid() ? AttachTerminal(std::move(terminal_socket_.first))
+                                        : absl::OkStatus();
 }
 
 absl::Status Stdio::AttachTerminal(Fd master) {
@@ -115,10 +126,11 @@ absl::Status Stdio::AttachTerminal(Fd master) {
   return absl::OkStatus();
 }
 
-void Stdio::FollowWindowSize() const {
+InitMessage Stdio::FollowWindowSize() const {
   winsize size{};
   if (master_.valid() && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
     ioctl(master_.get(), TIOCSWINSZ, &size);
+  return {InitMessage::kResize, size.ws_row << 16 | size.ws_col};
 }
 
 void Stdio::SetRaw(bool raw) {

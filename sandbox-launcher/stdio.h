@@ -21,18 +21,22 @@ namespace picket {
 
 class Stdio {
  public:
-  static absl::StatusOr<std::unique_ptr<Stdio>> Plan();
+  // With `remote`, the workload is under another kernel. It then gets no pipe of the caller's, and
+  // its terminal comes through a socket.
+  static absl::StatusOr<std::unique_ptr<Stdio>> Plan(bool remote);
   ~Stdio() { Finish().IgnoreError(); }
 
   void Describe(InitSpec& spec) const;
-  std::array<int, 3> WorkloadFds() const;
+  // The last is that socket, or -1.
+  std::array<int, 4> WorkloadFds() const;
   // The inode of stdin, where only Picket made it a pipe.
   uint64_t relay_pipe() const { return relay_pipe_; }
 
   // Call once init has the descriptors.
-  void Start();
+  absl::Status Start();
   absl::Status AttachTerminal(Fd master);
-  void FollowWindowSize() const;
+  // Returns the message that tells an init which relays the terminal.
+  InitMessage FollowWindowSize() const;
   // Whether keys go to the workload as they are, or mean what they usually do.
   void SetRaw(bool raw);
 
@@ -44,6 +48,8 @@ class Stdio {
   absl::Status PlanStream(int fd);
 
   std::array<Fd, 3> workload_fds_;
+  bool remote_ = false;
+  std::pair<Fd, Fd> terminal_socket_;
   uint32_t terminal_fds_ = 0;
   int keyboard_ = -1;  // a descriptor that reads the terminal, where this job may
   termios settings_{};

@@ -19,6 +19,10 @@ absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Create(Parts parts) {
   std::unique_ptr<Supervisor> supervisor(new Supervisor(std::move(parts), std::move(loop)));
   RETURN_IF_ERROR(supervisor->Watch());
   RETURN_IF_ERROR(supervisor->WatchLimits());
+  if (Witness* witness = supervisor->parts_.witness) {
+    supervisor->cpu_before_ = supervisor->parts_.cgroup.CpuTime();
+    RETURN_IF_ERROR(witness->Begin(*supervisor));
+  }
   return supervisor;
 }
 
@@ -69,9 +73,11 @@ absl::Status Supervisor::WatchLimits() {
 
 Json Supervisor::Run() {
   loop_->Run();
+  if (parts_.witness != nullptr) parts_.witness->Adjourn();
   if (const absl::Status killed = parts_.cgroup.Kill(); !killed.ok())
     end_["error"] = std::string(killed.message());
   CatchUp();
+  if (parts_.witness != nullptr) parts_.witness->Finish();
   parts_.network.Finish(TextOf(end_, "reason") == "exited");
   if (!parts_.network.failure().empty()) end_.emplace("error", parts_.network.failure());
   if (parts_.cgroup.RefusedAFork()) NoteLimit("pids");
@@ -91,6 +97,20 @@ void Supervisor::End(int status, const Json& why) {
 
 void Supervisor::EndByFailure(int status, const std::string& error) {
   End(status, {{"reason", "supervisor"}, {"error", error}});
+}
+
+// A witness may hear of the cause only after the workload has exited.
+void Supervisor::EndByRule(size_t rule) {
+  if (TextOf(end_, "reason") == "exited" && !end_.contains("error")) end_ = nullptr;
+  End(kStatusKilled, {{"reason", "rule"}, {"rule", parts_.policy.rules.at(rule).id}});
+}
+
+// A runtime also falls silent when something else has ended it.
+void Supervisor::EndUnseen(const std::string& cause) {
+  CatchUp();
+  OnKernelState();
+  CheckMemory();
+  EndByFailure(kStatusKilled, cause);
 }
 
 void Supervisor::EndByLimit(const std::string& limit) {
@@ -117,8 +137,8 @@ void Supervisor::CheckMemory() {
 
 // Sleeps until the soonest moment at which the limit could be reached.
 void Supervisor::CheckCpuTime() {
-  const absl::Duration left =
-      parts_.policy.limits.cpu_time.value_or(absl::ZeroDuration()) - parts_.cgroup.CpuTime();
+  const absl::Duration left = parts_.policy.limits.cpu_time.value_or(absl::ZeroDuration()) -
+                              (parts_.cgroup.CpuTime() - cpu_before_);
   if (left <= absl::ZeroDuration()) return EndByLimit("cpu_time");
   loop_->After(std::max(left / get_nprocs_conf(), absl::Milliseconds(10)),
                [this] { CheckCpuTime(); });
@@ -127,6 +147,7 @@ void Supervisor::CheckCpuTime() {
 void Supervisor::OnInit() {
   std::optional<InitLink::Report> report = parts_.init.Receive();
   if (!report) {
+    if (parts_.witness != nullptr) return EndUnseen("the sandbox's runtime died");
     exit_status_ = kStatusKilled;
     EndAfterExit();
     return EndByFailure(kStatusKilled, "the sandbox's init was killed");
@@ -153,11 +174,12 @@ void Supervisor::OnInit() {
 
 // An exit may be only the first sign of another cause.
 void Supervisor::EndAfterExit() {
+  if (parts_.witness != nullptr) parts_.witness->CatchUp();
   CatchUp();
   OnKernelState();
   CheckMemory();
   if (parts_.disk != nullptr && parts_.disk->IsPassed()) EndByLimit("disk");
-  if (frozen_ || !exit_status_) return;
+  if (frozen_by_ || !exit_status_) return;
   if (ending_signal_ != 0)
     End(*exit_status_,
         {{"reason", "operator"}, {"by", absl::StrCat("SIG", sigabbrev_np(ending_signal_))}});
@@ -192,11 +214,12 @@ void Supervisor::Rejoin() {
   if (joined.ok()) joined = loop_->Watch(parts_.agent.fd(), [this] { OnAgent(); });
   if (!joined.ok()) return EndByFailure(kStatusKilled, std::string(joined.message()));
   has_agent_ = true;
+  if (parts_.docket != nullptr) parts_.docket->Flush();
   parts_.network.RejoinAgent();
   // The last agent may have died before it read these.
   for (const std::string& limit : limits_hit_) ReportLimit(limit);
-  if (frozen_ || held_) ReportFreeze();
-  if (std::exchange(awaits_agent_, false) && !frozen_ && !held_ && end_.is_null()) Resume();
+  if (frozen_by_ || held_) ReportFreeze();
+  if (std::exchange(awaits_agent_, false) && !IsFrozen() && end_.is_null()) Resume();
 }
 
 void Supervisor::OnNotice(const Json& notice) {
@@ -228,40 +251,41 @@ void Supervisor::Allow(const Json& request) {
 void Supervisor::OnKernelState() {
   const volatile pk_sandbox& state = parts_.kernel.state();
   if (!end_.is_null()) return;
-  if (state.state == PK_FREEZING && !frozen_) return Freeze();
+  if (state.state == PK_FREEZING && !frozen_by_) {
+    FreezeByRule(state.freeze_rule - 1);
+    return parts_.cgroup.SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+  }
   if (state.state != PK_KILLING) return;
-  if (const uint32_t rule = state.kill_rule; rule != 0)
-    return End(kStatusKilled, {{"reason", "rule"}, {"rule", parts_.policy.rules.at(rule - 1).id}});
+  if (const uint32_t rule = state.kill_rule; rule != 0) return EndByRule(rule - 1);
   // Unless the agent did this, and has said why, the sensor could not judge an event.
   CatchUp();
   EndByFailure(kStatusKilled,
                "the sensor ran out of room to judge an event, so the sandbox was ended");
 }
 
-void Supervisor::Freeze() {
-  const volatile pk_sandbox& state = parts_.kernel.state();
-  const Rule& rule = parts_.policy.rules.at(state.freeze_rule - 1);
+void Supervisor::FreezeByRule(size_t rule) {
+  if (frozen_by_ || !end_.is_null()) return;
   if (const absl::Status frozen = parts_.cgroup.SetFrozen(true); !frozen.ok()) {
     return End(kStatusKilled,
                {{"reason", "rule"},
-                {"rule", rule.id},
+                {"rule", parts_.policy.rules.at(rule).id},
                 {"error", absl::StrCat("cannot freeze the sandbox: ", frozen.message())}});
   }
-  frozen_ = true;
-  parts_.cgroup.SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+  frozen_by_ = rule;
+  if (parts_.docket != nullptr) parts_.docket->Flush();
   parts_.stdio.SetRaw(false);
   ReportFreeze();
 }
 
 void Supervisor::ReportFreeze() {
-  const uint32_t rule = parts_.kernel.state().freeze_rule;
   parts_.agent
-      .Send({{"op", "frozen"}, {"rule", rule == 0 ? "" : parts_.policy.rules.at(rule - 1).id}})
+      .Send({{"op", "frozen"}, {"rule", frozen_by_ ? parts_.policy.rules.at(*frozen_by_).id : ""}})
       .IgnoreError();
 }
 
 void Supervisor::Resume() {
-  frozen_ = held_ = false;
+  frozen_by_.reset();
+  held_ = false;
   parts_.reporter.Tell("resumed");
   parts_.stdio.SetRaw(true);
   if (const absl::Status thawed = parts_.cgroup.SetFrozen(false); !thawed.ok())
@@ -270,9 +294,9 @@ void Supervisor::Resume() {
 }
 
 void Supervisor::OnSignal(int signal) {
-  if (signal == SIGWINCH) return parts_.stdio.FollowWindowSize();
-  parts_.init.SignalWorkload(signal);
-  const bool still = frozen_ || held_ || awaits_agent_;
+  if (signal == SIGWINCH) return TellInit(parts_.stdio.FollowWindowSize());
+  TellInit({InitMessage::kSignal, signal});
+  const bool still = IsFrozen();
   const bool ends = signal == SIGTERM || signal == SIGHUP || (still && signal == SIGINT);
   if (!ends || std::exchange(ending_signal_, signal) != 0) return;
   loop_->After(still ? absl::ZeroDuration() : kGrace, [this, signal] {

@@ -18,6 +18,7 @@
 #include "sandbox-launcher/network/network.h"
 #include "sandbox-launcher/reporter.h"
 #include "sandbox-launcher/stdio.h"
+#include "sandbox-launcher/tiers/witness.h"
 
 namespace picket {
 
@@ -27,7 +28,7 @@ inline constexpr int kStatusCannotRun = 126;
 inline constexpr int kStatusNotFound = 127;
 inline constexpr int kStatusKilled = 137;
 
-class Supervisor {
+class Supervisor : public Responder {
  public:
   struct Parts {
     const Policy& policy;
@@ -38,6 +39,8 @@ class Supervisor {
     Stdio& stdio;
     Reporter& reporter;
     Network& network;
+    Witness* witness;  // null, like the docket, where the sensor sees the workload
+    Docket* docket;
     const DiskWatch* disk;  // null without that limit
     // Finds the next agent. Fails with Unavailable while that may yet work.
     std::function<absl::Status()> rejoin;
@@ -48,7 +51,7 @@ class Supervisor {
   // Sets every watch. Call it before the workload starts.
   static absl::StatusOr<std::unique_ptr<Supervisor>> Create(Parts parts);
 
-  EventLoop& loop() { return *loop_; }
+  EventLoop& loop() override { return *loop_; }
 
   // Returns, with the sandbox's processes gone, the fields of the trail's last record.
   Json Run();
@@ -56,6 +59,15 @@ class Supervisor {
  private:
   Supervisor(Parts parts, std::unique_ptr<EventLoop> loop)
       : parts_(std::move(parts)), loop_(std::move(loop)) {}
+  Docket& docket() override { return *parts_.docket; }
+  void EndByRule(size_t rule) override;
+  void FreezeByRule(size_t rule) override;
+  void EndByLimit(const std::string& limit);
+  void NoteLimit(const std::string& limit) override;
+  void EndUnseen(const std::string& cause) override;
+  void TellInit(InitMessage message) override { parts_.init.Send(message); }
+  bool IsFrozen() const { return frozen_by_ || held_ || awaits_agent_; }
+
   absl::Status Watch();
   absl::Status WatchLimits();
 
@@ -70,12 +82,11 @@ class Supervisor {
   void OnSignal(int signal);
   void OnKernelState();
   void Allow(const Json& request);
-  void Freeze();
+
   void Resume();
   void CheckMemory();
   void CheckCpuTime();
-  void NoteLimit(const std::string& limit);
-  void EndByLimit(const std::string& limit);
+
   void EndAfterExit();
   void EndByFailure(int status, const std::string& error);
   // The first cause counts.
@@ -88,8 +99,9 @@ class Supervisor {
   std::set<std::string> limits_hit_;
   std::optional<int> exit_status_;
   int ending_signal_ = 0;
-  bool frozen_ = false;  // by a rule
-  bool held_ = false;    // by the agent, which cannot write the trail
+  absl::Duration cpu_before_;        // what a runtime took to start
+  std::optional<size_t> frozen_by_;  // a rule
+  bool held_ = false;                // by the agent, which cannot write the trail
   bool has_agent_ = true;
   bool awaits_agent_ = false;  // frozen until one starts
   Json end_;

@@ -69,7 +69,8 @@ bool View::Shows(const std::string& path) const {
     if (IsWithin(path, mount->path) || (!mount->alias.empty() && IsWithin(path, mount->alias)))
       return mount->type == ViewMount::Type::kHost;
   }
-  return std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
+  return image.empty() &&
+         std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
                      [&path](const char* folder) { return IsWithin(path, folder); });
 }
 
@@ -120,13 +121,14 @@ absl::StatusOr<std::vector<ViewMount>> ListMounts(const Caller& caller, const An
 }
 
 absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
-                              const std::string& sandbox) {
+                              const std::string& sandbox, const std::string& image) {
   const bool root = caller.uid == 0;
   View view{.anchors = anchors,
             .uid = root ? kStandInId : caller.uid,
             .gid = caller.gid == 0 || root ? kStandInId : caller.gid,
             .user = root ? "picket" : caller.name,
             .hostname = sandbox.substr(0, 63),
+            .image = image,
             .maps_owner = root};
   ASSIGN_OR_RETURN(view.init, UnpackInit(caller.state.path()));
   ASSIGN_OR_RETURN(view.mounts, ListMounts(caller, anchors, policy));

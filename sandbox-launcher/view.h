@@ -63,6 +63,8 @@ struct View {
   std::string user;
   std::string hostname;
   std::string init;  // its path on the host
+  // A folder that takes the place of the system's. It is never changed.
+  std::string image;
   // The workload's files belong to someone else on the host.
   bool maps_owner = false;
   std::vector<ViewMount> mounts;  // a folder before what is in it
@@ -83,7 +85,7 @@ absl::StatusOr<std::vector<ViewMount>> ListMounts(const Caller& caller, const An
                                                   const Policy& policy);
 
 absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
-                              const std::string& sandbox);
+                              const std::string& sandbox, const std::string& image);
 
 // A mount's path, with `~` and `${workspace}` expanded.
 std::string ExpandMountPath(absl::string_view path, const Caller& caller, const Anchors& anchors);

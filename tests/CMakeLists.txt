@@ -20,7 +20,8 @@ picket_test(unit-tests
   unit/trail_test.cc)
 add_test(NAME unit COMMAND unit-tests)
 
-add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS})
+add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}
+  ../sandbox-launcher/tiers/gvisor/trace.cc ../sandbox-launcher/tiers/gvisor/trace_events.cc)
 target_link_libraries(parsers-fuzzer PRIVATE policy openssl Boost::headers)
 set(fuzzing -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(parsers-fuzzer PRIVATE -O1 -gline-tables-only ${fuzzing})
@@ -36,7 +37,8 @@ picket_test(e2e-tests
   e2e/egress_test.cc e2e/exec_rules_test.cc e2e/faults_test.cc e2e/file_rules_test.cc
   e2e/http_test.cc e2e/isolation_test.cc e2e/limits_test.cc e2e/live_network_test.cc
   e2e/node_policy_test.cc e2e/responses_test.cc e2e/socket_and_syscall_rules_test.cc
-  e2e/stdio_test.cc e2e/succession_test.cc)
+  e2e/stdio_test.cc e2e/succession_test.cc e2e/gvisor_test.cc e2e/images_test.cc e2e/tiers_test.cc
+  e2e/wasm_test.cc)
 add_dependencies(e2e-tests picket probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"
@@ -47,18 +49,19 @@ set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
 
 # Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so they run the
 # tests of enforcement, and one of them those of isolation and limits too, on both tiers.
-set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Modes.*:Egress.*")
-string(APPEND enforcement ":Marks.AMarkCuts*:Succession.WithNoAgent*:Commands.Doctor*")
+set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Endings.*")
+string(APPEND enforcement ":Modes.*:Egress.*:Marks.AMarkCuts*:Succession.WithNoAgent*")
+string(APPEND enforcement ":Commands.Doctor*")
 set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/container")
 # guest_test(KERNEL HOOKS FILTER)
 function(guest_test kernel hooks filter)
   add_test(NAME e2e-linux-${kernel}-${hooks}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${kernel} -- $<TARGET_FILE:e2e-tests>
-            --gtest_filter=${filter}
+            --gtest_filter=${filter}:*/gvisor
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
     TIMEOUT 1500 ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
 endfunction()
-guest_test(6.1 tracepoints "${enforcement}:Isolation.*:Limit.*-*Heavy*:${slow_containers}")
+guest_test(6.1 tracepoints "${enforcement}:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
 guest_test(6.1 lsm "${enforcement}-*Heavy*:*/container")
 guest_test(6.12 lsm "${enforcement}-*Heavy*:*/container")

@@ -107,6 +107,14 @@ struct cred {
   kernel_cap_t cap_effective;
 };
 
+typedef struct {
+  unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+  sigset_t signal;
+};
+
 struct task_struct {
   unsigned int flags;
   const struct cred* cred;
@@ -119,6 +127,7 @@ struct task_struct {
   struct fs_struct* fs;
   struct files_struct* files;
   struct signal_struct* signal;
+  struct sigpending pending;
 };
 
 struct linux_binprm {

@@ -94,6 +94,8 @@ PK_INLINE __u32 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 l
   set_destination(s, sandbox, high, low);
   // It sends nothing, and fails for want of a route.
   if (connects && event->protocol == PK_UDP && s->ticket.destination.size) event->flags |= PK_PROBE;
+  // A runtime's own account of this one has the process.
+  if (connects && event->protocol != PK_TCP && sandbox->runtime) event->flags |= PK_PROBE;
   decide(s, sandbox);
   __u32 verdict = event->error ? REFUSE : PERMIT;
   if (verdict == PERMIT && event->number) {

@@ -30,7 +30,7 @@ SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct* parent, struct task_struct* child) {
   if (child->tgid == parent->tgid) return 0;
   struct pk_sandbox* sandbox = current_sandbox();
-  if (!sandbox) return 0;
+  if (!sandbox || sandbox->runtime) return 0;
   struct scratch* s = claim_scratch();
   if (!s) {
     fail_closed(sandbox);
@@ -119,7 +119,7 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm
   }
   struct pk_event* event = &s->m.event;
   begin_event(s, sandbox, PK_EXEC);
-  if (!event->process) event->process = new_process_id(sandbox);
+  if (!event->process && !sandbox->runtime) event->process = new_process_id(sandbox);
   read_arguments(s);
   judge_program(s, sandbox, exec);
   store_process(s, sandbox, 0);

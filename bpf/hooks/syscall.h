@@ -56,6 +56,12 @@ PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox) {
   if (is_named(s, sandbox)) finish_named_call(s, sandbox);
 }
 
+// gVisor has seccomp trap its workload's calls. Those never ran, and return their own number.
+PK_INLINE int was_trapped(void) {
+  enum { SIGSYS_BIT = 1 << 30 };
+  return (BPF_CORE_READ(current_task(), pending.signal.sig[0]) & SIGSYS_BIT) != 0;
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
   const __u32 syscall = regs->orig_ax;
@@ -65,6 +71,7 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
   if (!watched && !control.stopping) return 0;
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox || !is_workload(sandbox)) return 0;
+  if (sandbox->runtime && result == syscall && was_trapped()) return 0;
 
   // The call that led into a hold must not count as running on after it.
   const int doomed = must_not_run(sandbox) && syscall != __NR_execve && syscall != __NR_execveat;

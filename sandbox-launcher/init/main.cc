@@ -1,6 +1,7 @@
 // Process 1 of every sandbox: starts the workload when told, reaps orphans, and reports the exit.
 // It is linked statically, so that it needs nothing of the sandbox's files.
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -19,6 +21,7 @@
 
 #include "base/descriptors.h"
 #include "sandbox-launcher/init/protocol.h"
+#include "sandbox-launcher/init/terminal_relay.h"
 
 namespace picket {
 namespace {
@@ -31,6 +34,8 @@ struct Workload {
   std::vector<char*> environment;
   std::array<int, 3> stdio{};
   int terminal = -1;
+  int master = -1;  // kept only to be relayed
+  int relay = -1;
 };
 
 void Tell(InitMessage message, std::span<const int> fds = {}) {
@@ -66,15 +71,33 @@ Workload ReadSpec(int file) {
 }
 
 void OpenTerminal(Workload& workload) {
+  // The terminal belongs to whoever opens it.
+  const uid_t own = getuid();
+  Require(own != 0 || seteuid(workload.spec->uid) == 0);
   const int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
   Require(master >= 0 && unlockpt(master) == 0);
-  workload.terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+  workload.terminal = open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC);
   Require(workload.terminal >= 0 && ioctl(master, TIOCSWINSZ, &workload.spec->size) == 0 &&
-          tcsetattr(workload.terminal, TCSANOW, &workload.spec->settings) == 0);
-  Tell({InitMessage::kTerminal, 0}, {&master, 1});
+          ioctl(workload.terminal, TCSETS, &workload.spec->settings) == 0 && seteuid(own) == 0);
+  if (workload.spec->relays_terminal) {
+    workload.master = master;
+    // gVisor's own /dev/tty cannot be opened.
+    Require(unlink("/dev/tty") == 0 && symlink(ptsname(master), "/dev/tty") == 0);
+    for (const int fd : {master, workload.relay}) Require(fcntl(fd, F_SETFL, O_NONBLOCK) == 0);
+  } else {
+    Tell({InitMessage::kTerminal, 0}, {&master, 1});
+  }
   for (int fd = 0; fd < 3; ++fd) {
     if ((workload.spec->terminal_fds >> fd & 1) != 0) workload.stdio[fd] = workload.terminal;
   }
+}
+
+// Init stays root, and so out of the workload's reach.
+bool LeaveRoot(const Workload& workload) {
+  const InitSpec& spec = *workload.spec;
+  if (setgroups(0, nullptr) != 0) return false;
+  for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
+  return spec.uid != 0 && setgid(spec.gid) == 0 && setuid(spec.uid) == 0;
 }
 
 // Returns only on failure, with what failed.
@@ -90,8 +113,12 @@ InitMessage::Type Become(Workload& workload) {
   }
   const rlimit size{workload.spec->largest_file, workload.spec->largest_file};
   if (size.rlim_max != 0 && setrlimit(RLIMIT_FSIZE, &size) != 0) return InitMessage::kCannotPrepare;
+  const rlimit count{workload.spec->most_processes, workload.spec->most_processes};
+  if ((count.rlim_max != 0 && setrlimit(RLIMIT_NPROC, &count) != 0) ||
+      (getuid() == 0 && !LeaveRoot(workload)))
+    return InitMessage::kCannotPrepare;
   if (chdir(workload.folder) != 0) return InitMessage::kCannotEnter;
-  if (close_range(3, ~0U, 0) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+  if (close_range(3, INT_MAX, 0) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &workload.filter) != 0) {
     return InitMessage::kCannotPrepare;
   }
@@ -100,25 +127,40 @@ InitMessage::Type Become(Workload& workload) {
   return InitMessage::kCannotExec;
 }
 
-[[noreturn]] void Serve(pid_t workload, const InitMessage& failure, const sigset_t& child_signal) {
-  std::array<pollfd, 2> sources = {
-      {{kInitControlFd, POLLIN, 0}, {signalfd(-1, &child_signal, SFD_NONBLOCK), POLLIN, 0}}};
-  Require(sources[1].fd >= 0);
+void Obey(pid_t workload, int master) {
+  InitMessage message;
+  if (read(kInitControlFd, &message, sizeof(message)) <= 0) _exit(0);
+  if (message.type == InitMessage::kSignal && kill(-workload, message.value) != 0)
+    kill(workload, message.value);
+  if (message.type == InitMessage::kKill && message.value > 1) kill(message.value, SIGKILL);
+  const winsize size{static_cast<uint16_t>(message.value >> 16),
+                     static_cast<uint16_t>(message.value)};
+  // gVisor signals nobody, and does not tell which job is in the foreground.
+  if (message.type == InitMessage::kResize && ioctl(master, TIOCSWINSZ, &size) == 0)
+    kill(-1, SIGWINCH);
+}
+
+[[noreturn]] void Serve(pid_t workload, const InitMessage& failure, const sigset_t& child_signal,
+                        int master, int relay) {
+  const int exits = signalfd(-1, &child_signal, SFD_NONBLOCK);
+  Require(exits >= 0);
+  TerminalFlow keys(master >= 0 ? relay : -1, master);
+  TerminalFlow screen(master, relay);
   while (true) {
+    std::array<pollfd, 4> sources = {
+        {{kInitControlFd, POLLIN, 0}, {exits, POLLIN, 0}, keys.Wanted(), screen.Wanted()}};
     poll(sources.data(), sources.size(), -1);
-    if (sources[0].revents != 0) {
-      InitMessage message;
-      if (read(kInitControlFd, &message, sizeof(message)) <= 0) _exit(0);
-      if (message.type == InitMessage::kSignal && kill(-workload, message.value) != 0)
-        kill(workload, message.value);
-    }
+    if (sources[0].revents != 0) Obey(workload, master);
+    if (sources[2].revents != 0) keys.Step();
+    if (sources[3].revents != 0) screen.Step();
     signalfd_siginfo info{};
     if (read(sources[1].fd, &info, sizeof(info)) <= 0) continue;
     int status = 0;
     for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
       // Init lives on, so that the supervisor can still freeze the sandbox or read its counters.
-      if (child == workload && !WIFSTOPPED(status))
-        Tell(failure.value != 0 ? failure : InitMessage{InitMessage::kExited, status});
+      if (child != workload || WIFSTOPPED(status)) continue;
+      screen.Flush();
+      Tell(failure.value != 0 ? failure : InitMessage{InitMessage::kExited, status});
     }
   }
 }
@@ -130,14 +172,17 @@ InitMessage::Type Become(Workload& workload) {
   Tell({InitMessage::kReady, 0});
   InitMessage start;
   const Received received = ReceiveWithFds(kInitControlFd, &start, sizeof(start));
-  if (received.size <= 0 || received.fds.size() != 4) _exit(1);
+  if (received.size <= 0 || received.fds.size() != kStartFds) _exit(1);
   // By now the supervisor is the parent. If it has died already, its socket shows it.
   Require(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
   pollfd supervisor{kInitControlFd, 0, 0};
   if (poll(&supervisor, 1, 0) != 0) _exit(1);
 
-  Workload workload = ReadSpec(received.fds[0]);
-  workload.stdio = {received.fds[1], received.fds[2], received.fds[3]};
+  Workload workload = ReadSpec(received.fds[kSpecFd]);
+  workload.stdio = {received.fds[kStdinFd], received.fds[kStdoutFd], received.fds[kStderrFd]};
+  workload.relay = received.fds[kRelayFd];
+  // gVisor makes no user namespace for a process in a chroot, and reports that it refused.
+  if (workload.spec->enters_jail) Require(chroot(kJail) == 0 && chdir("/") == 0);
   if (workload.spec->terminal_fds != 0) OpenTerminal(workload);
   // Shared memory, since the policy may refuse the child every syscall.
   void* shared =
@@ -156,8 +201,10 @@ InitMessage::Type Become(Workload& workload) {
     _exit(127);
   }
   close_range(0, kInitControlFd - 1, 0);
-  close_range(kInitControlFd + 1, ~0U, 0);
-  Serve(child, failure, child_signal);
+  const int master = dup2(workload.master, 0);
+  const int relay = master >= 0 ? dup2(workload.relay, 1) : -1;
+  close_range(kInitControlFd + 1, INT_MAX, 0);
+  Serve(child, failure, child_signal, master, relay);
 }
 
 }  // namespace

@@ -12,12 +12,17 @@ namespace picket {
 inline constexpr int kInitControlFd = 3;
 inline constexpr const char* kInitPath = "/.picket-init";
 
+// Where a runtime's own root has the sandbox's.
+inline constexpr const char* kJail = "/sandbox";
+
 struct InitMessage {
   enum Type : int32_t {
     kReady,       // init: the sandbox is built
-    kStart,       // supervisor: with the spec, stdin, stdout and stderr
+    kStart,       // supervisor: with the descriptors of StartFd
     kTerminal,    // init: with the terminal's master
     kSignal,      // supervisor: send signal `value` to the workload
+    kKill,        // supervisor: kill process `value`
+    kResize,      // supervisor: `value` has the rows above the columns
     kExited,      // init: `value` is the wait status
     kCannotExec,  // init: `value` is errno, here and below
     kCannotEnter,
@@ -28,14 +33,24 @@ struct InitMessage {
   int32_t value = 0;
 };
 
+// The last means something only where the spec says so.
+enum StartFd { kSpecFd, kStdinFd, kStdoutFd, kStderrFd, kRelayFd, kStartFds };
+
 // Followed by the seccomp program, then the working folder, the arguments and the environment as
 // zero-terminated strings.
 struct alignas(8) InitSpec {
   uint32_t filter_length = 0;
   uint32_t argument_count = 0;
   uint32_t variable_count = 0;
-  uint32_t terminal_fds = 0;  // bit n: descriptor n is a new terminal, not the one passed
-  uint64_t largest_file = 0;  // 0: no limit
+  uint32_t terminal_fds = 0;    // bit n: descriptor n is a new terminal, not the one passed
+  uint64_t largest_file = 0;    // 0: no limit
+  uint64_t most_processes = 0;  // the same
+  // No descriptor can leave the sandbox, so init copies between the terminal and kRelayFd.
+  bool relays_terminal = false;
+  bool enters_jail = false;
+  // The workload's, where init is root.
+  uid_t uid = 0;
+  gid_t gid = 0;
   winsize size{};
   termios settings{};
 };

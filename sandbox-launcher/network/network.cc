@@ -40,12 +40,12 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Pol
   return network;
 }
 
-absl::Status Network::Start(EventLoop& loop, AgentClient& agent, pid_t init, uint32_t slot) {
+absl::Status Network::Start(EventLoop& loop, AgentClient& agent, Tier& tier, uint32_t slot) {
   loop_ = &loop;
   agent_ = &agent;
   plan_.slot = slot;
-  ASSIGN_OR_RETURN(namespace_, NetworkNamespace::Of(init));
-  ASSIGN_OR_RETURN(sockets_, namespace_.MakeGatewaySockets());
+  tier_ = &tier;
+  ASSIGN_OR_RETURN(sockets_, MakeGatewaySockets(tier.network()));
   for (const auto& listener : listeners_)
     RETURN_IF_ERROR(loop.Watch(
         listener.first.get(), [this, &listener] { OnPublished(listener.first, listener.second); }));
@@ -99,6 +99,19 @@ void Network::OnMessage(const Json& message) {
   if (op == "limit") on_upload_limit_();
   if (op == "tell") reporter_.Tell(TextOf(message, "line"));
   if (op == "failed") Fail(TextOf(message, "line"));
+  if ((op == "vouch" || op == "name") && tier_->witness() != nullptr)
+    Answer(message, *tier_->witness());
+}
+
+void Network::Answer(const Json& question, Witness& witness) {
+  Json answer = {{"op", "answer"}};
+  if (TextOf(question, "op") == "vouch") {
+    answer["ticket"] = Pack(witness.Vouch(NumberOf(question, "number"), UnpackTicket(question)));
+  } else if (const std::string host = TextOf(question, "host"); IsHostName(host)) {
+    witness.SetName(static_cast<uint64_t>(NumberOf(question, "index")) % PK_MAX_NAMES, host,
+                    Address::Parse(TextOf(question, "ip")).value_or(Address()));
+  }
+  Order(answer).IgnoreError();
 }
 
 void Network::Fail(absl::string_view cause) {
@@ -120,7 +133,7 @@ absl::Status Network::Order(const Json& order, const std::vector<Fd>& fds) {
 void Network::OnPublished(const Fd& listener, uint16_t port) {
   Fd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!client.valid()) return;
-  absl::StatusOr<std::vector<Fd>> sockets = namespace_.MakeClientSockets();
+  absl::StatusOr<std::vector<Fd>> sockets = MakeClientSockets(tier_->network());
   if (!sockets.ok()) return reporter_.Tell(std::string(sockets.status().message()));
   sockets->insert(sockets->begin(), std::move(client));
   Order({{"op", "publish"}, {"port", port}}, *sockets).IgnoreError();
@@ -134,7 +147,8 @@ absl::Status Network::SetGatewayRules() {
 // The gateway hears first: it waits for rules that are older than the kernel's.
 absl::Status Network::ApplyEgress(Json change) {
   RETURN_IF_ERROR(SetGatewayRules());
-  ASSIGN_OR_RETURN(Tables tables, Compile(RulesInForce(policy_)));
+  ASSIGN_OR_RETURN(Tables tables, Compile(tier_->SensorRules(policy_)));
+  if (Witness* witness = tier_->witness()) RETURN_IF_ERROR(witness->ChangePolicy(generation_));
   change["generation"] = generation_;
   return agent_
       ->Call({{"op", "policy"},
@@ -159,6 +173,7 @@ absl::Status Network::Allow(const Json& request) {
   if (absl::Status applied = ApplyEgress(change); !applied.ok()) {
     policy_.egress.pop_back();
     SetGatewayRules().IgnoreError();
+    if (Witness* witness = tier_->witness()) witness->ChangePolicy(generation_).IgnoreError();
     return applied;
   }
   reporter_.Tell(absl::StrCat(TextOf(request, "by"), " allowed ", entry.text,

@@ -22,6 +22,7 @@
 #include "sandbox-launcher/network/options.h"
 #include "sandbox-launcher/network/sockets.h"
 #include "sandbox-launcher/reporter.h"
+#include "sandbox-launcher/tiers/tier.h"
 
 namespace picket {
 
@@ -33,7 +34,7 @@ class Network {
                                                        GatewayPlan plan, Reporter& reporter);
 
   // Call once the sandbox is armed, and before its workload starts.
-  absl::Status Start(EventLoop& loop, AgentClient& agent, pid_t init, uint32_t slot);
+  absl::Status Start(EventLoop& loop, AgentClient& agent, Tier& tier, uint32_t slot);
 
   // Gives the gateway its line to an agent that has taken over.
   void RejoinAgent();
@@ -54,6 +55,7 @@ class Network {
   absl::Status StartGateway();
   void OnGateway();
   void OnMessage(const Json& message);
+  void Answer(const Json& question, Witness& witness);
   absl::Status Order(const Json& order, const std::vector<Fd>& fds = {});
   void OnPublished(const Fd& listener, uint16_t port);
   absl::Status SetGatewayRules();
@@ -68,7 +70,7 @@ class Network {
   std::vector<std::pair<Fd, uint16_t>> listeners_;
   EventLoop* loop_ = nullptr;
   AgentClient* agent_ = nullptr;
-  NetworkNamespace namespace_;
+  Tier* tier_ = nullptr;
   std::vector<Fd> sockets_;  // until a gateway has them
   std::unique_ptr<GatewayProcess> gateway_;
   uint64_t generation_ = 0;

@@ -44,21 +44,6 @@ absl::Status Bind(const Fd& socket, uint32_t address, uint16_t port) {
                "cannot listen on port ", port);
 }
 
-// With no address but 127.0.0.1 and ::1, getaddrinfo can take a family for absent, and not ask.
-absl::Status AddAliases(const Fd& handle) {
-  ifreq alias{};
-  std::memcpy(alias.ifr_name, "lo:1", 5);
-  const sockaddr_in ipv4{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
-  std::memcpy(&alias.ifr_addr, &ipv4, sizeof(ipv4));
-  RETURN_IF_ERROR(
-      Check(ioctl(handle.get(), SIOCSIFADDR, &alias), "cannot add an address to loopback"));
-  in6_ifreq ipv6{.ifr6_prefixlen = 128, .ifr6_ifindex = 1};
-  inet_pton(AF_INET6, "fd70:6963:6b65:7401::1", &ipv6.ifr6_addr);
-  // IPv6 may be switched off.
-  ioctl(Socket(AF_INET6, SOCK_DGRAM).value_or(Fd()).get(), SIOCSIFADDR, &ipv6);
-  return absl::OkStatus();
-}
-
 constexpr uint32_t kWholePacket = ~0U;
 constexpr uint32_t kFlagsOffset = 13;
 constexpr sock_filter kLoadMark =
@@ -103,7 +88,7 @@ absl::StatusOr<std::vector<Fd>> GatewaySockets() {
   RETURN_IF_ERROR(Set(dns, IPPROTO_IP, IP_PKTINFO, 1));
   RETURN_IF_ERROR(Set(dns, SOL_SOCKET, SO_RCVBUFFORCE, kQueueBytes));
   RETURN_IF_ERROR(Bind(dns, INADDR_ANY, PK_GATEWAY_PORT));
-  RETURN_IF_ERROR(AddAliases(dns));
+
   ASSIGN_OR_RETURN(sockets[1], SynSocket());
   ASSIGN_OR_RETURN(sockets[2], Listener());
   return sockets;
@@ -117,29 +102,24 @@ absl::StatusOr<std::vector<Fd>> ClientSockets() {
   return sockets;
 }
 
-}  // namespace
-
-absl::StatusOr<NetworkNamespace> NetworkNamespace::Of(pid_t init) {
-  NetworkNamespace space;
-  ASSIGN_OR_RETURN(space.own_, Open("/proc/thread-self/ns/net", O_RDONLY));
-  ASSIGN_OR_RETURN(space.sandbox_, Open(absl::StrCat("/proc/", init, "/ns/net"), O_RDONLY));
-  return space;
-}
-
-absl::StatusOr<std::vector<Fd>> NetworkNamespace::Inside(
-    absl::StatusOr<std::vector<Fd>> (*make)()) const {
-  RETURN_IF_ERROR(Check(setns(sandbox_.get(), CLONE_NEWNET), "cannot enter the sandbox's network"));
-  absl::StatusOr<std::vector<Fd>> sockets = make();
-  RETURN_IF_ERROR(Check(setns(own_.get(), CLONE_NEWNET), "cannot leave the sandbox's network"));
+absl::StatusOr<std::vector<Fd>> Inside(const NetworkNamespace& space,
+                                       absl::StatusOr<std::vector<Fd>> (*make)()) {
+  std::vector<Fd> sockets;
+  RETURN_IF_ERROR(space.Visit([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(sockets, make());
+    return absl::OkStatus();
+  }));
   return sockets;
 }
 
-absl::StatusOr<std::vector<Fd>> NetworkNamespace::MakeGatewaySockets() const {
-  return Inside(GatewaySockets);
+}  // namespace
+
+absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space) {
+  return Inside(space, GatewaySockets);
 }
 
-absl::StatusOr<std::vector<Fd>> NetworkNamespace::MakeClientSockets() const {
-  return Inside(ClientSockets);
+absl::StatusOr<std::vector<Fd>> MakeClientSockets(const NetworkNamespace& space) {
+  return Inside(space, ClientSockets);
 }
 
 absl::StatusOr<Fd> ListenOnLoopback(uint16_t port) {

@@ -8,26 +8,14 @@
 
 #include "base/fd.h"
 #include "base/status.h"
+#include "sandbox-launcher/network/namespace.h"
 
 namespace picket {
 
-// A sandbox's network namespace. Sockets made in it from outside are in no sandbox's cgroup, so the
-// sensor leaves them alone.
-class NetworkNamespace {
- public:
-  static absl::StatusOr<NetworkNamespace> Of(pid_t init);
-
-  // Those of GatewayFd from kDnsFd on, in its order.
-  absl::StatusOr<std::vector<Fd>> MakeGatewaySockets() const;
-  // Unconnected TCP sockets: for IPv4, then for IPv6 where the kernel has it.
-  absl::StatusOr<std::vector<Fd>> MakeClientSockets() const;
-
- private:
-  absl::StatusOr<std::vector<Fd>> Inside(absl::StatusOr<std::vector<Fd>> (*make)()) const;
-
-  Fd own_;
-  Fd sandbox_;
-};
+// Those of GatewayFd from kDnsFd on, in its order.
+absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space);
+// Unconnected TCP sockets: for IPv4, then for IPv6 where the kernel has it.
+absl::StatusOr<std::vector<Fd>> MakeClientSockets(const NetworkNamespace& space);
 
 // On the host's 127.0.0.1. It does not block.
 absl::StatusOr<Fd> ListenOnLoopback(uint16_t port);

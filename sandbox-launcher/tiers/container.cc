@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/root.h"
+#include "sandbox-launcher/tiers/spawn.h"
 #include "sandbox-launcher/tiers/tier.h"
 
 namespace picket {
@@ -56,26 +57,25 @@ absl::Status BecomeRunc(const TierRequest& request, const std::string& runc) {
   ASSIGN_OR_RETURN(const std::string root, BuildRoot(request.view, request.cgroup, request.stage));
   RETURN_IF_ERROR(
       ReplaceFile(request.stage + "/config.json", ToLine(OciConfig(request, root)), 0600));
-  return ExecWithControl(
-      request, runc,
+  return ExecWith(
+      request, {request.control}, runc,
       {"runc", "--root", request.stage + "/state", "run", "--detach", "--no-new-keyring",
        "--preserve-fds", "1", "--bundle", request.stage, NameOf(request.cgroup.path())});
 }
 
 class ContainerTier : public Tier {
  public:
-  absl::Status CheckAvailable() const override {
+  absl::Status CheckAvailable(const Caller& /*caller*/) const override {
     if (runc_) return absl::OkStatus();
     return Error(
         "the container tier needs runc, which is not installed; install it (apt-get install runc), "
         "or choose --tier process");
   }
 
-  absl::Status StartInit(const TierRequest& request) const override {
-    if (!runc_) return CheckAvailable();
+  absl::Status StartInit(const TierRequest& request) override {
     // When runc leaves, init becomes this process's child.
     RETURN_IF_ERROR(Check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt the container"));
-    ASSIGN_OR_RETURN(const pid_t runc, Spawn(CLONE_NEWNS, -1, request, [&request, path = *runc_] {
+    ASSIGN_OR_RETURN(const pid_t runc, Spawn(CLONE_NEWNS, request, [&request, path = *runc_] {
                        return BecomeRunc(request, path);
                      }));
     const int status = WaitFor(runc);

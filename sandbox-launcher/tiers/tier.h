@@ -1,19 +1,35 @@
-// A way of isolating a workload.
+// A way of isolating a workload. One object serves one run, and is called in the order below.
 #ifndef PICKET_SANDBOX_LAUNCHER_TIERS_TIER_H_
 #define PICKET_SANDBOX_LAUNCHER_TIERS_TIER_H_
 
-#include <sys/types.h>
-
-#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "base/json.h"
 #include "base/status.h"
 #include "policy/model.h"
+#include "sandbox-launcher/caller.h"
 #include "sandbox-launcher/cgroup.h"
+#include "sandbox-launcher/images/image.h"
+#include "sandbox-launcher/init_link.h"
+#include "sandbox-launcher/network/namespace.h"
+#include "sandbox-launcher/reporter.h"
+#include "sandbox-launcher/tiers/witness.h"
 #include "sandbox-launcher/view.h"
 
 namespace picket {
+
+// These outlive the tier's use of them.
+struct TierPlan {
+  const Caller& caller;
+  Policy& policy;
+  View& view;
+  WorkloadSpec& workload;
+  const std::optional<Image>& image;
+  Reporter& reporter;
+};
 
 struct TierRequest {
   const View& view;
@@ -27,26 +43,44 @@ class Tier {
  public:
   virtual ~Tier() = default;
 
+  // Sets the hooks that will see the workload, and adds and drops built-in rules. Fails where the
+  // tier cannot honour a setting.
+  virtual absl::Status Adapt(Policy& /*policy*/) const { return absl::OkStatus(); }
   // Fails, saying how to get it, where this host lacks the tier.
-  virtual absl::Status CheckAvailable() const = 0;
+  virtual absl::Status CheckAvailable(const Caller& caller) const = 0;
+  virtual absl::Status Prepare(const TierPlan& /*plan*/) { return absl::OkStatus(); }
+  // Fields for the trail's first record.
+  virtual Json Describe() const { return Json::object(); }
+  // For the host's sensor, in the positions of RulesInForce.
+  virtual std::vector<Rule> SensorRules(const Policy& policy) const;
+  // For the host's cgroup, which also holds any runtime.
+  virtual Limits HostLimits(const Limits& limits) const { return limits; }
 
-  // Gets init going in the cgroup, as a child of this process, without privileges. Init then
-  // reports over its socket. If it never does, `errors` says why.
-  virtual absl::Status StartInit(const TierRequest& request) const = 0;
+  // Gets init going in the cgroup, below this process. Init then reports over its socket. If it
+  // never does, `errors` says why.
+  virtual absl::Status StartInit(const TierRequest& request) = 0;
+  // Call when it has, with the sender. Afterwards network() and OpenRoot() work.
+  virtual absl::Status Locate(pid_t init, const Cgroup& cgroup);
+  const NetworkNamespace& network() const { return network_; }
+  // The sandbox's files, as the host has them.
+  virtual absl::StatusOr<Fd> OpenRoot() const;
+  // Null where the host's sensor sees the workload.
+  virtual Witness* witness() { return nullptr; }
+
+ protected:
+  NetworkNamespace network_;
+  pid_t init_ = 0;
 };
 
 std::unique_ptr<Tier> MakeTier(TierName name);
 std::unique_ptr<Tier> MakeProcessTier();
 std::unique_ptr<Tier> MakeContainerTier();
+std::unique_ptr<Tier> MakeGvisorTier();
+std::unique_ptr<Tier> MakeWasmTier();
 
-// Runs `body`, which ends by an exec, in a child with new namespaces, in the cgroup at `cgroup_fd`
-// if that is given. The child dies with this process. Call it before starting any thread.
-absl::StatusOr<pid_t> Spawn(uint64_t namespaces, int cgroup_fd, const TierRequest& request,
-                            const std::function<absl::Status()>& body);
-
-// In that child: leaves only the descriptors that init expects, and executes the program.
-absl::Status ExecWithControl(const TierRequest& request, const std::string& program,
-                             const std::vector<std::string>& arguments);
+// Has a failure to prepare end the run with this status, in place of 125.
+absl::Status WithExitStatus(absl::Status error, int status);
+std::optional<int> ExitStatusOf(const absl::Status& error);
 
 }  // namespace picket
 

@@ -13,7 +13,7 @@ using ::testing::Each;
 using ::testing::StartsWith;
 
 using Egress = NetworkedOnEachTier;
-ON_EACH_TIER(Egress);
+ON_EACH_LINUX_TIER(Egress);
 
 TEST_P(Egress, AnAllowedNameIsReachedAndRecordedWithItsProcessAndBytes) {
   const Outcome run = Run("bash -c 'exec 3<>/dev/tcp/ok.test/7000; printf hello >&3; head -c5 <&3'",
@@ -39,7 +39,9 @@ TEST_P(Egress, WithNoEgressNothingGetsOut) {
   const Outcome run =
       Run("getent hosts marker.no.test || echo unresolved; bash -c ': >/dev/tcp/203.0.113.10/7000' "
           "2>&1");
-  EXPECT_THAT(run.out, StartsWith("unresolved\nbash: connect: Operation not permitted"));
+  EXPECT_THAT(run.out, StartsWith(absl::StrCat(
+                           "unresolved\nbash: connect: ",
+                           tier_ == "gvisor" ? "Connection refused" : "Operation not permitted")));
   EXPECT_EQ(Mocks().Read("seen.jsonl"), "");
   EXPECT_THAT(run.err, HasSubstr("picket: denied dns marker.no.test by getent (not in egress); to "
                                  "allow it: --allow marker.no.test\n"));

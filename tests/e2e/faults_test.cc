@@ -22,7 +22,7 @@ namespace picket {
 namespace {
 
 using LauncherDeath = OnEachTier;
-ON_EACH_TIER(LauncherDeath);
+ON_EACH_LINUX_TIER(LauncherDeath);
 
 TEST_P(LauncherDeath, AtAnyPointOfItsStartLeavesNoWorkloadAndNothingUnswept) {
   constexpr int kPoints = 12;

@@ -162,8 +162,14 @@ void EndToEnd::TearDown() {
 
 void OnEachTier::SetUp() {
   EndToEnd::SetUp();
-  tier_ = GetParam();
-  SKIP_UNLESS(tier_ != "container" || FindSystemProgram("runc"), "needs runc");
+  UseTier(GetParam());
+}
+
+void EndToEnd::UseTier(const std::string& tier) {
+  tier_ = tier;
+  for (const auto& [name, runtime] :
+       {std::pair("container", "runc"), {"gvisor", "runsc"}, {"wasm", "wasmer"}})
+    SKIP_UNLESS(tier != name || FindSystemProgram(runtime), absl::StrCat("needs ", runtime));
 }
 
 void EndToEnd::UseOwnState(const std::string& configuration) {

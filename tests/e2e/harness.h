@@ -66,6 +66,8 @@ class EndToEnd : public ::testing::Test {
   void SetUp() override;
   void TearDown() override;
 
+  // Skips the test where the tier's runtime is missing.
+  void UseTier(const std::string& tier);
   // Gives this test its own agent and trails, in place of those that tests share.
   void UseOwnState(const std::string& configuration = "");
   pid_t AgentPid() const;
@@ -106,6 +108,11 @@ class OnEachTier : public EndToEnd, public ::testing::WithParamInterface<const c
 
 #define ON_EACH_TIER(suite)                                                    \
   INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("process", "container"), \
+                           [](const auto& tier) { return std::string(tier.param); })
+
+// The same, for what also holds under a kernel of the workload's own.
+#define ON_EACH_LINUX_TIER(suite)                                                        \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("process", "container", "gvisor"), \
                            [](const auto& tier) { return std::string(tier.param); })
 
 // A script's wait for the test to make a file.

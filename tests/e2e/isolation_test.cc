@@ -11,7 +11,10 @@ namespace picket {
 namespace {
 
 using Isolation = OnEachTier;
-ON_EACH_TIER(Isolation);
+ON_EACH_LINUX_TIER(Isolation);
+// These read what only Linux itself shows in /proc.
+using HostKernelIsolation = OnEachTier;
+ON_EACH_TIER(HostKernelIsolation);
 
 uid_t OwnerOf(const std::string& path) {
   struct stat info{};
@@ -19,7 +22,7 @@ uid_t OwnerOf(const std::string& path) {
   return info.st_uid;
 }
 
-TEST_P(Isolation, TheWorkloadHasNoPrivileges) {
+TEST_P(HostKernelIsolation, TheWorkloadHasNoPrivileges) {
   const Outcome run =
       Run("id -u; id -G; grep -E '^(CapPrm|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status; ls "
           "/proc/self/fd; cat /proc/1/environ");
@@ -29,7 +32,7 @@ TEST_P(Isolation, TheWorkloadHasNoPrivileges) {
   EXPECT_THAT(run.err, HasSubstr("Permission denied"));
 }
 
-TEST_P(Isolation, TheHostsFilesAreHiddenOrReadOnly) {
+TEST_P(HostKernelIsolation, TheHostsFilesAreHiddenOrReadOnly) {
   variables_ = {"HOME=" + files_.PathOf("home")};
   const std::string secret = files_.Write("home/secret", "hunter2");
   const Outcome run =

@@ -12,7 +12,9 @@ class Limit : public OnEachTier {
     EXPECT_EQ(run.result["limits_hit"], Json::array({limit}));
   }
 };
-ON_EACH_TIER(Limit);
+ON_EACH_LINUX_TIER(Limit);
+using CgroupLimit = OnEachTier;
+ON_EACH_TIER(CgroupLimit);
 
 TEST_P(Limit, TimeEndsTheRun) {
   const Outcome run = Run("trap '' TERM; sleep 100; echo late", {"--timeout", "0.3s"});
@@ -40,7 +42,7 @@ TEST_P(Limit, MemoryEndsTheWholeSandbox) {
   ExpectNamed(run, "memory");
 }
 
-TEST_P(Limit, RuntimesCanReadTheMemoryLimitButNotRaiseIt) {
+TEST_P(CgroupLimit, RuntimesCanReadTheMemoryLimitButNotRaiseIt) {
   EXPECT_EQ(Run("cd /sys/fs/cgroup; for f in memory.max memory/memory.limit_in_bytes; do echo 1G > "
                 "$f; cat $f; done",
                 {"--memory", "64m"})

@@ -17,7 +17,7 @@ namespace picket {
 namespace {
 
 using Ports = NetworkedOnEachTier;
-ON_EACH_TIER(Ports);
+ON_EACH_LINUX_TIER(Ports);
 
 TEST_P(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone) {
   const auto running = Start("client serve 127.0.0.1 3000 & client serve ::1 3001",

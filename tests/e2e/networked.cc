@@ -87,8 +87,7 @@ pid_t Networked::GatewayOf(const Process& picket) {
 
 void NetworkedOnEachTier::SetUp() {
   Networked::SetUp();
-  tier_ = GetParam();
-  SKIP_UNLESS(tier_ != "container" || FindSystemProgram("runc"), "needs runc");
+  UseTier(GetParam());
 }
 
 }  // namespace picket

@@ -12,6 +12,8 @@ namespace {
 
 using Responses = OnEachTier;
 ON_EACH_TIER(Responses);
+using Endings = OnEachTier;
+ON_EACH_LINUX_TIER(Endings);
 
 TEST_P(Responses, KillEndsEveryProcessAndTheStrongerRuleActs) {
   workspace_.Write("secret", "hunter2");
@@ -90,7 +92,7 @@ TEST_P(Responses, AnOperatorCanKillAFrozenSandbox) {
   EXPECT_FALSE(workspace_.Has("stamp"));
 }
 
-TEST_P(Responses, SigtermEndsTheRunWithAFinishedTrail) {
+TEST_P(Endings, SigtermEndsTheRunWithAFinishedTrail) {
   const auto process = Start("trap 'echo tidied; exit 3' TERM; echo up; sleep 600 & wait");
   ASSERT_TRUE(process->Prints("up"));
   kill(process->pid(), SIGTERM);
@@ -100,7 +102,7 @@ TEST_P(Responses, SigtermEndsTheRunWithAFinishedTrail) {
   EXPECT_EQ(run.trail.back()["reason"], "operator");
 }
 
-TEST_P(Responses, KillingTheSupervisorLeavesNothingBehind) {
+TEST_P(Endings, KillingTheSupervisorLeavesNothingBehind) {
   const std::string mounts = Must(ReadFile("/proc/self/mountinfo"));
   const auto process = Start("(setsid sleep 600 &); echo up; sleep 600", {"--name", "orphan"});
   ASSERT_TRUE(process->Prints("up"));

@@ -37,7 +37,7 @@ class Terminal : public OnEachTier {
   Fd master_;
   std::string screen_;
 };
-ON_EACH_TIER(Terminal);
+ON_EACH_LINUX_TIER(Terminal);
 
 TEST_P(Terminal, TheSizeFollowsAndTheSettingsComeBack) {
   const auto run = StartInTerminal(
@@ -75,7 +75,7 @@ TEST_P(Terminal, ClosingItEndsEvenAWorkloadThatIgnoresHangUps) {
 }
 
 using Pipes = OnEachTier;
-ON_EACH_TIER(Pipes);
+ON_EACH_LINUX_TIER(Pipes);
 
 TEST_P(Pipes, BytesPassUnchangedAndCanBeReachedByName) {
   std::string bytes;

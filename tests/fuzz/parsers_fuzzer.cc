@@ -19,6 +19,7 @@
 #include "gateway/packet.h"
 #include "gateway/secrets.h"
 #include "gateway/sniff.h"
+#include "sandbox-launcher/tiers/gvisor/trace_events.h"
 
 namespace picket {
 namespace {
@@ -103,12 +104,23 @@ void FuzzSecrets(absl::string_view bytes) {
   Require(found == absl::StrContains(bytes, "stand-in") && delivered == bytes.size());
 }
 
+// Whatever gVisor says, rules are given an absolute path.
+void FuzzTrace(absl::string_view bytes) {
+  const absl::StatusOr<TraceMessage> message = TraceMessage::Parse(bytes);
+  if (!message.ok()) return;
+  const std::optional<Event> open = OpenEvent(*message);
+  Require(!open || absl::StartsWith(open->path, "/"));
+  const std::optional<Event> connect = ConnectEvent(*message, PK_TCP, {}, {});
+  Require(!connect || connect->protocol != PK_UNIX || !connect->path.empty());
+  Require(ExecEvent(*message, nullptr, Fd(), absl::UnixEpoch()).kind == PK_EXEC);
+}
+
 void (*chosen)(absl::string_view) = nullptr;
 
 void Choose(std::span<char*> arguments) {
   const std::map<absl::string_view, decltype(chosen)> parsers = {
-      {"dns", FuzzDns},     {"http", FuzzHttp}, {"secrets", FuzzSecrets},
-      {"sniff", FuzzSniff}, {"syn", FuzzSyn},   {"tls", FuzzTls}};
+      {"dns", FuzzDns}, {"http", FuzzHttp}, {"secrets", FuzzSecrets}, {"sniff", FuzzSniff},
+      {"syn", FuzzSyn}, {"tls", FuzzTls},   {"trace", FuzzTrace}};
   for (absl::string_view argument : arguments) {
     if (absl::ConsumePrefix(&argument, "--parser=")) chosen = parsers.at(argument);
   }

@@ -154,7 +154,8 @@ TEST_F(Judging, StrengthFollowsWhatTheHookCanSee) {
   const auto strengths = [this](HookSet hooks) {
     std::vector<std::string> texts;
     texts.reserve(policy_.rules.size());
-    for (const Rule& rule : policy_.rules) texts.push_back(StrengthOf(rule, hooks).ToString());
+    policy_.hooks = hooks;
+    for (const Rule& rule : policy_.rules) texts.push_back(StrengthOf(rule, policy_).ToString());
     return texts;
   };
   EXPECT_THAT(strengths(HookSet::kTracepoints),

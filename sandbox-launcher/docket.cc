@@ -1,0 +1,103 @@
+#include "sandbox-launcher/docket.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/event_loop.h"
+#include "policy/egress_rules.h"
+
+namespace picket {
+namespace {
+
+constexpr size_t kMaxWaitingBytes = 32 << 20;
+constexpr size_t kMaxWaitingMessages = 10'000;
+
+}  // namespace
+
+Event EventOfTicket(const pk_ticket& ticket) {
+  const pk_name& name = ticket.destination;
+  Event event{.kind = PK_CONNECT,
+              .host = {name.text, name.text + std::min<size_t>(name.size, PK_MAX_LITERAL)},
+              .port = ticket.port,
+              .protocol = PK_TCP,
+              .facts = PK_EXISTS | PK_OUTSIDE};
+  std::memcpy(event.address.bytes.data(), name.address, sizeof(Address));
+  if (event.host.empty() && event.address.is_loopback()) event.host = "localhost";
+  return event;
+}
+
+absl::StatusOr<std::unique_ptr<Docket>> Docket::Create(const Policy& policy, const Anchors& anchors,
+                                                       AgentClient& agent,
+                                                       const KernelView& kernel) {
+  std::unique_ptr<Docket> docket(new Docket(policy, agent, kernel));
+  ASSIGN_OR_RETURN(docket->tables_, Compile(RulesInForce(policy)));
+  ASSIGN_OR_RETURN(docket->evaluator_, Evaluator::Create(docket->tables_, anchors));
+  return docket;
+}
+
+absl::Status Docket::ChangePolicy(uint64_t generation) {
+  ASSIGN_OR_RETURN(tables_, Compile(RulesInForce(policy_)));
+  evaluator_->ReplaceTables(tables_);
+  generation_ = generation;
+  return absl::OkStatus();
+}
+
+absl::Duration Docket::Mono() const {
+  return MonotonicNow() - absl::Nanoseconds(sandbox().start_ns);
+}
+
+OwnedEvent Docket::Judge(Event event) {
+  event.mono = Mono();
+  evaluator_->SetMarkBits(sandbox().binding.marks);
+  const Decision decision = evaluator_->Judge(event);
+  OwnedEvent judged{evaluator_->judged(),
+                    std::string(evaluator_->judged_text()),
+                    {decision.rules.begin(), decision.rules.end()}};
+  judged.head.generation = generation_;
+  return judged;
+}
+
+void Docket::Add(const OwnedEvent& event) {
+  kernel_.AddMarks(event.head.new_marks);
+  if (waiting_bytes_ > kMaxWaitingBytes || waiting_.size() > kMaxWaitingMessages) {
+    overflow_++;
+    return;
+  }
+  const std::string bytes = event.Bytes();
+  events_.insert(events_.end(), bytes.begin(), bytes.end());
+  waiting_bytes_ += bytes.size();
+}
+
+void Docket::Queue(Json note) {
+  note["op"] = "testimony";
+  note["events"] = Json::binary(std::exchange(events_, {}));
+  waiting_.push_back(std::move(note));
+}
+
+void Docket::AddGap(std::optional<uint64_t> events, const std::string& why) {
+  if (events && waiting_.size() > kMaxWaitingMessages) {
+    overflow_ += *events;
+  } else {
+    Queue({{"lost", events.value_or(0)}, {"why", why}});
+  }
+}
+
+void Docket::AddMarks(uint64_t marks, const std::string& why) {
+  if ((marks & ~sandbox().binding.marks) == 0) return;
+  kernel_.AddMarks(marks);
+  Queue({{"marks", marks}, {"why", why}});
+}
+
+void Docket::Flush() {
+  if (!events_.empty()) Queue(Json::object());
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    if (absl::IsUnavailable(agent_.Call(waiting_.front()).status())) return;
+  }
+  waiting_bytes_ = 0;
+  if (overflow_ == 0) return;
+  AddGap(std::exchange(overflow_, 0), "events piled up while no agent was there to record them");
+  Flush();
+}
+
+}  // namespace picket

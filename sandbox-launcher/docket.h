@@ -1,0 +1,70 @@
+// Where the workload is out of the sensor's sight: judges in user space, and takes the events to
+// the agent. It is the supervisor's, so that rules hold while the agent is away.
+#ifndef PICKET_SANDBOX_LAUNCHER_DOCKET_H_
+#define PICKET_SANDBOX_LAUNCHER_DOCKET_H_
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/client.h"
+#include "agent/kernel_view.h"
+#include "agent/owned_event.h"
+#include "base/json.h"
+#include "policy/evaluator.h"
+
+namespace picket {
+
+// The connection that a ticket stands for, without its process.
+Event EventOfTicket(const pk_ticket& ticket);
+
+class Docket {
+ public:
+  static absl::StatusOr<std::unique_ptr<Docket>> Create(const Policy& policy,
+                                                        const Anchors& anchors, AgentClient& agent,
+                                                        const KernelView& kernel);
+  // Call when the policy's egress has changed.
+  absl::Status ChangePolicy(uint64_t generation);
+
+  // Under the sandbox's marks. The event comes back with its verdict, and sets no
+  // mark until it is added.
+  OwnedEvent Judge(Event event);
+  // Of the process of that event.
+  const pk_lineage& lineage() const { return evaluator_->lineage(); }
+
+  void Add(const OwnedEvent& event);
+  // Without a count, it is unknown.
+  void AddGap(std::optional<uint64_t> events, const std::string& why);
+  // For those that no recorded event sets.
+  void AddMarks(uint64_t marks, const std::string& why);
+  // What no agent takes is kept for the next call.
+  void Flush();
+
+  const volatile pk_sandbox& sandbox() const { return kernel_.state(); }
+  const Tables& tables() const { return tables_; }
+  uint64_t generation() const { return generation_; }
+  absl::Duration Mono() const;
+
+ private:
+  Docket(const Policy& policy, AgentClient& agent, const KernelView& kernel)
+      : policy_(policy), agent_(agent), kernel_(kernel) {}
+  void Queue(Json note);
+
+  const Policy& policy_;
+  AgentClient& agent_;
+  const KernelView& kernel_;
+  Tables tables_;
+  uint64_t generation_ = 0;
+  std::unique_ptr<Evaluator> evaluator_;
+  std::vector<uint8_t> events_;
+  std::deque<Json> waiting_;
+  size_t waiting_bytes_ = 0;
+  uint64_t overflow_ = 0;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_DOCKET_H_

@@ -1,0 +1,199 @@
+#include "sandbox-launcher/images/manifest.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "audit/node_key.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace picket {
+namespace {
+
+constexpr size_t kMaxDocumentBytes = 4 << 20;
+constexpr size_t kMaxLayers = 256;
+constexpr int kMaxHops = 8;
+
+absl::StatusOr<Json> Parse(const std::string& text, absl::string_view name) {
+  constexpr int kDeepest = 64;
+  bool too_deep = false;
+  Json parsed = Json::parse(
+      text,
+      [&too_deep](int depth, auto /*event*/, Json& /*value*/) {
+        return !(too_deep |= depth > kDeepest);
+      },
+      false);
+  if (parsed.is_discarded() || too_deep) return Error(name, " is not the JSON of an image");
+  return parsed;
+}
+
+absl::StatusOr<std::string> ReadDocument(const ImageStore& store, const std::string& name) {
+  ASSIGN_OR_RETURN(const ByteSource bytes, store.Open(name));
+  absl::StatusOr<std::string> text = ReadWhole(bytes, kMaxDocumentBytes);
+  return text.ok() ? text : Error(name, ": ", text.status().message());
+}
+
+std::string BlobOf(const Json& descriptor) {
+  return "blobs/" + absl::StrReplaceAll(TextOf(descriptor, "digest"), {{":", "/"}});
+}
+
+absl::StatusOr<std::string> ReadBlob(const ImageStore& store, const Json& descriptor) {
+  ASSIGN_OR_RETURN(std::string text, ReadDocument(store, BlobOf(descriptor)));
+  if ("sha256:" + Sha256(text) != TextOf(descriptor, "digest"))
+    return Error(BlobOf(descriptor), " does not have its SHA-256 digest; the image is damaged");
+  return text;
+}
+
+std::vector<std::string> TagsOf(const Json& entry) {
+  std::vector<std::string> tags = TextsOf(entry, "RepoTags");
+  for (const char* key : {"org.opencontainers.image.ref.name", "io.containerd.image.name"}) {
+    if (std::string tag = TextOf(FieldOf(entry, "annotations"), key); !tag.empty())
+      tags.push_back(std::move(tag));
+  }
+  return tags;
+}
+
+// Of an index, or of docker's manifest.json.
+absl::StatusOr<Json> Choose(const Json& entries, const std::string& tag) {
+  std::vector<Json> chosen;
+  std::vector<std::string> all_tags;
+  for (const Json& entry : entries.is_array() ? entries : Json::array()) {
+    const Json& platform = FieldOf(entry, "platform");
+    if (TextOf(platform, "architecture", "amd64") != "amd64" ||
+        TextOf(platform, "os", "linux") != "linux")
+      continue;
+    const std::vector<std::string> tags = TagsOf(entry);
+    all_tags.insert(all_tags.end(), tags.begin(), tags.end());
+    const auto fits = [&tag](const std::string& name) {
+      return name == tag || absl::EndsWith(name, ":" + tag) || absl::EndsWith(name, "/" + tag);
+    };
+    // One image may be listed under several tags.
+    const bool known = !chosen.empty() && entry.contains("digest") &&
+                       TextOf(entry, "digest") == TextOf(chosen[0], "digest");
+    if (!known && (tag.empty() || std::any_of(tags.begin(), tags.end(), fits)))
+      chosen.push_back(entry);
+  }
+  if (chosen.size() == 1 || (!chosen.empty() && all_tags.empty())) return chosen[0];
+  if (all_tags.empty() && tag.empty()) return Error("it has no image for linux/amd64");
+  return Error(chosen.empty() ? "it has no image tagged " + Quoted(tag) : "it has several images",
+               "; add :TAG to its path, with one of: ", absl::StrJoin(all_tags, ", "));
+}
+
+absl::Status NameLayers(const std::vector<std::string>& names, Manifest& manifest) {
+  if (names.size() != manifest.layers.size())
+    return Error("its manifest and its configuration list different layers");
+  for (size_t i = 0; i < names.size(); ++i) manifest.layers[i].name = names[i];
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Manifest> FromIndex(const ImageStore& store, Json document, std::string tag) {
+  Json descriptor;
+  for (int hops = 0; hops < kMaxHops && document.contains("manifests"); ++hops) {
+    ASSIGN_OR_RETURN(descriptor, Choose(document["manifests"], std::exchange(tag, "")));
+    ASSIGN_OR_RETURN(const std::string text, ReadBlob(store, descriptor));
+    ASSIGN_OR_RETURN(document, Parse(text, BlobOf(descriptor)));
+  }
+  if (!FieldOf(document, "layers").is_array()) return Error("its index leads to no manifest");
+  ASSIGN_OR_RETURN(const std::string config, ReadBlob(store, FieldOf(document, "config")));
+  ASSIGN_OR_RETURN(Manifest manifest, ReadConfiguration(config));
+  manifest.digest = TextOf(descriptor, "digest");
+  std::vector<std::string> names;
+  for (const Json& layer : document["layers"]) names.push_back(BlobOf(layer));
+  RETURN_IF_ERROR(NameLayers(names, manifest));
+  return manifest;
+}
+
+absl::StatusOr<Manifest> FromDocker(const ImageStore& store, const Json& document,
+                                    const std::string& tag) {
+  ASSIGN_OR_RETURN(const Json entry, Choose(document, tag));
+  ASSIGN_OR_RETURN(const std::string config, ReadDocument(store, TextOf(entry, "Config")));
+  ASSIGN_OR_RETURN(Manifest manifest, ReadConfiguration(config));
+  RETURN_IF_ERROR(NameLayers(TextsOf(entry, "Layers"), manifest));
+  return manifest;
+}
+
+}  // namespace
+
+absl::StatusOr<ImageStore> ImageStore::At(const std::string& path) {
+  ImageStore store;
+  store.path_ = path;
+  ASSIGN_OR_RETURN(store.top_, picket::Open(path, O_PATH));
+  struct stat info{};
+  fstat(store.top_.get(), &info);
+  store.is_folder_ = S_ISDIR(info.st_mode);
+  if (!store.is_folder_ && !S_ISREG(info.st_mode))
+    return Error(path, " is neither a folder nor a file");
+  return store;
+}
+
+absl::StatusOr<ByteSource> ImageStore::Open(const std::string& name) const {
+  if (is_folder_) {
+    open_how how{.flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_BENEATH};
+    ASSIGN_OR_RETURN(Fd file, Own(syscall(SYS_openat2, top_.get(), name.c_str(), &how, sizeof(how)),
+                                  "cannot open ", name, " in ", path_));
+    return BytesOf(std::move(file));
+  }
+  std::string wanted = AbsolutePath(name, "/");
+  // Docker stores a repeated layer as a link.
+  for (int hops = 0; hops < kMaxHops; ++hops) {
+    ASSIGN_OR_RETURN(Fd file, picket::Open(PathOfFd(top_.get()), O_RDONLY));
+    const auto reader = ArchiveReader::Open(std::move(file));
+    absl::StatusOr<archive_entry*> entry = reader.ok() ? (*reader)->Next() : reader.status();
+    while (entry.ok() && *entry != nullptr &&
+           AbsolutePath(archive_entry_pathname(*entry), "/") != wanted)
+      entry = (*reader)->Next();
+    if (!entry.ok()) return Error(path_, " is not a whole tar file: ", entry.status().message());
+    if (*entry == nullptr) break;
+    if (const char* target = archive_entry_symlink(*entry)) {
+      wanted = AbsolutePath(target, ParentOf(wanted));
+    } else if (const char* other = archive_entry_hardlink(*entry)) {
+      wanted = AbsolutePath(other, "/");
+    } else {
+      return ByteSource(
+          [reader = *reader](std::span<char> buffer) { return reader->Read(buffer); });
+    }
+  }
+  return absl::NotFoundError(absl::StrCat(path_, " has no ", name));
+}
+
+absl::StatusOr<Manifest> ReadConfiguration(const std::string& text) {
+  ASSIGN_OR_RETURN(const Json config, Parse(text, "its configuration"));
+  const std::string platform =
+      absl::StrCat(TextOf(config, "os", "linux"), "/", TextOf(config, "architecture", "amd64"));
+  if (platform != "linux/amd64") return Error("it is built for ", platform, ", not linux/amd64");
+  const std::string id = "sha256:" + Sha256(text);
+  Manifest manifest{
+      .digest = id, .id = id, .environment = TextsOf(FieldOf(config, "config"), "Env")};
+  std::erase_if(manifest.environment,
+                [](const std::string& entry) { return absl::StrContains(entry, '\0'); });
+  for (std::string& digest : TextsOf(FieldOf(config, "rootfs"), "diff_ids"))
+    manifest.layers.push_back({.content_digest = std::move(digest)});
+  if (manifest.layers.size() > kMaxLayers)
+    return Error("it is past the limit of ", kMaxLayers, " layers");
+  return manifest;
+}
+
+absl::StatusOr<Manifest> ReadManifest(const ImageStore& store, const std::string& tag) {
+  for (const std::string name : {"index.json", "manifest.json"}) {
+    const absl::StatusOr<std::string> text = ReadDocument(store, name);
+    if (absl::IsNotFound(text.status())) continue;
+    RETURN_IF_ERROR(text.status());
+    ASSIGN_OR_RETURN(Json document, Parse(*text, name));
+    return name == "index.json" ? FromIndex(store, std::move(document), tag)
+                                : FromDocker(store, document, tag);
+  }
+  return Error(
+      "it has neither index.json nor manifest.json; unpack an archive of a root folder first");
+}
+
+}  // namespace picket

@@ -1,0 +1,96 @@
+// Follows a workload's processes through gVisor's trace stream, judges what they did, and responds.
+#ifndef PICKET_SANDBOX_LAUNCHER_TIERS_GVISOR_TRACE_WITNESS_H_
+#define PICKET_SANDBOX_LAUNCHER_TIERS_GVISOR_TRACE_WITNESS_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "sandbox-launcher/tiers/gvisor/mounted_marks.h"
+#include "sandbox-launcher/tiers/gvisor/trace_events.h"
+#include "sandbox-launcher/tiers/witness.h"
+
+namespace picket {
+
+class TraceWitness : public Witness {
+ public:
+  struct Parts {
+    Fd stream;
+    Fd root;  // the sandbox's
+    std::set<int> named_syscalls;
+    std::vector<uint16_t> host_ports;
+    std::vector<MountedMark> marks;
+  };
+
+  explicit TraceWitness(Parts parts) : parts_(std::move(parts)) {}
+
+  absl::Status Begin(Responder& responder) override;
+  void CatchUp() override;
+  std::optional<pk_ticket> Vouch(uint32_t number, std::optional<pk_ticket> from_host) override;
+  void SetName(uint32_t index, const std::string& host, const Address& address) override {
+    names_[index] = {host, address};
+  }
+  absl::Status ChangePolicy(uint64_t generation) override;
+  void Adjourn() override { ending_ = true; }
+  void Finish() override;
+
+ private:
+  struct Identity {
+    uint64_t id = 0;  // 0: not known
+    uint64_t parent_id = 0;
+    int32_t pid = 0;
+    pk_lineage lineage{.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR};
+  };
+  struct Process {
+    Identity who;
+    bool starting = false;  // init's child, which runs Picket's code until its first exec
+    std::set<int32_t> datagram_sockets;
+    std::map<int32_t, std::optional<TraceMessage>> exec_calls;  // by thread; empty once recorded
+    std::set<int32_t> awaited;  // threads whose next message should decode their last call
+  };
+  // A connect that the gateway is yet to ask about.
+  struct Dial {
+    Identity who;
+    int32_t thread = 0;
+    Event event;
+    absl::Duration time;
+  };
+
+  // Returns whether there may be more.
+  bool ReadSome();
+  void Handle(const TraceMessage& message);
+  void OnClone(const TraceMessage& message);
+  void OnExit(const TraceMessage& message, Process& process);
+  void OnExec(const TraceMessage& message, Process& process);
+  void OnSyscall(const TraceMessage& message, Process& process);
+  void OnConnect(const TraceMessage& message, const Process& process);
+  void CountUndecoded(size_t calls);
+  Identity TakeDialer(const pk_ticket& ticket);
+  OwnedEvent Judge(Event event, const Identity& who);
+  void AddTreeEvent(pk_kind kind, const Identity& who, uint32_t status);
+  // With an `error`, the call failed.
+  void Conclude(OwnedEvent event, uint32_t error);
+
+  Parts parts_;
+  Responder* responder_ = nullptr;
+  const absl::Time start_ = absl::Now();
+  std::vector<char> buffer_ = std::vector<char>(1 << 20);
+  std::map<int32_t, Process> processes_;
+  uint64_t births_ = 0;
+  uint32_t dropped_ = 0;
+  std::map<uint32_t, StoodFor> names_;
+  std::deque<Dial> dials_;
+  std::map<uint32_t, std::pair<uint32_t, std::optional<pk_ticket>>>
+      vouched_;  // by slot, with the number
+  bool ending_ = false;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_TIERS_GVISOR_TRACE_WITNESS_H_

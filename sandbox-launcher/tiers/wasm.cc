@@ -1,0 +1,162 @@
+// The wasm tier: Wasmer runs a WASI module, as the process tier's workload.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "base/child.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/compile.h"
+#include "policy/egress_rules.h"
+#include "policy/pattern.h"
+#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/supervisor.h"
+#include "sandbox-launcher/tiers/escape_rules.h"
+#include "sandbox-launcher/tiers/process.h"
+
+namespace picket {
+namespace {
+
+constexpr const char* kRuntimeFolder = "/.picket-wasm";
+
+// The caller's own will do, since it runs only as the workload.
+std::optional<std::string> FindWasmer(const Caller& caller) {
+  if (const std::optional<std::string> installed = FindSystemProgram("wasmer"))
+    return RealPath(*installed);
+  for (const absl::string_view folder : absl::StrSplit(caller.Variable("PATH").value_or(""), ':')) {
+    const std::string path = absl::StrCat(folder, "/wasmer");
+    if (absl::StartsWith(folder, "/") && access(path.c_str(), X_OK) == 0) return RealPath(path);
+  }
+  return std::nullopt;
+}
+
+// Wasmer would take anything else for the name of a package to download.
+absl::StatusOr<std::string> FindModule(const std::string& name, const View& view) {
+  const std::optional<std::string> path = RealPath(AbsolutePath(name, view.anchors.workspace));
+  if (!path)
+    return WithExitStatus(Error("the module ", Quoted(name), " was not found"), kStatusNotFound);
+  if (!view.Shows(*path))
+    return WithExitStatus(
+        Error(Quoted(name), " was not found in the sandbox; to make it visible: --mount ",
+              CommandLine({ParentOf(*path)})),
+        kStatusNotFound);
+  std::string magic(4, ' ');
+  ASSIGN_OR_RETURN(const Fd file, OpenWithoutLinks(AT_FDCWD, *path, O_RDONLY | O_NONBLOCK));
+  if (pread(file.get(), magic.data(), magic.size(), 0) < 0 || magic != std::string("\0asm", 4))
+    return WithExitStatus(
+        Error(Quoted(name), " is not a WebAssembly module, and the wasm tier runs nothing else"),
+        kStatusCannotRun);
+  return *path;
+}
+
+absl::Status Show(const std::string& source, const std::string& path, View& view) {
+  ASSIGN_OR_RETURN(Fd tree, CloneHostTree(source, false, false));
+  view.mounts.push_back({.path = path, .tree = std::move(tree)});
+  return absl::OkStatus();
+}
+
+class WasmTier : public ProcessTier {
+ public:
+  absl::Status Adapt(Policy& policy) const override {
+    if (policy.image)
+      return policy.image->where.Error("the wasm tier runs a module, and takes no image");
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckAvailable(const Caller& caller) const override {
+    if (FindWasmer(caller)) return ProcessTier::CheckAvailable(caller);
+    return Error(
+        "the wasm tier needs Wasmer 7 or later; install it (scripts/install-packages tiers, "
+        "or conda-forge's package wasmer), and put it on the PATH");
+  }
+
+  absl::Status Prepare(const TierPlan& plan) override {
+    View& view = plan.view;
+    std::vector<std::string>& arguments = plan.workload.arguments;
+    ASSIGN_OR_RETURN(const std::string module, FindModule(arguments[0], view));
+    module_exec_ = {.program = {module, AbsolutePath(arguments[0], view.anchors.workspace)},
+                    .args = arguments};
+    anchors_ = view.anchors;
+    // Under the module's name, which rules on `program` then match.
+    runtime_ = absl::StrCat(kRuntimeFolder, "/bin/", NameOf(module));
+    std::vector<std::string> command = {runtime_,          "run",   "--quiet",
+                                        "--disable-cache", "--net", "--forward-host-env"};
+    RuntimeHabits habits{
+        .programs = {EscapeGlob(runtime_)},
+        .files = {"/{dev,etc,proc,sys,lib*,.picket-wasm}/**", "/usr/{,local/}lib*/**",
+                  "/usr/share/{ca-certificates,zoneinfo}/**", EscapeGlob(module)},
+        .makes_ip_connections = true,
+        .is_workload = true};
+    for (const ViewMount& mount : view.mounts) {
+      // Wasmer makes a /dev of its own.
+      if (mount.type == ViewMount::Type::kHidden || mount.path == module ||
+          IsWithin(mount.path, "/dev"))
+        continue;
+      if (absl::StrContains(mount.path, ':') ||
+          (mount.tree.valid() && !std::filesystem::is_directory(mount.path)))
+        return Error("a module can be given only folders, with no colon in their paths, so not ",
+                     mount.path);
+      // It refuses a folder inside another, where it would be seen anyway.
+      const auto holds = [&mount](const ViewMount& other) {
+        return other.path != mount.path && IsWithin(mount.path, other.path);
+      };
+      if (std::ranges::any_of(view.mounts, holds)) continue;
+      command.push_back(absl::StrCat("--volume=", mount.path, ":", mount.path));
+      habits.files.push_back(EscapeGlob(mount.path) + "/**");
+    }
+    command.insert(command.end(), {"--cwd=" + view.anchors.workspace, module, "--"});
+    arguments.erase(arguments.begin());
+    arguments.insert(arguments.begin(), command.begin(), command.end());
+    plan.reporter.Tell(absl::StrCat("the module has the workspace at ", view.anchors.workspace,
+                                    "; what it writes by a relative path is not kept"));
+    own_rules_ = plan.policy.rules.size();
+    AddEscapeRules(habits, plan.policy);
+    return ShowWasmer(FindWasmer(plan.caller).value_or(""), view);
+  }
+
+  Json Describe() const override { return {{"runtime", {{"name", "wasmer"}}}}; }
+
+  // The kernel sees Wasmer's exec, not the module's, so each exec rule is settled here.
+  std::vector<Rule> SensorRules(const Policy& policy) const override {
+    std::vector<Rule> rules = RulesInForce(policy);
+    const auto evaluator = Evaluator::Create(Compile(rules).value_or(Tables()), anchors_);
+    if (!Compile(rules).ok() || !evaluator.ok()) return rules;
+    const std::vector<size_t> hits = (*evaluator)->Judge(module_exec_).rules;
+    for (size_t i = 0; i < own_rules_; ++i) {
+      if (rules[i].kind != PK_EXEC) continue;
+      const bool hit = std::binary_search(hits.begin(), hits.end(), i);
+      rules[i].match = {};
+      rules[i].except.clear();
+      if (!hit) rules[i].except = {ClauseOf(Field::kProgram, {EscapeGlob(runtime_)})};
+    }
+    return rules;
+  }
+
+ private:
+  // A packaged build finds its libraries beside its folder.
+  absl::Status ShowWasmer(const std::string& wasmer, View& view) const {
+    if (IsWithin(wasmer, view.anchors.workspace))
+      return Error(wasmer, " is in the workspace, where a workload could have put it");
+    RETURN_IF_ERROR(Show(wasmer, runtime_, view));
+    const std::optional<std::string> libraries = RealPath(ParentOf(wasmer) + "/../lib");
+    if (!libraries || IsWithin(*libraries, "/usr")) return absl::OkStatus();
+    return Show(*libraries, absl::StrCat(kRuntimeFolder, "/lib"), view);
+  }
+
+  std::string runtime_;
+  Event module_exec_;
+  Anchors anchors_;
+  size_t own_rules_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Tier> MakeWasmTier() { return std::make_unique<WasmTier>(); }
+
+}  // namespace picket

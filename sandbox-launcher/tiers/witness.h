@@ -1,0 +1,51 @@
+// A tier's account of a workload that runs under another kernel. It reads hostile bytes.
+#ifndef PICKET_SANDBOX_LAUNCHER_TIERS_WITNESS_H_
+#define PICKET_SANDBOX_LAUNCHER_TIERS_WITNESS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/event_loop.h"
+#include "sandbox-launcher/docket.h"
+#include "sandbox-launcher/init/protocol.h"
+
+namespace picket {
+
+// The supervisor, as a witness knows it.
+class Responder {
+ public:
+  virtual ~Responder() = default;
+  virtual EventLoop& loop() = 0;
+  virtual Docket& docket() = 0;
+  // Ends the sandbox for the policy's rule at this position.
+  virtual void EndByRule(size_t rule) = 0;
+  virtual void FreezeByRule(size_t rule) = 0;
+  virtual void NoteLimit(const std::string& limit) = 0;
+  // Ends a sandbox that can no longer be watched.
+  virtual void EndUnseen(const std::string& cause) = 0;
+  virtual void TellInit(InitMessage message) = 0;
+};
+
+class Witness {
+ public:
+  virtual ~Witness() = default;
+
+  // Before the workload starts.
+  virtual absl::Status Begin(Responder& responder) = 0;
+  // Takes in what has been reported so far.
+  virtual void CatchUp() = 0;
+  // Returns the ticket, with its process, if the gateway may serve it. `from_host` is what the
+  // host's sensor has under that number.
+  virtual std::optional<pk_ticket> Vouch(uint32_t number, std::optional<pk_ticket> from_host) = 0;
+  // Says what a stand-in address stands for.
+  virtual void SetName(uint32_t index, const std::string& host, const Address& address) = 0;
+  virtual absl::Status ChangePolicy(uint64_t generation) = 0;
+  // Before the runtime is killed, and after.
+  virtual void Adjourn() = 0;
+  virtual void Finish() = 0;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_TIERS_WITNESS_H_
