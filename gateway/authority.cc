@@ -32,7 +32,7 @@ absl::StatusOr<Authority::Certificate> Sign(const std::string& name, EVP_PKEY* k
                                             Extensions extensions, X509* issuer,
                                             EVP_PKEY* issuer_key) {
   constexpr long kDay = 24 * 3600;
-  const Authority::Certificate made(X509_new(), X509_free);
+  Authority::Certificate made(X509_new(), X509_free);
   X509* certificate = made.get();
   if (issuer == nullptr) issuer = certificate;
   uint64_t serial = 0;

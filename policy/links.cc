@@ -58,7 +58,7 @@ class Resolver {
   std::string Real(const std::string& path) {
     if (path == "/") return path;
     if (const auto known = known_.find(path); known != known_.end()) return known->second;
-    const std::string joined = AbsolutePath(NameOf(path), Real(ParentOf(path)));
+    std::string joined = AbsolutePath(NameOf(path), Real(ParentOf(path)));
     std::string target(PATH_MAX, '\0');
     const std::string on_host = (IsWithin(joined, anchors_.workspace) ? "" : image_) + joined;
     target.resize(std::max<ssize_t>(0, readlink(on_host.c_str(), target.data(), target.size())));

@@ -111,8 +111,8 @@ absl::Status Unpack(const ByteSource& layer, const std::string& content_digest,
   uint64_t total = 0;
   const ByteSource hashed = [&](std::span<char> buffer) -> absl::StatusOr<size_t> {
     ASSIGN_OR_RETURN(const size_t count, content(buffer));
-    if ((total += count) > kMaxBytes)
-      return Error("it is past the limit of ", kMaxBytes >> 30, " GiB");
+    total += count;
+    if (total > kMaxBytes) return Error("it is past the limit of ", kMaxBytes >> 30, " GiB");
     EVP_DigestUpdate(hash.get(), buffer.data(), count);
     return count;
   };
