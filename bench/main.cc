@@ -30,6 +30,7 @@ Command ThroughGateway(const std::string& job) {
 }
 
 std::vector<Job> Jobs() {
+  constexpr const char* kGrep = "! grep -r absent files";
   const auto network = [](const std::string& name, const std::string& job) {
     return Job{name, {"./network-peer", job, "127.0.0.1"}, ThroughGateway(job), 9};
   };
@@ -54,7 +55,11 @@ std::vector<Job> Jobs() {
        InSandbox("gvisor", {"true"}),
        21},
       script("C++ build", "make -s -B -C project", 9),
-      script("grep -r over 10,000 files", "! grep -r absent files", 15),
+      script("grep -r over 10,000 files", kGrep, 15),
+      {"grep -r in the gvisor tier",
+       {"sh", "-c", kGrep},
+       InSandbox("gvisor", {"sh", "-c", kGrep}),
+       5},
       script("2,000 short processes", "for i in $(seq 2000); do /bin/true; done", 7),
       network("network, a new connection", "connect"),
       network("network, downloading 1 GiB", "download"),

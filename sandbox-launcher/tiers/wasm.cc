@@ -113,8 +113,9 @@ class WasmTier : public ProcessTier {
     command.insert(command.end(), {"--cwd=" + view.anchors.workspace, module, "--"});
     arguments.erase(arguments.begin());
     arguments.insert(arguments.begin(), command.begin(), command.end());
-    plan.reporter.Tell(absl::StrCat("the module has the workspace at ", view.anchors.workspace,
-                                    "; what it writes by a relative path is not kept"));
+    plan.reporter.Tell(absl::StrCat(
+        "Wasmer reaches only writable files, by absolute paths such as ", view.anchors.workspace,
+        "; what the module writes by a relative path is not kept"));
     own_rules_ = plan.policy.rules.size();
     AddEscapeRules(habits, plan.policy);
     return ShowWasmer(FindWasmer(plan.caller).value_or(""), view);
