@@ -117,6 +117,7 @@ struct sigpending {
 
 struct task_struct {
   unsigned int flags;
+  const struct cred* real_cred;
   const struct cred* cred;
   struct thread_info thread_info;
   int tgid;
