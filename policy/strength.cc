@@ -33,16 +33,13 @@ bool OnlyAttaches(const Rule& rule) {
          std::none_of(rule.except.begin(), rule.except.end(), heeds_result);
 }
 
-bool HeedsArguments(const Rule& rule) {
-  const auto heeds = [](const Clause& clause) {
-    return clause.Find(Field::kArgs) != nullptr || clause.Find(Field::kCommand) != nullptr;
-  };
+bool Heeds(const Rule& rule, Field field) {
+  const auto heeds = [field](const Clause& clause) { return clause.Find(field) != nullptr; };
   return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
 }
 
-bool HeedsStdin(const Rule& rule) {
-  const auto heeds = [](const Clause& clause) { return clause.Find(Field::kStdin) != nullptr; };
-  return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
+bool HeedsArguments(const Rule& rule) {
+  return Heeds(rule, Field::kArgs) || Heeds(rule, Field::kCommand);
 }
 
 // Whether it can match a connection that stays inside the sandbox.
@@ -150,8 +147,9 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
   } else if (rule.kind == PK_DNS || rule.kind == PK_HTTP) {
     result.parts.emplace_back(kKindNames[rule.kind], Strength::kPrevented);
   } else if (traced) {
-    result.parts.emplace_back(kKindNames[rule.kind],
-                              HeedsStdin(rule) ? Strength::kUnsupported : Strength::kDetected);
+    result.parts.emplace_back(kKindNames[rule.kind], Heeds(rule, Field::kStdin)
+                                                         ? Strength::kUnsupported
+                                                         : Strength::kDetected);
   } else if (rule.kind == PK_EXEC) {
     result.parts.emplace_back(
         "exec", lsm && !HeedsArguments(rule) ? Strength::kPrevented : Strength::kStopped);

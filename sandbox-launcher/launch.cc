@@ -22,6 +22,7 @@
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/environment.h"
 #include "sandbox-launcher/fence_plan.h"
+#include "sandbox-launcher/images/image.h"
 #include "sandbox-launcher/init_link.h"
 #include "sandbox-launcher/network/credentials.h"
 #include "sandbox-launcher/reporter.h"
@@ -132,7 +133,7 @@ class Launcher {
     warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
     workload_ = {request_.anchors.workspace, request_.command};
     workload_.settings = {.uid = view_.uid, .gid = view_.gid};
-    RETURN_IF_ERROR(tier_->Prepare({caller, policy, view_, workload_, image_, reporter_}));
+    RETURN_IF_ERROR(tier_->Prepare({caller, policy, view_, workload_, reporter_}));
     const std::vector<Rule> rules = tier_->SensorRules(policy);
     ASSIGN_OR_RETURN(Tables tables, Compile(rules));
     // A runtime's tables lack the workload's rules, and so their marks.

@@ -24,8 +24,7 @@ void AddEscapeRules(const RuntimeHabits& habits, Policy& policy) {
   };
   add(PK_EXEC, {}, Field::kProgram, habits.programs);
   add(PK_FILE, ClauseOf(Field::kExists, {"true"}), Field::kPath, habits.files);
-  add(PK_CONNECT, habits.makes_ip_connections ? ClauseOf(Field::kProtocol, {"unix"}) : Clause(),
-      Field::kPath, {});
+  add(PK_CONNECT, ClauseOf(Field::kProtocol, {"unix"}), Field::kPath, {});
 }
 
 }  // namespace picket

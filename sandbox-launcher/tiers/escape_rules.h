@@ -14,8 +14,7 @@ namespace picket {
 struct RuntimeHabits {
   std::vector<std::string> programs;
   std::vector<std::string> files;  // of those that exist
-  bool makes_ip_connections = false;
-  bool is_workload = false;  // the policy's other rules judge the same processes
+  bool is_workload = false;        // the policy's other rules judge the same processes
 };
 
 void AddEscapeRules(const RuntimeHabits& habits, Policy& policy);

@@ -12,7 +12,6 @@
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
 #include "sandbox-launcher/cgroup.h"
-#include "sandbox-launcher/images/image.h"
 #include "sandbox-launcher/init_link.h"
 #include "sandbox-launcher/network/namespace.h"
 #include "sandbox-launcher/reporter.h"
@@ -27,7 +26,6 @@ struct TierPlan {
   Policy& policy;
   View& view;
   WorkloadSpec& workload;
-  const std::optional<Image>& image;
   Reporter& reporter;
 };
 

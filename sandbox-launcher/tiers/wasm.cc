@@ -91,7 +91,6 @@ class WasmTier : public ProcessTier {
         .programs = {EscapeGlob(runtime_)},
         .files = {"/{dev,etc,proc,sys,lib*,.picket-wasm}/**", "/usr/{,local/}lib*/**",
                   "/usr/share/{ca-certificates,zoneinfo}/**", EscapeGlob(module)},
-        .makes_ip_connections = true,
         .is_workload = true};
     for (const ViewMount& mount : view.mounts) {
       // Wasmer makes a /dev of its own.
@@ -126,8 +125,10 @@ class WasmTier : public ProcessTier {
   // The kernel sees Wasmer's exec, not the module's, so each exec rule is settled here.
   std::vector<Rule> SensorRules(const Policy& policy) const override {
     std::vector<Rule> rules = RulesInForce(policy);
-    const auto evaluator = Evaluator::Create(Compile(rules).value_or(Tables()), anchors_);
-    if (!Compile(rules).ok() || !evaluator.ok()) return rules;
+    const absl::StatusOr<Tables> tables = Compile(rules);
+    if (!tables.ok()) return rules;
+    const auto evaluator = Evaluator::Create(*tables, anchors_);
+    if (!evaluator.ok()) return rules;
     const std::vector<size_t> hits = (*evaluator)->Judge(module_exec_).rules;
     for (size_t i = 0; i < own_rules_; ++i) {
       if (rules[i].kind != PK_EXEC) continue;

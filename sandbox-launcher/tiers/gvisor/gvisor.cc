@@ -73,8 +73,7 @@ class GvisorTier : public Tier {
     policy.hooks = HookSet::kTrace;
     // Its file server has the bundle's root at /root, and reopens files by their descriptors'
     // numbers, which is all that a failed call shows.
-    AddEscapeRules({.files = {absl::StrCat("/root", kJail, "/**"), "/{1,2,3,4,5,6,7,8,9}*"},
-                    .makes_ip_connections = true},
+    AddEscapeRules({.files = {absl::StrCat("/root", kJail, "/**"), "/{1,2,3,4,5,6,7,8,9}*"}},
                    policy);
     return absl::OkStatus();
   }
