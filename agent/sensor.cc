@@ -164,6 +164,7 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   state.start_ns = request.start_ns;
   state.relay_pipe = request.relay_pipe;
   state.runtime = request.runtime ? 1 : 0;
+  state.own_network = request.own_network;
   std::copy_n(request.host_ports.begin(),
               std::min<size_t>(request.host_ports.size(), PK_MAX_HOST_PORTS), state.host_ports);
   RETURN_IF_ERROR(BindAnchors(request.anchors, state.binding));

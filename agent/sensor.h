@@ -34,6 +34,7 @@ class EventView {
   absl::string_view Text(const pk_span& span) const { return {text() + span.start, span.size}; }
   // Ascending.
   std::vector<uint16_t> Rules() const;
+  absl::string_view Bytes() const { return {reinterpret_cast<const char*>(&event_), bytes()}; }
   size_t bytes() const {
     return sizeof(pk_event) + event_.text_size + event_.matched_count * sizeof(uint16_t);
   }
@@ -54,6 +55,7 @@ struct BindRequest {
   uint64_t relay_pipe = 0;
   std::vector<uint16_t> host_ports;
   bool runtime = false;
+  uint64_t own_network = 0;
 };
 
 class Sensor {

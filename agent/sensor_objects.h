@@ -24,6 +24,8 @@ class SensorObjects {
   static absl::StatusOr<SensorObjects> Reopen(const StateFolder& state);
   // Those of the last agent since the boot, for someone who cannot try.
   static std::optional<HookSet> NotedHooks(const StateFolder& state);
+  // Loads and attaches them, with no note for a successor.
+  static absl::StatusOr<SensorObjects> Attach(HookSet hooks);
   // Whether the kernel takes them.
   static absl::Status Try(HookSet hooks) { return Attach(hooks).status(); }
 
@@ -35,8 +37,6 @@ class SensorObjects {
   bool is_of_this_build() const { return is_of_this_build_; }
 
  private:
-  static absl::StatusOr<SensorObjects> Attach(HookSet hooks);
-
   std::map<std::string, Fd> fds_;
   HookSet hooks_ = HookSet::kTracepoints;
   bool is_of_this_build_ = true;

@@ -56,7 +56,7 @@ class WatchedSandbox {
   absl::StatusOr<std::vector<Fd>> ConnectGateway();
   absl::Status ChangePolicy(const Json& request);
   void OnEvent(const EventView& event);
-  // Records what a supervisor has learnt from gVisor: events, then any mark or gap.
+  // Records what a supervisor has learnt from gVisor or a guest: events, then any mark or gap.
   absl::Status RecordTestimony(const Json& request);
   void NoteLimit(const Json& request);
   // Returns whether that is news.

@@ -24,6 +24,7 @@ class StateFolder {
   std::string running() const { return path_ + "/running"; }
   std::string stage() const { return path_ + "/stage"; }
   std::string images() const { return path_ + "/images"; }
+  std::string machines() const { return path_ + "/machines"; }
   std::string private_key() const { return path_ + "/node.key"; }
   std::string public_key() const { return path_ + "/node.pub"; }
 

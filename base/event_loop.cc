@@ -32,6 +32,11 @@ void EventLoop::Forget(int fd) {
   watchers_.erase(fd);
 }
 
+void EventLoop::Rewatch(int fd, Callback callback, uint32_t events) {
+  Forget(fd);
+  if (events != 0) Watch(fd, std::move(callback), events).IgnoreError();
+}
+
 absl::Status EventLoop::OnSignals(std::initializer_list<int> signals,
                                   const std::function<void(int)>& callback) {
   sigset_t set;
@@ -57,19 +62,20 @@ void EventLoop::Run() {
       timers_.extract(timers_.begin()).mapped()();
       if (stopped_) return;
     }
-    int timeout_ms = -1;
-    if (!timers_.empty()) {
-      const absl::Duration left = std::clamp(timers_.begin()->first - MonotonicNow(),
-                                             absl::ZeroDuration(), absl::Hours(24));
-      timeout_ms =
-          static_cast<int>(absl::ToInt64Milliseconds(absl::Ceil(left, absl::Milliseconds(1))));
-    }
-    // One at a time: a callback may close a descriptor that a batch would still name.
-    epoll_event event{};
-    if (epoll_wait(epoll_.get(), &event, 1, timeout_ms) != 1) continue;
-    const Callback callback = watchers_.at(event.data.fd);
-    callback();
+    Step(timers_.empty() ? absl::InfiniteDuration() : timers_.begin()->first - MonotonicNow());
   }
+}
+
+bool EventLoop::Step(absl::Duration patience) {
+  const absl::Duration wait = absl::Ceil(
+      std::clamp(patience, absl::ZeroDuration(), absl::Hours(24)), absl::Milliseconds(1));
+  // One at a time: a callback may close a descriptor that a batch would still name.
+  epoll_event event{};
+  if (epoll_wait(epoll_.get(), &event, 1, static_cast<int>(absl::ToInt64Milliseconds(wait))) != 1)
+    return false;
+  const Callback callback = watchers_.at(event.data.fd);
+  callback();
+  return true;
 }
 
 }  // namespace picket

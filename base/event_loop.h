@@ -25,6 +25,8 @@ class EventLoop {
   // The caller keeps `fd` open until it calls Forget or the loop is gone.
   absl::Status Watch(int fd, Callback callback, uint32_t events = EPOLLIN);
   void Forget(int fd);
+  // Replaces the watch of a descriptor that can be watched. Without `events`, ends it.
+  void Rewatch(int fd, Callback callback, uint32_t events);
 
   // Blocks the signals in this thread and in those it starts later.
   absl::Status OnSignals(std::initializer_list<int> signals,
@@ -34,6 +36,10 @@ class EventLoop {
   void After(absl::Duration delay, Callback callback);
 
   void Run();
+  // Serves one descriptor, if one is ready in time. Timers are left to Run.
+  bool Step(absl::Duration patience);
+  // Readable while Step has work, so that one loop can run inside another.
+  int fd() const { return epoll_.get(); }
   void Stop() { stopped_ = true; }
 
  private:

@@ -5,7 +5,8 @@
 
 #include <linux/types.h>
 
-// Raised with every change to this file: a launcher and an agent must agree on it.
+// A launcher and an agent must agree on it. Raised with every change to this file, but for a field
+// added at the end of pk_sandbox whose zero changes nothing.
 enum { PK_ABI_VERSION = 4 };
 
 enum pk_limit {
@@ -230,6 +231,8 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   // recorded.
   __u32 runtime;
   __u16 host_ports[PK_MAX_HOST_PORTS];
+  // Where a workload may make network namespaces: the cookie of the one that has the gateway.
+  __u64 own_network;
 };
 
 // State of the whole sensor, mapped by the agent.

@@ -45,7 +45,7 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
                      const Caller& caller, Review& review) {
   ASSIGN_OR_RETURN(Policy policy, LoadPolicy({source}));
   if (tier) policy.tier = *tier;
-  RETURN_IF_ERROR(CheckThreat(policy));
+  RETURN_IF_ERROR(CheckTier(policy));
   const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
   policy.hooks = hooks;
   RETURN_IF_ERROR(MakeTier(policy.tier)->Adapt(policy));

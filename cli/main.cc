@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdio>
@@ -7,6 +8,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "gateway/gateway.h"
+#include "sandbox-launcher/tiers/microvm/guest/boot.h"
 
 namespace picket {
 namespace {
@@ -49,6 +51,7 @@ int Main(std::vector<std::string> arguments) {
   }
   const std::string name = arguments[0];
   if (name == kGatewayCommand) RunGateway();
+  if (name == kGuestCommand && getpid() == 1) RunGuest();
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
     Print(name == "--version" ? "picket " PICKET_VERSION "\n" : Usage());
     return 0;

@@ -26,16 +26,22 @@ struct RunFlags {
   std::string resolver;
   std::string tier, threat, image, name, workspace, workspace_mode, mode, audit, result;
   std::map<std::string, std::string> limits;
-  bool quiet = false;
+  bool quiet = false, root = false, disks = false, allow_emulation = false;
 };
 
 absl::Status ParseFlags(const Invocation& invocation, RunFlags& flags) {
   return Options("run", "Run a command in a sandbox, watched and enforced.")
       .Repeated("--policy", flags.policies, "FILE", "Rules and settings; repeats, merged in order")
-      .Value("--tier", flags.tier, "TIER", "process, container (the default), gvisor or wasm")
-      .Value("--threat", flags.threat, "LEVEL", "low, medium or high: picks the tier")
+      .Value("--tier", flags.tier, "TIER",
+             "process, container (the default), gvisor, microvm or wasm")
+      .Value("--threat", flags.threat, "LEVEL", "low, medium, high or critical: picks the tier")
       .Value("--image", flags.image, "IMAGE",
              "An OCI layout, an archive, a root folder or a registry's reference")
+      .Flag("--root", flags.root, "In a microVM: be root, to install packages and run containers")
+      .Flag("--disks", flags.disks,
+            "In a microVM: work on copies of the folders, written back at the end")
+      .Flag("--allow-emulation", flags.allow_emulation,
+            "Run a microVM without KVM, which is no security boundary")
       .Value("--name", flags.name, "ID", "The sandbox's ID")
       .Repeated("--label", flags.labels, "KEY=VALUE", "Recorded in the trail")
       .Value("--workspace", flags.workspace, "FOLDER", "Default: the current folder")
@@ -83,6 +89,9 @@ absl::StatusOr<Policy> PolicyOf(const RunFlags& flags, const Caller& caller) {
   if (!flags.image.empty())
     RETURN_IF_ERROR(SetImage(FromFlag("--image", flags.image), CurrentFolder(), policy));
   if (!flags.tier.empty()) RETURN_IF_ERROR(SetTier(FromFlag("--tier", flags.tier), policy));
+  policy.root |= flags.root;
+  policy.disks = flags.disks;
+  policy.allows_emulation = flags.allow_emulation;
   if (!flags.workspace_mode.empty())
     RETURN_IF_ERROR(SetWorkspaceMode(FromFlag("--workspace-mode", flags.workspace_mode), policy));
   for (const std::string& mount : flags.mounts)

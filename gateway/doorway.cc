@@ -49,9 +49,10 @@ bool Doorway::HasArrivals() const {
 }
 
 void Doorway::Inject(const std::string& packet) {
-  const sockaddr_in loopback{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  sockaddr_in to{.sin_family = AF_INET};
+  packet.copy(reinterpret_cast<char*>(&to.sin_addr), sizeof(in_addr), offsetof(iphdr, daddr));
   sendto(syns_.native_handle(), packet.data(), packet.size(), MSG_DONTWAIT,
-         reinterpret_cast<const sockaddr*>(&loopback), sizeof(loopback));
+         reinterpret_cast<const sockaddr*>(&to), sizeof(to));
 }
 
 Task<> Doorway::WatchSyns() {

@@ -74,6 +74,7 @@ Json Describe(const Policy& policy) {
                   {"workspace", NameIn(kWorkspaceModeNames, policy.workspace_mode)}};
   if (policy.threat) sandbox["threat"] = NameIn(kSeverityNames, *policy.threat);
   if (policy.image) sandbox["image"] = policy.image->text;
+  if (policy.root) sandbox["root"] = true;
   for (const MountRequest& mount : policy.mounts) {
     sandbox["mounts"].push_back(
         {{"path", mount.path}, {"access", mount.writable ? "write" : "read"}});

@@ -37,11 +37,11 @@ enum class HookSet { kTracepoints, kLsm, kTrace };
 inline constexpr Names<2> kHookSetNames = {"tracepoints", "lsm"};
 inline constexpr Names<3> kSensorNames = {"tracepoints", "lsm", "gvisor"};
 
-enum class TierName { kProcess, kContainer, kGvisor, kWasm };
-inline constexpr Names<4> kTierNames = {"process", "container", "gvisor", "wasm"};
+enum class TierName { kProcess, kContainer, kGvisor, kMicrovm, kWasm };
+inline constexpr Names<5> kTierNames = {"process", "container", "gvisor", "microvm", "wasm"};
 
 // Each picks the tier at its own position.
-enum class Threat { kLow, kMedium, kHigh };
+enum class Threat { kLow, kMedium, kHigh, kCritical };
 
 enum class WorkspaceMode { kDirect, kReadOnly };
 inline constexpr Names<2> kWorkspaceModeNames = {"direct", "read-only"};
@@ -182,6 +182,9 @@ struct Policy {
   TierName tier = TierName::kContainer;
   std::optional<Threat> threat;
   std::optional<Value> image;  // a path, with any `:TAG`, or a registry's reference
+  bool root = false;           // the workload is root in a user namespace of a guest
+  bool disks = false;          // a guest gets copies of its folders
+  bool allows_emulation = false;
   WorkspaceMode workspace_mode = WorkspaceMode::kDirect;
   std::vector<MountRequest> mounts;
   std::vector<EnvRequest> env;

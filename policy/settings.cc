@@ -101,16 +101,12 @@ absl::Status ParseLimits(const Yaml& node, Limits& limits) {
 }
 
 absl::Status SetTier(const Value& value, Policy& policy) {
-  if (value.text == "microvm")
-    return NotAvailable(value, "the tier", "it has process, container, gvisor and wasm");
   ASSIGN_OR_RETURN(const size_t tier, AsYaml(value).Choice("tier", kTierNames));
   policy.tier = static_cast<TierName>(tier);
   return absl::OkStatus();
 }
 
 absl::Status SetThreat(const Value& value, Policy& policy) {
-  if (value.text == "critical")
-    return NotAvailable(value, "the threat", "it needs the microvm tier");
   ASSIGN_OR_RETURN(const size_t threat, AsYaml(value).Choice("threat", kSeverityNames));
   policy.threat = static_cast<Threat>(threat);
   policy.tier = static_cast<TierName>(threat);
@@ -129,13 +125,21 @@ absl::Status SetImage(const Value& value, const std::string& folder, Policy& pol
   return absl::OkStatus();
 }
 
-absl::Status CheckThreat(const Policy& policy) {
+absl::Status CheckTier(const Policy& policy) {
+  if ((policy.root || policy.disks) && policy.tier != TierName::kMicrovm)
+    return Error(policy.root ? "root" : "--disks", " needs the microvm tier, not ",
+                 NameIn(kTierNames, policy.tier));
   if (!policy.threat) return absl::OkStatus();
   const auto least = static_cast<TierName>(*policy.threat);
   if (policy.tier == TierName::kWasm ? least != TierName::kProcess : policy.tier < least) {
     return Error("the threat ", NameIn(kSeverityNames, *policy.threat), " needs the ",
                  NameIn(kTierNames, least), " tier, not ", NameIn(kTierNames, policy.tier));
   }
+  if (*policy.threat != Threat::kCritical) return absl::OkStatus();
+  constexpr const char* kClosed = "the threat critical allows no egress";
+  if (!policy.egress.empty()) return policy.egress.back().where.Error(kClosed);
+  if (!policy.host_ports.empty() || !policy.published_ports.empty())
+    return Error(kClosed, ", so no port can be shared with the host");
   return absl::OkStatus();
 }
 
@@ -168,8 +172,8 @@ absl::Status AddEnv(const Value& value, Policy& policy) {
 }
 
 absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& policy) {
-  RETURN_IF_ERROR(
-      node.ExpectKeys("sandbox", {"threat", "tier", "image", "workspace", "mounts", "env"}));
+  RETURN_IF_ERROR(node.ExpectKeys(
+      "sandbox", {"threat", "tier", "image", "root", "workspace", "mounts", "env"}));
   // First, so that a tier beside it counts whatever their order.
   if (const Yaml* given = node.Find("threat")) {
     ASSIGN_OR_RETURN(const Value value, ValueOf(*given, "threat"));
@@ -178,6 +182,8 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
   for (const auto& [key, given] : node.entries) {
     if (key->text == "mounts") {
       for (const Yaml* mount : given->AsList()) RETURN_IF_ERROR(ParseMount(*mount, folder, policy));
+    } else if (key->text == "root") {
+      ASSIGN_OR_RETURN(policy.root, given->Flag("root"));
     } else if (key->text == "env") {
       for (const Yaml* entry : given->AsList()) RETURN_IF_ERROR(ParseEnv(*entry, policy));
     } else {

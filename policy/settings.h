@@ -20,8 +20,8 @@ absl::Status SetTier(const Value& value, Policy& policy);
 absl::Status SetThreat(const Value& value, Policy& policy);
 // A path that exists, relative to `folder`, is made absolute.
 absl::Status SetImage(const Value& value, const std::string& folder, Policy& policy);
-// Fails where the tier is weaker than the threat needs.
-absl::Status CheckThreat(const Policy& policy);
+// Fails where the tier is weaker than the threat needs, or a setting does not go with either.
+absl::Status CheckTier(const Policy& policy);
 absl::Status SetWorkspaceMode(const Value& value, Policy& policy);
 // PATH, PATH:ro or PATH:rw.
 absl::Status AddMount(const Value& value, const std::string& folder, Policy& policy);

@@ -72,13 +72,16 @@ Strength FileStrength(const Rule& rule, uint32_t access, HookSet hooks) {
 absl::string_view ExplainDetected(const Rule& rule, const Policy& policy) {
   if (rule.kind == PK_FILE && policy.hooks == HookSet::kTrace)
     return "gVisor reports only opens, afterwards and by the path as typed, so a link evades it";
+  if (rule.kind == PK_FILE && policy.root)
+    return "it refuses the paths that it names, but root can mount a file at another";
   return "what is only detected has happened by the time Picket acts";
 }
 
-Strength SyscallStrength(const Rule& rule, bool lsm) {
+Strength SyscallStrength(const Rule& rule, bool lsm, bool root) {
   if (RefusalsOf(rule) || (lsm && OnlyAttaches(rule))) return Strength::kPrevented;
-  const auto always_refused = [](int syscall) {
-    return std::any_of(StandingRefusals().begin(), StandingRefusals().end(),
+  const auto always_refused = [root](int syscall) {
+    return !(root && RootNeeds(syscall)) &&
+           std::any_of(StandingRefusals().begin(), StandingRefusals().end(),
                        [syscall](const Refusal& refusal) {
                          return refusal.syscall == syscall && refusal.groups.empty();
                        });
@@ -134,8 +137,11 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
     }
   };
   if (rule.kind == PK_FILE) {
-    add_bits(kAccessNames, AccessesOf(rule),
-             [&](uint32_t access) { return FileStrength(rule, access, hooks); });
+    add_bits(kAccessNames, AccessesOf(rule), [&](uint32_t access) {
+      if (policy.root && !rule.of_runtime && (rule.fenced & access) == 0)
+        return Strength::kDetected;
+      return FileStrength(rule, access, hooks);
+    });
   } else if (rule.kind == PK_CONNECT) {
     add_bits(kProtocolNames, ProtocolsOf(rule), [&](uint32_t protocol) {
       if (protocol != PK_UNIX) return Strength::kPrevented;
@@ -154,7 +160,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
     result.parts.emplace_back(
         "exec", lsm && !HeedsArguments(rule) ? Strength::kPrevented : Strength::kStopped);
   } else {
-    result.parts.emplace_back("syscall", SyscallStrength(rule, lsm));
+    result.parts.emplace_back("syscall", SyscallStrength(rule, lsm, policy.root));
   }
   return result;
 }

@@ -263,4 +263,12 @@ std::optional<std::vector<Refusal>> RefusalsOf(const Rule& rule) {
   return refusals;
 }
 
+bool RootNeeds(int syscall) {
+  static const std::set<int> kNeeded = {
+      SYS_mount,         SYS_umount2, SYS_pivot_root, SYS_chroot,  SYS_open_tree,
+      SYS_move_mount,    SYS_fsopen,  SYS_fsconfig,   SYS_fsmount, SYS_fspick,
+      SYS_mount_setattr, SYS_setns,   SYS_clone,      SYS_unshare, SYS_keyctl};
+  return kNeeded.contains(syscall);
+}
+
 }  // namespace picket

@@ -39,6 +39,8 @@ struct Refusal {
 
 // What every sandbox is refused, whatever its policy.
 const std::vector<Refusal>& StandingRefusals();
+// Of those, root builds containers with these, within its user namespace.
+bool RootNeeds(int syscall);
 
 // The rule as refusals. Empty where it needs more than seccomp sees: a program, a mark or a rate.
 std::optional<std::vector<Refusal>> RefusalsOf(const Rule& rule);

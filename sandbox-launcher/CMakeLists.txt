@@ -13,7 +13,13 @@ picket_library(sandbox-launcher
           tiers/container.cc tiers/escape_rules.cc tiers/process.cc tiers/spawn.cc tiers/tier.cc
           tiers/wasm.cc tiers/gvisor/gvisor.cc tiers/gvisor/mounted_marks.cc tiers/gvisor/trace.cc
           tiers/gvisor/trace_events.cc tiers/gvisor/trace_witness.cc
-  USES agent gateway-core libarchive)
+          tiers/microvm/brief.cc tiers/microvm/disks.cc tiers/microvm/firecracker.cc
+          tiers/microvm/frames.cc tiers/microvm/guest_kernel.cc tiers/microvm/guest_witness.cc
+          tiers/microvm/initramfs.cc tiers/microvm/jail.cc tiers/microvm/microvm.cc
+          tiers/microvm/qemu.cc tiers/microvm/report.cc tiers/microvm/streams.cc
+          tiers/microvm/tunnel.cc tiers/microvm/write_back.cc tiers/microvm/guest/boot.cc
+          tiers/microvm/guest/furnish.cc tiers/microvm/guest/steward.cc
+  USES agent gateway-core libarchive libext2fs)
 add_dependencies(sandbox-launcher picket-init)
 set_source_files_properties(init_image.cc PROPERTIES
   COMPILE_DEFINITIONS PICKET_INIT_FILE="${CMAKE_CURRENT_BINARY_DIR}/picket-init"

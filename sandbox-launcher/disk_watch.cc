@@ -40,9 +40,10 @@ absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const View& view, co
   ASSIGN_OR_RETURN(watch->passed_, Own(eventfd(0, EFD_CLOEXEC), "cannot watch the disk limit"));
 
   for (const ViewMount& mount : view.mounts) {
-    if (!mount.writable) continue;
+    if (!mount.writable || !(root.valid() || mount.tree.valid())) continue;
     ASSIGN_OR_RETURN(watch->tops_[mount.path],
-                     OpenWithoutLinks(root.get(), "." + mount.path, O_PATH));
+                     root.valid() ? OpenWithoutLinks(root.get(), "." + mount.path, O_PATH)
+                                  : Open(PathOfFd(mount.tree.get()), O_PATH));
     if (struct stat info{}; fstat(watch->tops_[mount.path].get(), &info) == 0)
       watch->devices_.insert(info.st_dev);
   }

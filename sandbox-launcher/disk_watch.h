@@ -20,7 +20,8 @@ namespace picket {
 
 class DiskWatch {
  public:
-  // Call it before the workload starts. `root` is the sandbox's.
+  // Call it before the workload starts. `root` is the sandbox's; without one, the view's own trees
+  // are measured.
   static absl::StatusOr<std::unique_ptr<DiskWatch>> Start(const View& view, const Cgroup& cgroup,
                                                           const Fd& root, int64_t limit);
 

@@ -59,7 +59,11 @@ OwnedEvent Docket::Judge(Event event) {
 }
 
 void Docket::Add(const OwnedEvent& event) {
-  kernel_.AddMarks(event.head.new_marks);
+  ApplyMarks(event.head.new_marks);
+  Record(event);
+}
+
+void Docket::Record(const OwnedEvent& event) {
   if (waiting_bytes_ > kMaxWaitingBytes || waiting_.size() > kMaxWaitingMessages) {
     overflow_++;
     return;
@@ -92,7 +96,11 @@ void Docket::AddMarks(uint64_t marks, const std::string& why) {
 void Docket::Flush() {
   if (!events_.empty()) Queue(Json::object());
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    if (absl::IsUnavailable(agent_.Call(waiting_.front()).status())) return;
+    const absl::Status told = agent_.Call(waiting_.front()).status();
+    if (absl::IsUnavailable(told)) return;
+    // Once only: the gap could be refused in its turn.
+    if (!told.ok() && !waiting_.front()["events"].get_binary().empty())
+      AddGap(std::nullopt, absl::StrCat("the agent refused some events: ", told.message()));
   }
   waiting_bytes_ = 0;
   if (overflow_ == 0) return;

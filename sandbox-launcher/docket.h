@@ -36,6 +36,9 @@ class Docket {
   const pk_lineage& lineage() const { return evaluator_->lineage(); }
 
   void Add(const OwnedEvent& event);
+  // The two halves of that.
+  void ApplyMarks(uint64_t marks) { kernel_.AddMarks(marks); }
+  void Record(const OwnedEvent& event);
   // Without a count, it is unknown.
   void AddGap(std::optional<uint64_t> events, const std::string& why);
   // For those that no recorded event sets.
@@ -44,6 +47,7 @@ class Docket {
   void Flush();
 
   const volatile pk_sandbox& sandbox() const { return kernel_.state(); }
+  const Policy& policy() const { return policy_; }
   const Tables& tables() const { return tables_; }
   uint64_t generation() const { return generation_; }
   absl::Duration Mono() const;

@@ -46,7 +46,7 @@ std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& v
   variables["PATH"] = WorkloadPath(caller, view, variables["PATH"]);
   variables["HOME"] = view.anchors.home;
   variables["PWD"] = view.anchors.workspace;
-  variables["USER"] = variables["LOGNAME"] = view.user;
+  variables["USER"] = variables["LOGNAME"] = view.inner_root ? "root" : view.user;
   variables["SHELL"] =
       access((view.image + "/bin/bash").c_str(), X_OK) == 0 ? "/bin/bash" : "/bin/sh";
   std::vector<EnvRequest> all = {{"TERM", {}}, {"COLORTERM", {}}, {"NO_COLOR", {}}};

@@ -205,7 +205,7 @@ class Planner {
 
 std::vector<Fence> PlanFences(const std::vector<ViewMount>& mounts, const Anchors& anchors,
                               Policy& policy) {
-  if (policy.hooks == HookSet::kLsm) return {};
+  if (policy.hooks == HookSet::kLsm && !policy.root) return {};
   Planner planner(mounts, anchors, policy);
   for (Rule& rule : policy.rules) planner.Add(rule);
   return planner.Finish();

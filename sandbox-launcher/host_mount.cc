@@ -36,8 +36,12 @@ std::string SwappingMap(uint64_t owner) {
   return map;
 }
 
+constexpr int kWholeTree = AT_EMPTY_PATH | AT_RECURSIVE;
+
+}  // namespace
+
 // A user namespace exists only while a process or a descriptor holds it.
-absl::StatusOr<Fd> MakeIdMap(uid_t uid, gid_t gid) {
+absl::StatusOr<Fd> MakeUserNamespace(const std::string& users, const std::string& groups) {
   alignas(16) std::array<char, 32 << 10> stack;
   const auto hold = [](void* /*unused*/) __attribute__((no_sanitize("address"))) {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
@@ -45,19 +49,24 @@ absl::StatusOr<Fd> MakeIdMap(uid_t uid, gid_t gid) {
   };
   const pid_t holder = clone(hold, stack.data() + stack.size(),
                              CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, nullptr);
-  RETURN_IF_ERROR(
-      Check(holder, "cannot make the user namespace that maps root's files to the workload"));
+  RETURN_IF_ERROR(Check(holder, "cannot make a user namespace"));
   const absl::Cleanup end_holder = [holder] {
     kill(holder, SIGKILL);
     WaitFor(holder);
   };
   const std::string process = absl::StrCat("/proc/", holder);
-  RETURN_IF_ERROR(WriteExisting(process + "/uid_map", SwappingMap(uid)));
-  RETURN_IF_ERROR(WriteExisting(process + "/gid_map", SwappingMap(gid)));
+  RETURN_IF_ERROR(WriteExisting(process + "/uid_map", users));
+  RETURN_IF_ERROR(WriteExisting(process + "/gid_map", groups));
   return Open(process + "/ns/user", O_RDONLY);
 }
 
-}  // namespace
+absl::Status MapOwners(const Fd& tree, const Fd& user_namespace) {
+  mount_attr mapping{};
+  mapping.attr_set = MOUNT_ATTR_IDMAP;
+  mapping.userns_fd = user_namespace.get();
+  return Check(mount_setattr(tree.get(), "", kWholeTree, &mapping, sizeof(mapping)),
+               "cannot map a mount's owners");
+}
 
 absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int flags) {
   open_how how{
@@ -70,7 +79,6 @@ absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int fla
 }
 
 absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool map_owner) {
-  constexpr int kWholeTree = AT_EMPTY_PATH | AT_RECURSIVE;
   ASSIGN_OR_RETURN(const Fd source, OpenWithoutLinks(AT_FDCWD, path, O_PATH));
   ASSIGN_OR_RETURN(
       Fd tree, Own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | kWholeTree),
@@ -84,12 +92,10 @@ absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool ma
 
   struct stat info{};
   RETURN_IF_ERROR(Check(fstat(source.get(), &info), "cannot find the owner of ", path));
-  ASSIGN_OR_RETURN(const Fd map, MakeIdMap(info.st_uid, info.st_gid));
-  mount_attr mapping{};
-  mapping.attr_set = MOUNT_ATTR_IDMAP;
-  mapping.userns_fd = map.get();
+  ASSIGN_OR_RETURN(const Fd map,
+                   MakeUserNamespace(SwappingMap(info.st_uid), SwappingMap(info.st_gid)));
   // Unmapped, a read-only tree only shows less: what anyone may read.
-  if (mount_setattr(tree.get(), "", kWholeTree, &mapping, sizeof(mapping)) != 0 && writable) {
+  if (!MapOwners(tree, map).ok() && writable) {
     return Error("the file system of ", path,
                  " has no ID-mapped mounts, which a workload started by root needs in order to "
                  "write there; start Picket as an ordinary user, or use ext4, XFS or Btrfs");

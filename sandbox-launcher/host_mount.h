@@ -18,6 +18,12 @@ inline constexpr uid_t kStandInId = 60999;
 // be kStandInId's, and the reverse, so nothing on the host needs a new owner.
 absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool map_owner);
 
+// With these maps, as /proc/PID/uid_map and gid_map take them.
+absl::StatusOr<Fd> MakeUserNamespace(const std::string& users, const std::string& groups);
+
+// Makes a detached mount show its owners as the members of that namespace.
+absl::Status MapOwners(const Fd& tree, const Fd& user_namespace);
+
 // Like openat, but fails if any component is a link.
 absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int flags);
 

@@ -61,10 +61,14 @@ absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& 
        {std::vector{workload.folder}, workload.arguments, workload.environment}) {
     for (const std::string& text : strings) bytes.append(text).push_back('\0');
   }
-  ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-workload", bytes));
-  const auto [input, output, errors, relay] = stdio.WorkloadFds();
+  return StartWorkload(bytes, stdio.WorkloadFds());
+}
+
+absl::Status InitLink::StartWorkload(absl::string_view spec, const std::array<int, 4>& passed) {
+  ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-workload", spec));
+  const auto [input, output, errors, extra] = passed;
   const std::array<int, kStartFds> fds = {file.get(), input, output, errors,
-                                          relay < 0 ? file.get() : relay};
+                                          extra < 0 ? file.get() : extra};
   const InitMessage start{InitMessage::kStart, 0};
   return Check(SendWithFds(fd(), &start, sizeof(start), fds), "cannot start the workload");
 }

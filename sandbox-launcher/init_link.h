@@ -42,6 +42,8 @@ class InitLink {
   // Returns init's process ID.
   absl::StatusOr<pid_t> AwaitReady();
   absl::Status StartWorkload(const WorkloadSpec& workload, const Stdio& stdio);
+  // `spec` is an InitSpec with all that follows it, and `passed` the rest of StartFd.
+  absl::Status StartWorkload(absl::string_view spec, const std::array<int, 4>& passed);
 
   int fd() const { return control_.get(); }
   // Empty once init is gone.

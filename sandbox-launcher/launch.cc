@@ -116,7 +116,7 @@ class Launcher {
     ASSIGN_OR_RETURN(const AgentConfig node, LoadAgentConfig(caller.state, agent.config()));
     std::vector<std::string> warnings = ApplyFloor(node.policy, policy);
     policy.hooks = agent.hooks();
-    RETURN_IF_ERROR(CheckThreat(policy));
+    RETURN_IF_ERROR(CheckTier(policy));
     RETURN_IF_ERROR(tier_->Adapt(policy));
     RETURN_IF_ERROR(tier_->CheckAvailable(caller));
     ApplyDefaultLimits(policy.limits);
@@ -133,11 +133,11 @@ class Launcher {
     warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
     workload_ = {request_.anchors.workspace, request_.command};
     workload_.settings = {.uid = view_.uid, .gid = view_.gid};
-    RETURN_IF_ERROR(tier_->Prepare({caller, policy, view_, workload_, reporter_}));
+    RETURN_IF_ERROR(tier_->Prepare({caller, policy, view_, workload_, reporter_, image_}));
     const std::vector<Rule> rules = tier_->SensorRules(policy);
     ASSIGN_OR_RETURN(Tables tables, Compile(rules));
     // A runtime's tables lack the workload's rules, and so their marks.
-    if (policy.hooks == HookSet::kTrace) {
+    if (std::ranges::any_of(policy.rules, &Rule::of_runtime)) {
       ASSIGN_OR_RETURN(Tables all, Compile(RulesInForce(policy)));
       tables.marks = std::move(all.marks);
     }
@@ -238,7 +238,9 @@ class Launcher {
     RETURN_IF_ERROR(network_->Start(supervisor_->loop(), agent, *tier_, NumberOf(armed, "slot")));
     RETURN_IF_ERROR(init_.StartWorkload(workload, *stdio_));
     RETURN_IF_ERROR(stdio_->Start());
-    return supervisor_->Run();
+    Json end = supervisor_->Run();
+    if (const absl::Status finished = tier_->Finish(end); !finished.ok()) AddFailure(finished, end);
+    return end;
   }
 
   absl::Status WatchDisk(const Cgroup& cgroup) {

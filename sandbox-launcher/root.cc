@@ -61,7 +61,7 @@ class RootBuilder {
     }
     RETURN_IF_ERROR(BuildFences(view_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
-    return SetAttributes(root_, MOUNT_ATTR_RDONLY);
+    return view_.inner_root ? absl::OkStatus() : SetAttributes(root_, MOUNT_ATTR_RDONLY);
   }
 
  private:
@@ -94,6 +94,9 @@ class RootBuilder {
       if (!view_.all_authorities.empty() && Reach(ParentOf(bundle), true).ok())
         RETURN_IF_ERROR(Replace(bundle, view_.all_authorities));
     }
+    // A container can have a /sys only if its maker sees one whole.
+    if (view_.inner_root)
+      RETURN_IF_ERROR(Check(mount("sysfs", "sys", "sysfs", 0, nullptr), "cannot mount /sys"));
     for (const auto& [source, path] : cgroup.LimitFolders()) {
       ASSIGN_OR_RETURN(const Fd place, Reach(path, true));
       RETURN_IF_ERROR(
@@ -107,7 +110,9 @@ class RootBuilder {
   // Only in a folder that has been reached.
   absl::Status Replace(const std::string& path, absl::string_view content) const {
     unlink((root_ + path).c_str());
-    return WriteNew(root_ + path, content, 0644);
+    RETURN_IF_ERROR(WriteNew(root_ + path, content, 0644));
+    return Check(view_.inner_root ? lchown((root_ + path).c_str(), view_.uid, view_.gid) : 0,
+                 "cannot hand over ", path);
   }
 
   static dev_t DeviceOf(const std::string& path) {
@@ -204,14 +209,16 @@ class RootBuilder {
 
   absl::Status MakeDevices() {
     RETURN_IF_ERROR(MountOwn(root_ + "/dev", "/dev", MS_NOEXEC, "mode=755", own_devices_));
-    for (const auto& [path, device] : {std::pair("/dev/null", makedev(1, 3)),
-                                       {"/dev/zero", makedev(1, 5)},
-                                       {"/dev/full", makedev(1, 7)},
-                                       {"/dev/random", makedev(1, 8)},
-                                       {"/dev/urandom", makedev(1, 9)},
-                                       {"/dev/tty", makedev(5, 0)}}) {
-      RETURN_IF_ERROR(
-          Check(mknod((root_ + path).c_str(), S_IFCHR | 0666, device), "cannot make ", path));
+    std::vector<Device> devices = {{"/dev/null", 1, 3},    {"/dev/zero", 1, 5},
+                                   {"/dev/full", 1, 7},    {"/dev/random", 1, 8},
+                                   {"/dev/urandom", 1, 9}, {"/dev/tty", 5, 0}};
+    devices.insert(devices.end(), view_.devices.begin(), view_.devices.end());
+    for (const Device& device : devices) {
+      if (ParentOf(device.path) != "/dev")
+        RETURN_IF_ERROR(MakeFolder(root_ + ParentOf(device.path), 0755));
+      RETURN_IF_ERROR(Check(
+          mknod((root_ + device.path).c_str(), S_IFCHR | 0666, makedev(device.major, device.minor)),
+          "cannot make ", device.path));
     }
     for (const auto& [target, path] : {std::pair("/proc/self/fd", "/dev/fd"),
                                        {"/proc/self/fd/0", "/dev/stdin"},
@@ -251,13 +258,16 @@ class RootBuilder {
   std::set<dev_t> private_devices_;  // those that the workload can write to
 };
 
-// What Picket adds to the image stays in memory.
+// What Picket adds to the image, and what root changes in it, stays in memory.
 absl::Status MountImage(const View& view, const std::string& root) {
   for (const char* folder : {"lower", "upper", "work"}) RETURN_IF_ERROR(MakeFolder(folder, 0755));
+  if (view.inner_root)
+    RETURN_IF_ERROR(Check(chown("upper", view.uid, view.gid), "cannot hand over the root"));
   RETURN_IF_ERROR(Check(mount(view.image.c_str(), "lower", nullptr, MS_BIND, nullptr),
                         "cannot mount ", view.image));
   return Check(mount("overlay", root.c_str(), "overlay", MS_NOSUID | MS_NODEV,
-                     "lowerdir=lower,upperdir=upper,workdir=work"),
+                     view.inner_root ? "lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on"
+                                     : "lowerdir=lower,upperdir=upper,workdir=work"),
                "cannot mount the image through overlayfs");
 }
 

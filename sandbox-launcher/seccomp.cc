@@ -5,6 +5,7 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -81,6 +82,16 @@ void AddSocketLimits(Instructions& program) {
   AddForSyscall(SYS_socket, families, program);
 }
 
+// x32 calls have numbers far above the newest.
+Instructions KnownCallsOnly() {
+  return {Load(offsetof(seccomp_data, arch)),
+          IfEqual(AUDIT_ARCH_X86_64, 1, 0),
+          Fail(ENOSYS),
+          LoadSyscall(),
+          BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 0, 1),
+          Fail(ENOSYS)};
+}
+
 void AddSetIdLimits(Instructions& program) {
   constexpr uint32_t kFchmodat2 = 452;
   const auto set_id = [](uint32_t syscall, uint32_t index) {
@@ -106,13 +117,7 @@ void AddSetIdLimits(Instructions& program) {
 }  // namespace
 
 absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy, bool maps_owner) {
-  // x32 calls have numbers far above the newest.
-  Instructions program = {Load(offsetof(seccomp_data, arch)),
-                          IfEqual(AUDIT_ARCH_X86_64, 1, 0),
-                          Fail(ENOSYS),
-                          LoadSyscall(),
-                          BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 0, 1),
-                          Fail(ENOSYS)};
+  Instructions program = KnownCallsOnly();
   std::set<int> refused;
   const auto add = [&](const Refusal& refusal) {
     if (refused.contains(refusal.syscall)) return;
@@ -122,11 +127,13 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy
   // gVisor does not report a call that seccomp refuses, so it is left to refuse what it can itself.
   const bool traced = policy.hooks == HookSet::kTrace;
   for (const Refusal& refusal : StandingRefusals()) {
-    if (!traced || refusal.error == ENOSYS) add(refusal);
+    if (traced ? refusal.error == ENOSYS : !(policy.root && RootNeeds(refusal.syscall)))
+      add(refusal);
   }
   if (traced) add({SYS_openat2, ENOSYS, {}});
   AddSocketLimits(program);
-  if (maps_owner) AddSetIdLimits(program);
+  // Root needs such files to install packages. What serves its folders refuses them instead.
+  if (maps_owner && !policy.root) AddSetIdLimits(program);
   for (const Rule& rule : policy.rules) {
     if (traced || rule.of_runtime) continue;
     // Attributes can set permissions, and their LSM hooks know no path. Tools fall back to chmod.
@@ -144,6 +151,17 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy
   }
   program.push_back(Return(SECCOMP_RET_ALLOW));
   return program;
+}
+
+absl::Status ForbidSetIdFiles() {
+  Instructions program = KnownCallsOnly();
+  AddSetIdLimits(program);
+  for (const int syscall : {SYS_io_uring_setup, SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr})
+    AddRefusal({syscall, EOPNOTSUPP, {}}, program);
+  program.push_back(Return(SECCOMP_RET_ALLOW));
+  const sock_fprog filter{static_cast<uint16_t>(program.size()), program.data()};
+  return Check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter),
+               "cannot install a seccomp filter");
 }
 
 }  // namespace picket

@@ -15,6 +15,9 @@ namespace picket {
 // refuses to make set-ID files, which on the host would be another user's, perhaps root's.
 absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy, bool maps_owner);
 
+// For this process, which writes files on behalf of a guest.
+absl::Status ForbidSetIdFiles();
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_SECCOMP_H_

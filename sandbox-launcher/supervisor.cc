@@ -73,7 +73,7 @@ absl::Status Supervisor::WatchLimits() {
 
 Json Supervisor::Run() {
   loop_->Run();
-  if (parts_.witness != nullptr) parts_.witness->Adjourn();
+  if (parts_.witness != nullptr) parts_.witness->Adjourn(TextOf(end_, "reason") == "exited");
   if (const absl::Status killed = parts_.cgroup.Kill(); !killed.ok())
     end_["error"] = std::string(killed.message());
   CatchUp();
@@ -161,6 +161,7 @@ void Supervisor::OnInit() {
     exit_status_ = ShellStatus(value);
     EndAfterExit();
   } else if (type == InitMessage::kCannotExec) {
+    OnKernelState();
     End(value == ENOENT ? kStatusNotFound : kStatusCannotRun,
         {{"reason", "exited"}, {"error", parts_.explain_exec_failure(value)}});
   } else {
@@ -290,6 +291,7 @@ void Supervisor::Resume() {
   parts_.stdio.SetRaw(true);
   if (const absl::Status thawed = parts_.cgroup.SetFrozen(false); !thawed.ok())
     EndByFailure(kStatusKilled, std::string(thawed.message()));
+  if (parts_.witness != nullptr) parts_.witness->Resume();
   if (exit_status_) loop_->After(absl::ZeroDuration(), [this] { EndAfterExit(); });
 }
 

@@ -62,11 +62,11 @@ class Supervisor : public Responder {
   Docket& docket() override { return *parts_.docket; }
   void EndByRule(size_t rule) override;
   void FreezeByRule(size_t rule) override;
-  void EndByLimit(const std::string& limit);
+  void EndByLimit(const std::string& limit) override;
   void NoteLimit(const std::string& limit) override;
   void EndUnseen(const std::string& cause) override;
   void TellInit(InitMessage message) override { parts_.init.Send(message); }
-  bool IsFrozen() const { return frozen_by_ || held_ || awaits_agent_; }
+  bool IsFrozen() const override { return frozen_by_ || held_ || awaits_agent_; }
 
   absl::Status Watch();
   absl::Status WatchLimits();

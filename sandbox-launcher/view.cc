@@ -129,6 +129,7 @@ absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, cons
             .user = root ? "picket" : caller.name,
             .hostname = sandbox.substr(0, 63),
             .image = image,
+            .inner_root = policy.root,
             .maps_owner = root};
   ASSIGN_OR_RETURN(view.init, UnpackInit(caller.state.path()));
   ASSIGN_OR_RETURN(view.mounts, ListMounts(caller, anchors, policy));

@@ -56,6 +56,12 @@ struct Fence {
   std::string path;
 };
 
+struct Device {
+  std::string path;
+  unsigned major = 0;
+  unsigned minor = 0;
+};
+
 struct View {
   Anchors anchors;
   uid_t uid = 0;
@@ -65,6 +71,9 @@ struct View {
   std::string init;  // its path on the host
   // A folder that takes the place of the system's. It is never changed.
   std::string image;
+  // The workload is root in a user namespace, and may change its copy of the image.
+  bool inner_root = false;
+  std::vector<Device> devices;  // beyond the usual
   // The workload's files belong to someone else on the host.
   bool maps_owner = false;
   std::vector<ViewMount> mounts;  // a folder before what is in it

@@ -77,6 +77,8 @@ PK_INLINE void decide(struct scratch* s, struct pk_sandbox* sandbox) {
 PK_INLINE __u32 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 low, int connects) {
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox || !is_workload(sandbox)) return PERMIT;
+  // Only a process in the sandbox's own namespace can pass such traffic on, and that is judged.
+  if (sandbox->own_network && bpf_get_netns_cookie(ctx) != sandbox->own_network) return PERMIT;
   struct scratch* s = claim_scratch();
   if (!s) {
     fail_closed(sandbox);

@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -36,6 +37,7 @@ struct Workload {
   int terminal = -1;
   int master = -1;  // kept only to be relayed
   int relay = -1;
+  int users = -1;
 };
 
 void Tell(InitMessage message, std::span<const int> fds = {}) {
@@ -96,6 +98,10 @@ void OpenTerminal(Workload& workload) {
 bool LeaveRoot(const Workload& workload) {
   const InitSpec& spec = *workload.spec;
   if (setgroups(0, nullptr) != 0) return false;
+  // A mount namespace that belongs to the new user namespace locks every mount in place.
+  if (spec.joins_users)
+    return setns(workload.users, CLONE_NEWUSER) == 0 && unshare(CLONE_NEWNS) == 0 &&
+           setgid(0) == 0 && setuid(0) == 0;
   for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
   return spec.uid != 0 && setgid(spec.gid) == 0 && setuid(spec.uid) == 0;
 }
@@ -180,7 +186,7 @@ void Obey(pid_t workload, int master) {
 
   Workload workload = ReadSpec(received.fds[kSpecFd]);
   workload.stdio = {received.fds[kStdinFd], received.fds[kStdoutFd], received.fds[kStderrFd]};
-  workload.relay = received.fds[kRelayFd];
+  workload.relay = workload.users = received.fds[kExtraFd];
   // gVisor makes no user namespace for a process in a chroot, and reports that it refused.
   if (workload.spec->enters_jail) Require(chroot(kJail) == 0 && chdir("/") == 0);
   if (workload.spec->terminal_fds != 0) OpenTerminal(workload);

@@ -34,7 +34,7 @@ struct InitMessage {
 };
 
 // The last means something only where the spec says so.
-enum StartFd { kSpecFd, kStdinFd, kStdoutFd, kStderrFd, kRelayFd, kStartFds };
+enum StartFd { kSpecFd, kStdinFd, kStdoutFd, kStderrFd, kExtraFd, kStartFds };
 
 // Followed by the seccomp program, then the working folder, the arguments and the environment as
 // zero-terminated strings.
@@ -45,9 +45,10 @@ struct alignas(8) InitSpec {
   uint32_t terminal_fds = 0;    // bit n: descriptor n is a new terminal, not the one passed
   uint64_t largest_file = 0;    // 0: no limit
   uint64_t most_processes = 0;  // the same
-  // No descriptor can leave the sandbox, so init copies between the terminal and kRelayFd.
+  // No descriptor can leave the sandbox, so init copies between the terminal and kExtraFd.
   bool relays_terminal = false;
   bool enters_jail = false;
+  bool joins_users = false;  // the workload is root in the user namespace of kExtraFd
   // The workload's, where init is root.
   uid_t uid = 0;
   gid_t gid = 0;

@@ -32,12 +32,12 @@ absl::Status AddAliasesHere() {
 
 }  // namespace
 
-absl::Status RaiseLoopback() {
+absl::Status RaiseInterface(const std::string& name) {
   ifreq request{};
-  std::memcpy(request.ifr_name, "lo", 3);
+  name.copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_flags = IFF_UP | IFF_RUNNING;
   return Check(ioctl(Fd(socket(AF_INET, SOCK_DGRAM, 0)).get(), SIOCSIFFLAGS, &request),
-               "cannot bring up loopback");
+               "cannot bring up ", name);
 }
 
 absl::StatusOr<NetworkNamespace> NetworkNamespace::Of(pid_t member) {
@@ -52,7 +52,7 @@ absl::StatusOr<NetworkNamespace> NetworkNamespace::Create() {
   ASSIGN_OR_RETURN(space.own_, Open(kOwnNamespace, O_RDONLY));
   RETURN_IF_ERROR(Check(unshare(CLONE_NEWNET), "cannot make a network namespace"));
   absl::StatusOr<Fd> made = Open(kOwnNamespace, O_RDONLY);
-  const absl::Status raised = RaiseLoopback();
+  const absl::Status raised = RaiseInterface("lo");
   RETURN_IF_ERROR(
       Check(setns(space.own_.get(), CLONE_NEWNET), "cannot leave the sandbox's network"));
   RETURN_IF_ERROR(raised);

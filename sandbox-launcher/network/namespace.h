@@ -32,7 +32,7 @@ class NetworkNamespace {
 };
 
 // In the current namespace.
-absl::Status RaiseLoopback();
+absl::Status RaiseInterface(const std::string& name);
 
 }  // namespace picket
 

@@ -164,6 +164,7 @@ absl::Status Network::Allow(const Json& request) {
   ASSIGN_OR_RETURN(const absl::Duration life,
                    period.empty() ? absl::InfiniteDuration() : ParseDuration(period));
   if (!period.empty()) change["for"] = absl::FormatDuration(life);
+  if (policy_.threat == Threat::kCritical) return Error("the threat critical allows no egress");
   RETURN_IF_ERROR(proxy_status_);
   if (!sockets_.empty()) {
     if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());

@@ -23,7 +23,10 @@ void AddEscapeRules(const RuntimeHabits& habits, Policy& policy) {
     if (!usual.empty()) policy.rules.back().except = {ClauseOf(field, usual)};
   };
   add(PK_EXEC, {}, Field::kProgram, habits.programs);
-  add(PK_FILE, ClauseOf(Field::kExists, {"true"}), Field::kPath, habits.files);
+  Clause files = ClauseOf(Field::kExists, {"true"});
+  // All but the root itself, which a file server opens in order to sync.
+  files.conditions.push_back(ClauseOf(Field::kPath, {"/*/**"}).conditions[0]);
+  add(PK_FILE, std::move(files), Field::kPath, habits.files);
   add(PK_CONNECT, ClauseOf(Field::kProtocol, {"unix"}), Field::kPath, {});
 }
 

@@ -16,10 +16,11 @@ absl::Status BecomeInit(const TierRequest& request) {
   RETURN_IF_ERROR(Check(unshare(CLONE_NEWCGROUP), "cannot make a cgroup namespace"));
   RETURN_IF_ERROR(
       Check(sethostname(view.hostname.data(), view.hostname.size()), "cannot set the host name"));
-  RETURN_IF_ERROR(RaiseLoopback());
+  RETURN_IF_ERROR(RaiseInterface("lo"));
   ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.cgroup, request.stage));
-  RETURN_IF_ERROR(EnterRoot(root));
-  RETURN_IF_ERROR(DropPrivileges(view.uid, view.gid));
+  // A container can have a /proc only if its maker sees one whole.
+  RETURN_IF_ERROR(EnterRoot(root, !view.inner_root));
+  if (!view.inner_root) RETURN_IF_ERROR(DropPrivileges(view.uid, view.gid));
   return ExecWith(request, {request.control}, kInitPath, {"picket-init"});
 }
 

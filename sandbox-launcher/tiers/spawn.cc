@@ -63,7 +63,7 @@ absl::Status ExecWith(const TierRequest& request, std::vector<int> fds, const st
   return Exec(program, arguments, {});
 }
 
-absl::Status EnterRoot(const std::string& root) {
+absl::Status EnterRoot(const std::string& root, bool masks_proc) {
   RETURN_IF_ERROR(Check(
       mount("proc", (root + "/proc").c_str(), "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
       "cannot mount /proc"));
@@ -72,7 +72,7 @@ absl::Status EnterRoot(const std::string& root) {
     return ErrnoError("cannot enter the sandbox's root");
   }
   for (const char* file : kMaskedProcFiles) {
-    if (mount("/dev/null", file, nullptr, MS_BIND, nullptr) != 0 && errno != ENOENT)
+    if (masks_proc && mount("/dev/null", file, nullptr, MS_BIND, nullptr) != 0 && errno != ENOENT)
       return ErrnoError("cannot mask ", file);
   }
   return absl::OkStatus();

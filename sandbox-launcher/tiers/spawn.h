@@ -25,7 +25,7 @@ absl::StatusOr<pid_t> SpawnInCgroup(uint64_t namespaces, const TierRequest& requ
 absl::Status ExecWith(const TierRequest& request, std::vector<int> fds, const std::string& program,
                       const std::vector<std::string>& arguments);
 // Makes `root` the root, and gives it a /proc.
-absl::Status EnterRoot(const std::string& root);
+absl::Status EnterRoot(const std::string& root, bool masks_proc = true);
 absl::Status DropPrivileges(uid_t uid, gid_t gid);
 
 // A socket that listens in the current network namespace. A name that starts with `@` is abstract.

@@ -24,7 +24,8 @@ absl::StatusOr<Fd> Tier::OpenRoot() const {
 }
 
 std::unique_ptr<Tier> MakeTier(TierName name) {
-  constexpr std::array kMakers = {MakeProcessTier, MakeContainerTier, MakeGvisorTier, MakeWasmTier};
+  constexpr std::array kMakers = {MakeProcessTier, MakeContainerTier, MakeGvisorTier,
+                                  MakeMicrovmTier, MakeWasmTier};
   return kMakers.at(static_cast<size_t>(name))();
 }
 

@@ -12,6 +12,7 @@
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
 #include "sandbox-launcher/cgroup.h"
+#include "sandbox-launcher/images/image.h"
 #include "sandbox-launcher/init_link.h"
 #include "sandbox-launcher/network/namespace.h"
 #include "sandbox-launcher/reporter.h"
@@ -27,6 +28,7 @@ struct TierPlan {
   View& view;
   WorkloadSpec& workload;
   Reporter& reporter;
+  const std::optional<Image>& image;
 };
 
 struct TierRequest {
@@ -60,10 +62,12 @@ class Tier {
   // Call when it has, with the sender. Afterwards network() and OpenRoot() work.
   virtual absl::Status Locate(pid_t init, const Cgroup& cgroup);
   const NetworkNamespace& network() const { return network_; }
-  // The sandbox's files, as the host has them.
+  // The sandbox's files, as the host has them. Invalid where it has only the view's own trees.
   virtual absl::StatusOr<Fd> OpenRoot() const;
   // Null where the host's sensor sees the workload.
   virtual Witness* witness() { return nullptr; }
+  // Once its processes are gone. May add to the trail's last record.
+  virtual absl::Status Finish(Json& /*end*/) { return absl::OkStatus(); }
 
  protected:
   NetworkNamespace network_;
@@ -74,6 +78,7 @@ std::unique_ptr<Tier> MakeTier(TierName name);
 std::unique_ptr<Tier> MakeProcessTier();
 std::unique_ptr<Tier> MakeContainerTier();
 std::unique_ptr<Tier> MakeGvisorTier();
+std::unique_ptr<Tier> MakeMicrovmTier();
 std::unique_ptr<Tier> MakeWasmTier();
 
 // Has a failure to prepare end the run with this status, in place of 125.

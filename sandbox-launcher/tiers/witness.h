@@ -21,10 +21,12 @@ class Responder {
   // Ends the sandbox for the policy's rule at this position.
   virtual void EndByRule(size_t rule) = 0;
   virtual void FreezeByRule(size_t rule) = 0;
+  virtual void EndByLimit(const std::string& limit) = 0;
   virtual void NoteLimit(const std::string& limit) = 0;
   // Ends a sandbox that can no longer be watched.
   virtual void EndUnseen(const std::string& cause) = 0;
   virtual void TellInit(InitMessage message) = 0;
+  virtual bool IsFrozen() const = 0;
 };
 
 class Witness {
@@ -41,8 +43,11 @@ class Witness {
   // Says what a stand-in address stands for.
   virtual void SetName(uint32_t index, const std::string& host, const Address& address) = 0;
   virtual absl::Status ChangePolicy(uint64_t generation) = 0;
-  // Before the runtime is killed, and after.
-  virtual void Adjourn() = 0;
+  // After a freeze.
+  virtual void Resume() {}
+  // Before the runtime is killed, and after. If the workload `exited`, what it sent may still
+  // leave.
+  virtual void Adjourn(bool exited) = 0;
   virtual void Finish() = 0;
 };
 

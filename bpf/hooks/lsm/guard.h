@@ -7,18 +7,17 @@
 #include "bpf/hooks/file.h"
 #include "bpf/hooks/socket.h"
 
-// The current sandbox, unless the operation is not its workload's. A workload has no capability, so
-// one means that a stacked file system is at work on its layers. A runtime has some, and is told
-// from that by its credentials being its own.
+// The current sandbox, unless the operation is not its workload's. Borrowed credentials with a
+// capability mean that a stacked file system is at work on its layers.
 PK_INLINE struct pk_sandbox* guarded_sandbox(void) {
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox || !is_workload(sandbox)) return 0;
   const struct cred* cred = BPF_CORE_READ(current_task(), cred);
-  if (sandbox->runtime) return cred == BPF_CORE_READ(current_task(), real_cred) ? sandbox : 0;
+  if (cred == BPF_CORE_READ(current_task(), real_cred)) return sandbox;
   __u64 capabilities = 0;
   bpf_probe_read_kernel(&capabilities, sizeof(capabilities),
                         (const void*)cred + bpf_core_field_offset(struct cred, cap_effective));
-  return capabilities ? 0 : sandbox;
+  return capabilities || sandbox->runtime ? 0 : sandbox;
 }
 
 // Null means that the operation must be refused.

@@ -37,7 +37,7 @@ class TraceWitness : public Witness {
     names_[index] = {host, address};
   }
   absl::Status ChangePolicy(uint64_t generation) override;
-  void Adjourn() override { ending_ = true; }
+  void Adjourn(bool /*exited*/) override { ending_ = true; }
   void Finish() override;
 
  private:

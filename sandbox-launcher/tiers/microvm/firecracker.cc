@@ -1,0 +1,61 @@
+// Firecracker as a monitor, under its jailer.
+#include <absl/strings/strip.h>
+#include <sched.h>
+
+#include <string>
+#include <vector>
+
+#include "base/child.h"
+#include "base/files.h"
+#include "sandbox-launcher/tiers/microvm/guest/boot.h"
+#include "sandbox-launcher/tiers/microvm/machine.h"
+#include "sandbox-launcher/tiers/spawn.h"
+
+namespace picket {
+
+Json FirecrackerConfig(const Machine& machine) {
+  Json drives = Json::array();
+  for (const auto& [name, writable] : machine.disks) {
+    // An ID may have only letters, digits and underscores.
+    drives.push_back({{"drive_id", absl::StrCat("disk_", drives.size())},
+                      {"path_on_host", name},
+                      {"is_root_device", false},
+                      {"is_read_only", !writable}});
+  }
+  return {{"boot-source",
+           {{"kernel_image_path", kKernelFile},
+            {"initrd_path", kInitramfsFile},
+            {"boot_args",
+             absl::StrCat(kBootArguments, " reboot=k PICKET_VSOCK=1 -- ", kGuestCommand)}}},
+          {"machine-config", {{"vcpu_count", machine.cpus}, {"mem_size_mib", machine.memory_mib}}},
+          {"drives", drives},
+          {"vsock", {{"guest_cid", 3}, {"uds_path", "channel"}}}};
+}
+
+absl::StatusOr<pid_t> StartFirecracker(const Machine& machine, const TierRequest& request) {
+  RETURN_IF_ERROR(
+      ReplaceFile(machine.folder + "/config.json", ToLine(FirecrackerConfig(machine)), 0644));
+  const std::string user = absl::StrCat(kMonitorId);
+  // With no cgroup named, the jailer leaves the process in the sandbox's.
+  const std::vector<std::string> command = {
+      "jailer",
+      "--id",
+      "guest",
+      "--exec-file",
+      FindSystemProgram("firecracker").value_or(""),
+      "--uid",
+      user,
+      "--gid",
+      user,
+      "--chroot-base-dir",
+      std::string(absl::StripSuffix(machine.folder, kJailerFolder)),
+      "--",
+      "--no-api",
+      "--config-file",
+      "config.json"};
+  return SpawnInCgroup(CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, request, [&] {
+    return ExecWith(request, {}, FindSystemProgram("jailer").value_or(""), command);
+  });
+}
+
+}  // namespace picket

@@ -1,0 +1,117 @@
+#include "sandbox-launcher/tiers/microvm/jail.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include <array>
+#include <csignal>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/child.h"
+#include "base/files.h"
+#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/seccomp.h"
+#include "sandbox-launcher/tiers/microvm/brief.h"
+#include "sandbox-launcher/tiers/spawn.h"
+
+namespace picket {
+
+namespace {
+
+// The server expects capabilities. In a namespace with one user they reach only that user's files.
+absl::Status BecomeOnlyUser(const Fd& users, uid_t uid, gid_t gid) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> sets{};
+  if (syscall(SYS_setgroups, 0, nullptr) != 0 || setns(users.get(), CLONE_NEWUSER) != 0 ||
+      syscall(SYS_setresgid, gid, gid, gid) != 0 || syscall(SYS_setresuid, uid, uid, uid) != 0 ||
+      syscall(SYS_capget, &header, sets.data()) != 0)
+    return ErrnoError("cannot become the workload's user");
+  for (__user_cap_data_struct& set : sets) set.inheritable = set.permitted;
+  RETURN_IF_ERROR(Check(syscall(SYS_capset, &header, sets.data()), "cannot keep capabilities"));
+  for (int capability = 0; prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) == 0;)
+    ++capability;
+  return Check(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot follow the supervisor");
+}
+
+absl::StatusOr<Fd> ConnectTo(const Fd& listener) {
+  sockaddr_un address{};
+  socklen_t size = sizeof(address);
+  ASSIGN_OR_RETURN(Fd client,
+                   Own(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  if (getsockname(listener.get(), generic, &size) != 0 || connect(client.get(), generic, size) != 0)
+    return ErrnoError("cannot reach a share's server");
+  return client;
+}
+
+}  // namespace
+
+View SystemOnly(const View& view) {
+  return {.anchors = view.anchors,
+          .uid = view.uid,
+          .gid = view.gid,
+          .user = view.user,
+          .hostname = view.hostname,
+          .init = view.init};
+}
+
+std::optional<std::string> FindShareServer() {
+  constexpr const char* kPath = "/usr/lib/qemu/virtiofsd";
+  return access(kPath, X_OK) == 0 ? std::optional<std::string>(kPath) : std::nullopt;
+}
+
+absl::StatusOr<Fd> ListenIn(const std::string& folder, const std::string& name) {
+  ASSIGN_OR_RETURN(const Fd place, Open(folder, O_PATH));
+  return ListenAt(absl::StrCat(PathOfFd(place.get()), "/", name), SOCK_STREAM);
+}
+
+absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const View& view, bool changes,
+                                                const std::string& scratch,
+                                                const TierRequest& request) {
+  ASSIGN_OR_RETURN(const Fd place, Open(scratch, O_PATH));
+  const std::string name = PathOfFd(place.get()) + "/share";
+  ASSIGN_OR_RETURN(const Fd listener, ListenAt(name, SOCK_STREAM));
+  ASSIGN_OR_RETURN(Fd client, ConnectTo(listener));
+  unlink(name.c_str());
+  const uid_t uid = request.view.inner_root ? kInnerRootId : view.uid;
+  const gid_t gid = request.view.inner_root ? kInnerRootId : view.gid;
+  ASSIGN_OR_RETURN(const Fd users, MakeUserNamespace(absl::StrCat(uid, " ", view.uid, " 1"),
+                                                     absl::StrCat(gid, " ", view.gid, " 1")));
+  ASSIGN_OR_RETURN(
+      const pid_t server,
+      SpawnInCgroup(
+          CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, request, [&]() -> absl::Status {
+            ASSIGN_OR_RETURN(const std::string outer,
+                             BuildJailedRoot(view, request.cgroup, request.stage));
+            // The workload's user may be unable to reach the state folder.
+            if (mount(outer.c_str(), "/tmp", nullptr, MS_BIND | MS_REC, nullptr) != 0 ||
+                mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0 ||
+                chdir("/") != 0)
+              return ErrnoError("cannot prepare a share");
+            // It holds a descriptor for each file that the guest knows.
+            rlimit files{};
+            getrlimit(RLIMIT_NOFILE, &files);
+            files.rlim_cur = files.rlim_max;
+            setrlimit(RLIMIT_NOFILE, &files);
+            RETURN_IF_ERROR(BecomeOnlyUser(users, uid, gid));
+            if (request.view.maps_owner) RETURN_IF_ERROR(ForbidSetIdFiles());
+            return ExecWith(request, {listener.get()}, FindShareServer().value_or(""),
+                            {"virtiofsd", "--fd=3", "-o",
+                             absl::StrCat("source=/tmp,sandbox=namespace,log_level=err,cache=",
+                                          changes ? "auto" : "always")});
+          }));
+  return std::pair(server, std::move(client));
+}
+
+}  // namespace picket

@@ -1,0 +1,331 @@
+// The microvm tier: the process tier and the sensor, inside a guest.
+#include <absl/strings/match.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/child.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/egress_rules.h"
+#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/tiers/escape_rules.h"
+#include "sandbox-launcher/tiers/microvm/brief.h"
+#include "sandbox-launcher/tiers/microvm/disks.h"
+#include "sandbox-launcher/tiers/microvm/guest_kernel.h"
+#include "sandbox-launcher/tiers/microvm/guest_witness.h"
+#include "sandbox-launcher/tiers/microvm/initramfs.h"
+#include "sandbox-launcher/tiers/microvm/jail.h"
+#include "sandbox-launcher/tiers/microvm/machine.h"
+#include "sandbox-launcher/tiers/microvm/tunnel.h"
+#include "sandbox-launcher/tiers/microvm/write_back.h"
+#include "sandbox-launcher/tiers/spawn.h"
+
+namespace picket {
+
+namespace {
+
+constexpr absl::Duration kBootPatience = absl::Minutes(2);
+constexpr int64_t kGuestOwnMib = 256;
+constexpr int64_t kMonitorMib = 384;
+constexpr size_t kMaxDisks = 12;
+constexpr int64_t kDefaultDiskRoom = int64_t{16} << 30;
+
+bool HasFirecracker() { return FindSystemProgram("firecracker") && FindSystemProgram("jailer"); }
+
+// The answer is kept until the host's next boot.
+bool HasKvm(const std::string& machines, const std::string& kernel, Reporter& reporter) {
+  if (!Open("/dev/kvm", O_RDWR).ok()) return false;
+  if (!FindSystemProgram(kQemu)) return true;
+  const std::string boot = ReadFile("/proc/sys/kernel/random/boot_id").value_or("");
+  std::string note = ReadFile(machines + "/kvm").value_or("");
+  if (!absl::StartsWith(note, boot)) {
+    reporter.Tell("trying whether a guest boots with KVM");
+    note = boot + (BootsWithKvm(kernel + "/vmlinux") ? "works\n" : "fails\n");
+    ReplaceFile(machines + "/kvm", note, 0644).IgnoreError();
+  }
+  return absl::EndsWith(note, "works\n");
+}
+
+// A run's files have names only until its monitor has opened them. While they do, it is locked.
+class RunFolder {
+ public:
+  RunFolder() = default;
+  RunFolder(const RunFolder&) = delete;
+  ~RunFolder() { Remove(); }
+
+  // Removes those of runs that were killed. The caller holds the lock on `machines`.
+  absl::Status Create(const std::string& machines) {
+    std::error_code ignored;
+    for (const std::string& name : ListFolder(machines)) {
+      const absl::StatusOr<Fd> other = Open(absl::StrCat(machines, "/", name), O_RDONLY);
+      if (absl::StartsWith(name, "run-") && other.ok() &&
+          flock(other->get(), LOCK_EX | LOCK_NB) == 0)
+        std::filesystem::remove_all(absl::StrCat(machines, "/", name), ignored);
+    }
+    std::string path = machines + "/run-XXXXXX";
+    if (mkdtemp(path.data()) == nullptr) return ErrnoError("cannot make a folder in ", machines);
+    path_ = path;
+    ASSIGN_OR_RETURN(lock_, Open(path_, O_RDONLY));
+    std::filesystem::create_directories(ParentOf(path_ + kJailerFolder), ignored);
+    RETURN_IF_ERROR(MakeFolder(path_ + kJailerFolder, 0755));
+    return Check(flock(lock_.get(), LOCK_EX), "cannot lock ", path_);
+  }
+
+  void Remove() {
+    std::error_code ignored;
+    if (!path_.empty()) std::filesystem::remove_all(std::exchange(path_, {}), ignored);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+  Fd lock_;
+};
+
+class MicrovmTier : public Tier {
+ public:
+  absl::Status Adapt(Policy& policy) const override {
+    policy.hooks = HookSet::kLsm;
+    struct sysinfo host{};
+    sysinfo(&host);
+    // A guest pays for all of its memory at the start, and fills it with its cache.
+    if (!policy.limits.memory)
+      policy.limits.memory = std::min<int64_t>(host.totalram * host.mem_unit / 2, int64_t{2} << 30);
+    // Root's own mounts, namespaces and accounts are what it is there for.
+    const std::set<std::string> of_root = {"escape-mount", "escape-namespace",
+                                           "user-namespace-probe", "escape-join-namespace",
+                                           "host-credential-files"};
+    std::erase_if(policy.rules, [&](const Rule& rule) {
+      return policy.root && rule.built_in && !rule.of_node && of_root.contains(rule.id);
+    });
+    // A share's server reopens files by their descriptors' numbers, which is all that a failed call
+    // shows. The last two are what libc reads of itself.
+    AddEscapeRules({.files = {absl::StrCat(kJail, "/**"), "/{1,2,3,4,5,6,7,8,9}*",
+                              "/sys/devices/system/cpu/*", "/proc/sys/vm/overcommit_memory"}},
+                   policy);
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckAvailable(const Caller& /*caller*/) const override {
+    if ((FindSystemProgram(kQemu) || HasFirecracker()) && FindSystemProgram("depmod"))
+      return absl::OkStatus();
+    return Error(
+        "the microvm tier needs QEMU and kmod; install them (scripts/install-packages tiers, or "
+        "apt-get install qemu-system-x86 kmod)");
+  }
+
+  absl::Status Prepare(const TierPlan& plan) override {
+    policy_ = &plan.policy;
+    image_ = plan.image;
+    const std::string machines = plan.caller.state.machines();
+    RETURN_IF_ERROR(MakeFolder(machines, 0700));
+    ASSIGN_OR_RETURN(const Fd lock, Open(machines, O_RDONLY));
+    RETURN_IF_ERROR(Check(flock(lock.get(), LOCK_EX), "cannot lock ", machines));
+    ASSIGN_OR_RETURN(const std::string kernel, ObtainGuestKernel(machines, plan.reporter));
+    ASSIGN_OR_RETURN(release_, ReadFile(kernel + "/release"));
+    machine_.emulated = !HasKvm(machines, kernel, plan.reporter);
+    RETURN_IF_ERROR(ChooseMonitor(plan));
+    RETURN_IF_ERROR(run_folder_.Create(machines));
+    machine_.folder = run_folder_.path() + kJailerFolder;
+    const Limits& limits = plan.policy.limits;
+    machine_.memory_mib = (limits.memory.value_or(0) >> 20) / 32 * 34 + kGuestOwnMib;
+    machine_.cpus =
+        std::min({static_cast<int>(std::ceil(limits.cpus.value_or(32))), get_nprocs(), 32});
+    ASSIGN_OR_RETURN(const std::string initramfs, ObtainInitramfs(kernel, firecracker_));
+    RETURN_IF_ERROR(AddFile(kernel + "/vmlinux", kKernelFile));
+    return AddFile(initramfs, kInitramfsFile);
+  }
+
+  Json Describe() const override {
+    return {{"runtime",
+             {{"name", firecracker_ ? "firecracker" : "qemu"},
+              {"emulated", machine_.emulated},
+              {"kernel", release_},
+              {"files", on_disks_ ? "disks" : "shared"}}}};
+  }
+
+  std::vector<Rule> SensorRules(const Policy& policy) const override {
+    return RuntimeRules(policy);
+  }
+
+  // The guest holds the workload to its own.
+  Limits HostLimits(const Limits& limits) const override {
+    Limits host = limits;
+    host.memory = (machine_.memory_mib + kMonitorMib) << 20;
+    host.pids = 512;
+    return host;
+  }
+
+  absl::Status StartInit(const TierRequest& request) override {
+    request_.emplace(request);
+    if (image_) RETURN_IF_ERROR(AddImage(request));
+    RETURN_IF_ERROR(on_disks_ ? AddMountDisks(request) : AddShare(kMountsVolume, request));
+    if (!image_) RETURN_IF_ERROR(AddShare(kSystemVolume, request));
+    ASSIGN_OR_RETURN(const Fd listener, ListenIn(machine_.folder, kChannelFile));
+    RETURN_IF_ERROR(GiveToMonitor(kChannelFile));
+    ASSIGN_OR_RETURN(
+        init_, firecracker_ ? StartFirecracker(machine_, request) : StartQemu(machine_, request));
+    children_.push_back(init_);
+    machine_.shares.clear();
+    // A guest that a rule has ended is not trusted for long, but disks take time to be written.
+    GuestWitness::Parts parts{.init = Fd(fcntl(request.control, F_DUPFD_CLOEXEC, 0)),
+                              .host_ports = policy_->host_ports,
+                              .last_words = absl::Seconds(on_disks_ ? 60 : 10)};
+    ASSIGN_OR_RETURN(network_, NetworkNamespace::Create());
+    ASSIGN_OR_RETURN(parts.tunnel, OpenTunnel(network_, TunnelEnd::kHost));
+    RETURN_IF_ERROR(AwaitInput(listener.get(), init_, kBootPatience));
+    ASSIGN_OR_RETURN(parts.channel,
+                     Own(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
+                         "cannot hear the guest"));
+    ASSIGN_OR_RETURN(witness_, GuestWitness::Create(std::move(parts)));
+    const absl::Status briefed =
+        witness_->Brief(PackBrief(request.view, policy_->limits, on_disks_), kBootPatience);
+    run_folder_.Remove();
+    WriteAll(request.errors, briefed.message()).IgnoreError();
+    return briefed;
+  }
+
+  absl::Status Locate(pid_t /*init*/, const Cgroup& cgroup) override {
+    return cgroup.CheckMember(init_);
+  }
+  absl::StatusOr<Fd> OpenRoot() const override { return Fd(); }
+  Witness* witness() override { return witness_.get(); }
+
+  absl::Status Finish(Json& end) override {
+    for (const pid_t child : children_) waitpid(child, nullptr, WNOHANG);
+    end["resources"]["sensor_load_ns"] = absl::ToInt64Nanoseconds(witness_->sensor_load_time());
+    absl::Status first;
+    for (const auto& [path, back] : write_backs_) {
+      absl::Status written = ReplayJournal(back.disk(), *request_);
+      if (written.ok()) written = back.Run(request_->view);
+      if (!written.ok())
+        first.Update(
+            Error("cannot write the guest's changes back to ", path, ": ", written.message()));
+    }
+    return first;
+  }
+
+ private:
+  absl::Status ChooseMonitor(const TierPlan& plan) {
+    if (machine_.emulated && !plan.policy.allows_emulation)
+      return Error(
+          "no guest boots with KVM on this host; enable virtualisation, or pass --allow-emulation, "
+          "which is slow and no security boundary (after a fix, delete ",
+          plan.caller.state.machines(), "/kvm)");
+    if (machine_.emulated)
+      plan.reporter.Tell("warning: this microVM is emulated, which is no security boundary");
+    firecracker_ = HasFirecracker() && image_ && !machine_.emulated;
+    on_disks_ = firecracker_ || plan.policy.disks;
+    if (!firecracker_ && !FindSystemProgram(kQemu))
+      return Error(
+          "Firecracker needs KVM and --image; otherwise install QEMU (apt-get install "
+          "qemu-system-x86)");
+    if (!FindShareServer() && !(on_disks_ && image_))
+      return Error(
+          "sharing folders with a guest needs QEMU's virtiofsd (apt-get install "
+          "qemu-system-common); or pass --image and --disks");
+    return absl::OkStatus();
+  }
+
+  absl::Status AddFile(const std::string& source, const std::string& name) const {
+    return Check(link(source.c_str(), absl::StrCat(machine_.folder, "/", name).c_str()),
+                 "cannot give the guest ", source);
+  }
+
+  absl::Status GiveToMonitor(const std::string& name) const {
+    return Check(chown(absl::StrCat(machine_.folder, "/", name).c_str(), kMonitorId, kMonitorId),
+                 "cannot hand over ", name);
+  }
+
+  absl::Status AddShare(const std::string& name, const TierRequest& request) {
+    View view = SystemOnly(request.view);
+    const bool of_mounts = name == kMountsVolume;
+    for (const ViewMount& mount : request.view.mounts) {
+      if (of_mounts && mount.type != ViewMount::Type::kPrivate)
+        view.mounts.push_back({mount.type, mount.path, mount.writable,
+                               Fd(fcntl(mount.tree.get(), F_DUPFD_CLOEXEC, 0))});
+    }
+    ASSIGN_OR_RETURN(auto server, StartShare(view, of_mounts, run_folder_.path(), request));
+    children_.push_back(server.first);
+    machine_.shares.emplace_back(name, std::move(server.second));
+    return absl::OkStatus();
+  }
+
+  // Kept beside an unpacked image. A root folder may change, and is copied for each run.
+  absl::Status AddImage(const TierRequest& request) {
+    const std::string file = absl::StrCat(machine_.folder, "/", kSystemVolume);
+    const std::string kept = image_->id.empty() ? "" : image_->root + ".ext4";
+    machine_.disks.push_back({kSystemVolume});
+    if (access(kept.c_str(), F_OK) == 0) return AddFile(kept, kSystemVolume);
+    ASSIGN_OR_RETURN(const Fd tree,
+                     CloneHostTree(RealPath(image_->root).value_or(""), false, false));
+    RETURN_IF_ERROR(
+        MakeDisk({.tree = tree, .label = kSystemVolume, .file = file, .as_root = true}, request));
+    ASSIGN_OR_RETURN(const Fd made, Open(file, O_RDONLY));
+    RETURN_IF_ERROR(Check(fchmod(made.get(), 0644), "cannot share the image's disk"));
+    // Another run may have got there first.
+    if (!kept.empty() && fsync(made.get()) == 0) std::ignore = link(file.c_str(), kept.c_str());
+    return absl::OkStatus();
+  }
+
+  absl::Status AddMountDisks(const TierRequest& request) {
+    const std::vector<ViewMount>& mounts = request.view.mounts;
+    for (size_t i = 0; i < mounts.size(); ++i) {
+      const ViewMount& mount = mounts[i];
+      if (mount.type == ViewMount::Type::kHidden)
+        return Error("a guest's disk would hold Picket's state folder, ", mount.path);
+      if (mount.type != ViewMount::Type::kHost) continue;
+      if (!std::filesystem::is_directory(PathOfFd(mount.tree.get())))
+        return Error("only a folder can become a guest's disk, so not ", mount.path);
+      if (machine_.disks.size() >= kMaxDisks)
+        return Error("a guest may have at most ", kMaxDisks, " disks");
+      const std::string name = VolumeOfMount(i);
+      const std::string file = absl::StrCat(machine_.folder, "/", name);
+      const int64_t room =
+          mount.writable ? 2 * policy_->limits.disk.value_or(kDefaultDiskRoom / 2) + (1 << 20) : 0;
+      if (const absl::Status made = MakeDisk({mount.tree, name, file, room}, request); !made.ok())
+        return Error("cannot copy ", mount.path, " to a disk: ", made.message());
+      machine_.disks.push_back({name, mount.writable});
+      RETURN_IF_ERROR(GiveToMonitor(name));
+      if (!mount.writable) continue;
+      ASSIGN_OR_RETURN(WriteBack back,
+                       WriteBack::Prepare(file, Fd(fcntl(mount.tree.get(), F_DUPFD_CLOEXEC, 0))));
+      write_backs_.emplace(mount.path, std::move(back));
+    }
+    return absl::OkStatus();
+  }
+
+  const Policy* policy_ = nullptr;
+  std::optional<Image> image_;
+  std::optional<TierRequest> request_;
+  std::string release_;
+  bool firecracker_ = false;
+  bool on_disks_ = false;
+  RunFolder run_folder_;
+  Machine machine_;
+  std::vector<pid_t> children_;
+  std::map<std::string, WriteBack> write_backs_;
+  std::unique_ptr<GuestWitness> witness_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tier> MakeMicrovmTier() { return std::make_unique<MicrovmTier>(); }
+
+}  // namespace picket
