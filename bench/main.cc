@@ -54,6 +54,11 @@ std::vector<Job> Jobs() {
         "--overlay2=none", "--directfs=false", "run", "--bundle=../gvisor", "picket-bench"},
        InSandbox("gvisor", {"true"}),
        21},
+      {"start, microvm tier, against a bare boot",
+       {"./boot"},
+       {PICKET_PROGRAM, "run", "--quiet", "--tier", "microvm", "--allow-emulation", "--result",
+        "../microvm.json", "--", "true"},
+       5},
       script("C++ build", "make -s -B -C project", 9),
       script("grep -r over 10,000 files", kGrep, 15),
       {"grep -r in the gvisor tier",
@@ -107,6 +112,12 @@ absl::Status RunAll(const Report& report, const std::string& only) {
     if (!wanted(job.name)) continue;
     ASSIGN_OR_RETURN(const Json row, Compare(job));
     report.Times(row);
+  }
+  if (const absl::StatusOr<std::string> last = ReadFile("../microvm.json"); last.ok()) {
+    const double load =
+        static_cast<double>(NumberOf(Json::parse(*last)["resources"], "sensor_load_ns")) / 1e6;
+    report.Print({{"job", "of the last microvm start, the sensor's load"}, {"ms", load}},
+                 absl::StrFormat("%.0f ms", load));
   }
   if (const std::string name = "network, gateway with 1,000 connections"; wanted(name))
     RETURN_IF_ERROR(report.Memory(name, GatewayMegabytes(ThroughGateway("hold"))));

@@ -90,8 +90,8 @@ std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const View& view) {
                               ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n")},
       {"group", absl::StrCat("root:x:0:\n", view.user, ":x:", view.gid, ":\nnogroup:x:65534:\n")},
       {"hostname", view.hostname + "\n"},
-      {"hosts",
-       absl::StrCat("127.0.0.1 localhost ", view.hostname, "\n::1 localhost ip6-localhost\n")},
+      {"hosts", absl::StrCat("127.0.0.1 localhost ", view.hostname,
+                             view.is_guest ? "\n::1" : "\n::1 localhost", " ip6-localhost\n")},
       {"host.conf", "multi on\n"},
       // A dot in the host's name would make a domain to search. `search .` stops that, but has libc
       // ask twice for a name that is refused.

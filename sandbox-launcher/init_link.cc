@@ -29,7 +29,8 @@ absl::Status InitLink::ExplainFailure(absl::string_view otherwise) const {
   lseek(errors_.get(), 0, SEEK_SET);
   std::string text = ReadAll(errors_.get(), "the runtime's errors", 1 << 16).value_or("");
   absl::RemoveExtraAsciiWhitespace(&text);
-  return Error("cannot build the sandbox: ", text.empty() ? otherwise : text.substr(0, 2000));
+  return Error("cannot build the sandbox: ",
+               text.empty() ? otherwise : text.substr(std::max<size_t>(text.size(), 2000) - 2000));
 }
 
 std::optional<InitLink::Report> InitLink::Receive() {

@@ -73,6 +73,8 @@ struct View {
   std::string image;
   // The workload is root in a user namespace, and may change its copy of the image.
   bool inner_root = false;
+  // A published port reaches only IPv4 there, so servers on `localhost` should choose that.
+  bool is_guest = false;
   std::vector<Device> devices;  // beyond the usual
   // The workload's files belong to someone else on the host.
   bool maps_owner = false;

@@ -17,12 +17,14 @@ endfunction()
 picket_test(unit-tests
   unit/cgroup_layout_test.cc unit/egress_test.cc unit/evaluator_test.cc unit/gateway_record_test.cc
   unit/load_test.cc unit/matcher_property_test.cc unit/policy_errors_test.cc unit/text_test.cc
-  unit/trail_test.cc)
+  unit/trail_test.cc unit/firecracker_test.cc)
 add_test(NAME unit COMMAND unit-tests)
 
 add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}
-  ../sandbox-launcher/tiers/gvisor/trace.cc ../sandbox-launcher/tiers/gvisor/trace_events.cc)
-target_link_libraries(parsers-fuzzer PRIVATE policy openssl Boost::headers)
+  ../sandbox-launcher/tiers/gvisor/trace.cc ../sandbox-launcher/tiers/gvisor/trace_events.cc
+  ../sandbox-launcher/tiers/microvm/frames.cc ../sandbox-launcher/tiers/microvm/report.cc
+  ../agent/event_fields.cc ../agent/owned_event.cc)
+target_link_libraries(parsers-fuzzer PRIVATE audit openssl Boost::headers)
 set(fuzzing -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(parsers-fuzzer PRIVATE -O1 -gline-tables-only ${fuzzing})
 target_link_options(parsers-fuzzer PRIVATE ${fuzzing})
@@ -38,14 +40,24 @@ picket_test(e2e-tests
   e2e/http_test.cc e2e/isolation_test.cc e2e/limits_test.cc e2e/live_network_test.cc
   e2e/node_policy_test.cc e2e/responses_test.cc e2e/socket_and_syscall_rules_test.cc
   e2e/stdio_test.cc e2e/succession_test.cc e2e/gvisor_test.cc e2e/images_test.cc e2e/tiers_test.cc
-  e2e/wasm_test.cc)
+  e2e/wasm_test.cc e2e/hostile_guest_test.cc e2e/microvm_test.cc)
 add_dependencies(e2e-tests picket probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"
   TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
-add_test(NAME e2e COMMAND e2e-tests)
+add_test(NAME e2e COMMAND e2e-tests --gtest_filter=-*/microvm:Microvm.*)
 
 set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
+
+# Without KVM each microVM takes ten seconds to start, so this is a choice from the suites that run on
+# every tier. `e2e-tests --gtest_filter='*/microvm'` runs them whole.
+set(on_microvm EveryTier.TheTrails EveryTier.ASecret EveryTier.OnlyTheNamed Responses.Kill
+  Responses.Freeze Terminal.TheSize Pipes.Input Limit.Memory Limit.Processes Ports.APublished
+  Endings.KillingThe Isolation.AWorkloadOfRoots)
+list(TRANSFORM on_microvm APPEND "*/microvm")
+list(JOIN on_microvm ":" on_microvm)
+add_test(NAME e2e-microvm COMMAND e2e-tests --gtest_filter=Microvm.*:${on_microvm})
+set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500)
 
 # Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so they run the
 # tests of enforcement, and one of them those of isolation and limits too, on both tiers.
@@ -57,7 +69,7 @@ set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/cont
 function(guest_test kernel hooks filter)
   add_test(NAME e2e-linux-${kernel}-${hooks}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${kernel} -- $<TARGET_FILE:e2e-tests>
-            --gtest_filter=${filter}:*/gvisor
+            --gtest_filter=${filter}:*/gvisor:*/microvm
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
     TIMEOUT 1500 ENVIRONMENT PICKET_TEST_HOOKS=${hooks})

@@ -39,7 +39,7 @@ TEST_F(Commands, ARunThatCannotStartSaysWhyOnceAndStartsNothing) {
   for (const auto& [flags, cause] : std::vector<std::pair<Words, std::string>>{
            {{"--policy", broken}, "broken.yaml:2:21: unknown key"},
            {{"--policy", "absent.yaml"}, "absent.yaml: No such file"},
-           {{"--tier", "microvm"}, "not available"},
+           {{"--root"}, "needs the microvm tier"},
            {{"--memory", "lots"}, "--memory: \"lots\" is not a size"},
            {{"--mount", "/no/such"}, "/no/such: No such file"},
            {{"--workspace", "/"}, "narrower"},

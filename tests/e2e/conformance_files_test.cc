@@ -37,7 +37,7 @@ class FileConformance : public EndToEnd, public ::testing::WithParamInterface<bo
                           ", path: '", GetParam() ? "${workspace}/top" : "**/top", "/vault/**'}}"));
   }
 
-  static bool Prevents() { return UsesLsm() || GetParam(); }
+  bool Prevents() const { return UsesLsm() || GetParam(); }
 
   // All that a change could alter.
   std::map<std::string, std::string> Vault() const {
@@ -214,7 +214,7 @@ TEST_P(FileConformance, AThreadThatChangesTheNameDuringTheCall) {
 }
 
 using ChangeRules = OnEachTier;
-ON_EACH_TIER(ChangeRules);
+ON_EACH_SENSED_TIER(ChangeRules);
 
 TEST_P(ChangeRules, OnlyWhatEveryRuleExceptsCanBeChanged) {
   workspace_.Write("out/keep/file", "kept");

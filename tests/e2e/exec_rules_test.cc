@@ -9,7 +9,7 @@ namespace picket {
 namespace {
 
 using ExecRules = OnEachTier;
-ON_EACH_TIER(ExecRules);
+ON_EACH_SENSED_TIER(ExecRules);
 
 TEST_P(ExecRules, ADeniedProgramDoesNothingAndItsCallerGoesOn) {
   UseRules(

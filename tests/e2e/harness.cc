@@ -167,13 +167,23 @@ void OnEachTier::SetUp() {
 
 void EndToEnd::UseTier(const std::string& tier) {
   tier_ = tier;
-  for (const auto& [name, runtime] :
-       {std::pair("container", "runc"), {"gvisor", "runsc"}, {"wasm", "wasmer"}})
+  for (const auto& [name, runtime] : {std::pair("container", "runc"),
+                                      {"gvisor", "runsc"},
+                                      {"microvm", "qemu-system-x86_64"},
+                                      {"wasm", "wasmer"}})
     SKIP_UNLESS(tier != name || FindSystemProgram(runtime), absl::StrCat("needs ", runtime));
+  if (tier != "microvm" || SharedFolders().state.Has("machines/kernel")) return;
+  // The guest's kernel is fetched from where the shared agent is, since a test may have no route
+  // out.
+  Execute({"nsenter", absl::StrCat("--net=/proc/", SharedFolders().agent->pid(), "/ns/net"), "env",
+           "PICKET_STATE_DIR=" + SharedFolders().state.path(), PICKET_PROGRAM, "run", "--tier",
+           "microvm", "--", "true"});
 }
 
 void EndToEnd::UseOwnState(const std::string& configuration) {
   state_ = ParentOf(files_.Write("state/agent.yaml", HooksSetting() + configuration));
+  // Spares a download of the guest's kernel.
+  if (tier_ == "microvm") Execute({"cp", "-al", SharedFolders().state.PathOf("machines"), state_});
 }
 
 pid_t EndToEnd::AgentPid() const { return AgentOf(state_); }
@@ -203,6 +213,7 @@ Words EndToEnd::RunCommand(const Words& command, const Words& flags) const {
                  "--timeout",    "3m",
                  "--result",     files_.PathOf("result.json"),
                  "--mount",      SharedFolders().tools.path()};
+  if (tier_ == "microvm") words.emplace_back("--allow-emulation");
   if (!policy_.empty()) words.insert(words.end(), {"--policy", policy_});
   words.insert(words.end(), flags_.begin(), flags_.end());
   words.insert(words.end(), flags.begin(), flags.end());

@@ -71,6 +71,8 @@ class EndToEnd : public ::testing::Test {
   // Gives this test its own agent and trails, in place of those that tests share.
   void UseOwnState(const std::string& configuration = "");
   pid_t AgentPid() const;
+  // A guest always has those hooks.
+  bool UsesLsm() const { return tier_ == "microvm" || picket::UsesLsm(); }
   // Later runs use this policy.
   void UsePolicy(const std::string& text) { policy_ = files_.Write("team.yaml", text); }
   void UseRules(const std::string& rules) { UsePolicy("rules:\n" + rules); }
@@ -111,8 +113,14 @@ class OnEachTier : public EndToEnd, public ::testing::WithParamInterface<const c
                            [](const auto& tier) { return std::string(tier.param); })
 
 // The same, for what also holds under a kernel of the workload's own.
-#define ON_EACH_LINUX_TIER(suite)                                                        \
-  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("process", "container", "gvisor"), \
+#define ON_EACH_LINUX_TIER(suite)                                                          \
+  INSTANTIATE_TEST_SUITE_P(, suite,                                                        \
+                           ::testing::Values("process", "container", "gvisor", "microvm"), \
+                           [](const auto& tier) { return std::string(tier.param); })
+
+// The same, for what holds wherever Picket's sensor sees the workload.
+#define ON_EACH_SENSED_TIER(suite)                                                        \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("process", "container", "microvm"), \
                            [](const auto& tier) { return std::string(tier.param); })
 
 // A script's wait for the test to make a file.

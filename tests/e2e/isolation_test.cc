@@ -52,7 +52,8 @@ TEST_P(Isolation, HomeAndTemporaryFoldersArePrivateAndWritable) {
 }
 
 TEST_P(Isolation, OnlyLoopbackExistsAndItWorks) {
-  EXPECT_EQ(Run("probe tcp 127.0.0.1 8080; probe tcp ::1 8080; tail -n +2 /proc/net/route; getent "
+  EXPECT_EQ(Run("probe tcp 127.0.0.1 8080; probe tcp ::1 8080; tail -n +2 /proc/net/route | grep "
+                "-v '7F.00000000'; getent "
                 "hosts localhost >/dev/null && echo named")
                 .out,
             "arrived\nok\narrived\nok\nnamed\n");

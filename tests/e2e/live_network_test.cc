@@ -20,7 +20,8 @@ using Ports = NetworkedOnEachTier;
 ON_EACH_LINUX_TIER(Ports);
 
 TEST_P(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone) {
-  const auto running = Start("client serve 127.0.0.1 3000 & client serve ::1 3001",
+  const auto running = Start(absl::StrCat("client serve 127.0.0.1 3000 & client serve ",
+                                          tier_ == "microvm" ? "localhost" : "::1", " 3001"),
                              {"--publish", "3000", "--publish", "4001:3001"});
   ASSERT_TRUE(running->Prints("listening\nlistening"));
   EXPECT_EQ(Execute({"curl", "-s", "localhost:3000", "localhost:4001", "203.0.113.10:3000"}).out,

@@ -11,7 +11,7 @@ namespace picket {
 namespace {
 
 using Responses = OnEachTier;
-ON_EACH_TIER(Responses);
+ON_EACH_SENSED_TIER(Responses);
 using Endings = OnEachTier;
 ON_EACH_LINUX_TIER(Endings);
 

@@ -10,7 +10,7 @@ namespace picket {
 namespace {
 
 using ConnectRules = OnEachTier;
-ON_EACH_TIER(ConnectRules);
+ON_EACH_SENSED_TIER(ConnectRules);
 
 TEST_P(ConnectRules, ADeniedDestinationIsNeverReached) {
   UseRules(
@@ -46,6 +46,8 @@ TEST_P(ConnectRules, ARuntimesSocketHearsNothingEvenThroughALink) {
 
   const Outcome run = Run("ln -sf docker.sock alias; probe unix alias");
   EXPECT_EQ(heard(), UsesLsm() ? "no one" : "");
+  // To a guest, the file of a socket of the host's leads nowhere.
+  if (tier_ == "microvm") return;
   EXPECT_EQ(run.status, 137);
   EXPECT_EQ(run.Hit("escape-runtime-socket")["path"], workspace_.PathOf("docker.sock"));
 
@@ -55,7 +57,7 @@ TEST_P(ConnectRules, ARuntimesSocketHearsNothingEvenThroughALink) {
 }
 
 using SyscallRules = OnEachTier;
-ON_EACH_TIER(SyscallRules);
+ON_EACH_SENSED_TIER(SyscallRules);
 
 TEST_P(SyscallRules, ACallDeniedByNameOrFlagFails) {
   UseRules(

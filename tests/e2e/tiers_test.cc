@@ -105,7 +105,7 @@ TEST_F(Threats, NoWeakerTierStandsIn) {
   UsePolicy("sandbox: {threat: high}");
   for (const auto& [flags, error] :
        {std::pair(Words{"--policy", policy_, "--tier", "process"}, "needs the gvisor tier"),
-        {{"--threat", "critical"}, "not available"}}) {
+        {{"--threat", "critical", "--allow", "ok.test"}, "allows no egress"}}) {
     const Outcome run = RunWith(flags);
     EXPECT_EQ(run.status, 125);
     EXPECT_THAT(run.err, HasSubstr(error));

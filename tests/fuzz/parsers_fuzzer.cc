@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/event_fields.h"
 #include "gateway/client_hello.h"
 #include "gateway/dns_message.h"
 #include "gateway/http_reader.h"
@@ -20,6 +21,7 @@
 #include "gateway/secrets.h"
 #include "gateway/sniff.h"
 #include "sandbox-launcher/tiers/gvisor/trace_events.h"
+#include "sandbox-launcher/tiers/microvm/report.h"
 
 namespace picket {
 namespace {
@@ -115,12 +117,32 @@ void FuzzTrace(absl::string_view bytes) {
   Require(ExecEvent(*message, nullptr, Fd(), absl::UnixEpoch()).kind == PK_EXEC);
 }
 
+// Whatever a guest says, no span or rule of its events is out of range.
+void FuzzGuest(absl::string_view bytes) {
+  constexpr ReportBounds kBounds{3, 5, 2};
+  while (const auto frame = TakeFrame(bytes, kMaxGuestFrameBytes).value_or(std::nullopt)) {
+    const absl::StatusOr<GuestReport> report =
+        GuestReport::Parse(frame->first, frame->second, kBounds);
+    if (!report.ok()) continue;
+    Require(report->stream < kStreams);
+    for (const OwnedEvent& event : report->events) {
+      const std::string packed = event.Bytes();
+      const EventView view(*reinterpret_cast<const pk_event*>(packed.data()));
+      Fields fields;
+      AddActionFields(view, fields);
+      AddOutcomeFields(view, false, fields);
+      Require(Json::accept(absl::StrCat("{", fields.text().substr(1), "}")));
+      for (const uint16_t rule : event.rules) Require(rule < kBounds.rules_in_force);
+    }
+  }
+}
+
 void (*chosen)(absl::string_view) = nullptr;
 
 void Choose(std::span<char*> arguments) {
   const std::map<absl::string_view, decltype(chosen)> parsers = {
-      {"dns", FuzzDns}, {"http", FuzzHttp}, {"secrets", FuzzSecrets}, {"sniff", FuzzSniff},
-      {"syn", FuzzSyn}, {"tls", FuzzTls},   {"trace", FuzzTrace}};
+      {"dns", FuzzDns},     {"guest", FuzzGuest}, {"http", FuzzHttp}, {"secrets", FuzzSecrets},
+      {"sniff", FuzzSniff}, {"syn", FuzzSyn},     {"tls", FuzzTls},   {"trace", FuzzTrace}};
   for (absl::string_view argument : arguments) {
     if (absl::ConsumePrefix(&argument, "--parser=")) chosen = parsers.at(argument);
   }

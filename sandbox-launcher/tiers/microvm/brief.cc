@@ -37,6 +37,7 @@ Brief UnpackBrief(const Json& order) {
                        .user = order["user"],
                        .hostname = order["hostname"],
                        .inner_root = order["root"],
+                       .is_guest = true,
                        .added_authorities = order["added_authorities"],
                        .all_authorities = order["all_authorities"]},
               .limits = {.memory = NumberOf(order, "memory"), .pids = NumberOf(order, "pids")},

@@ -31,7 +31,7 @@ enum class Frame : uint32_t {
   kKill,    // a rule
   kFreeze,  // a rule
   kLimit,   // an index in kGuestLimits
-  kBye,
+  kBye,     // how many bytes of its input the workload left unread
   // Either way.
   kPacket,
   kInit,  // an InitMessage

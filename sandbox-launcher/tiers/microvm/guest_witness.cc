@@ -63,7 +63,10 @@ absl::Status GuestWitness::Brief(const Json& brief, absl::Duration patience) {
     Await(ready_, patience);
   }
   if (!link_.status().ok()) return Error("the guest did not start: ", link_.status().message());
-  if (!ready_) return Error("the guest did not start within ", absl::FormatDuration(patience));
+  if (!ready_)
+    return Error(
+        said_hello_ ? "the guest built no sandbox within " : "the guest did not boot within ",
+        absl::FormatDuration(patience));
   return WriteAll(parts_.init.get(), RawBytes(InitMessage{InitMessage::kReady}));
 }
 
@@ -159,6 +162,7 @@ absl::Status GuestWitness::OnReport(Frame type, GuestReport& report) {
       break;
     case Frame::kBye:
       said_bye_ = true;
+      unread_input_ = report.number;
       break;
     default:
       return Error("it spoke out of turn");
@@ -302,6 +306,8 @@ void GuestWitness::Finish() {
   Docket& docket = responder_->docket();
   if (!said_bye_)
     docket.AddGap(std::nullopt, "the guest ended before it could report its last events");
+  // A script that reads its own lines from this file goes on where the workload stopped.
+  lseek(STDIN_FILENO, -static_cast<off_t>(streams_.Unused(kStdinStream, unread_input_)), SEEK_CUR);
   if (const absl::Status handed = streams_.HandOver(); !handed.ok()) Say(handed.message());
   docket.Flush();
 }

@@ -67,6 +67,7 @@ class GuestWitness : public Witness {
   std::map<uint32_t, pk_ticket> tickets_;  // by slot
   absl::Duration sensor_load_time_;
   uint64_t lost_ = 0;
+  uint64_t unread_input_ = 0;
   uint64_t shared_marks_ = 0;
   int silent_seconds_ = 0;
   bool said_hello_ = false;

@@ -34,7 +34,7 @@ struct Machine {
 };
 
 inline constexpr const char* kBootArguments =
-    "console=ttyS0 loglevel=1 panic=-1 reboot=t rdinit=/init cryptomgr.notests "
+    "console=ttyS0 loglevel=1 oops=panic panic=-1 reboot=t rdinit=/init cryptomgr.notests "
     "LD_LIBRARY_PATH=/lib";
 
 // QEMU's `microvm`.

@@ -228,8 +228,6 @@ class MicrovmTier : public Tier {
           "no guest boots with KVM on this host; enable virtualisation, or pass --allow-emulation, "
           "which is slow and no security boundary (after a fix, delete ",
           plan.caller.state.machines(), "/kvm)");
-    if (machine_.emulated)
-      plan.reporter.Tell("warning: this microVM is emulated, which is no security boundary");
     firecracker_ = HasFirecracker() && image_ && !machine_.emulated;
     on_disks_ = firecracker_ || plan.policy.disks;
     if (!firecracker_ && !FindSystemProgram(kQemu))

@@ -70,9 +70,11 @@ bool BootsWithKvm(const std::string& kernel) {
 std::vector<std::string> QemuCommand(const Machine& machine, const std::string& folder) {
   std::string boot = kBootArguments;
   // Emulation is no boundary, so nothing is lost with the processor's mitigations.
-  if (machine.emulated)
-    absl::StrAppend(
-        &boot, " mitigations=off no_timer_check tsc=reliable tsc_early_khz=", MeasureCycleKhz());
+  if (machine.emulated) {
+    const int64_t khz = MeasureCycleKhz();
+    absl::StrAppend(&boot, " mitigations=off no_timer_check tsc=reliable tsc_early_khz=", khz,
+                    " lpj=", 4 * khz);
+  }
   std::vector<std::string> command = QemuBasics(machine.emulated);
   // The shares' servers read and write the guest's memory, which must therefore be shared.
   command.insert(

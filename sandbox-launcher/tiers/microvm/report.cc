@@ -35,12 +35,12 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
   report.bytes = body;
   switch (type) {
     case Frame::kHello:
-    case Frame::kBye:
       return body.empty();
     case Frame::kFailed:
       return body.size() <= 4096;
     case Frame::kReady:
     case Frame::kPulse:
+    case Frame::kBye:
       return is_number && report.number <= INT64_MAX / 2;
     case Frame::kMarks:
       return is_number && AreMarks(report.number, bounds);

@@ -63,6 +63,7 @@ bool Streams::Read(uint8_t stream) {
   const size_t size = std::max<ssize_t>(count, 0);
   link_.Send(Frame::kData, OfStream(stream, {buffer.data(), size}));
   source.in_flight += size;
+  source.sent += size;
   if (size == 0) Close(source.fd);
   if (source.in_flight >= kWindowBytes) WatchSource(stream);
   return size > 0;

@@ -3,6 +3,7 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_TIERS_MICROVM_STREAMS_H_
 #define PICKET_SANDBOX_LAUNCHER_TIERS_MICROVM_STREAMS_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -26,6 +27,11 @@ class Streams {
   absl::Status OnData(uint8_t stream, absl::string_view bytes);
   void OnRoom(uint8_t stream, uint64_t bytes);
 
+  // How much of a source was never used, if the other side passed on `unread` bytes in vain.
+  uint64_t Unused(uint8_t stream, uint64_t unread) const {
+    return std::min(sources_[stream].sent, sources_[stream].in_flight + unread);
+  }
+
   // Once the workload is gone: sends what it left in the sources, whatever their windows.
   void FlushSources();
   // Leaves what the sinks have not taken to threads of their own, and closes all else.
@@ -35,6 +41,7 @@ class Streams {
   struct Source {
     Fd fd;
     size_t in_flight = 0;
+    uint64_t sent = 0;
   };
   struct Sink {
     Fd fd;

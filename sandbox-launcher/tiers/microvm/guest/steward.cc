@@ -169,6 +169,7 @@ class Steward {
     fchmod(ends[0], stream == kStdinStream ? 0644 : 0622);
     if (stream == kStdinStream) {
       streams_.AddSink(stream, Fd(ends[1]));
+      input_ = Fd(fcntl(ends[0], F_DUPFD_CLOEXEC, 0));
       return Fd(ends[0]);
     }
     streams_.AddSource(stream, Fd(ends[0]));
@@ -352,7 +353,9 @@ class Steward {
           })
           .IgnoreError();
     if (unsent) return loop_.After(absl::Milliseconds(10), [this, deadline] { SayBye(deadline); });
-    link_.Send(Frame::kBye);
+    int unread = 0;
+    ioctl(input_.get(), FIONREAD, &unread);
+    SendNumber(Frame::kBye, unread);
   }
 
   EventLoop& loop_;
@@ -369,6 +372,7 @@ class Steward {
   Fd users_;
   Fd tunnel_;
   Fd terminal_;
+  Fd input_;
   Fd pids_events_;
   std::string events_;
   std::array<uint32_t, PK_MAX_TICKETS> told_tickets_{};

@@ -1,0 +1,92 @@
+// The host's end of the channel, against a guest whose kernel says whatever it likes.
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "base/files.h"
+#include "sandbox-launcher/tiers/microvm/guest_witness.h"
+#include "tests/e2e/harness.h"
+
+namespace picket {
+namespace {
+
+class HostileGuest : public EndToEnd, public Responder {
+ protected:
+  void SetUp() override {
+    EndToEnd::SetUp();
+    if (IsSkipped()) return;
+    rules_ = Must(PolicyFrom("egress: [ok.test]"));
+    agent_.emplace(Must(AgentClient::ConnectOrStart(StateFolder(state_))));
+    std::vector<Fd> pages(2);
+    for (Fd& page : pages)
+      page = Must(MemoryFile("page", std::string(2 * sizeof(pk_sandbox), '\0')));
+    kernel_ = Must(KernelView::Create(std::move(pages), 0));
+    docket_ = Must(Docket::Create(rules_, {"/work", "/home"}, *agent_, kernel_));
+    for (auto& pair : sockets_) pair = Must(SocketPair(SOCK_STREAM | SOCK_NONBLOCK));
+    witness_ =
+        Must(GuestWitness::Create({std::move(sockets_[0].first), std::move(sockets_[1].first),
+                                   std::move(sockets_[2].first)}));
+    ASSERT_TRUE(witness_->Begin(*this).ok());
+    witness_->SetName(1, "ok.test", *Address::Parse("203.0.113.10"));
+  }
+
+  void Tell(Frame type, absl::string_view body) {
+    const std::array header = {static_cast<uint32_t>(type), static_cast<uint32_t>(body.size())};
+    WriteAll(sockets_[0].second.get(), absl::StrCat(RawBytes(header), body)).IgnoreError();
+    witness_->CatchUp();
+  }
+
+  std::optional<pk_ticket> Claim(const std::string& host, const char* address, uint16_t port) {
+    pk_ticket ticket{.number = ++tickets_, .port = port, .kind = PK_CONNECT};
+    ticket.destination.size =
+        host.copy(reinterpret_cast<char*>(ticket.destination.text), PK_MAX_LITERAL);
+    std::memcpy(ticket.destination.address, Address::Parse(address)->bytes.data(), sizeof(Address));
+    Tell(Frame::kTicket, RawBytes(ticket));
+    return witness_->Vouch(ticket.number, std::nullopt);
+  }
+
+  EventLoop& loop() override { return *loop_; }
+  Docket& docket() override { return *docket_; }
+  void EndByRule(size_t /*rule*/) override { ended_ = "by a rule"; }
+  void FreezeByRule(size_t /*rule*/) override {}
+  void EndByLimit(const std::string& limit) override { ended_ = limit; }
+  void NoteLimit(const std::string& /*limit*/) override {}
+  void EndUnseen(const std::string& cause) override { ended_ = cause; }
+  void TellInit(InitMessage /*message*/) override {}
+  bool IsFrozen() const override { return false; }
+
+  Policy rules_;
+  std::optional<AgentClient> agent_;
+  KernelView kernel_;
+  std::unique_ptr<Docket> docket_;
+  std::unique_ptr<EventLoop> loop_ = Must(EventLoop::Create());
+  std::array<std::pair<Fd, Fd>, 3> sockets_;
+  std::unique_ptr<GuestWitness> witness_;
+  uint32_t tickets_ = 0;
+  std::string ended_;
+};
+
+TEST_F(HostileGuest, ItsTicketsOpenOnlyWhatThePolicyAllows) {
+  EXPECT_FALSE(Claim("", "203.0.113.10", 443));
+  EXPECT_FALSE(Claim("", "127.0.0.1", 443));
+  EXPECT_FALSE(Claim("no.test", "203.0.113.10", 443));
+  EXPECT_FALSE(Claim("ok.test", "203.0.113.10", 22));
+  const std::optional<pk_ticket> allowed = Claim("ok.test", "10.0.0.1", 443);
+  ASSERT_TRUE(allowed);
+  EXPECT_EQ(EventOfTicket(*allowed).address.ToString(), "203.0.113.10");
+  EXPECT_EQ(ended_, "");
+}
+
+TEST_F(HostileGuest, ARuleThatThePolicyLacksEndsIt) {
+  Tell(Frame::kKill, RawBytes(uint64_t{rules_.rules.size()}));
+  EXPECT_THAT(ended_, HasSubstr("malformed"));
+}
+
+TEST_F(HostileGuest, OutputPastItsWindowEndsIt) {
+  for (int i = 0; i < 200 && ended_.empty(); ++i)
+    Tell(Frame::kData, std::string(32 << 10, kStdoutStream));
+  EXPECT_THAT(ended_, HasSubstr("faster than it may"));
+}
+
+}  // namespace
+}  // namespace picket
