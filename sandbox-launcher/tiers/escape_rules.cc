@@ -12,7 +12,7 @@ void AddEscapeRules(const RuntimeHabits& habits, Policy& policy) {
   const auto add = [&](pk_kind kind, Clause match, Field field,
                        const std::vector<std::string>& usual) {
     policy.rules.push_back(
-        {.id = "picket:runtime-escape",
+        {.id = kEscapeRule,
          .built_in = true,
          .of_runtime = !habits.is_workload,
          .kind = kind,

@@ -10,6 +10,8 @@
 
 namespace picket {
 
+inline constexpr const char* kEscapeRule = "picket:runtime-escape";
+
 // Each is a list of patterns. All else of the kind kills the sandbox.
 struct RuntimeHabits {
   std::vector<std::string> programs;

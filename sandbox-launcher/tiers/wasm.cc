@@ -66,6 +66,8 @@ class WasmTier : public ProcessTier {
   absl::Status Adapt(Policy& policy) const override {
     if (policy.image)
       return policy.image->where.Error("the wasm tier runs a module, and takes no image");
+    // Prepare knows the paths, and replaces these.
+    AddEscapeRules({.is_workload = true}, policy);
     return absl::OkStatus();
   }
 
@@ -115,6 +117,7 @@ class WasmTier : public ProcessTier {
     plan.reporter.Tell(absl::StrCat(
         "Wasmer reaches only writable files, by absolute paths such as ", view.anchors.workspace,
         "; what the module writes by a relative path is not kept"));
+    std::erase_if(plan.policy.rules, [](const Rule& rule) { return rule.id == kEscapeRule; });
     own_rules_ = plan.policy.rules.size();
     AddEscapeRules(habits, plan.policy);
     return ShowWasmer(FindWasmer(plan.caller).value_or(""), view);
