@@ -32,6 +32,11 @@ absl::Status WriteLedger(const StateFolder& state, const LedgerEntry& entry) {
 void RemoveFromLedger(const StateFolder& state, const std::string& sandbox) {
   unlink(PathOf(state, sandbox).c_str());
   unlink(BriefOf(state, sandbox).c_str());
+  unlink(PeerSocketOf(state, sandbox).c_str());
+}
+
+std::string PeerSocketOf(const StateFolder& state, const std::string& sandbox) {
+  return PathOf(state, absl::StrCat(".", sandbox, ".peer"));
 }
 
 std::vector<LedgerEntry> ReadLedger(const StateFolder& state) {

@@ -25,6 +25,8 @@ struct LedgerEntry {
 absl::Status WriteLedger(const StateFolder& state, const LedgerEntry& entry);
 void RemoveFromLedger(const StateFolder& state, const std::string& sandbox);
 std::vector<LedgerEntry> ReadLedger(const StateFolder& state);
+// Where its supervisor takes connections from other sandboxes.
+std::string PeerSocketOf(const StateFolder& state, const std::string& sandbox);
 
 // What a later agent needs in order to carry the trail on. Returns a lock for the supervisor to
 // hold.

@@ -25,6 +25,7 @@ class StateFolder {
   std::string stage() const { return path_ + "/stage"; }
   std::string images() const { return path_ + "/images"; }
   std::string machines() const { return path_ + "/machines"; }
+  std::string kept() const { return path_ + "/kept"; }
   std::string private_key() const { return path_ + "/node.key"; }
   std::string public_key() const { return path_ + "/node.pub"; }
 

@@ -13,6 +13,26 @@ namespace {
 
 constexpr int kDeepest = 256;
 
+absl::Status WalkNames(int parent, const char* name, const std::string& path, int depth,
+                       const FolderVisitor& visit) {
+  if (depth > kDeepest) return Error("folders nest more than ", kDeepest, " deep");
+  Fd folder(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(fdopendir(folder.get()), closedir);
+  if (!entries) return absl::OkStatus();
+  const int fd = folder.Release();
+  std::set<std::string> names;
+  absl::Status walked;
+  while (const dirent* entry = readdir(entries.get())) {
+    const std::string own = entry->d_name;
+    if (own == "." || own == "..") continue;
+    names.insert(own);
+    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+      walked.Update(WalkNames(fd, entry->d_name, absl::StrCat(path, own, "/"), depth + 1, visit));
+  }
+  visit(path, names);
+  return walked;
+}
+
 absl::Status Walk(int parent, const char* name, const std::string& prefix, int depth,
                   const Visitor& visit) {
   if (depth > kDeepest) return Error("folders nest more than ", kDeepest, " deep");
@@ -35,5 +55,9 @@ absl::Status Walk(int parent, const char* name, const std::string& prefix, int d
 }  // namespace
 
 absl::Status WalkTree(int top, const Visitor& visit) { return Walk(top, ".", "", 0, visit); }
+
+absl::Status WalkFolders(int top, const FolderVisitor& visit) {
+  return WalkNames(top, ".", "", 0, visit);
+}
 
 }  // namespace picket

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <functional>
+#include <set>
 #include <string>
 
 #include "base/status.h"
@@ -17,6 +18,11 @@ using Visitor = std::function<bool(const std::string& path, const struct stat& i
 
 // Entries that vanish or cannot be opened are passed over. Fails where folders nest too deep.
 absl::Status WalkTree(int top, const Visitor& visit);
+
+// Faster, where only names matter: visits each folder, the top as "", with the names in it.
+using FolderVisitor =
+    std::function<void(const std::string& path, const std::set<std::string>& names)>;
+absl::Status WalkFolders(int top, const FolderVisitor& visit);
 
 }  // namespace picket
 

@@ -24,6 +24,13 @@ Command InSandbox(const std::string& tier, const Command& command) {
   return words;
 }
 
+Command UnderReview(const std::string& folder, const Command& rest) {
+  Command words = {PICKET_PROGRAM, "run",         "--quiet",     "--workspace-mode",
+                   "review",       "--workspace", "../" + folder};
+  words.insert(words.end(), rest.begin(), rest.end());
+  return words;
+}
+
 Command ThroughGateway(const std::string& job) {
   return {PICKET_PROGRAM,        "run", "--quiet",        "--allow", "peer.test:7000", "--add-host",
           "peer.test:127.0.0.1", "--",  "./network-peer", job,       "peer.test"};
@@ -33,6 +40,11 @@ std::vector<Job> Jobs() {
   constexpr const char* kGrep = "! grep -r absent files";
   const auto network = [](const std::string& name, const std::string& job) {
     return Job{name, {"./network-peer", job, "127.0.0.1"}, ThroughGateway(job), 9};
+  };
+  const auto review = [](const std::string& tier) {
+    return Job{absl::StrCat("review, start of the ", tier, " tier on 100,000 files, against none"),
+               UnderReview("empty", {"--tier", tier, "--", "true"}),
+               UnderReview("large", {"--tier", tier, "--", "true"}), 31};
   };
   const auto script = [](const std::string& name, const std::string& text, int rounds) {
     const Command command = {"sh", "-c", text};
@@ -59,6 +71,18 @@ std::vector<Job> Jobs() {
        {PICKET_PROGRAM, "run", "--quiet", "--tier", "microvm", "--allow-emulation", "--result",
         "../microvm.json", "--", "true"},
        5},
+      review("process"),
+      review("container"),
+      {"review, diff of 10 files among 100,000, against among none",
+       {PICKET_PROGRAM, "diff", "empty"},
+       {PICKET_PROGRAM, "diff", "large"},
+       21},
+      {"pipeline of 10 steps, against 10 runs",
+       {"sh", "-c",
+        "cd ../steps; for i in 0 1 2 3 4 5 6 7 8 9; do $0 run --tier process -- true; done",
+        PICKET_PROGRAM},
+       {PICKET_PROGRAM, "pipeline", "--quiet", "../steps/pipeline.yaml"},
+       15},
       script("C++ build", "make -s -B -C project", 9),
       script("grep -r over 10,000 files", kGrep, 15),
       {"grep -r in the gvisor tier",
@@ -108,6 +132,9 @@ absl::Status RunAll(const Report& report, const std::string& only) {
   const Background agent({PICKET_PROGRAM, "agent"});
   const Background server({"./network-peer", "serve", "127.0.0.1"});
   absl::SleepFor(absl::Seconds(1));
+  for (const char* folder : {"empty", "large"})
+    RETURN_IF_ERROR(
+        RunToEnd(UnderReview(folder, {"--name", folder, "--", "sh", "-c", "seq 10 | split -l 1"})));
   for (const Job& job : Jobs()) {
     if (!wanted(job.name)) continue;
     ASSIGN_OR_RETURN(const Json row, Compare(job));

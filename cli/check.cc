@@ -23,7 +23,7 @@ namespace picket {
 
 namespace {
 
-struct Review {
+struct Examination {
   Policy policy;
   std::vector<std::string> warnings;
   std::vector<std::string> errors;
@@ -42,7 +42,7 @@ HookSet HooksOfHost(const StateFolder& state) {
 
 // Everything that `run` would do with the policy, and its examples.
 absl::Status Examine(const std::string& source, const std::optional<TierName>& tier, HookSet hooks,
-                     const Caller& caller, Review& review) {
+                     const Caller& caller, Examination& found) {
   ASSIGN_OR_RETURN(Policy policy, LoadPolicy({source}));
   if (tier) policy.tier = *tier;
   RETURN_IF_ERROR(CheckTier(policy));
@@ -56,30 +56,30 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
   RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
   RETURN_IF_ERROR(BuildSeccompFilter(policy, true).status());
   ASSIGN_OR_RETURN(ExampleResults results, RunExamples(policy, anchors));
-  review.examples = results.run;
-  review.failed_examples = results.failures.size();
-  review.errors = std::move(results.failures);
+  found.examples = results.run;
+  found.failed_examples = results.failures.size();
+  found.errors = std::move(results.failures);
   const absl::StatusOr<std::vector<std::string>> warnings = ReviewStrengths(policy);
-  review.warnings = warnings.value_or(std::vector<std::string>());
-  if (!warnings.ok()) review.errors.emplace_back(warnings.status().message());
-  review.policy = std::move(policy);
+  found.warnings = warnings.value_or(std::vector<std::string>());
+  if (!warnings.ok()) found.errors.emplace_back(warnings.status().message());
+  found.policy = std::move(policy);
   return absl::OkStatus();
 }
 
-void PrintTable(const std::string& source, const Review& review) {
-  if (review.policy.rules.empty() && !review.errors.empty()) return;
+void PrintTable(const std::string& source, const Examination& found) {
+  if (found.policy.rules.empty() && !found.errors.empty()) return;
   std::vector<std::vector<std::string>> rows = {{"RULE", "ON", "ACTION", "STRENGTH"}};
-  for (const Rule& rule : review.policy.rules) {
+  for (const Rule& rule : found.policy.rules) {
     rows.push_back(
         {rule.id, NameIn(kKindNames, rule.kind),
          NameIn(kActionNames, rule.action) + (rule.mode == Mode::kAudit ? " (audit)" : ""),
-         StrengthOf(rule, review.policy).ToString()});
+         StrengthOf(rule, found.policy).ToString()});
   }
   Print(absl::StrCat(
-      Table(rows), Printable(source), ": ", Counted(review.policy.rules.size(), "rule"), " on the ",
-      NameIn(kTierNames, review.policy.tier), " tier with ",
-      NameIn(kSensorNames, review.policy.hooks), "; ", review.examples - review.failed_examples,
-      " of ", Counted(review.examples, "example"), " pass\n"));
+      Table(rows), Printable(source), ": ", Counted(found.policy.rules.size(), "rule"), " on the ",
+      NameIn(kTierNames, found.policy.tier), " tier with ",
+      NameIn(kSensorNames, found.policy.hooks), "; ", found.examples - found.failed_examples,
+      " of ", Counted(found.examples, "example"), " pass\n"));
 }
 
 }  // namespace
@@ -112,25 +112,25 @@ int CheckCommand(const Invocation& invocation) {
       named.ok() ? static_cast<HookSet>(*named) : HooksOfHost(invocation.caller.state);
   int status = 0;
   for (const std::string& source : sources) {
-    Review review;
-    if (const absl::Status valid = Examine(source, tier, hooks, invocation.caller, review);
+    Examination found;
+    if (const absl::Status valid = Examine(source, tier, hooks, invocation.caller, found);
         !valid.ok())
-      review.errors = {std::string(valid.message())};
+      found.errors = {std::string(valid.message())};
     if (json) {
       Print(ToLine({{"policy", source},
-                    {"ok", review.errors.empty()},
-                    {"errors", review.errors},
-                    {"warnings", review.warnings},
-                    {"examples", review.examples},
-                    {"sensor", NameIn(kSensorNames,
-                                      review.policy.rules.empty() ? hooks : review.policy.hooks)},
-                    {"strengths", DescribeStrengths(review.policy)}}) +
+                    {"ok", found.errors.empty()},
+                    {"errors", found.errors},
+                    {"warnings", found.warnings},
+                    {"examples", found.examples},
+                    {"sensor",
+                     NameIn(kSensorNames, found.policy.rules.empty() ? hooks : found.policy.hooks)},
+                    {"strengths", DescribeStrengths(found.policy)}}) +
             "\n");
     } else {
-      PrintTable(source, review);
+      PrintTable(source, found);
     }
-    for (const std::string& warning : review.warnings) Fail(Error("warning: ", warning), 0);
-    for (const std::string& error : review.errors) status = Fail(Error(error), kExitFinding);
+    for (const std::string& warning : found.warnings) Fail(Error("warning: ", warning), 0);
+    for (const std::string& error : found.errors) status = Fail(Error(error), kExitFinding);
   }
   return status;
 }

@@ -39,12 +39,12 @@ Options& Options::Argument(const std::string& name, std::string& value, const st
 }
 
 Options& Options::Arguments(const std::string& name, std::vector<std::string>& values,
-                            const std::string& help) {
-  app_->add_option(name, values, help)->type_name("")->required();
+                            const std::string& help, bool required) {
+  app_->add_option(name, values, help)->type_name("")->required(required)->allow_extra_args();
   return *this;
 }
 
-Options& Options::Command(std::vector<std::string>& words) {
+Options& Options::Words(std::vector<std::string>& words) {
   // Not a positional of CLI11's, which would split an argument like "[a,b]" into a list.
   app_->prefix_command()->footer("The command and its arguments follow the options, after --.");
   app_->final_callback([this, &words] {
@@ -60,6 +60,15 @@ Options& Options::Command(std::vector<std::string>& words) {
 }
 
 absl::Status Options::Parse(const Invocation& invocation) {
+  if (!invocation.options_like.empty()) {
+    for (const CLI::Option* option : app_->get_options()) {
+      for (const std::string& name : option->get_lnames()) {
+        if (!option->get_group().empty() && ("--" + name).starts_with(invocation.options_like))
+          Print("--" + name + "\n");
+      }
+    }
+    return absl::CancelledError("");
+  }
   try {
     app_->parse(std::vector(invocation.arguments.rbegin(), invocation.arguments.rend() - 1));
   } catch (const CLI::CallForHelp&) {

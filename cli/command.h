@@ -3,6 +3,7 @@
 #define PICKET_CLI_COMMAND_H_
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ inline constexpr int kExitMisuse = 2;
 struct Invocation {
   Caller caller;
   std::vector<std::string> arguments;  // as typed, from the command's name on
+  std::string options_like;            // for completion: only list the options that begin so
 };
 
 // A command's options. It keeps CLI11's large header to one file.
@@ -36,9 +38,9 @@ class Options {
                     const std::string& type, const std::string& help);
   Options& Argument(const std::string& name, std::string& value, const std::string& help);
   Options& Arguments(const std::string& name, std::vector<std::string>& values,
-                     const std::string& help);
+                     const std::string& help, bool required = true);
   // The first argument that is no option ends the options.
-  Options& Command(std::vector<std::string>& words);
+  Options& Words(std::vector<std::string>& words);
 
   // Fails with Cancelled once it has printed the help.
   absl::Status Parse(const Invocation& invocation);
@@ -61,6 +63,21 @@ int CheckCommand(const Invocation& invocation);
 int LogCommand(const Invocation& invocation);
 int AgentCommand(const Invocation& invocation);
 int DoctorCommand(const Invocation& invocation);
+int DiffCommand(const Invocation& invocation);
+int ApplyCommand(const Invocation& invocation);
+int DiscardCommand(const Invocation& invocation);
+int RmCommand(const Invocation& invocation);
+int PipelineCommand(const Invocation& invocation);
+int ProfilesCommand(const Invocation& invocation);
+int CompletionCommand(const Invocation& invocation);
+
+struct Command {
+  absl::string_view name;
+  int (*run)(const Invocation&);
+  absl::string_view summary;
+};
+
+std::span<const Command> Commands();
 
 }  // namespace picket
 

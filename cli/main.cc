@@ -13,29 +13,30 @@
 namespace picket {
 namespace {
 
-struct Command {
-  absl::string_view name;
-  int (*run)(const Invocation&);
-  absl::string_view summary;
-};
-
-constexpr std::array<Command, 9> kCommands = {{
+constexpr auto kCommands = std::to_array<Command>({
     {"run", RunCommand, "Run a command in a sandbox, watched and enforced"},
     {"ps", PsCommand, "List sandboxes"},
     {"kill", KillCommand, "End a running sandbox"},
     {"resume", ResumeCommand, "Thaw a frozen sandbox"},
     {"allow", AllowCommand, "Let a running sandbox reach one more host"},
+    {"diff", DiffCommand, "Show what a sandbox changed in a workspace under review"},
+    {"apply", ApplyCommand, "Carry those changes into the workspace"},
+    {"discard", DiscardCommand, "Drop them"},
+    {"rm", RmCommand, "Remove what is kept of a sandbox"},
+    {"pipeline", PipelineCommand, "Run steps, each in its own sandbox"},
+    {"profiles", ProfilesCommand, "List the built-in policies, or print one"},
     {"check", CheckCommand,
      "Validate policies, run their examples, and print each rule's strength"},
     {"log", LogCommand, "Read a trail"},
     {"agent", AgentCommand, "Run the node agent in the foreground"},
     {"doctor", DoctorCommand, "Show what this host can enforce, and the fix for each gap"},
-}};
+    {"completion", CompletionCommand, "Print the completion script for bash, zsh or fish"},
+});
 
 std::string Usage() {
   std::string usage = "Usage: picket COMMAND [OPTIONS]\n\n";
   for (const Command& command : kCommands)
-    absl::StrAppendFormat(&usage, "  %-8s%s\n", command.name, command.summary);
+    absl::StrAppendFormat(&usage, "  %-12s%s\n", command.name, command.summary);
   return usage + "\n`picket COMMAND --help` lists a command's options.\n";
 }
 
@@ -71,6 +72,8 @@ int Main(std::vector<std::string> arguments) {
 }
 
 }  // namespace
+std::span<const Command> Commands() { return kCommands; }
+
 }  // namespace picket
 
 int main(int argc, char** argv) {

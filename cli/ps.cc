@@ -1,8 +1,11 @@
+#include <absl/strings/str_join.h>
+
 #include "absl/time/clock.h"
 #include "agent/listing.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "policy/quantity.h"
+#include "sandbox-launcher/workspace/kept.h"
 
 namespace picket {
 
@@ -21,6 +24,19 @@ absl::StatusOr<absl::Time> ParseSince(const std::string& text) {
                " is neither a duration like 2h nor a time like 2030-01-31T09:00:00Z");
 }
 
+// To the newest run of each name. What has no trail gets a row of its own.
+void AddKept(const Caller& caller, Json& sandboxes) {
+  for (const std::string& name : Kept::Names(caller)) {
+    const absl::StatusOr<Kept> kept = Kept::Find(caller, name);
+    const auto row = std::find_if(sandboxes.rbegin(), sandboxes.rend(),
+                                  [&name](const Json& each) { return each["sandbox"] == name; });
+    Json& shown = row != sandboxes.rend()
+                      ? *row
+                      : sandboxes.emplace_back(Json{{"sandbox", name}, {"state", "kept"}});
+    shown["kept"] = kept.ok() ? kept->Parts() : std::vector<std::string>{"damaged"};
+  }
+}
+
 std::vector<std::string> Row(const Json& sandbox) {
   constexpr size_t kLongestCommand = 60;
   std::string state = TextOf(sandbox, "state");
@@ -35,7 +51,10 @@ std::vector<std::string> Row(const Json& sandbox) {
   if (command.size() > kLongestCommand)
     command = Printable(command.substr(0, kLongestCommand)) + "...";
   return {TextOf(sandbox, "sandbox"), state, TextOf(sandbox, "tier"),
-          absl::FormatTime("%Y-%m-%d %H:%M:%S", started, absl::LocalTimeZone()), command};
+          sandbox.contains("started")
+              ? absl::FormatTime("%Y-%m-%d %H:%M:%S", started, absl::LocalTimeZone())
+              : "",
+          command};
 }
 
 }  // namespace
@@ -46,17 +65,21 @@ int PsCommand(const Invocation& invocation) {
   std::string since_text;
   const absl::Status parsed =
       Options("ps", "List the sandboxes whose trails you may read.")
-          .Flag("-a,--all", all, "Those that have ended too")
+          .Flag("-a,--all", all, "Those that have ended too, and what is kept")
           .Value("--since", since_text, "TIME", "All that started since a time, or a duration ago")
           .Flag("--json", json, "One JSON object a line")
           .Parse(invocation);
   const absl::StatusOr<absl::Time> since = parsed.ok() ? ParseSince(since_text) : parsed;
   if (!since.ok()) return Fail(since.status(), kExitMisuse);
   std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "TIER", "STARTED", "COMMAND"}};
-  for (const Json& sandbox :
-       ListSandboxes(invocation.caller.state, all || !since_text.empty(), *since)) {
+  if (all) rows[0].insert(rows[0].end() - 1, "KEPT");
+  Json sandboxes = ListSandboxes(invocation.caller.state, all || !since_text.empty(), *since);
+  if (all && since_text.empty()) AddKept(invocation.caller, sandboxes);
+  for (const Json& sandbox : sandboxes) {
     if (json) Print(ToLine(sandbox) + "\n");
     rows.push_back(Row(sandbox));
+    if (all)
+      rows.back().insert(rows.back().end() - 1, absl::StrJoin(TextsOf(sandbox, "kept"), ","));
   }
   if (!json) Print(Table(rows));
   return 0;

@@ -26,6 +26,7 @@ struct RunFlags {
   std::string resolver;
   std::string tier, threat, image, name, workspace, workspace_mode, mode, audit, result;
   std::map<std::string, std::string> limits;
+  bool keep = false, ssh_agent = false;
   bool quiet = false, root = false, disks = false, allow_emulation = false;
 };
 
@@ -43,9 +44,13 @@ absl::Status ParseFlags(const Invocation& invocation, RunFlags& flags) {
       .Flag("--allow-emulation", flags.allow_emulation,
             "Run a microVM without KVM, which is no security boundary")
       .Value("--name", flags.name, "ID", "The sandbox's ID")
+      .Flag("--keep", flags.keep,
+            "Keep the home folder and pending changes, for the next run of that name")
+      .Flag("--ssh-agent", flags.ssh_agent, "Let the workload sign with your SSH agent's keys")
       .Repeated("--label", flags.labels, "KEY=VALUE", "Recorded in the trail")
       .Value("--workspace", flags.workspace, "FOLDER", "Default: the current folder")
-      .Value("--workspace-mode", flags.workspace_mode, "MODE", "direct (the default) or read-only")
+      .Value("--workspace-mode", flags.workspace_mode, "MODE",
+             "direct (the default), review or read-only")
       .Repeated("--mount", flags.mounts, "PATH[:rw]", "Make a host path visible")
       .Repeated("--env", flags.env, "NAME[=VALUE]", "Set a variable, or pass yours")
       .Repeated("--allow", flags.allowed, "HOST[:PORT]",
@@ -69,7 +74,7 @@ absl::Status ParseFlags(const Invocation& invocation, RunFlags& flags) {
       .Flag("-q,--quiet", flags.quiet, "Print only errors")
       .Value("--audit", flags.audit, "FILE", "Copy the trail here")
       .Value("--result", flags.result, "FILE", "Write the outcome here, as JSON")
-      .Command(flags.command)
+      .Words(flags.command)
       .Parse(invocation);
 }
 
@@ -127,8 +132,13 @@ absl::StatusOr<NetworkOptions> NetworkOf(const RunFlags& flags) {
 }
 
 absl::StatusOr<LaunchRequest> RequestOf(const RunFlags& flags, const Caller& caller) {
-  LaunchRequest request{
-      .caller = caller, .command = flags.command, .name = flags.name, .quiet = flags.quiet};
+  LaunchRequest request{.caller = caller,
+                        .command = flags.command,
+                        .name = flags.name,
+                        .quiet = flags.quiet,
+                        .workspace = {flags.keep, flags.ssh_agent, !flags.workspace.empty()}};
+  if (flags.keep && flags.name.empty())
+    return Error("--keep needs --name, by which the next run finds what was kept");
   ASSIGN_OR_RETURN(request.policy, PolicyOf(flags, caller));
   ASSIGN_OR_RETURN(request.network, NetworkOf(flags));
   for (const PublishedPort& port : request.network.published)

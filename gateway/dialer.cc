@@ -71,6 +71,15 @@ Task<std::vector<Address>> Dialer::AddressesOf(Session& session) {
 Task<error_code> Dialer::Dial(Session& session) {
   Passage& passage = session.passage;
   if (!passage.StillAllowed()) co_return asio::error::connection_refused;
+  if (passage.named() && commons_.plan.peers.contains(passage.host())) {
+    Fd peer = commons_.dial_peer(passage.host(), passage.port());
+    if (!peer.valid()) {
+      session.error = "no sandbox of that name is running";
+      co_return asio::error::connection_refused;
+    }
+    session.outer.Adopt({commons_.io, Tcp::v4(), peer.Release()});
+    co_return error_code();
+  }
   if (const Proxy* proxy = passage.is_host_port()
                                ? nullptr
                                : commons_.plan.proxy.For(passage.host(), passage.port()))

@@ -124,10 +124,12 @@ Task<> Doorway::Accept() {
   }
 }
 
-void Doorway::Publish(uint16_t port, std::vector<Fd> sockets) {
+void Doorway::Publish(uint16_t port, const std::string& peer, std::vector<Fd> sockets) {
   // Above the kernel's numbers.
   static uint32_t number = PK_TICKET_MASK;
   pk_ticket ticket{.number = ++number, .port = port};
+  ticket.destination.size =
+      peer.copy(reinterpret_cast<char*>(ticket.destination.text), PK_MAX_LITERAL);
   std::memcpy(ticket.destination.address, Address::Parse("127.0.0.1").value().bytes.data(),
               sizeof(Address));
   const auto session = std::make_shared<Session>(commons_, ticket, true);

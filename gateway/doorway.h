@@ -17,8 +17,9 @@ class Doorway {
   Task<> WatchSyns();
   Task<> Accept();
 
-  // A connection to a published port, and sockets of the sandbox's own for IPv4 and perhaps IPv6.
-  void Publish(uint16_t port, std::vector<Fd> sockets);
+  // A connection to a published port or from a `peer`, and sockets of the sandbox's own for IPv4
+  // and perhaps IPv6.
+  void Publish(uint16_t port, const std::string& peer, std::vector<Fd> sockets);
 
   // Whether the workload has made a connection that is not taken in yet.
   bool HasArrivals() const;

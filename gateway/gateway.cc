@@ -33,6 +33,11 @@ class Gateway {
         doorway_(commons_, dialer_, dns_, std::move(fds[kSynsFd]), std::move(fds[kListenerFd])) {}
 
   void Run(const Json& rules) {
+    commons_.dial_peer = [this](const std::string& peer, uint16_t port) {
+      Ask({{"op", "peer"}, {"host", peer}, {"port", port}});
+      std::vector<Fd> passed = control_.TakeFds();
+      return passed.empty() ? Fd() : std::move(passed[0]);
+    };
     SetRules(rules);
     Start(io_, dns_.ServeDatagrams());
     Start(io_, doorway_.WatchSyns());
@@ -97,10 +102,10 @@ class Gateway {
     }
     // These two may have come in the middle of other work.
     if (op == "publish") {
-      asio::post(io_,
-                 [this, port = NumberOf(order, "port"), sockets = control_.TakeFds()]() mutable {
-                   doorway_.Publish(port, std::move(sockets));
-                 });
+      asio::post(io_, [this, port = NumberOf(order, "port"), peer = TextOf(order, "peer"),
+                       sockets = control_.TakeFds()]() mutable {
+        doorway_.Publish(port, peer, std::move(sockets));
+      });
     }
     if (op == "finish") Start(io_, Finish(FieldOf(order, "flush") == true));
   }

@@ -14,7 +14,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, citations, grants,
                                    heeds_marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
-                                   added_hosts, upload_limit)
+                                   added_hosts, upload_limit, peers)
 
 Json Pack(const std::optional<pk_ticket>& ticket) {
   if (!ticket) return nullptr;

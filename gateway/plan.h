@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,7 @@ struct GatewayPlan {
   std::string resolver;  // IP:PORT, or empty for the host's
   std::map<std::string, std::vector<std::string>> added_hosts;
   int64_t upload_limit = -1;
+  std::set<std::string> peers;  // hosts that are other sandboxes
 };
 
 absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t generation);

@@ -25,6 +25,8 @@ struct Commons {
   std::function<TlsOpener&()> tls;
   // Tells the user of a failure that is no violation.
   std::function<void(const std::string&)> tell;
+  // A connection to another sandbox; invalid where that is not running.
+  std::function<Fd(const std::string& peer, uint16_t port)> dial_peer;
   std::set<Session*> sessions;
 };
 

@@ -41,6 +41,7 @@ Json Describe(const Rule& rule) {
 
 Json Describe(const EgressEntry& entry) {
   Json described = entry.host.empty() ? Json{{"cidr", entry.cidr}} : Json{{"host", entry.host}};
+  if (entry.peer) described = {{"sandbox", entry.host}};
   if (!entry.ports.empty()) described["ports"] = entry.ports;
   if (!entry.methods.empty()) described["methods"] = entry.methods;
   if (!entry.paths.empty()) described["paths"] = entry.paths;
@@ -71,13 +72,19 @@ Json Describe(const Limits& limits) {
 
 Json Describe(const Policy& policy) {
   Json sandbox = {{"tier", NameIn(kTierNames, policy.tier)},
-                  {"workspace", NameIn(kWorkspaceModeNames, policy.workspace_mode)}};
+                  {"workspace", NameIn(kWorkspaceModeNames,
+                                       policy.workspace_mode.value_or(WorkspaceMode::kDirect))}};
   if (policy.threat) sandbox["threat"] = NameIn(kSeverityNames, *policy.threat);
   if (policy.image) sandbox["image"] = policy.image->text;
   if (policy.root) sandbox["root"] = true;
+  if (!policy.state.empty()) sandbox["state"] = policy.state;
+  for (const auto& [name, text] : policy.etc) sandbox["etc"].push_back(name);
+  if (!policy.protects_git) sandbox["protect_git"] = false;
+  if (policy.nested_namespaces) sandbox["nested_namespaces"] = true;
   for (const MountRequest& mount : policy.mounts) {
     sandbox["mounts"].push_back(
         {{"path", mount.path}, {"access", mount.writable ? "write" : "read"}});
+    if (mount.optional) sandbox["mounts"].back()["optional"] = true;
   }
   for (const EnvRequest& variable : policy.env) sandbox["env"].push_back(variable.name);
   Json described = {{"version", 1},

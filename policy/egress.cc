@@ -53,6 +53,9 @@ absl::Status AddDetail(const std::string& key, const Value& value, EgressEntry& 
 absl::Status Add(const Value& destination, EgressEntry entry, Policy& policy) {
   entry.where = destination.where;
   RETURN_IF_ERROR(SetDestination(destination, entry));
+  if (entry.peer && (entry.host != destination.text || !IsHostName(entry.host)))
+    return entry.where.Error(Quoted(destination.text),
+                             " cannot be a peer, whose name is a host's too, in lower case");
   if (entry.host.empty() && (entry.restricts_http() || entry.model))
     return entry.where.Error("methods, paths and model need a host's name, not an address");
   if (policy.egress.size() >= kMaxEgressEntries)
@@ -65,13 +68,16 @@ absl::Status ParseEntry(const Yaml& node, ValueReader& values, Policy& policy) {
   const Yaml* destinations = &node;
   EgressEntry entry;
   if (node.is_map()) {
-    RETURN_IF_ERROR(node.ExpectKeys("an entry of egress",
-                                    {"host", "cidr", "ports", "methods", "paths", "model"}));
-    if ((node.Find("host") == nullptr) == (node.Find("cidr") == nullptr))
-      return node.where.Error("an entry of egress needs either host or cidr");
+    RETURN_IF_ERROR(node.ExpectKeys(
+        "an entry of egress", {"host", "cidr", "sandbox", "ports", "methods", "paths", "model"}));
+    entry.peer = node.Find("sandbox") != nullptr;
+    if ((node.Find("host") != nullptr) + (node.Find("cidr") != nullptr) + entry.peer != 1)
+      return node.where.Error("an entry of egress needs either host or cidr, or else sandbox");
+    if (entry.peer && (node.Find("ports") == nullptr || node.entries.size() != 2))
+      return node.where.Error("an entry for a sandbox needs its ports, and nothing else");
   }
   for (const auto& [key, given] : node.entries) {
-    if (key->text == "host" || key->text == "cidr") {
+    if (key->text == "host" || key->text == "cidr" || key->text == "sandbox") {
       destinations = given.get();
     } else if (key->text == "model") {
       ASSIGN_OR_RETURN(entry.model, given->Flag("value of model"));

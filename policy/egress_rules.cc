@@ -56,6 +56,7 @@ Rule ConnectRule(const Policy& policy) {
       Require(rule.except.back(), Field::kPort, {absl::StrCat(port)});
     }
   }
+  Require(rule.except.emplace_back(), Field::kHost, {absl::StrCat("*", kPeerDomain)});
   for (Clause& clause : rule.except) Require(clause, Field::kProtocol, {"tcp"});
   return rule;
 }

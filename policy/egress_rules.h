@@ -13,6 +13,9 @@ inline constexpr const char* kNodeEgressRule = "picket:node-egress";
 inline constexpr const char* kBeyondNodeEgress =
     "the node's policy does not allow it, and no flag can";
 
+// To a sandbox's own rules, a peer that connects to it is the host NAME.peer.invalid.
+inline constexpr const char* kPeerDomain = ".peer.invalid";
+
 // The gateway's own checks. Their rules come last, in this order.
 enum class Guard {
   kInternalAddress,

@@ -60,6 +60,8 @@ class Loader {
     if (!source.ok()) return placed(source.status());
     if (loading_.contains(source->identity))
       return placed(Error("extends goes in a cycle through ", name));
+    if (!absl::StartsWith(name, "picket:"))
+      policy_.files.push_back(AbsolutePath(name, CurrentFolder()));
     if (const auto known = lists_.find(source->identity); known != lists_.end())
       return &known->second;
     if (lists_.size() >= kMaxPolicyFiles)

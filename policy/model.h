@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,8 +44,8 @@ inline constexpr Names<5> kTierNames = {"process", "container", "gvisor", "micro
 // Each picks the tier at its own position.
 enum class Threat { kLow, kMedium, kHigh, kCritical };
 
-enum class WorkspaceMode { kDirect, kReadOnly };
-inline constexpr Names<2> kWorkspaceModeNames = {"direct", "read-only"};
+enum class WorkspaceMode { kDirect, kReadOnly, kReview };
+inline constexpr Names<3> kWorkspaceModeNames = {"direct", "read-only", "review"};
 
 enum class Field {
   kProgram,
@@ -149,6 +150,7 @@ struct MountRequest {
   std::string path;  // may start with `~`, the caller's home, or `${workspace}`
   bool writable = false;
   Location where;
+  bool optional = false;  // left out where the host lacks it
 };
 
 struct EnvRequest {
@@ -163,6 +165,7 @@ struct EgressEntry {
   std::vector<std::string> methods;
   std::vector<std::string> paths;
   bool model = false;
+  bool peer = false;  // the host is the name of another sandbox
   Location where;
 
   bool restricts_http() const { return !methods.empty() || !paths.empty(); }
@@ -185,7 +188,12 @@ struct Policy {
   bool root = false;           // the workload is root in a user namespace of a guest
   bool disks = false;          // a guest gets copies of its folders
   bool allows_emulation = false;
-  WorkspaceMode workspace_mode = WorkspaceMode::kDirect;
+  std::optional<WorkspaceMode> workspace_mode;  // without one, direct
+  bool protects_git = true;
+  bool nested_namespaces = false;          // those that a browser's own sandbox needs
+  std::vector<std::string> state;          // folders below `~` that are kept from run to run
+  std::map<std::string, std::string> etc;  // files below /etc, by FOLDER/NAME
+  std::vector<std::string> files;          // that it was read from
   std::vector<MountRequest> mounts;
   std::vector<EnvRequest> env;
   Limits limits;

@@ -1,5 +1,7 @@
 #include "policy/settings.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <unistd.h>
 
 #include "absl/strings/match.h"
@@ -9,6 +11,7 @@
 #include "policy/parse_rule.h"
 #include "policy/pattern.h"
 #include "policy/quantity.h"
+#include "policy/values.h"
 
 namespace picket {
 
@@ -21,11 +24,6 @@ absl::StatusOr<Value> ValueOf(const Yaml& node, absl::string_view what) {
   return Value{std::move(text), node.where};
 }
 
-absl::Status NotAvailable(const Value& value, absl::string_view what, absl::string_view instead) {
-  return value.where.Error(what, " ", Quoted(value.text),
-                           " is not available in this version of Picket; ", instead);
-}
-
 void AddMountPath(absl::string_view path, bool writable, const Location& where,
                   const std::string& folder, Policy& policy) {
   absl::string_view rest = path;
@@ -36,7 +34,7 @@ void AddMountPath(absl::string_view path, bool writable, const Location& where,
 
 absl::Status ParseMount(const Yaml& node, const std::string& folder, Policy& policy) {
   if (node.is_text()) return AddMount({node.text, node.where}, folder, policy);
-  RETURN_IF_ERROR(node.ExpectKeys("a mount", {"path", "access"}));
+  RETURN_IF_ERROR(node.ExpectKeys("a mount", {"path", "access", "optional"}));
   const Yaml* path = node.Find("path");
   if (path == nullptr) return node.where.Error("a mount needs a path");
   ASSIGN_OR_RETURN(const std::string text, path->Text("a mount's path"));
@@ -46,6 +44,34 @@ absl::Status ParseMount(const Yaml& node, const std::string& folder, Policy& pol
         access, given->Choice("access", {"read", "write", "ro", "rw", "read-only", "read-write"}));
   }
   AddMountPath(text, access % 2 == 1, path->where, folder, policy);
+  if (const Yaml* optional = node.Find("optional")) {
+    ASSIGN_OR_RETURN(policy.mounts.back().optional, optional->Flag("value of optional"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParseState(const Yaml& node, Policy& policy) {
+  ASSIGN_OR_RETURN(const std::string text, node.Text("an entry of state"));
+  absl::string_view name = absl::StripSuffix(text, "/");
+  if (!absl::ConsumePrefix(&name, "~/") || !IsIdentifier(absl::StripPrefix(name, ".")) ||
+      absl::StartsWith(name, ".."))
+    return node.where.Error(Quoted(text),
+                            " is not a folder directly in the home, such as ~/.claude");
+  std::erase(policy.state, name);
+  policy.state.emplace_back(name);
+  return absl::OkStatus();
+}
+
+absl::Status ParseEtc(const Yaml& node, Policy& policy) {
+  if (!node.is_map()) return node.where.Error("etc must be a map, as in tool/config.toml: TEXT");
+  for (const auto& [name, content] : node.entries) {
+    const std::vector<std::string> parts = absl::StrSplit(name->text, '/');
+    if (parts.size() != 2 || !std::ranges::all_of(parts, [](const std::string& part) {
+          return IsIdentifier(part) && part[0] != '.';
+        }))
+      return name->where.Error(Quoted(name->text), " is not FOLDER/NAME, a file below /etc");
+    ASSIGN_OR_RETURN(policy.etc[name->text], content->Text("a file's text"));
+  }
   return absl::OkStatus();
 }
 
@@ -144,8 +170,6 @@ absl::Status CheckTier(const Policy& policy) {
 }
 
 absl::Status SetWorkspaceMode(const Value& value, Policy& policy) {
-  if (value.text == "review")
-    return NotAvailable(value, "the workspace mode", "it has direct and read-only");
   ASSIGN_OR_RETURN(const size_t mode, AsYaml(value).Choice("workspace mode", kWorkspaceModeNames));
   policy.workspace_mode = static_cast<WorkspaceMode>(mode);
   return absl::OkStatus();
@@ -172,8 +196,9 @@ absl::Status AddEnv(const Value& value, Policy& policy) {
 }
 
 absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& policy) {
-  RETURN_IF_ERROR(node.ExpectKeys(
-      "sandbox", {"threat", "tier", "image", "root", "workspace", "mounts", "env"}));
+  RETURN_IF_ERROR(
+      node.ExpectKeys("sandbox", {"threat", "tier", "image", "root", "workspace", "mounts", "env",
+                                  "etc", "state", "protect_git", "nested_namespaces"}));
   // First, so that a tier beside it counts whatever their order.
   if (const Yaml* given = node.Find("threat")) {
     ASSIGN_OR_RETURN(const Value value, ValueOf(*given, "threat"));
@@ -182,6 +207,14 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
   for (const auto& [key, given] : node.entries) {
     if (key->text == "mounts") {
       for (const Yaml* mount : given->AsList()) RETURN_IF_ERROR(ParseMount(*mount, folder, policy));
+    } else if (key->text == "state") {
+      for (const Yaml* entry : given->AsList()) RETURN_IF_ERROR(ParseState(*entry, policy));
+    } else if (key->text == "etc") {
+      RETURN_IF_ERROR(ParseEtc(*given, policy));
+    } else if (key->text == "protect_git") {
+      ASSIGN_OR_RETURN(policy.protects_git, given->Flag(key->text));
+    } else if (key->text == "nested_namespaces") {
+      ASSIGN_OR_RETURN(policy.nested_namespaces, given->Flag(key->text));
     } else if (key->text == "root") {
       ASSIGN_OR_RETURN(policy.root, given->Flag("root"));
     } else if (key->text == "env") {

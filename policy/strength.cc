@@ -77,10 +77,11 @@ absl::string_view ExplainDetected(const Rule& rule, const Policy& policy) {
   return "what is only detected has happened by the time Picket acts";
 }
 
-Strength SyscallStrength(const Rule& rule, bool lsm, bool root) {
+Strength SyscallStrength(const Rule& rule, bool lsm, const Policy& policy) {
   if (RefusalsOf(rule) || (lsm && OnlyAttaches(rule))) return Strength::kPrevented;
-  const auto always_refused = [root](int syscall) {
-    return !(root && RootNeeds(syscall)) &&
+  const auto always_refused = [&policy](int syscall) {
+    return !(policy.root && RootNeeds(syscall)) &&
+           !(policy.nested_namespaces && syscall == SYS_chroot) &&
            std::any_of(StandingRefusals().begin(), StandingRefusals().end(),
                        [syscall](const Refusal& refusal) {
                          return refusal.syscall == syscall && refusal.groups.empty();
@@ -160,7 +161,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
     result.parts.emplace_back(
         "exec", lsm && !HeedsArguments(rule) ? Strength::kPrevented : Strength::kStopped);
   } else {
-    result.parts.emplace_back("syscall", SyscallStrength(rule, lsm, policy.root));
+    result.parts.emplace_back("syscall", SyscallStrength(rule, lsm, policy));
   }
   return result;
 }

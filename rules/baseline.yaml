@@ -35,6 +35,16 @@ rules:
     reason: User namespaces are not available in a sandbox.
     examples: {hit: [{name: clone, flags: CLONE_NEWUSER}], miss: [clone]}
 
+  - id: browser-sandbox
+    on: syscall
+    match: {name: [clone, unshare], flags: CLONE_NEWUSER, program: [chrome, chromium, "*headless?shell"]}
+    action: alert
+    severity: low
+    reason: "A browser's own sandbox needs namespaces; to allow them: --policy picket:browser"
+    examples:
+      hit: [{name: clone, flags: CLONE_NEWUSER, program: /usr/lib/chromium/chromium}]
+      miss: [{name: clone, flags: CLONE_NEWUSER, program: /usr/bin/make}]
+
   - id: escape-join-namespace
     on: syscall
     match: {name: setns}

@@ -9,7 +9,11 @@ picket_library(sandbox-launcher
           relay.cc reporter.cc root.cc seccomp.cc stdio.cc supervisor.cc view.cc
           images/archive.cc images/image.cc images/layer.cc images/manifest.cc
           network/credentials.cc network/gateway_process.cc network/namespace.cc network/network.cc
-          network/options.cc network/sockets.cc
+          network/peers.cc pipeline/plan.cc pipeline/runner.cc pipeline/seal.cc
+          workspace/apply.cc workspace/changes.cc workspace/git_guard.cc workspace/git_settings.cc
+          workspace/hazards.cc workspace/kept.cc workspace/overlay.cc workspace/repository.cc
+          workspace/ssh_agent.cc workspace/unified_diff.cc workspace/workspace.cc
+          workspace/writers.cc network/options.cc network/sockets.cc
           tiers/container.cc tiers/escape_rules.cc tiers/process.cc tiers/spawn.cc tiers/tier.cc
           tiers/wasm.cc tiers/gvisor/gvisor.cc tiers/gvisor/mounted_marks.cc tiers/gvisor/trace.cc
           tiers/gvisor/trace_events.cc tiers/gvisor/trace_witness.cc

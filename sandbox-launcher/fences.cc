@@ -18,7 +18,7 @@ namespace {
 constexpr const char* kBackstage = ".picket-fences";
 
 absl::StatusOr<Fd> Reach(const std::string& path) {
-  return OpenWithoutLinks(AT_FDCWD, "." + path, O_PATH);
+  return OpenWithoutLinks(AT_FDCWD, "." + path, O_PATH | O_NOFOLLOW);
 }
 
 absl::Status Bind(const Fd& source, const Fd& target, unsigned flags = 0) {
@@ -72,6 +72,12 @@ absl::Status MakeDecoy(const Fd& original, const std::string& decoy) {
 absl::Status Build(const Fence& fence, const View& view, const std::string& spare) {
   ASSIGN_OR_RETURN(const Fd place, Reach(fence.path));
   if (fence.type == Fence::Type::kPinned) return Pin(place, spare);
+  if (fence.type == Fence::Type::kLink) {
+    RETURN_IF_ERROR(Check(symlink((kCopies + fence.path).c_str(), ("." + spare).c_str()),
+                          "cannot make a link"));
+    ASSIGN_OR_RETURN(const Fd link, Reach(spare));
+    return Bind(link, place);
+  }
   if (fence.type == Fence::Type::kDecoy) {
     RETURN_IF_ERROR(MakeDecoy(place, "." + spare));
     ASSIGN_OR_RETURN(const Fd decoy, Reach(spare));

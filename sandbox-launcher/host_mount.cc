@@ -1,7 +1,9 @@
 #include "sandbox-launcher/host_mount.h"
 
+#include <absl/strings/str_split.h>
 #include <linux/openat2.h>
 #include <sched.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -9,6 +11,7 @@
 
 #include <array>
 #include <csignal>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/child.h"
@@ -19,9 +22,9 @@ namespace picket {
 namespace {
 
 // Swaps two IDs, and leaves every other as it is.
-std::string SwappingMap(uint64_t owner) {
-  const uint64_t low = std::min<uint64_t>(owner, kStandInId);
-  const uint64_t high = std::max<uint64_t>(owner, kStandInId);
+std::string SwappingMap(uint64_t owner, uint64_t stand_in) {
+  const uint64_t low = std::min<uint64_t>(owner, stand_in);
+  const uint64_t high = std::max<uint64_t>(owner, stand_in);
   std::string map;
   const auto add = [&map](uint64_t from, uint64_t to, uint64_t count) {
     if (count > 0) absl::StrAppend(&map, from, " ", to, " ", count, "\n");
@@ -78,7 +81,8 @@ absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int fla
   return Own(fd, "cannot open ", path);
 }
 
-absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool map_owner) {
+absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
+                                 std::optional<uid_t> stand_in) {
   ASSIGN_OR_RETURN(const Fd source, OpenWithoutLinks(AT_FDCWD, path, O_PATH));
   ASSIGN_OR_RETURN(
       Fd tree, Own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | kWholeTree),
@@ -88,12 +92,12 @@ absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool ma
   limits.propagation = MS_PRIVATE;
   RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", kWholeTree, &limits, sizeof(limits)),
                         "cannot restrict the mount of ", path));
-  if (!map_owner) return tree;
+  if (!stand_in) return tree;
 
   struct stat info{};
   RETURN_IF_ERROR(Check(fstat(source.get(), &info), "cannot find the owner of ", path));
-  ASSIGN_OR_RETURN(const Fd map,
-                   MakeUserNamespace(SwappingMap(info.st_uid), SwappingMap(info.st_gid)));
+  ASSIGN_OR_RETURN(const Fd map, MakeUserNamespace(SwappingMap(info.st_uid, *stand_in),
+                                                   SwappingMap(info.st_gid, *stand_in)));
   // Unmapped, a read-only tree only shows less: what anyone may read.
   if (!MapOwners(tree, map).ok() && writable) {
     return Error("the file system of ", path,
@@ -101,6 +105,33 @@ absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool ma
                  "write there; start Picket as an ordinary user, or use ext4, XFS or Btrfs");
   }
   return tree;
+}
+
+absl::StatusOr<Fd> MakeMemoryTree(uid_t uid, gid_t gid) {
+  ASSIGN_OR_RETURN(const Fd system,
+                   Own(fsopen("tmpfs", FSOPEN_CLOEXEC), "cannot make a memory file system"));
+  for (const auto& [key, value] : {std::pair("uid", absl::StrCat(uid)),
+                                   {"gid", absl::StrCat(gid)},
+                                   {"mode", "700"},
+                                   {"size", "16m"}})
+    RETURN_IF_ERROR(Check(fsconfig(system.get(), FSCONFIG_SET_STRING, key, value.c_str(), 0),
+                          "cannot set a mount's ", key));
+  RETURN_IF_ERROR(Check(fsconfig(system.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0),
+                        "cannot make a memory file system"));
+  return Own(fsmount(system.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV),
+             "cannot mount a memory file system");
+}
+
+absl::StatusOr<Fd> MakeWay(int top, absl::string_view path, uid_t uid, gid_t gid) {
+  ASSIGN_OR_RETURN(Fd at, OpenWithoutLinks(top, ".", O_RDONLY | O_DIRECTORY));
+  for (const std::string& name :
+       std::vector<std::string>(absl::StrSplit(path, '/', absl::SkipEmpty()))) {
+    if (mkdirat(at.get(), name.c_str(), 0777) == 0 && setfsuid(-1) == 0)
+      RETURN_IF_ERROR(Check(fchownat(at.get(), name.c_str(), uid, gid, AT_SYMLINK_NOFOLLOW),
+                            "cannot hand over ", name));
+    ASSIGN_OR_RETURN(at, OpenWithoutLinks(at.get(), name, O_RDONLY | O_DIRECTORY));
+  }
+  return at;
 }
 
 }  // namespace picket

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 
 #include "base/fd.h"
@@ -14,9 +15,17 @@ namespace picket {
 // The workload's user and group when the caller is root. No distribution assigns this number.
 inline constexpr uid_t kStandInId = 60999;
 
-// Opens `path`, which must hold no link. With `map_owner`, files of whoever owns `path` appear to
-// be kStandInId's, and the reverse, so nothing on the host needs a new owner.
-absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable, bool map_owner);
+// Opens `path`, which must hold no link. With a `stand_in`, files of whoever owns `path` appear to
+// be that user's, and the reverse, so nothing on the host needs a new owner.
+absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
+                                 std::optional<uid_t> stand_in = std::nullopt);
+
+// A small, empty folder in memory, which lasts as long as it is held or mounted.
+absl::StatusOr<Fd> MakeMemoryTree(uid_t uid, gid_t gid);
+
+// Opens a folder below `top`, following no link. Those that it has to make, root gives to that
+// owner.
+absl::StatusOr<Fd> MakeWay(int top, absl::string_view path, uid_t uid, gid_t gid);
 
 // With these maps, as /proc/PID/uid_map and gid_map take them.
 absl::StatusOr<Fd> MakeUserNamespace(const std::string& users, const std::string& groups);

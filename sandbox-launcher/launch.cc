@@ -1,5 +1,7 @@
 #include "sandbox-launcher/launch.h"
 
+#include <fcntl.h>
+#include <sys/mount.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 
@@ -9,6 +11,7 @@
 #include "absl/time/clock.h"
 #include "agent/client.h"
 #include "agent/config.h"
+#include "agent/event_fields.h"
 #include "agent/kernel_view.h"
 #include "base/child.h"
 #include "base/text.h"
@@ -19,6 +22,7 @@
 #include "policy/links.h"
 #include "policy/settings.h"
 #include "policy/strength.h"
+#include "policy/values.h"
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/environment.h"
 #include "sandbox-launcher/fence_plan.h"
@@ -29,6 +33,7 @@
 #include "sandbox-launcher/seccomp.h"
 #include "sandbox-launcher/stdio.h"
 #include "sandbox-launcher/supervisor.h"
+#include "sandbox-launcher/tiers/escape_rules.h"
 #include "sandbox-launcher/tiers/tier.h"
 #include "sandbox-launcher/view.h"
 
@@ -51,6 +56,26 @@ void ApplyDefaultLimits(Limits& limits) {
   if (!limits.pids) limits.pids = kDefaultPids;
 }
 
+absl::Status AddStep(const StepOptions& step, Policy& policy, View& view) {
+  for (const auto& [source, path, writable] : step.folders) {
+    ASSIGN_OR_RETURN(Fd tree, CloneFor(view, source, writable));
+    mount_attr sealed{.attr_set = writable ? uint64_t{0} : MOUNT_ATTR_NOEXEC};
+    RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &sealed, sizeof(sealed)),
+                          "cannot restrict ", path));
+    view.Add({ViewMount::Type::kOwn, path, writable, std::move(tree)});
+  }
+  // A mark that no rule of this step names must still pass through it, and so needs a bit.
+  Rule carrier{.id = "picket:inherited-marks",
+               .built_in = true,
+               .kind = PK_DNS,
+               .except = {ClauseOf(Field::kHost, {"*"})},
+               .action = PK_RECORD};
+  std::ranges::copy_if(step.marks, std::back_inserter(carrier.marks),
+                       [](const std::string& mark) { return IsIdentifier(mark); });
+  if (!carrier.marks.empty()) policy.rules.push_back(std::move(carrier));
+  return absl::OkStatus();
+}
+
 Json Failure(const absl::Status& error) {
   return {{"status", ExitStatusOf(error).value_or(kStatusCannotStart)},
           {"reason", "supervisor"},
@@ -69,7 +94,8 @@ class Launcher {
   explicit Launcher(LaunchRequest request)
       : request_(std::move(request)),
         sandbox_(request_.name.empty() ? token_ : request_.name),
-        reporter_(request_.policy, sandbox_, request_.quiet) {}
+        reporter_(request_.policy, sandbox_, request_.quiet),
+        workspace_(request_.caller, request_.workspace, sandbox_, reporter_) {}
 
   Json Run() {
     const absl::StatusOr<Json> ran = Start();
@@ -81,6 +107,8 @@ class Launcher {
     if (agent_ && trail_.is_string()) FinishTrail(*agent_, end);
     if (init_pid_ > 0) waitpid(init_pid_, nullptr, WNOHANG);
     if (stdio_ && ran.ok()) FinishOutput(end);
+    if (const absl::Status finished = workspace_.Finish(end); !finished.ok())
+      AddFailure(finished, end);
     reporter_.Summarize(end);
     return Result(sandbox_, trail_, end);
   }
@@ -127,8 +155,12 @@ class Launcher {
     const std::string image_root = image_ ? image_->root : "";
     ResolveLinks(policy, request_.anchors, image_root);
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
-    ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_, image_root));
+    ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_, image_root,
+                                     request_.step.user));
+    RETURN_IF_ERROR(workspace_.AddMounts(policy, view_));
+    RETURN_IF_ERROR(AddStep(request_.step, policy, view_));
     view_.fences = PlanFences(view_.mounts, request_.anchors, policy);
+    RETURN_IF_ERROR(workspace_.AddGuards(policy, view_));
     ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, ReviewStrengths(policy));
     warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
     workload_ = {request_.anchors.workspace, request_.command};
@@ -141,6 +173,7 @@ class Launcher {
       ASSIGN_OR_RETURN(Tables all, Compile(RulesInForce(policy)));
       tables.marks = std::move(all.marks);
     }
+    mark_names_ = tables.marks;
     RETURN_IF_ERROR(PlanNetwork(workload_));
     ASSIGN_OR_RETURN(workload_.filter, BuildSeccompFilter(policy, view_.maps_owner));
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "picket-" + token_);
@@ -194,6 +227,9 @@ class Launcher {
                         {"marks", tables.marks}, {"tables", Json::binary(std::move(tables.bytes))}};
     reservation["hooks"] = agent_->hooks();
     start.update(tier_->Describe());
+    start.update(request_.step.start);
+    if (request_.workspace.keep) start["keep"] = true;
+    if (request_.workspace.ssh_agent) start["ssh_agent"] = true;
     if (image_) start["image"] = image_->Describe();
     if (Json network = request_.network.Describe(); !network.empty())
       start["network"] = std::move(network);
@@ -223,6 +259,7 @@ class Launcher {
       ASSIGN_OR_RETURN(docket_, Docket::Create(request_.policy, request_.anchors, agent, kernel_));
     }
     RETURN_IF_ERROR(WatchDisk(cgroup));
+    RETURN_IF_ERROR(InheritMarks(agent));
     const auto rejoin = [this, &agent]() -> absl::Status {
       ASSIGN_OR_RETURN(const bool judged,
                        agent.Rejoin(request_.caller.state, trail_.get<std::string>()));
@@ -236,11 +273,33 @@ class Launcher {
                                          reporter_, *network_, witness, docket_.get(), disk_.get(),
                                          rejoin, request_.caller.elevated_from.get(), explain}));
     RETURN_IF_ERROR(network_->Start(supervisor_->loop(), agent, *tier_, NumberOf(armed, "slot")));
+    if (!request_.name.empty()) RETURN_IF_ERROR(network_->AdmitPeers(sandbox_));
+    RETURN_IF_ERROR(workspace_.Begin(trail_.get<std::string>()));
     RETURN_IF_ERROR(init_.StartWorkload(workload, *stdio_));
     RETURN_IF_ERROR(stdio_->Start());
     Json end = supervisor_->Run();
     if (const absl::Status finished = tier_->Finish(end); !finished.ok()) AddFailure(finished, end);
+    if (!request_.step.on_end) return end;
+    const auto marks = NamesOfBits(kernel_.state().binding.marks, mark_names_);
+    if (const absl::Status ended = request_.step.on_end({marks.begin(), marks.end()}, end);
+        !ended.ok())
+      AddFailure(ended, end);
     return end;
+  }
+
+  absl::Status InheritMarks(AgentClient& agent) const {
+    uint64_t marks = 0;
+    for (size_t bit = 0; bit < mark_names_.size(); ++bit) {
+      if (std::ranges::count(request_.step.marks, mark_names_[bit]) > 0) marks |= 1ULL << bit;
+    }
+    if (marks == 0) return absl::OkStatus();
+    kernel_.AddMarks(marks);
+    return agent
+        .Call({{"op", "testimony"},
+               {"events", Json::binary({})},
+               {"marks", marks},
+               {"why", "an input of this step has it"}})
+        .status();
   }
 
   absl::Status WatchDisk(const Cgroup& cgroup) {
@@ -271,6 +330,8 @@ class Launcher {
   const std::string token_ = RandomToken();
   const std::string sandbox_;
   Reporter reporter_;
+  Workspace workspace_;
+  std::vector<std::string> mark_names_;  // by bit
   Json trail_;
   std::optional<Image> image_;
   View view_;

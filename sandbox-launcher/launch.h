@@ -2,6 +2,7 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_LAUNCH_H_
 #define PICKET_SANDBOX_LAUNCHER_LAUNCH_H_
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -10,8 +11,25 @@
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
 #include "sandbox-launcher/network/options.h"
+#include "sandbox-launcher/workspace/workspace.h"
 
 namespace picket {
+
+// What a pipeline adds to the run of one of its steps.
+struct StepOptions {
+  struct Folder {
+    std::string source;
+    std::string path;
+    bool writable = false;  // otherwise nothing in it can be executed either
+  };
+
+  std::optional<uid_t> user;
+  std::vector<Folder> folders;
+  std::vector<std::string> marks;  // set from the start
+  Json start = Json::object();     // fields for the trail's first record
+  // Once the workload is gone, with the marks that it had. May add to the trail's last record.
+  std::function<absl::Status(const std::vector<std::string>& marks, Json& end)> on_end;
+};
 
 struct LaunchRequest {
   const Caller& caller;
@@ -22,6 +40,8 @@ struct LaunchRequest {
   std::map<std::string, std::string> labels;
   NetworkOptions network;
   bool quiet = false;
+  WorkspaceOptions workspace;
+  StepOptions step;
 };
 
 // Returns the object of `--result`. A failure is in it, as `error`, for the caller to print.

@@ -45,6 +45,13 @@ class RootBuilder {
 
   absl::Status Build(const Cgroup& cgroup) {
     RETURN_IF_ERROR(view_.image.empty() ? FurnishFromHost(cgroup) : FurnishImage(cgroup));
+    for (const auto& [name, text] : view_.etc) {
+      const std::string path = "/etc/" + name;
+      RETURN_IF_ERROR(Reach(ParentOf(path), true).status());
+      if (!IsOwn(root_ + ParentOf(path)))
+        return Error("cannot add ", path, ", since its folder is the host's");
+      RETURN_IF_ERROR(Replace(path, text));
+    }
     RETURN_IF_ERROR(Bind(view_.init, kInitPath, false));
     RETURN_IF_ERROR(SetAttributes(root_ + kInitPath, 0, MOUNT_ATTR_NOEXEC));
     // One call for all that is shared. The root itself still has mount points to take.
@@ -238,7 +245,7 @@ class RootBuilder {
     struct stat info{};
     const bool is_folder = fstat(mount.tree.get(), &info) != 0 || S_ISDIR(info.st_mode);
     ASSIGN_OR_RETURN(const Fd target, Reach(mount.path, is_folder));
-    if (mount.type == ViewMount::Type::kHost) {
+    if (mount.tree.valid()) {
       return Check(move_mount(mount.tree.get(), "", target.get(), "",
                               MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
                    "cannot mount ", mount.path);

@@ -5,6 +5,7 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -92,6 +93,13 @@ Instructions KnownCallsOnly() {
           Fail(ENOSYS)};
 }
 
+// With no mount namespace, a file still has only the path that rules know.
+bool BrowserNeeds(const Refusal& refusal) {
+  if (refusal.syscall != SYS_clone && refusal.syscall != SYS_unshare)
+    return refusal.syscall == SYS_chroot;
+  return (refusal.groups.at(0).at(0).mask & (CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET)) != 0;
+}
+
 void AddSetIdLimits(Instructions& program) {
   constexpr uint32_t kFchmodat2 = 452;
   const auto set_id = [](uint32_t syscall, uint32_t index) {
@@ -127,6 +135,7 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy
   // gVisor does not report a call that seccomp refuses, so it is left to refuse what it can itself.
   const bool traced = policy.hooks == HookSet::kTrace;
   for (const Refusal& refusal : StandingRefusals()) {
+    if (policy.nested_namespaces && BrowserNeeds(refusal)) continue;
     if (traced ? refusal.error == ENOSYS : !(policy.root && RootNeeds(refusal.syscall)))
       add(refusal);
   }

@@ -74,6 +74,49 @@ bool View::Shows(const std::string& path) const {
                      [&path](const char* folder) { return IsWithin(path, folder); });
 }
 
+const ViewMount* View::MountOf(const std::string& path) const {
+  const auto found = std::find_if(mounts.rbegin(), mounts.rend(), [&path](const ViewMount& mount) {
+    return IsWithin(path, mount.path);
+  });
+  return found == mounts.rend() ? nullptr : &*found;
+}
+
+void View::Add(ViewMount mount) {
+  std::erase_if(mounts, [&mount](const ViewMount& other) { return other.path == mount.path; });
+  const auto place = std::ranges::find_if(
+      mounts, [&mount](const ViewMount& other) { return other.path > mount.path; });
+  mounts.insert(place, std::move(mount));
+}
+
+void View::Pin(const std::string& path) {
+  const ViewMount* mount = MountOf(path);
+  if (mount == nullptr || !mount->writable || !mount->tree.valid() || mount->path == path) return;
+  const auto pins = [&path](const Fence& fence) {
+    return fence.type == Fence::Type::kPinned && fence.path == path;
+  };
+  if (std::ranges::any_of(fences, pins)) return;
+  Pin(ParentOf(path));
+  fences.push_back({Fence::Type::kPinned, path, true});
+}
+
+void View::Protect(const std::string& path, Fence::Type how) {
+  const ViewMount* mount = MountOf(path);
+  const auto covers = [&path](const Fence& fence) {
+    return IsWithin(path, fence.path) &&
+           (fence.type == Fence::Type::kDecoy ||
+            (fence.guards_host && fence.type != Fence::Type::kPinned));
+  };
+  if (mount == nullptr || !mount->writable || mount->type != ViewMount::Type::kHost ||
+      std::ranges::any_of(fences, covers))
+    return;
+  if (mount->path != path) Pin(ParentOf(path));
+  fences.push_back({how, path, true});
+}
+
+absl::StatusOr<Fd> CloneFor(const View& view, const std::string& path, bool writable) {
+  return CloneHostTree(path, writable, view.maps_owner ? std::optional(view.uid) : std::nullopt);
+}
+
 std::string ExpandMountPath(absl::string_view path, const Caller& caller, const Anchors& anchors) {
   const pk_anchor anchor = ConsumeAnchor(path);
   if (anchor == PK_AT_ROOT) return std::string(path);
@@ -105,14 +148,16 @@ absl::StatusOr<std::vector<ViewMount>> ListMounts(const Caller& caller, const An
     mounts[path] = {.type = ViewMount::Type::kPrivate, .path = path, .writable = true};
   }
   for (const MountRequest& request : policy.mounts) {
+    if (request.optional && !RealPath(ExpandMountPath(request.path, caller, anchors))) continue;
     ASSIGN_OR_RETURN(ViewMount mount, request.where.Place(PlanMount(request, caller, anchors)));
+    if (request.optional && IsWithin(mount.path, anchors.workspace)) continue;
     if (mount.path == anchors.workspace)
       return request.where.Error(
           "the workspace is mounted already; --workspace-mode sets its access");
     mounts[mount.path] = std::move(mount);
   }
   mounts[anchors.workspace] = {.path = anchors.workspace,
-                               .writable = policy.workspace_mode == WorkspaceMode::kDirect};
+                               .writable = policy.workspace_mode != WorkspaceMode::kReadOnly};
 
   std::vector<ViewMount> listed;
   listed.reserve(mounts.size());
@@ -121,16 +166,19 @@ absl::StatusOr<std::vector<ViewMount>> ListMounts(const Caller& caller, const An
 }
 
 absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
-                              const std::string& sandbox, const std::string& image) {
-  const bool root = caller.uid == 0;
+                              const std::string& sandbox, const std::string& image,
+                              std::optional<uid_t> user) {
+  const bool root = caller.uid == 0 || user;
+  const uid_t stand_in = user.value_or(kStandInId);
   View view{.anchors = anchors,
-            .uid = root ? kStandInId : caller.uid,
-            .gid = caller.gid == 0 || root ? kStandInId : caller.gid,
+            .uid = root ? stand_in : caller.uid,
+            .gid = caller.gid == 0 || root ? stand_in : caller.gid,
             .user = root ? "picket" : caller.name,
             .hostname = sandbox.substr(0, 63),
             .image = image,
             .inner_root = policy.root,
-            .maps_owner = root};
+            .maps_owner = root,
+            .etc = policy.etc};
   ASSIGN_OR_RETURN(view.init, UnpackInit(caller.state.path()));
   ASSIGN_OR_RETURN(view.mounts, ListMounts(caller, anchors, policy));
   const std::string state = RealPath(caller.state.path()).value_or(caller.state.path());
@@ -138,7 +186,7 @@ absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, cons
     if (mount.type != ViewMount::Type::kHost) continue;
     if (IsWithin(mount.path, state))
       return Error(mount.path, " is in Picket's state folder, which no workload may see");
-    ASSIGN_OR_RETURN(mount.tree, CloneHostTree(mount.path, mount.writable, view.maps_owner));
+    ASSIGN_OR_RETURN(mount.tree, CloneFor(view, mount.path, mount.writable));
   }
   if (view.Shows(state)) view.mounts.push_back({.type = ViewMount::Type::kHidden, .path = state});
   return view;

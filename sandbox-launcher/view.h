@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -35,14 +36,17 @@ struct ViewMount {
     kHost,
     kPrivate,  // an empty folder in memory
     kHidden,   // the same, closed to all
+    kOwn,      // a folder of Picket's, which shows nothing of the host's at that path
   };
 
   Type type = Type::kHost;
   std::string path;
   bool writable = false;
-  Fd tree;            // of a kHost
+  Fd tree;            // of a kHost or a kOwn
   std::string alias;  // the path as it was asked for, where a link makes it differ
 };
+
+inline constexpr const char* kCopies = "/run/picket/copies";
 
 // A mount that makes a rule hold without LSM hooks.
 struct Fence {
@@ -51,9 +55,11 @@ struct Fence {
     kWritable,  // an exception inside one that is read-only
     kDecoy,     // the same names, without their content
     kPinned,    // a folder above another fence, which must not move
+    kLink,      // a file that appears as a link to its copy under kCopies
   };
   Type type = Type::kReadOnly;
   std::string path;
+  bool guards_host = false;  // whatever the rules say, so a guest's file server keeps it too
 };
 
 struct Device {
@@ -83,9 +89,18 @@ struct View {
   // As PEM, where TLS is opened: those that the host's own bundle lacks, and all that are trusted.
   std::string added_authorities;
   std::string all_authorities;
+  std::map<std::string, std::string> etc;  // more files, by their paths below /etc
 
   // Whether this path of the host is there, at the same path.
   bool Shows(const std::string& path) const;
+  // The innermost that holds the path, or null.
+  const ViewMount* MountOf(const std::string& path) const;
+  // In its place in the order, and instead of any at that path.
+  void Add(ViewMount mount);
+  // Keeps the workload from moving the path, or any folder above it.
+  void Pin(const std::string& path);
+  // The same, and from changing it. Nothing is needed where it could not anyway.
+  void Protect(const std::string& path, Fence::Type how = Fence::Type::kReadOnly);
 };
 
 // `workspace` is as the user gave it; empty means the current folder.
@@ -95,8 +110,12 @@ absl::StatusOr<Anchors> ChooseAnchors(const Caller& caller, const std::string& w
 absl::StatusOr<std::vector<ViewMount>> ListMounts(const Caller& caller, const Anchors& anchors,
                                                   const Policy& policy);
 
+// With a `user`, the workload is that one, whoever the caller is.
 absl::StatusOr<View> PlanView(const Caller& caller, const Anchors& anchors, const Policy& policy,
-                              const std::string& sandbox, const std::string& image);
+                              const std::string& sandbox, const std::string& image,
+                              std::optional<uid_t> user);
+// For a mount of the host's, with the view's mapping of owners.
+absl::StatusOr<Fd> CloneFor(const View& view, const std::string& path, bool writable);
 
 // A mount's path, with `~` and `${workspace}` expanded.
 std::string ExpandMountPath(absl::string_view path, const Caller& caller, const Anchors& anchors);

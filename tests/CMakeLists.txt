@@ -40,7 +40,8 @@ picket_test(e2e-tests
   e2e/http_test.cc e2e/isolation_test.cc e2e/limits_test.cc e2e/live_network_test.cc
   e2e/node_policy_test.cc e2e/responses_test.cc e2e/socket_and_syscall_rules_test.cc
   e2e/stdio_test.cc e2e/succession_test.cc e2e/gvisor_test.cc e2e/images_test.cc e2e/tiers_test.cc
-  e2e/wasm_test.cc e2e/hostile_guest_test.cc e2e/microvm_test.cc)
+  e2e/wasm_test.cc e2e/hostile_guest_test.cc e2e/microvm_test.cc
+  e2e/git_test.cc e2e/pipeline_test.cc e2e/profiles_test.cc e2e/review_test.cc)
 add_dependencies(e2e-tests picket probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"
@@ -53,7 +54,7 @@ set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
 # every tier. `e2e-tests --gtest_filter='*/microvm'` runs them whole.
 set(on_microvm EveryTier.TheTrails EveryTier.ASecret EveryTier.OnlyTheNamed Responses.Kill
   Responses.Freeze Terminal.TheSize Pipes.Input Limit.Memory Limit.Processes Ports.APublished
-  Endings.KillingThe Isolation.AWorkloadOfRoots)
+  Endings.KillingThe Isolation.AWorkloadOfRoots ReviewedOnEachTier. Git.NothingPlanted)
 list(TRANSFORM on_microvm APPEND "*/microvm")
 list(JOIN on_microvm ":" on_microvm)
 add_test(NAME e2e-microvm COMMAND e2e-tests --gtest_filter=Microvm.*:${on_microvm})
@@ -76,4 +77,4 @@ function(guest_test kernel hooks filter)
 endfunction()
 guest_test(6.1 tracepoints "${enforcement}:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
 guest_test(6.1 lsm "${enforcement}-*Heavy*:*/container")
-guest_test(6.12 lsm "${enforcement}:Gvisor.ARuntime*-*Heavy*:*/container")
+guest_test(6.12 lsm "${enforcement}:Gvisor.ARuntime*:Reviewed.RulesHold*:Git.NothingPlanted*-*Heavy*:*/container")

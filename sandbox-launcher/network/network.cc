@@ -1,5 +1,6 @@
 #include "sandbox-launcher/network/network.h"
 
+#include <absl/strings/ascii.h>
 #include <sys/socket.h>
 
 #include <optional>
@@ -10,6 +11,7 @@
 #include "policy/egress.h"
 #include "policy/egress_rules.h"
 #include "policy/quantity.h"
+#include "sandbox-launcher/network/peers.h"
 
 namespace picket {
 namespace {
@@ -25,12 +27,19 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Pol
                                                        GatewayPlan plan, Reporter& reporter) {
   plan.resolver = options.resolver;
   plan.added_hosts = options.added_hosts;
+  for (const EgressEntry& entry : policy.egress) {
+    if (!entry.peer) continue;
+    plan.peers.insert(entry.host);
+    // The address that is set aside for where there is none.
+    plan.added_hosts[entry.host] = {"192.0.0.8"};
+  }
   plan.upload_limit = policy.limits.upload.value_or(-1);
   const absl::StatusOr<ProxySettings> proxy = ProxySettings::From(caller.environment);
   if (!policy.egress.empty()) RETURN_IF_ERROR(proxy.status());
   plan.proxy = proxy.value_or(ProxySettings());
 
-  std::unique_ptr<Network> network(new Network(policy, std::move(plan), reporter));
+  std::unique_ptr<Network> network(new Network(caller, policy, std::move(plan), reporter));
+  network->peer_ids_ = options.peer_ids;
   network->proxy_status_ = proxy.status();
   for (const PublishedPort& port : options.published) {
     absl::StatusOr<Fd> listener = ListenOnLoopback(port.host);
@@ -99,6 +108,12 @@ void Network::OnMessage(const Json& message) {
   if (op == "limit") on_upload_limit_();
   if (op == "tell") reporter_.Tell(TextOf(message, "line"));
   if (op == "failed") Fail(TextOf(message, "line"));
+  if (op == "peer") {
+    std::vector<Fd> fds;
+    absl::StatusOr<Fd> dialed = DialPeer(message);
+    if (dialed.ok()) fds.push_back(*std::move(dialed));
+    Order({{"op", "answer"}}, fds).IgnoreError();
+  }
   if ((op == "vouch" || op == "name") && tier_->witness() != nullptr)
     Answer(message, *tier_->witness());
 }
@@ -132,11 +147,52 @@ absl::Status Network::Order(const Json& order, const std::vector<Fd>& fds) {
 
 void Network::OnPublished(const Fd& listener, uint16_t port) {
   Fd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!client.valid()) return;
+  if (client.valid()) LetIn(std::move(client), port, "");
+}
+
+absl::Status Network::AdmitPeers(const std::string& sandbox) {
+  sandbox_ = sandbox;
+  if (policy_.threat == Threat::kCritical) return absl::OkStatus();
+  ASSIGN_OR_RETURN(peers_, ListenForPeers(caller_, sandbox));
+  return loop_->Watch(peers_.get(), [this] { OnPeer(); });
+}
+
+void Network::OnPeer() {
+  std::optional<PeerCall> call = TakePeerCall(caller_, peers_);
+  if (!call) return;
+  if (!sockets_.empty()) {
+    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
+  }
+  LetIn(std::move(call->socket), call->port, absl::AsciiStrToLower(call->from) + kPeerDomain);
+}
+
+// The gateway has read a workload's bytes, so the policy is asked again.
+absl::StatusOr<Fd> Network::DialPeer(const Json& question) {
+  const std::string peer = TextOf(question, "host");
+  const auto port = static_cast<uint16_t>(NumberOf(question, "port"));
+  const auto has_port = [port](const std::string& text) {
+    const PortRange range = PortRange::Parse(text).value();
+    return range.first <= port && port <= range.last;
+  };
+  if (port == PK_GATEWAY_PORT ||
+      std::ranges::none_of(policy_.egress, [&](const EgressEntry& entry) {
+        return entry.peer && entry.host == peer && std::ranges::any_of(entry.ports, has_port);
+      }))
+    return Error("it is no peer");
+  if (!peer_space_) {
+    ASSIGN_OR_RETURN(peer_space_, NetworkNamespace::Create());
+  }
+  ASSIGN_OR_RETURN(auto ends, ConnectedPair(*peer_space_));
+  RETURN_IF_ERROR(CallPeer(caller_, peer_ids_.contains(peer) ? peer_ids_[peer] : peer,
+                           {sandbox_, port, std::move(ends.second)}));
+  return std::move(ends.first);
+}
+
+void Network::LetIn(Fd client, uint16_t port, const std::string& peer) {
   absl::StatusOr<std::vector<Fd>> sockets = MakeClientSockets(tier_->network());
   if (!sockets.ok()) return reporter_.Tell(std::string(sockets.status().message()));
   sockets->insert(sockets->begin(), std::move(client));
-  Order({{"op", "publish"}, {"port", port}}, *sockets).IgnoreError();
+  Order({{"op", "publish"}, {"port", port}, {"peer", peer}}, *sockets).IgnoreError();
 }
 
 absl::Status Network::SetGatewayRules() {

@@ -36,6 +36,8 @@ class Network {
   // Call once the sandbox is armed, and before its workload starts.
   absl::Status Start(EventLoop& loop, AgentClient& agent, Tier& tier, uint32_t slot);
 
+  // Then this, for a sandbox that others can name.
+  absl::Status AdmitPeers(const std::string& sandbox);
   // Gives the gateway its line to an agent that has taken over.
   void RejoinAgent();
 
@@ -49,8 +51,8 @@ class Network {
   const std::string& failure() const { return failure_; }
 
  private:
-  Network(Policy& policy, GatewayPlan plan, Reporter& reporter)
-      : policy_(policy), plan_(std::move(plan)), reporter_(reporter) {}
+  Network(const Caller& caller, Policy& policy, GatewayPlan plan, Reporter& reporter)
+      : caller_(caller), policy_(policy), plan_(std::move(plan)), reporter_(reporter) {}
 
   absl::Status StartGateway();
   void OnGateway();
@@ -58,16 +60,25 @@ class Network {
   void Answer(const Json& question, Witness& witness);
   absl::Status Order(const Json& order, const std::vector<Fd>& fds = {});
   void OnPublished(const Fd& listener, uint16_t port);
+  // `peer` is empty for a published port.
+  void LetIn(Fd client, uint16_t port, const std::string& peer);
+  void OnPeer();
+  absl::StatusOr<Fd> DialPeer(const Json& question);
   absl::Status SetGatewayRules();
   absl::Status ApplyEgress(Json change);
   void Expire(const Location& entry, Json change);
   void Fail(absl::string_view cause);
 
+  const Caller& caller_;
   Policy& policy_;
   GatewayPlan plan_;
   Reporter& reporter_;
   absl::Status proxy_status_;
   std::vector<std::pair<Fd, uint16_t>> listeners_;
+  std::string sandbox_ = "unnamed";
+  std::map<std::string, std::string> peer_ids_;
+  Fd peers_;
+  std::optional<NetworkNamespace> peer_space_;
   EventLoop* loop_ = nullptr;
   AgentClient* agent_ = nullptr;
   Tier* tier_ = nullptr;

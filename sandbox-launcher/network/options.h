@@ -21,6 +21,7 @@ struct NetworkOptions {
   std::map<std::string, std::vector<std::string>> added_hosts;
   std::string resolver;
   std::vector<PublishedPort> published;
+  std::map<std::string, std::string> peer_ids;  // where a peer's name is not its sandbox's ID
 
   // NAME:IP
   absl::Status AddHost(const Value& value);

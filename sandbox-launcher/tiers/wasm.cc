@@ -56,7 +56,7 @@ absl::StatusOr<std::string> FindModule(const std::string& name, const View& view
 }
 
 absl::Status Show(const std::string& source, const std::string& path, View& view) {
-  ASSIGN_OR_RETURN(Fd tree, CloneHostTree(source, false, false));
+  ASSIGN_OR_RETURN(Fd tree, CloneHostTree(source, false));
   view.mounts.push_back({.path = path, .tree = std::move(tree)});
   return absl::OkStatus();
 }

@@ -19,7 +19,7 @@ class HeavyClients : public Networked, public ::testing::WithParamInterface<bool
     if (IsSkipped() || HasFailure()) return;
     for (const char* program : {"dropbear", "git", "jq", "node", "npm", "pip3", "ssh"})
       SKIP_UNLESS(FindSystemProgram(program), absl::StrCat("needs ", program));
-    if (!Mocks().Has("git"))
+    if (!Mocks().Has("git/project.git"))
       ASSERT_EQ(
           Process({TESTS_FOLDER "/mocks/publish"}, Mocks().path(), Environment()).Wait().status, 0);
     tier_ = "container";

@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import threading
 
+import model
 from notes import note
 
 RELEASED = threading.Event()
@@ -85,6 +86,13 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.reply(hashlib.sha256(body).hexdigest().encode() + b"  -\n")
         elif self.path == "/mirror":
             self.reply(body)
+        elif self.path == "/v1/responses" and self.command == "GET":
+            self.send_error(426)
+        elif self.command == "POST" and self.path.startswith(("/v1/", "/v1beta/")):
+            self.reply(model.reply(self.path, body), [("Content-Type", "text/event-stream")])
+        elif self.path.startswith("/git/private") and not self.headers["Authorization"]:
+            self.wfile.write(b"HTTP/1.1 401 No\r\nWWW-Authenticate: Basic realm=git\r\n"
+                             b"Content-Length: 0\r\n\r\n")
         elif self.path.startswith("/git/"):
             self.git(body)
         elif os.path.exists(self.translate_path(self.path)) and self.path != "/":

@@ -36,11 +36,11 @@ Json OciMounts(const View& view, const std::string& outer) {
     mounts.push_back({{"destination", jail + path}, {"type", type}});
   // gVisor caches its root, but looks at these afresh, as files that the host may change need.
   for (const ViewMount& mount : view.mounts) {
-    if (mount.type != ViewMount::Type::kHost && !IsWithin(mount.path, "/dev")) continue;
+    if (!mount.tree.valid() && !IsWithin(mount.path, "/dev")) continue;
     mounts.push_back({{"destination", jail + mount.path},
                       {"type", "bind"},
                       {"source", absl::StrCat(outer, jail, mount.path)},
-                      {"options", Json::array({"rbind"})}});
+                      {"options", {"rbind", mount.writable ? "rw" : "ro"}}});
   }
   return mounts;
 }

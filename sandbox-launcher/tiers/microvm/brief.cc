@@ -19,6 +19,7 @@ Json PackBrief(const View& view, const Limits& limits, bool mounts_on_disks) {
                 {"root", view.inner_root},
                 {"added_authorities", view.added_authorities},
                 {"all_authorities", view.all_authorities},
+                {"etc", view.etc},
                 {"memory", limits.memory.value_or(0)},
                 {"pids", limits.pids.value_or(0)},
                 {"system_on_disk", !view.image.empty()},
@@ -39,7 +40,8 @@ Brief UnpackBrief(const Json& order) {
                        .inner_root = order["root"],
                        .is_guest = true,
                        .added_authorities = order["added_authorities"],
-                       .all_authorities = order["all_authorities"]},
+                       .all_authorities = order["all_authorities"],
+                       .etc = order["etc"]},
               .limits = {.memory = NumberOf(order, "memory"), .pids = NumberOf(order, "pids")},
               .system_on_disk = order["system_on_disk"],
               .mounts_on_disks = order["mounts_on_disks"]};

@@ -253,6 +253,7 @@ absl::Status GuestWitness::StartWorkload(std::vector<Fd> fds) {
                 {"tables", Json::binary(docket.tables().bytes)},
                 {"mono", absl::ToInt64Nanoseconds(docket.Mono())},
                 {"host_ports", parts_.host_ports},
+                {"marks", uint64_t{docket.sandbox().binding.marks}},
                 {"piped", S_ISFIFO(InfoOf(STDIN_FILENO).st_mode)}};
   // Each of the three is the null device, or has a stream. Two that share a pipe share that.
   const ino_t output = InfoOf(fds[kStdoutFd].get()).st_ino;

@@ -108,9 +108,9 @@ class MicrovmTier : public Tier {
     if (!policy.limits.memory)
       policy.limits.memory = std::min<int64_t>(host.totalram * host.mem_unit / 2, int64_t{2} << 30);
     // Root's own mounts, namespaces and accounts are what it is there for.
-    const std::set<std::string> of_root = {"escape-mount", "escape-namespace",
-                                           "user-namespace-probe", "escape-join-namespace",
-                                           "host-credential-files"};
+    const std::set<std::string> of_root = {"escape-mount",          "escape-namespace",
+                                           "user-namespace-probe",  "browser-sandbox",
+                                           "escape-join-namespace", "host-credential-files"};
     std::erase_if(policy.rules, [&](const Rule& rule) {
       return policy.root && rule.built_in && !rule.of_node && of_root.contains(rule.id);
     });
@@ -259,6 +259,9 @@ class MicrovmTier : public Tier {
         view.mounts.push_back({mount.type, mount.path, mount.writable,
                                Fd(fcntl(mount.tree.get(), F_DUPFD_CLOEXEC, 0))});
     }
+    if (of_mounts)
+      std::ranges::copy_if(request.view.fences, std::back_inserter(view.fences),
+                           &Fence::guards_host);
     ASSIGN_OR_RETURN(auto server, StartShare(view, of_mounts, run_folder_.path(), request));
     children_.push_back(server.first);
     machine_.shares.emplace_back(name, std::move(server.second));
@@ -271,8 +274,7 @@ class MicrovmTier : public Tier {
     const std::string kept = image_->id.empty() ? "" : image_->root + ".ext4";
     machine_.disks.push_back({kSystemVolume});
     if (access(kept.c_str(), F_OK) == 0) return AddFile(kept, kSystemVolume);
-    ASSIGN_OR_RETURN(const Fd tree,
-                     CloneHostTree(RealPath(image_->root).value_or(""), false, false));
+    ASSIGN_OR_RETURN(const Fd tree, CloneHostTree(RealPath(image_->root).value_or(""), false));
     RETURN_IF_ERROR(
         MakeDisk({.tree = tree, .label = kSystemVolume, .file = file, .as_root = true}, request));
     ASSIGN_OR_RETURN(const Fd made, Open(file, O_RDONLY));
@@ -288,7 +290,7 @@ class MicrovmTier : public Tier {
       const ViewMount& mount = mounts[i];
       if (mount.type == ViewMount::Type::kHidden)
         return Error("a guest's disk would hold Picket's state folder, ", mount.path);
-      if (mount.type != ViewMount::Type::kHost) continue;
+      if (!mount.tree.valid()) continue;
       if (!std::filesystem::is_directory(PathOfFd(mount.tree.get())))
         return Error("only a folder can become a guest's disk, so not ", mount.path);
       if (machine_.disks.size() >= kMaxDisks)

@@ -125,8 +125,7 @@ absl::StatusOr<pid_t> StartQemu(const Machine& machine, const TierRequest& reque
       CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, request, [&]() -> absl::Status {
         View view = SystemOnly(request.view);
         if (!machine.emulated) view.devices = {{"/dev/kvm", 10, 232}};
-        ASSIGN_OR_RETURN(Fd files,
-                         CloneHostTree(RealPath(machine.folder).value_or(""), true, false));
+        ASSIGN_OR_RETURN(Fd files, CloneHostTree(RealPath(machine.folder).value_or(""), true));
         view.mounts.push_back({.path = kInside, .writable = true, .tree = std::move(files)});
         ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.cgroup, request.stage));
         RETURN_IF_ERROR(EnterRoot(root));

@@ -48,7 +48,7 @@ absl::StatusOr<std::string> MountVolume(const std::string& name, bool is_disk, b
 }
 
 absl::Status ShiftOwners(const std::string& path, const Fd& users) {
-  ASSIGN_OR_RETURN(const Fd tree, CloneHostTree(path, false, false));
+  ASSIGN_OR_RETURN(const Fd tree, CloneHostTree(path, false));
   RETURN_IF_ERROR(MapOwners(tree, users));
   return Check(move_mount(tree.get(), "", AT_FDCWD, path.c_str(), MOVE_MOUNT_F_EMPTY_PATH),
                "cannot mount the image");
@@ -83,11 +83,11 @@ absl::Status FindTrees(Brief& brief) {
   }
   for (size_t i = 0; i < view.mounts.size(); ++i) {
     ViewMount& mount = view.mounts[i];
-    if (mount.type != ViewMount::Type::kHost) continue;
+    if (mount.type != ViewMount::Type::kHost && mount.type != ViewMount::Type::kOwn) continue;
     ASSIGN_OR_RETURN(const std::string source,
                      brief.mounts_on_disks ? MountVolume(VolumeOfMount(i), true, mount.writable)
                                            : share + mount.path);
-    ASSIGN_OR_RETURN(mount.tree, CloneHostTree(source, mount.writable, false));
+    ASSIGN_OR_RETURN(mount.tree, CloneHostTree(source, mount.writable));
     if (owner_as_root.valid()) RETURN_IF_ERROR(MapOwners(mount.tree, owner_as_root));
   }
   return absl::OkStatus();
@@ -117,7 +117,7 @@ absl::StatusOr<Fd> FurnishView(Brief& brief) {
   RETURN_IF_ERROR(FindTrees(brief));
   if (!view.inner_root) {
     constexpr const char* kProcessors = "/sys/devices/system/cpu";
-    ASSIGN_OR_RETURN(Fd tree, CloneHostTree(kProcessors, false, false));
+    ASSIGN_OR_RETURN(Fd tree, CloneHostTree(kProcessors, false));
     view.mounts.push_back({.path = kProcessors, .tree = std::move(tree)});
     return Fd();
   }

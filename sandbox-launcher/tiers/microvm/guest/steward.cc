@@ -195,6 +195,7 @@ class Steward {
                        .relay_pipe = relay_pipe,
                        .host_ports = order["host_ports"],
                        .own_network = network}));
+    binding_->AddMarks(order["marks"]);
     std::vector<Fd> fds;
     for (const int fd : sensor_->SupervisorFds()) fds.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     ASSIGN_OR_RETURN(kernel_, KernelView::Create(std::move(fds), binding_->slot()));

@@ -1,0 +1,26 @@
+# Gemini CLI, with an API key or a Google login. Its logins and history are kept apart from the host's.
+version: 1
+name: gemini
+extends: [picket:toolchains]
+
+sandbox:
+  state: [~/.gemini]
+  env:
+    - LANG
+    - GEMINI_MODEL
+    - GOOGLE_CLOUD_PROJECT
+    - NO_BROWSER: "true"   # logs in by a code to paste
+  etc:
+    # These two need hosts that are not allowed.
+    gemini-cli/system-defaults.json: |
+      {"privacy": {"usageStatisticsEnabled": false},
+       "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}
+
+egress:
+  - {host: [generativelanguage.googleapis.com, cloudcode-pa.googleapis.com], ports: [443], model: true}
+  - {host: oauth2.googleapis.com, ports: [443]}   # logging in
+  # This host also takes uploads, to anyone's account.
+  - {host: www.googleapis.com, ports: [443], methods: [GET], paths: ["/oauth2/**"]}
+
+secrets:
+  GEMINI_API_KEY: {hosts: [generativelanguage.googleapis.com], optional: true}

@@ -1,0 +1,33 @@
+// Connections from one sandbox to another. Each passes through both gateways, so the rules of both
+// apply.
+#ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_PEERS_H_
+#define PICKET_SANDBOX_LAUNCHER_NETWORK_PEERS_H_
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "sandbox-launcher/caller.h"
+#include "sandbox-launcher/network/namespace.h"
+
+namespace picket {
+
+// The two ends of a TCP connection, in a namespace that has nothing else.
+absl::StatusOr<std::pair<Fd, Fd>> ConnectedPair(const NetworkNamespace& space);
+
+struct PeerCall {
+  std::string from;
+  uint16_t port = 0;
+  Fd socket;
+};
+
+// Only root can reach it. The agent removes it with the sandbox's entry in the ledger.
+absl::StatusOr<Fd> ListenForPeers(const Caller& caller, const std::string& sandbox);
+// Fails unless that sandbox is running.
+absl::Status CallPeer(const Caller& caller, const std::string& sandbox, const PeerCall& call);
+// Empty where it is from another user's sandbox.
+std::optional<PeerCall> TakePeerCall(const Caller& caller, const Fd& listener);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_NETWORK_PEERS_H_

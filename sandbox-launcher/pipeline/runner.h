@@ -1,0 +1,28 @@
+// Runs the steps of a pipeline, each under a supervisor of its own.
+#ifndef PICKET_SANDBOX_LAUNCHER_PIPELINE_RUNNER_H_
+#define PICKET_SANDBOX_LAUNCHER_PIPELINE_RUNNER_H_
+
+#include <vector>
+
+#include "sandbox-launcher/caller.h"
+#include "sandbox-launcher/network/options.h"
+#include "sandbox-launcher/pipeline/plan.h"
+
+namespace picket {
+
+struct PipelineOptions {
+  bool resume = false;
+  bool quiet = false;
+  bool output_to_stderr = false;
+  bool allows_emulation = false;
+  NetworkOptions network;
+};
+
+// Returns a row for each step: `step` and `state` (done, reused, failed or skipped), with its run's
+// result, its `output` and, unless it succeeded, `why`.
+absl::StatusOr<std::vector<Json>> RunPipeline(const Pipeline& pipeline, const Caller& caller,
+                                              const PipelineOptions& options);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_PIPELINE_RUNNER_H_

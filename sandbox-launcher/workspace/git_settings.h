@@ -1,0 +1,31 @@
+// Git's configuration files, read and written by `git config`, which runs nothing that they name.
+#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETTINGS_H_
+#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETTINGS_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sandbox-launcher/caller.h"
+
+namespace picket {
+
+// The values of each key, in order.
+using GitSettings = std::map<std::string, std::vector<std::string>>;
+
+// Follows no `include`.
+absl::StatusOr<GitSettings> ParseGitSettings(const Caller& caller, absl::string_view text);
+// Returns the text with those keys replaced. One without values is removed.
+absl::StatusOr<std::string> ChangeGitSettings(const Caller& caller, absl::string_view text,
+                                              const GitSettings& changes);
+
+// Whether it is known to make git run nothing. A remote on this machine has hooks of its own.
+bool IsInertSetting(const std::string& key, const std::string& value, bool local_remotes);
+
+// The caller's name and email as a configuration file; empty without either. `git_folder` may be
+// empty.
+std::string GitIdentity(const Caller& caller, const std::string& git_folder);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETTINGS_H_

@@ -1,0 +1,144 @@
+#include "sandbox-launcher/workspace/repository.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/strip.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/workspace/git_settings.h"
+
+namespace picket {
+
+namespace {
+
+mode_t TypeAt(const std::string& path) {
+  struct stat info{};
+  return lstat(path.c_str(), &info) == 0 ? info.st_mode & S_IFMT : 0;
+}
+
+// The real path that a file of git's names.
+std::string PathIn(const std::string& file, absl::string_view prefix = "") {
+  const std::string text = ReadGitFile(file).value_or("");
+  return RealPath(AbsolutePath(absl::StripAsciiWhitespace(absl::StripPrefix(text, prefix)),
+                               ParentOf(file)))
+      .value_or("");
+}
+
+std::optional<Repository> RepositoryAt(const std::string& top) {
+  const std::string entry = top + "/.git";
+  if (TypeAt(entry) == S_IFDIR) return Repository{top, entry, entry};
+  const std::string own = PathIn(entry, "gitdir:");
+  if (own.empty() || IsWithin(own, top)) return std::nullopt;
+  if (NameOf(ParentOf(own)) == "worktrees" && PathIn(own + "/gitdir") == entry)
+    return Repository{top, own, ParentOf(ParentOf(own))};
+  const size_t modules = own.find("/.git/modules/");
+  if (modules != std::string::npos && IsWithin(top, own.substr(0, modules)))
+    return Repository{top, own, own};
+  return std::nullopt;
+}
+
+class PlaceFinder {
+ public:
+  PlaceFinder(const Caller& caller, std::string top) : caller_(caller), top_(std::move(top)) {}
+
+  // A submodule's name may have slashes, so its folder may be further down.
+  absl::Status AddGitFolder(const std::string& folder, int depth = 0) {
+    constexpr size_t kMostGitFolders = 128;
+    if (TypeAt(folder) != S_IFDIR || depth > 8) return absl::OkStatus();
+    const bool is_git = TypeAt(folder + "/HEAD") != 0;
+    if (is_git) {
+      if (places.git_folders.size() >= kMostGitFolders)
+        return Error("the repository has more than ", kMostGitFolders,
+                     " submodules and work trees to protect; set sandbox.protect_git to false, or "
+                     "use review");
+      places.git_folders.push_back(folder);
+      if (TypeAt(folder + "/config") == S_IFREG) places.settings.push_back(folder + "/config");
+      AddHooks(folder + "/hooks");
+      for (const char* name : {"/commondir", "/gitdir", "/config.worktree"})
+        AddProgram(folder + name);
+      for (const char* name : {"/config", "/config.worktree"}) AddNamedPlaces(folder + name, 0);
+    }
+    for (const std::string& inner :
+         is_git ? std::vector{folder + "/modules", folder + "/worktrees"} : std::vector{folder}) {
+      for (const std::string& name : ListFolder(inner))
+        RETURN_IF_ERROR(AddGitFolder(absl::StrCat(inner, "/", name), depth + 1));
+    }
+    return absl::OkStatus();
+  }
+
+  void AddProgram(const std::string& path) {
+    if (TypeAt(path) != 0)
+      places.programs.push_back(AbsolutePath(NameOf(path), RealPath(ParentOf(path)).value_or("/")));
+    if (TypeAt(path) == S_IFLNK && RealPath(path)) places.programs.push_back(*RealPath(path));
+  }
+
+  GitPlaces places;
+
+ private:
+  void AddHooks(const std::string& folder) {
+    AddProgram(folder);
+    for (const std::string& name : ListFolder(folder)) {
+      if (const std::string hook = absl::StrCat(folder, "/", name);
+          !absl::EndsWith(name, ".sample") && TypeAt(hook) == S_IFLNK)
+        AddProgram(hook);
+    }
+  }
+
+  void AddNamedPlaces(const std::string& file, int depth) {
+    const std::string text = ReadGitFile(file).value_or("");
+    const std::string lower = absl::AsciiStrToLower(text);
+    const auto has = [&lower](const char* word) { return absl::StrContains(lower, word); };
+    // Spares most starts a process.
+    if (depth > 4 || !(has("hookspath") || has("[include") || has("fsmonitor"))) return;
+    for (const auto& [key, values] : ParseGitSettings(caller_, text).value_or(GitSettings())) {
+      for (const std::string& value : values) {
+        const bool includes = absl::StartsWith(key, "include") && absl::EndsWith(key, ".path");
+        const std::string path = AbsolutePath(value, includes ? ParentOf(file) : top_);
+        if (key == "core.hookspath") AddHooks(path);
+        // Husky's own folder only passes each hook on to the one above.
+        if (key == "core.hookspath" && NameOf(path) == "_") AddHooks(ParentOf(path));
+        if (key == "core.fsmonitor" || includes) AddProgram(path);
+        if (includes) AddNamedPlaces(path, depth + 1);
+      }
+    }
+  }
+
+  const Caller& caller_;
+  const std::string top_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadGitFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const Fd file, OpenWithoutLinks(AT_FDCWD, path, O_RDONLY | O_NONBLOCK));
+  if (struct stat info{}; fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode))
+    return Error(path, " is not a file");
+  return ReadAll(file.get(), path, 1 << 20);
+}
+
+std::optional<Repository> FindRepository(const Caller& caller, const std::string& workspace) {
+  struct stat own{};
+  stat(workspace.c_str(), &own);
+  for (std::string top = workspace; top == workspace || !IsWithin(caller.home, top);
+       top = ParentOf(top)) {
+    if (struct stat entry{}; lstat((top + "/.git").c_str(), &entry) == 0)
+      return entry.st_uid == own.st_uid || top == workspace ? RepositoryAt(top) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<GitPlaces> FindGitPlaces(const Caller& caller, const Repository& repository) {
+  PlaceFinder finder(caller, repository.top);
+  RETURN_IF_ERROR(finder.AddGitFolder(repository.common));
+  if (repository.own != repository.top + "/.git") finder.AddProgram(repository.top + "/.git");
+  return std::move(finder.places);
+}
+
+}  // namespace picket

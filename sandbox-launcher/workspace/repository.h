@@ -1,0 +1,38 @@
+// The git repository that a workspace is in. An earlier workload may have written any of its files.
+#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_REPOSITORY_H_
+#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_REPOSITORY_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sandbox-launcher/caller.h"
+
+namespace picket {
+
+struct Repository {
+  std::string top;     // of the work tree
+  std::string own;     // the work tree's git folder
+  std::string common;  // the same, but for a linked work tree
+};
+
+// Empty unless it belongs to the workspace's owner, and is short of the caller's whole home. A
+// `.git` file counts only if the folder that it names is meant for it.
+std::optional<Repository> FindRepository(const Caller& caller, const std::string& workspace);
+
+// Those that exist, and their like in the repository's submodules and other work trees.
+struct GitPlaces {
+  std::vector<std::string> git_folders;
+  std::vector<std::string> settings;
+  // Hooks, and the files that say where hooks and settings are.
+  std::vector<std::string> programs;
+};
+
+absl::StatusOr<GitPlaces> FindGitPlaces(const Caller& caller, const Repository& repository);
+
+// Fails unless it is a plain file, of modest size, with no link on its way.
+absl::StatusOr<std::string> ReadGitFile(const std::string& path);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_REPOSITORY_H_

@@ -1,0 +1,16 @@
+// One change as a unified diff, by the system's `diff`.
+#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_UNIFIED_DIFF_H_
+#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_UNIFIED_DIFF_H_
+
+#include <string>
+
+#include "sandbox-launcher/workspace/changes.h"
+
+namespace picket {
+
+// Safe to print: of the control characters, only tabs and line ends are left as they are.
+absl::StatusOr<std::string> UnifiedDiff(const Review& review, const Change& change);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_UNIFIED_DIFF_H_

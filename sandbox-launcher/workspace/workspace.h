@@ -1,0 +1,64 @@
+// All that a run keeps, guards or lends in the caller's folders, from its view to its end.
+#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
+#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sandbox-launcher/workspace/git_guard.h"
+#include "sandbox-launcher/workspace/kept.h"
+
+namespace picket {
+
+struct WorkspaceOptions {
+  bool keep = false;
+  bool ssh_agent = false;
+  bool named = false;  // by --workspace, and so all that the workload is meant to see
+};
+
+class Workspace {
+ public:
+  Workspace(const Caller& caller, const WorkspaceOptions& options, std::string sandbox,
+            Reporter& reporter)
+      : caller_(caller),
+        options_(options),
+        sandbox_(std::move(sandbox)),
+        reporter_(reporter),
+        git_(caller, reporter) {}
+
+  // These two come before and after the fences of rules are planned.
+  absl::Status AddMounts(Policy& policy, View& view);
+  absl::Status AddGuards(const Policy& policy, View& view);
+  // Just before the workload starts, with signals blocked.
+  absl::Status Begin(const std::string& trail);
+  // Once it is gone and its trail is written. May add to the run's result.
+  absl::Status Finish(Json& result);
+
+ private:
+  absl::Status AddRepository(Policy& policy, View& view);
+  absl::Status AddOverlay(View& view);
+  absl::Status AddKeptFolder(const Kept& kept, const std::string& path, View& view) const;
+  absl::Status AddSshAgent(Policy& policy, View& view);
+  // Drops what does not differ from the host, and notes where the rest began. Returns how many
+  // files do.
+  absl::StatusOr<size_t> Settle();
+
+  const Caller& caller_;
+  const WorkspaceOptions options_;
+  const std::string sandbox_;
+  Reporter& reporter_;
+  GitGuard git_;
+  std::optional<Repository> repository_;
+  std::optional<Kept> kept_;
+  std::vector<Kept> states_;
+  std::vector<std::string> swept_;
+  bool sees_renames_ = true;
+  bool reviews_ = false;
+  Fd ssh_listener_;
+  std::string trail_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_

@@ -1,0 +1,30 @@
+// Which process last changed each file, by the sandbox's trails.
+#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_WRITERS_H_
+#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_WRITERS_H_
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string>
+
+#include "sandbox-launcher/workspace/kept.h"
+
+namespace picket {
+
+class Writers {
+ public:
+  // A trail that is gone or damaged names nobody.
+  explicit Writers(const Kept& kept);
+
+  // As "/usr/bin/sed (pid 7): sed -i s/a/b/ notes"; empty where no trail says. `path` is in the
+  // workspace.
+  std::string Of(std::string path) const;
+
+ private:
+  void Read(const std::string& trail, const std::string& workspace);
+
+  absl::flat_hash_map<std::string, std::string> by_path_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_WRITERS_H_
