@@ -63,11 +63,13 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
                       const std::function<void()>& on_ready) {
   TuneProcess();
   RETURN_IF_ERROR(state.Prepare());
+  // Before the lock, so that the next agent need not wait while these empty their queues.
+  Metrics metrics;
+  Outputs outputs(config.outputs, metrics);
   ASSIGN_OR_RETURN(const Fd lock, TakeLock(state, on_demand));
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
   ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(state));
-  Metrics metrics;
-  Server server(state, config, key, metrics, *loop, on_demand);
+  Server server(state, config, key, metrics, outputs, *loop, on_demand);
   RETURN_IF_ERROR(
       loop->OnSignals({SIGTERM, SIGINT, SIGHUP}, [&server](int) { server.Shutdown(); }));
 
@@ -82,6 +84,7 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
   if (!on_demand) spdlog::info("the agent is serving {}", state.path());
   on_ready();
   loop->Run();
+  metrics.StopServing();
   return absl::OkStatus();
 }
 

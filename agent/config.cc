@@ -31,7 +31,9 @@ absl::Status ParseRetention(const Yaml& node, Retention& retention) {
 
 absl::Status ParseSetting(const std::string& key, const Yaml& given, AgentConfig& config) {
   if (key == "retention") return ParseRetention(given, config.retention);
-  if (key == "metrics") {
+  if (key == "outputs") {
+    ASSIGN_OR_RETURN(config.outputs, ParseOutputs(given));
+  } else if (key == "metrics") {
     ASSIGN_OR_RETURN(config.metrics, given.Text(key));
   } else if (key == "hooks") {
     ASSIGN_OR_RETURN(const size_t choice,
@@ -58,8 +60,8 @@ absl::StatusOr<AgentConfig> LoadAgentConfig(const StateFolder& state, const std:
   if (absent()) return config;
   ASSIGN_OR_RETURN(const std::string text, ReadFile(file, kMaxYamlBytes));
   ASSIGN_OR_RETURN(const Yaml::Ptr root, ParseYaml(text, file));
-  RETURN_IF_ERROR(
-      root->ExpectKeys("the agent's configuration", {"metrics", "hooks", "policy", "retention"}));
+  RETURN_IF_ERROR(root->ExpectKeys("the agent's configuration",
+                                   {"metrics", "hooks", "policy", "retention", "outputs"}));
   for (const auto& [key, given] : root->entries)
     RETURN_IF_ERROR(ParseSetting(key->text, *given, config));
   return config;

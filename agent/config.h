@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/outputs.h"
 #include "audit/retention.h"
 #include "base/status.h"
 #include "policy/model.h"
@@ -17,6 +18,7 @@ struct AgentConfig {
   std::string metrics;           // an address, or empty for none
   std::optional<HookSet> hooks;  // without one, the strongest that works
   Retention retention;
+  std::vector<OutputConfig> outputs;
   Policy policy;
 };
 

@@ -71,8 +71,6 @@ absl::string_view VerdictName(uint8_t action) {
 
 void AddOutcomeFields(const EventView& event, bool ancestors_cut, Fields& fields) {
   constexpr Names<3> kOutcomes = {"happened", "refused", "killed"};
-  constexpr Names<8> kUnknown = {"path",     "args",    "program", "parent",
-                                 "ancestor", "written", "host",    "rules"};
   fields.Text("verdict", VerdictName(event->verdict));
   if (event->enforced != event->verdict) fields.Text("enforced", VerdictName(event->enforced));
   fields.Text("outcome", kOutcomes.at(event->outcome));
@@ -83,7 +81,7 @@ void AddOutcomeFields(const EventView& event, bool ancestors_cut, Fields& fields
   if ((event->flags & PK_OF_RUNTIME) != 0) fields.Text("sensor", "host");
   if ((event->flags & PK_PROCESS_KILLED) != 0) fields.Flag("process_killed", true);
   if (const uint32_t cut = event->unknown | (ancestors_cut ? PK_UNKNOWN_ANCESTOR : 0); cut != 0) {
-    fields.Texts("truncated", NamesOfBits(cut, kUnknown));
+    fields.Texts("truncated", NamesOfBits(cut, kUnknownNames));
   }
 }
 

@@ -26,6 +26,8 @@ struct Metrics::Families {
                              "Events of the sensor and the gateways, folded repeats included.");
   Counters& violations =
       Counter("picket_violations_total", "Matches of rules whose action is alert or stronger.");
+  Counters& dropped = Counter("picket_output_dropped_total",
+                              "Records that an output did not take. Their trails have them.");
   Counters& limits = Counter("picket_limits_hit_total", "Sandboxes that hit a limit.");
   Counters& ended = Counter("picket_sandboxes_ended_total", "Sandboxes that have ended.");
   prometheus::Counter& lost =
@@ -64,6 +66,8 @@ absl::Status Metrics::Serve(const std::string& address) {
   return absl::OkStatus();
 }
 
+void Metrics::StopServing() { families_->exposer.reset(); }
+
 void Metrics::CountEvent(uint8_t kind) { families_->events_by_kind.at(kind)->Increment(); }
 
 void Metrics::CountViolation(const std::string& rule, const std::string& action,
@@ -72,6 +76,10 @@ void Metrics::CountViolation(const std::string& rule, const std::string& action,
 }
 
 void Metrics::CountLost(uint64_t events) { families_->lost.Increment(static_cast<double>(events)); }
+
+void Metrics::CountDropped(const std::string& output, uint64_t records) {
+  families_->dropped.Add({{"output", output}}).Increment(static_cast<double>(records));
+}
 
 void Metrics::CountLimit(const std::string& limit) {
   families_->limits.Add({{"limit", limit}}).Increment();

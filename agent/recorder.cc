@@ -28,6 +28,26 @@ Recorder::Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const 
     rules_.push_back({TextOf(rule, "id"), TextOf(rule, "action"), TextOf(rule, "mode")});
 }
 
+absl::Status Recorder::Begin(const Json& start) {
+  ASSIGN_OR_RETURN(late_judge_, LateJudge::Create(start));
+  return absl::OkStatus();
+}
+
+EventView Recorder::Amended(const EventView& event, const Fields& action, const Fields& process) {
+  fields_ = action;
+  AddVerdictFields(event, false);
+  amended_ = late_judge_->Amend(event, fields_.Append(process));
+  return amended_.empty() ? event : EventView(*reinterpret_cast<const pk_event*>(amended_.data()));
+}
+
+Json Recorder::OpenConnections() const {
+  Json open = Json::array();
+  for (const auto& [number, connection] : connections_) {
+    if (!connection.opened.is_null()) open.push_back(connection.opened);
+  }
+  return open;
+}
+
 absl::Status Recorder::Recall() {
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trail_.path()));
   for (Record record;;) {
@@ -35,6 +55,8 @@ absl::Status Recorder::Recall() {
     if (!more) return absl::OkStatus();
     const absl::string_view type = record.Text("/type");
     const auto connection = static_cast<uint32_t>(record.Number("/connection").value_or(0));
+    if (type == "start") RETURN_IF_ERROR(Begin(record.ToJson()));
+    if (late_judge_) late_judge_->Recall(record);
     if (type == "fork" || type == "exec" || type == "exit") processes_.Recall(record);
     if (type == "connect" && connection != 0 && !record.Flag("/inbound"))
       connections_[connection].process = processes_.Recall(record);
@@ -66,11 +88,15 @@ void Recorder::NoteLimit(const std::string& limit, const std::string& value, abs
   trail_.Add("limit", mono, Fields().Text("limit", limit).Text("value", value));
 }
 
-void Recorder::OnEvent(const EventView& event) {
-  const absl::Duration mono = absl::Nanoseconds(event->mono_ns);
-  metrics_.CountEvent(event->kind);
-  CatchUpWithLosses(event->lost, mono);
-  ProcessTable::Process& process = processes_.Track(event);
+void Recorder::OnEvent(const EventView& sensed) {
+  const absl::Duration mono = absl::Nanoseconds(sensed->mono_ns);
+  metrics_.CountEvent(sensed->kind);
+  CatchUpWithLosses(sensed->lost, mono);
+  ProcessTable::Process& process = processes_.Track(sensed);
+  const bool is_heeded = late_judge_ && late_judge_->Heeds(sensed->kind);
+  Fields action;
+  if (is_heeded) AddActionFields(sensed, action);
+  const EventView event = is_heeded ? Amended(sensed, action, process.fields) : sensed;
   fields_.Clear();
   AddActionFields(event, fields_);
   AddVerdictFields(event, process.ancestors_cut);
@@ -84,6 +110,11 @@ void Recorder::OnEvent(const EventView& event) {
   if (event->kind != PK_CONNECT || event->number == 0) return;
   Connection& connection = ConnectionOf(event->number, mono);
   connection.process = process.fields;
+  if (event->outcome == PK_HAPPENED)
+    connection.opened = {{"connection", event->number},
+                         {"host", std::string(event.Text(event->host))},
+                         {"port", event->port},
+                         {"pid", event->pid}};
   if (connection.close) Retire(event->number, mono);
 }
 
@@ -96,11 +127,15 @@ void Recorder::OnGatewayRecord(const GatewayRecord& record, absl::Duration mono)
   const bool has_begun = known != connections_.end() && known->second.process;
   if (has_begun) process = *known->second.process;
 
-  fields_ = record.fields();
   if (event->kind != kCloseKind) {
-    AddVerdictFields(event, false);
-    return Write(event, process, mono);
+    const EventView judged = late_judge_ && late_judge_->Heeds(event->kind)
+                                 ? Amended(event, record.fields(), process)
+                                 : event;
+    fields_ = record.fields();
+    AddVerdictFields(judged, false);
+    return Write(judged, process, mono);
   }
+  fields_ = record.fields();
   ConnectionOf(event->number, mono).close = fields_.Append(process);
   if (has_begun || event->pid == 0) Retire(event->number, mono);
 }

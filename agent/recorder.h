@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "agent/gateway_record.h"
+#include "agent/late_judge.h"
 #include "agent/metrics.h"
 #include "agent/process_table.h"
 #include "agent/sensor.h"
@@ -27,10 +28,15 @@ class Recorder {
   Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const Json& rules,
            std::vector<std::string> marks, Notify notify);
 
+  // Takes the rules in user space from the trail's first record.
+  absl::Status Begin(const Json& start);
+
   // Picks up what an earlier agent knew, from the trail that it wrote.
   absl::Status Recall();
 
-  void OnEvent(const EventView& event);
+  void OnEvent(const EventView& sensed);
+  // The connections that the gateway has open, for a snapshot.
+  Json OpenConnections() const;
   // Each limit is recorded once.
   void NoteLimit(const std::string& limit, const std::string& value, absl::Duration mono);
   // For marks that no event has set.
@@ -63,8 +69,12 @@ class Recorder {
   struct Connection {
     std::optional<Fields> process;  // as it was when it connected
     std::optional<Fields> close;
+    Json opened;
   };
 
+  // With the rules in user space that match it. `action` has its own fields; `fields_` is
+  // overwritten.
+  EventView Amended(const EventView& event, const Fields& action, const Fields& process);
   void RecallViolations(const Record& record);
   void AddVerdictFields(const EventView& event, bool ancestors_cut);
   // Writes the record whose own fields are in `fields_`.
@@ -81,6 +91,8 @@ class Recorder {
   std::vector<std::string> marks_;
   Notify notify_;
   Fields fields_;
+  std::unique_ptr<LateJudge> late_judge_;
+  std::string amended_;
   std::map<uint32_t, Connection> connections_;
   std::set<std::string> limits_;
   uint64_t recorded_marks_ = 0;

@@ -207,7 +207,7 @@ absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& reques
     sandbox.NoteLimit(request);
   } else if (op == "frozen" && sandbox.cgroup_id() != 0) {
     // Echoed, so that the user hears of it after its cause, and when `resume` will work.
-    if (sandbox.NoteFrozen(request)) client.Tell(request);
+    if (sandbox.NoteFrozen(request)) client.Tell({{"op", op}, {"rule", TextOf(request, "rule")}});
   } else if (op == "finish" && FieldOf(request, "end").is_object()) {
     Finish(client, FieldOf(request, "end"));
   } else {

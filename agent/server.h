@@ -24,11 +24,12 @@ inline constexpr absl::Duration kIdleLife = absl::Seconds(3);
 class Server {
  public:
   Server(const StateFolder& state, const AgentConfig& config, const NodeKey& key, Metrics& metrics,
-         EventLoop& loop, bool on_demand)
+         Outputs& outputs, EventLoop& loop, bool on_demand)
       : state_(state),
         config_(config),
         key_(key),
         metrics_(metrics),
+        outputs_(outputs),
         loop_(loop),
         on_demand_(on_demand) {}
   ~Server();
@@ -63,7 +64,8 @@ class Server {
   void HandOver(int tries);
 
   Node node() {
-    return {state_, key_, config_.retention, *sensor_, metrics_, loop_, [this] { FlushTrails(); }};
+    return {state_,   key_,  config_.retention,        *sensor_, metrics_,
+            outputs_, loop_, [this] { FlushTrails(); }};
   }
   Recorder::Notify NotifierOf(const std::string& sandbox);
   void PruneSoon();
@@ -91,6 +93,7 @@ class Server {
   const AgentConfig& config_;
   const NodeKey& key_;
   Metrics& metrics_;
+  Outputs& outputs_;
   EventLoop& loop_;
   const bool on_demand_;
   Fd listener_;

@@ -46,6 +46,7 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   const auto caller = static_cast<uid_t>(NumberOf(FieldOf(start, "caller"), "uid"));
   ASSIGN_OR_RETURN(sandbox->trail_,
                    TrailWriter::Create(entry.trail, entry.sandbox, now, caller, node.key));
+  sandbox->trail_->Observe(node.outputs.Observer());
   sandbox->trail_->Add("start", absl::ZeroDuration(), Fields().AppendJson(start));
   const Json brief = {{"run", TextOf(request, "run")},
                       {"tier", TextOf(start, "tier")},
@@ -62,6 +63,11 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   }
   sandbox->lease_ = *std::move(lease);
   sandbox->BeginRecording(brief, notify);
+  if (const absl::Status begun = sandbox->recorder_->Begin(start); !begun.ok()) {
+    sandbox->Finish(
+        {{"status", 125}, {"reason", "supervisor"}, {"error", std::string(begun.message())}});
+    return begun;
+  }
   return sandbox;
 }
 
@@ -81,6 +87,7 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Inherit(
   std::unique_ptr<WatchedSandbox> sandbox(new WatchedSandbox(node));
   sandbox->entry_ = entry;
   ASSIGN_OR_RETURN(sandbox->trail_, TrailWriter::Reopen(entry.trail, node.key));
+  sandbox->trail_->Observe(node.outputs.Observer());
   sandbox->BeginRecording(ReadBrief(node.state, entry.sandbox), notify);
   if (const absl::Status recalled = sandbox->recorder_->Recall(); !recalled.ok())
     spdlog::error("the counts of {} start afresh: {}", entry.sandbox,
@@ -219,6 +226,10 @@ void WatchedSandbox::SetFrozen(bool frozen, const Fields& why) {
 bool WatchedSandbox::NoteFrozen(const Json& request) {
   if (entry_.frozen) return false;
   SetFrozen(true, Fields().Text("rule", TextOf(request, "rule")));
+  if (Json snapshot = FieldOf(request, "snapshot"); snapshot.is_object()) {
+    snapshot["connections"] = recorder_->OpenConnections();
+    trail_->Add("snapshot", Mono(), Fields().AppendJson(snapshot));
+  }
   return true;
 }
 

@@ -9,6 +9,7 @@
 #include "agent/gateway_link.h"
 #include "agent/ledger.h"
 #include "agent/metrics.h"
+#include "agent/outputs.h"
 #include "agent/recorder.h"
 #include "agent/sensor.h"
 #include "audit/node_key.h"
@@ -27,6 +28,7 @@ struct Node {
   const Retention& retention;
   Sensor& sensor;
   Metrics& metrics;
+  Outputs& outputs;
   EventLoop& loop;
   std::function<void()> flush_trails;
 };

@@ -1,4 +1,13 @@
+file(READ report/page.html page)
+file(READ report/page.css style)
+file(READ report/page.js script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  report/page.html report/page.css report/page.js)
+configure_file(report/page.cc.in page.cc @ONLY)
+
 picket_library(audit
-  SOURCES fields.cc narrate.cc node_key.cc retention.cc state_folder.cc trail_reader.cc
-          trail_writer.cc
+  SOURCES auditor.cc blind_spots.cc deed.cc family.cc fields.cc filter.cc learn.cc narrate.cc
+          node_key.cc ocsf.cc process_tree.cc progress.cc replay.cc report/report.cc retention.cc
+          state_folder.cc trail_reader.cc trail_writer.cc verify.cc why.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/page.cc
   USES policy openssl libacl)

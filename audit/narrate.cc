@@ -78,6 +78,11 @@ std::string Subject(const Record& record) {
     return absl::StrCat("limit ", record.Text("/limit"), " of ", record.Text("/value"), " was hit");
   if (type == "mark") return absl::StrCat("mark ", record.Text("/mark"));
   if (type == "state") return absl::StrCat("sandbox ", record.Text("/state"));
+  if (type == "snapshot") {
+    const Json snapshot = record.ToJson();
+    return absl::StrCat("snapshot of ", FieldOf(snapshot, "processes").size(), " processes and ",
+                        Counted(FieldOf(snapshot, "connections").size(), "connection"));
+  }
   if (type == "agent") return "another agent took over";
   if (type == "gap") {
     const std::string count =
@@ -118,6 +123,25 @@ std::string NarrateRecord(const Record& record) {
   }
   if (!record.Text("/why").empty()) absl::StrAppend(&line, "; ", record.Text("/why"));
   return Printable(line);
+}
+
+std::string NarrateSubject(const Record& record) { return Printable(Subject(record)); }
+
+std::vector<std::string> NarrateSnapshot(const Record& record) {
+  const Json snapshot = record.ToJson();
+  std::vector<std::string> lines;
+  for (const Json& process : FieldOf(snapshot, "processes")) {
+    lines.push_back(Printable(absl::StrCat(
+        TextOf(process, "program"), "[", NumberOf(process, "pid"), "], child of ",
+        NumberOf(process, "parent_pid"), ": ", CommandLine(TextsOf(process, "args")))));
+    for (const std::string& open : TextsOf(process, "open"))
+      lines.push_back("  " + Printable(open));
+  }
+  for (const Json& open : FieldOf(snapshot, "connections"))
+    lines.push_back(Printable(absl::StrCat("connection ", NumberOf(open, "connection"), " to ",
+                                           TextOf(open, "host"), ":", NumberOf(open, "port"),
+                                           " by ", NumberOf(open, "pid"))));
+  return lines;
 }
 
 }  // namespace picket

@@ -3,6 +3,7 @@
 #define PICKET_AUDIT_NARRATE_H_
 
 #include <string>
+#include <vector>
 
 #include "audit/trail_reader.h"
 
@@ -13,6 +14,12 @@ std::string NarrateAction(const Record& record);
 
 // One line of `picket log`.
 std::string NarrateRecord(const Record& record);
+
+// The same without who did it, and in full.
+std::string NarrateSubject(const Record& record);
+
+// The lines below that of a `snapshot`.
+std::vector<std::string> NarrateSnapshot(const Record& record);
 
 }  // namespace picket
 

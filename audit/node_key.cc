@@ -1,9 +1,12 @@
 #include "audit/node_key.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "absl/strings/escaping.h"
@@ -19,6 +22,10 @@ using Digest = std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)>;
 template <size_t N>
 std::string Hex(const std::array<uint8_t, N>& bytes) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(bytes.data()), N});
+}
+
+bool IsHex(absl::string_view text, size_t digits) {
+  return text.size() == digits && std::ranges::all_of(text, absl::ascii_isxdigit);
 }
 
 template <typename Writer>
@@ -82,6 +89,37 @@ absl::StatusOr<std::string> NodeKey::Sign(absl::string_view message) const {
     return Error("cannot sign the trail");
   }
   return Hex(signature);
+}
+
+absl::StatusOr<PublicKey> PublicKey::Read(const std::string& source) {
+  PublicKey key;
+  ASSIGN_OR_RETURN(const std::string whole, IsHex(source, 64) ? source : ReadFile(source));
+  const absl::string_view text =
+      absl::StripAsciiWhitespace(absl::StripPrefix(whole, "\xef\xbb\xbf"));
+  const std::string raw = IsHex(text, 64) ? absl::HexStringToBytes(text) : "";
+  const Bio pem(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
+  key.key_.reset(raw.empty() ? PEM_read_bio_PUBKEY(pem.get(), nullptr, nullptr, nullptr)
+                             : EVP_PKEY_new_raw_public_key(
+                                   EVP_PKEY_ED25519, nullptr,
+                                   reinterpret_cast<const uint8_t*>(raw.data()), raw.size()),
+                 EVP_PKEY_free);
+  std::array<uint8_t, 32> bytes{};
+  size_t size = bytes.size();
+  if (!key.key_ || EVP_PKEY_is_a(key.key_.get(), "ED25519") != 1 ||
+      EVP_PKEY_get_raw_public_key(key.key_.get(), bytes.data(), &size) != 1)
+    return Error(source, " is not an Ed25519 public key, such as `picket key` prints");
+  key.hex_ = Hex(bytes);
+  return key;
+}
+
+bool PublicKey::Verifies(absl::string_view message, absl::string_view signature) const {
+  if (!IsHex(signature, 128) || absl::AsciiStrToLower(signature) != signature) return false;
+  const std::string bytes = absl::HexStringToBytes(signature);
+  const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  return EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
+         EVP_DigestVerify(context.get(), reinterpret_cast<const uint8_t*>(bytes.data()),
+                          bytes.size(), reinterpret_cast<const uint8_t*>(message.data()),
+                          message.size()) == 1;
 }
 
 }  // namespace picket

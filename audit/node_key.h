@@ -15,6 +15,20 @@ namespace picket {
 // In hex.
 std::string Sha256(absl::string_view bytes);
 
+class PublicKey {
+ public:
+  // A PEM file, or 64 hex digits.
+  static absl::StatusOr<PublicKey> Read(const std::string& source);
+
+  // `signature` is in hex, like the key's own name.
+  bool Verifies(absl::string_view message, absl::string_view signature) const;
+  const std::string& hex() const { return hex_; }
+
+ private:
+  std::shared_ptr<EVP_PKEY> key_;
+  std::string hex_;
+};
+
 class NodeKey {
  public:
   // Makes the key on first use.

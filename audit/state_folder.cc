@@ -19,13 +19,14 @@ constexpr absl::string_view kSuffix = ".jsonl";
 std::vector<std::string> TrailsIn(const std::string& folder) {
   std::vector<std::string> trails;
   for (const std::string& name : ListFolder(folder)) {
-    if (absl::EndsWith(name, kSuffix)) trails.push_back(absl::StrCat(folder, "/", name));
+    if (absl::EndsWith(absl::StripSuffix(absl::StripSuffix(name, ".gz"), ".zst"), kSuffix))
+      trails.push_back(absl::StrCat(folder, "/", name));
   }
   return trails;
 }
 
 std::string SandboxOf(const std::string& trail) {
-  const std::string name = NameOf(absl::StripSuffix(trail, kSuffix));
+  const std::string name = NameOf(trail.substr(0, trail.rfind(std::string(kSuffix))));
   return name.substr(name.find('-') + 1);
 }
 

@@ -1,20 +1,16 @@
 #include "audit/trail_reader.h"
 
-#include <simdjson.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "audit/parsed_record.h"
+#include "audit/progress.h"
 #include "base/files.h"
 
 namespace picket {
-
-struct Record::Parsed {
-  simdjson::dom::parser parser;
-  simdjson::dom::element root;
-};
 
 Record::Record() : parsed_(std::make_unique<Parsed>()) {}
 Record::~Record() = default;
@@ -54,9 +50,31 @@ bool Record::Flag(const char* field) const {
   return parsed_->root.at_pointer(field).get(flag) == simdjson::SUCCESS && flag;
 }
 
+Json Record::ToJson() const { return Json::parse(line_, nullptr, false); }
+
 absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path) {
   ASSIGN_OR_RETURN(Fd file, picket::Open(path, O_RDONLY));
-  return TrailReader(std::move(file), path);
+  return TrailReader(BytesOf(std::move(file)), path);
+}
+
+absl::StatusOr<TrailReader> TrailReader::OpenStored(const std::string& path) {
+  ASSIGN_OR_RETURN(Fd file, picket::Open(path, O_RDONLY));
+  struct stat info{};
+  fstat(file.get(), &info);
+  absl::StatusOr<ByteSource> plain =
+      Decompress(WithProgress(BytesOf(std::move(file)), NameOf(path), info.st_size));
+  if (!plain.ok()) return Error(path, ": ", plain.status().message());
+  return TrailReader(*std::move(plain), path);
+}
+
+absl::Status TrailReader::ForEach(const std::function<absl::Status(const Record&)>& visit) {
+  Record record;
+  for (bool any = line_number_ > 0;; any = true) {
+    ASSIGN_OR_RETURN(const bool more, Next(record));
+    if (!more && !ReadUnterminated(record))
+      return any ? absl::OkStatus() : Error(path_, " holds no record");
+    RETURN_IF_ERROR(visit(record));
+  }
 }
 
 absl::StatusOr<bool> TrailReader::Next(Record& record) {
@@ -77,16 +95,19 @@ absl::StatusOr<bool> TrailReader::Next(Record& record) {
     if (searched > kMaxRecordBytes)
       return Error(path_, ":", line_number_ + 1, ": longer than any record");
     buffer_.resize(searched + kChunkBytes);
-    const ssize_t size = read(file_.get(), &buffer_[searched], kChunkBytes);
-    if (size < 0) return ErrnoError("cannot read ", path_);
-    buffer_.resize(searched + size);
-    if (size == 0) return false;
+    const absl::StatusOr<size_t> size = source_({&buffer_[searched], kChunkBytes});
+    buffer_.resize(searched + size.value_or(0));
+    if (!size.ok()) return Error(path_, ":", line_number_ + 1, ": ", size.status().message());
+    if (*size == 0) return false;
   }
 }
 
 bool TrailReader::ReadUnterminated(Record& record) {
-  if (!has_unterminated_line() || !record.Parse(buffer_.substr(position_)).ok()) return false;
+  if (!has_unterminated_line() ||
+      !record.Parse(absl::StripAsciiWhitespace(absl::string_view(buffer_).substr(position_))).ok())
+    return false;
   position_ = buffer_.size();
+  ++line_number_;
   return true;
 }
 

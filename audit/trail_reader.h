@@ -5,12 +5,15 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/archive.h"
 #include "base/fd.h"
+#include "base/json.h"
 #include "base/status.h"
 
 namespace picket {
@@ -32,9 +35,13 @@ class Record {
   std::vector<std::string> Texts(const char* field) const;
   std::optional<int64_t> Number(const char* field) const;
   bool Flag(const char* field) const;
+  // Slower, for the few records that are read as a tree.
+  Json ToJson() const;
+
+  struct Parsed;
+  const Parsed& parsed() const { return *parsed_; }
 
  private:
-  struct Parsed;
   std::unique_ptr<Parsed> parsed_;
   std::string line_;
 };
@@ -42,6 +49,11 @@ class Record {
 class TrailReader {
  public:
   static absl::StatusOr<TrailReader> Open(const std::string& path);
+  // For one that is no longer written, and may be compressed. A terminal is shown the progress.
+  static absl::StatusOr<TrailReader> OpenStored(const std::string& path);
+
+  // Visits each record, a last one without its newline too. Fails where there is none.
+  absl::Status ForEach(const std::function<absl::Status(const Record&)>& visit);
 
   // False at the end of what has been written so far; a later call may find more.
   absl::StatusOr<bool> Next(Record& record);
@@ -52,9 +64,10 @@ class TrailReader {
   size_t line_number() const { return line_number_; }
 
  private:
-  TrailReader(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+  TrailReader(ByteSource source, std::string path)
+      : source_(std::move(source)), path_(std::move(path)) {}
 
-  Fd file_;
+  ByteSource source_;
   std::string path_;
   std::string buffer_;
   size_t position_ = 0;

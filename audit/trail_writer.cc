@@ -95,6 +95,7 @@ absl::string_view TrailWriter::FinishLine(size_t start) {
   const absl::string_view line(&buffer_[start], buffer_.size() - start - 1);
   prev_ = Sha256(line);
   seq_++;
+  if (observer_) observer_(line);
   return line;
 }
 
@@ -117,7 +118,7 @@ absl::string_view TrailWriter::Add(absl::string_view type, absl::Duration mono,
 void TrailWriter::Checkpoint() {
   if (std::exchange(unsigned_records_, 0) == 0) return;
   const size_t start = BeginLine("checkpoint", mono_);
-  AppendSignature(absl::StrCat("picket-checkpoint-v1\n", sandbox_, "\n", seq_, "\n", prev_, "\n"));
+  AppendSignature(CheckpointMessage(sandbox_, seq_, prev_));
   FinishLine(start);
 }
 
@@ -126,7 +127,7 @@ absl::Status TrailWriter::End(absl::Duration mono, const Fields& fields) {
   const size_t start = BeginLine("end", mono);
   buffer_ += fields.text();
   // No later record's hash covers this one, so the signature covers its own fields too.
-  AppendSignature(absl::StrCat("picket-end-v1\n", buffer_.substr(start)));
+  AppendSignature(EndMessage(buffer_.substr(start)));
   FinishLine(start);
   return Flush();
 }
@@ -142,6 +143,10 @@ absl::Status TrailWriter::Flush() {
   written_ += static_cast<off_t>(buffer_.size());
   buffer_.clear();
   return absl::OkStatus();
+}
+
+std::string CheckpointMessage(absl::string_view sandbox, uint64_t seq, absl::string_view prev) {
+  return absl::StrCat("picket-checkpoint-v1\n", sandbox, "\n", seq, "\n", prev, "\n");
 }
 
 }  // namespace picket

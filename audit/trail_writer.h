@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -17,6 +18,12 @@
 namespace picket {
 
 inline constexpr int kTrailVersion = 1;
+
+// What the two kinds of signature cover. `line` is the last record, up to its signature.
+std::string CheckpointMessage(absl::string_view sandbox, uint64_t seq, absl::string_view prev);
+inline std::string EndMessage(absl::string_view line) {
+  return absl::StrCat("picket-end-v1\n", line);
+}
 
 class TrailWriter {
  public:
@@ -32,6 +39,10 @@ class TrailWriter {
   // Returns the line, which is valid until the next call. A record is never dated before the one
   // that it follows.
   absl::string_view Add(absl::string_view type, absl::Duration mono, const Fields& fields);
+  // Is told of each line as it is made.
+  using Observer = std::function<void(absl::string_view line)>;
+  void Observe(Observer observer) { observer_ = std::move(observer); }
+
   // Signs the records so far, unless they are signed already.
   void Checkpoint();
   absl::Status End(absl::Duration mono, const Fields& fields);
@@ -55,6 +66,7 @@ class TrailWriter {
   std::string sandbox_;
   absl::Time start_;
   NodeKey key_;
+  Observer observer_;
   uint64_t seq_ = 0;
   uint64_t unsigned_records_ = 0;
   std::string prev_ = std::string(64, '0');

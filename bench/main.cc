@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
@@ -13,6 +14,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "bench/footprint.h"
+#include "bench/long_trail.h"
 #include "bench/stopwatch.h"
 
 namespace picket {
@@ -126,6 +128,23 @@ class Report {
   bool json_;
 };
 
+absl::Status ReadLongTrail(const Report& report) {
+  constexpr int64_t kRecords = 10'000'000;
+  RETURN_IF_ERROR(RunToEnd({PICKET_PROGRAM, "run", "--audit", "../build.jsonl", "--", "make", "-s",
+                            "-B", "-C", "project"}));
+  std::filesystem::create_directory("../long");
+  RETURN_IF_ERROR(WriteLongTrail("../build.jsonl", "../long", kRecords));
+  for (const Command& command :
+       {Command{PICKET_PROGRAM, "replay", "../long/long.jsonl"},
+        {PICKET_PROGRAM, "verify", "--key", "../long/node.pub", "../long/long.jsonl"}}) {
+    ASSIGN_OR_RETURN(Json row, TimeReader(command, kRecords));
+    const std::string text = ToLine(row);
+    row["job"] = "trail of ten million records, " + command[1];
+    report.Print(row, text);
+  }
+  return absl::OkStatus();
+}
+
 // Runs the jobs whose names have `only` in them.
 absl::Status RunAll(const Report& report, const std::string& only) {
   const auto wanted = [&only](const std::string& name) { return absl::StrContains(name, only); };
@@ -148,6 +167,8 @@ absl::Status RunAll(const Report& report, const std::string& only) {
   }
   if (const std::string name = "network, gateway with 1,000 connections"; wanted(name))
     RETURN_IF_ERROR(report.Memory(name, GatewayMegabytes(ThroughGateway("hold"))));
+  if (wanted("trail of ten million records, replay and verify"))
+    RETURN_IF_ERROR(ReadLongTrail(report));
   const Command gated =
       InSandbox("process", {"sh", "-c", R"(echo >>"$0" && flock --shared "$0" true)", kGateFile});
   for (const auto& [name, times, at_once] :

@@ -1,9 +1,14 @@
 #include "cli/command.h"
 
+#include <absl/time/clock.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "agent/ledger.h"
+#include "base/files.h"
 #include "base/text.h"
+#include "policy/quantity.h"
 
 namespace picket {
 
@@ -88,5 +93,41 @@ int Fail(const absl::Status& error, int status) {
 }
 
 void Print(absl::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+absl::StatusOr<absl::Time> ParseMoment(const std::string& flag, const std::string& text) {
+  if (const absl::StatusOr<absl::Duration> ago = ParseDuration(text); ago.ok())
+    return absl::Now() - *ago;
+  for (const char* format : {absl::RFC3339_full, "%Y-%m-%d%ET%H:%M:%E*S", "%Y-%m-%d %H:%M:%E*S",
+                             "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
+    if (absl::Time time; absl::ParseTime(format, text, absl::LocalTimeZone(), &time, nullptr))
+      return time;
+  }
+  return Error(flag, ": ", Quoted(text),
+               " is neither a duration like 2h nor a time like 2030-01-31T09:00:00Z");
+}
+
+absl::StatusOr<std::vector<std::string>> FindTrails(const Invocation& invocation,
+                                                    const std::vector<std::string>& names) {
+  std::vector<std::string> trails;
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> found,
+                     invocation.caller.state.FindTrails(name));
+    trails.insert(trails.end(), found.begin(), found.end());
+  }
+  return trails;
+}
+
+bool IsBeingWritten(const StateFolder& state, const std::string& trail) {
+  return std::ranges::any_of(ReadLedger(state), [&trail](const LedgerEntry& entry) {
+    return RealPath(entry.trail) == RealPath(trail);
+  });
+}
+
+absl::StatusOr<std::vector<std::string>> ParseWithTrails(Options& options,
+                                                         const Invocation& invocation) {
+  std::vector<std::string> names;
+  RETURN_IF_ERROR(options.Arguments("TRAIL", names, kTrailHelp).Parse(invocation));
+  return FindTrails(invocation, names);
+}
 
 }  // namespace picket

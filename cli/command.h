@@ -54,6 +54,18 @@ int Fail(const absl::Status& error, int status);
 
 void Print(absl::string_view text);
 
+// The trails that the arguments name, each a file, a folder, an ID or "last".
+absl::StatusOr<std::vector<std::string>> FindTrails(const Invocation& invocation,
+                                                    const std::vector<std::string>& names);
+// Adds the argument TRAIL to `options`, parses them, and finds those.
+absl::StatusOr<std::vector<std::string>> ParseWithTrails(Options& options,
+                                                         const Invocation& invocation);
+inline constexpr const char* kTrailHelp = "A file, a folder, a sandbox's ID, or last";
+bool IsBeingWritten(const StateFolder& state, const std::string& trail);
+
+// A time, or a duration ago.
+absl::StatusOr<absl::Time> ParseMoment(const std::string& flag, const std::string& text);
+
 int RunCommand(const Invocation& invocation);
 int PsCommand(const Invocation& invocation);
 int KillCommand(const Invocation& invocation);
@@ -63,6 +75,15 @@ int CheckCommand(const Invocation& invocation);
 int LogCommand(const Invocation& invocation);
 int AgentCommand(const Invocation& invocation);
 int DoctorCommand(const Invocation& invocation);
+int WhyCommand(const Invocation& invocation);
+int ReplayCommand(const Invocation& invocation);
+int LearnCommand(const Invocation& invocation);
+int VerifyCommand(const Invocation& invocation);
+int KeyCommand(const Invocation& invocation);
+int ReportCommand(const Invocation& invocation);
+int ExportCommand(const Invocation& invocation);
+int ImportCommand(const Invocation& invocation);
+int SchemaCommand(const Invocation& invocation);
 int DiffCommand(const Invocation& invocation);
 int ApplyCommand(const Invocation& invocation);
 int DiscardCommand(const Invocation& invocation);

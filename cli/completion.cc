@@ -69,7 +69,7 @@ std::vector<std::string> Candidates(const Caller& caller, const std::vector<std:
   }
   if (is({"rm"}) || (is({"diff", "apply", "discard"}) && words.size() == 2))
     return Kept::Names(caller);
-  if (is({"kill", "resume", "allow", "log"}) && words.size() == 2) {
+  if (is({"kill", "resume", "allow", "log", "why", "verify", "report"}) && words.size() == 2) {
     for (const LedgerEntry& entry : ReadLedger(caller.state)) found.push_back(entry.sandbox);
   }
   return found;

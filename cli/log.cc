@@ -1,10 +1,17 @@
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/clock.h>
+
 #include <algorithm>
 #include <cstdio>
+#include <string>
+#include <utility>
+#include <vector>
 
-#include "absl/time/clock.h"
-#include "agent/ledger.h"
+#include "audit/filter.h"
 #include "audit/narrate.h"
-#include "audit/trail_reader.h"
+#include "audit/process_tree.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -13,77 +20,145 @@ namespace picket {
 
 namespace {
 
-struct Flags {
-  std::string trail;
+struct LogFlags {
+  std::vector<std::string> trails;
+  RecordFilter filter;
+  bool all = false;
   bool follow = false;
   bool json = false;
-  bool violations = false;
+  bool tree = false;
 };
 
-void Show(const Record& record, const Flags& flags) {
-  const absl::string_view verdict = record.Text("/verdict");
-  if (flags.violations && (verdict.empty() || verdict == "allow") && record.Text("/type") != "gap")
-    return;
-  Print(flags.json ? record.line() : NarrateRecord(record));
-  Print("\n");
-}
+class TrailPrinter {
+ public:
+  // With a `heading`, it comes before the first line.
+  TrailPrinter(const LogFlags& flags, std::string heading)
+      : flags_(flags), heading_(std::move(heading)) {}
 
-bool IsBeingWritten(const StateFolder& state, const std::string& trail) {
-  const std::vector<LedgerEntry> running = ReadLedger(state);
-  return std::any_of(running.begin(), running.end(), [&trail](const LedgerEntry& entry) {
-    return RealPath(entry.trail) == RealPath(trail);
-  });
-}
+  void Add(const Record& record) {
+    ended = record.Text("/type") == "end";
+    const int node = flags_.tree ? tree_.Add(record) : -1;
+    if (!flags_.filter.Admits(record)) return;
+    shown_.resize(tree_.nodes().size());
+    if (node >= 0) shown_[node] = true;
+    if (flags_.tree) return;
+    PrintLine(flags_.json ? record.line() : NarrateRecord(record));
+    if (flags_.json || record.Text("/type") != "snapshot") return;
+    for (const std::string& line : NarrateSnapshot(record)) PrintLine(std::string(33, ' ') + line);
+  }
 
-absl::Status ShowTrail(const StateFolder& state, const std::string& trail, const Flags& flags) {
-  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trail));
-  Record record;
+  void Finish() {
+    tree_.Draw(shown_, [this](const std::string& line) { PrintLine(line); });
+  }
+
   bool ended = false;
-  bool live = true;
-  while (true) {
+
+ private:
+  void PrintLine(const std::string& line) {
+    Print(absl::StrCat(std::exchange(heading_, ""), line, "\n"));
+  }
+
+  const LogFlags& flags_;
+  std::string heading_;
+  ProcessTree tree_;
+  std::vector<bool> shown_;
+};
+
+absl::Status ShowTrail(const StateFolder& state, const std::string& trail, const LogFlags& flags,
+                       bool is_one_of_many) {
+  bool live = flags.follow && IsBeingWritten(state, trail);
+  ASSIGN_OR_RETURN(TrailReader reader,
+                   live ? TrailReader::Open(trail) : TrailReader::OpenStored(trail));
+  TrailPrinter printer(flags, is_one_of_many && !flags.json
+                                  ? absl::StrCat("== ", Printable(NameOf(trail)), "\n")
+                                  : "");
+  for (Record record; live && !printer.ended;) {
     ASSIGN_OR_RETURN(const bool found, reader.Next(record));
     if (found) {
-      Show(record, flags);
-      ended = record.Text("/type") == "end";
+      printer.Add(record);
       continue;
     }
-    if (ended || !flags.follow || !live) break;
     std::fflush(stdout);
+    absl::SleepFor(absl::Milliseconds(50));
     live = IsBeingWritten(state, trail);
-    if (live) absl::SleepFor(absl::Milliseconds(50));
   }
-  if (reader.ReadUnterminated(record)) {
-    Show(record, flags);
-    ended = record.Text("/type") == "end";
-  } else if (reader.line_number() == 0) {
-    return Error(trail, " holds no record");
-  }
-  if (!ended && !IsBeingWritten(state, trail)) {
+  RETURN_IF_ERROR(reader.ForEach([&printer](const Record& record) {
+    printer.Add(record);
+    return absl::OkStatus();
+  }));
+  printer.Finish();
+  if (!printer.ended && !IsBeingWritten(state, trail))
     Fail(Error("warning: ", trail, " is cut short after line ", reader.line_number(),
                ": it has no end record"),
          0);
+  return absl::OkStatus();
+}
+
+// Each entry may be a list with commas.
+absl::Status CheckChoices(const char* flag, std::vector<std::string>& entries,
+                          const std::vector<absl::string_view>& choices) {
+  entries = absl::StrSplit(absl::StrJoin(entries, ","), ',', absl::SkipEmpty());
+  for (const std::string& entry : entries) {
+    if (std::ranges::count(choices, entry) == 0)
+      return Error(flag, ": unknown value ", Quoted(entry), Suggest(entry, choices));
   }
+  return absl::OkStatus();
+}
+
+absl::Status ParseLogFlags(const Invocation& invocation, LogFlags& flags) {
+  RecordFilter& filter = flags.filter;
+  std::string since;
+  std::string until;
+  RETURN_IF_ERROR(
+      Options("log",
+              "Read trails. A record must meet each kind of filter, by any one of its values.")
+          .Flag("-a,--all", flags.all, "Every trail that you may read")
+          .Flag("-f,--follow", flags.follow, "Keep reading until the run ends")
+          .Flag("--json", flags.json, "The records as they are stored")
+          .Flag("--tree", flags.tree, "The processes that have such records, and their ancestors")
+          .Flag("--violations", filter.only_violations, "Only violations and gaps")
+          .Repeated("--type", filter.types, "TYPE", "Such as exec, file or connect")
+          .Repeated("--verdict", filter.verdicts, "VERDICT", "allow, alert, deny, freeze or kill")
+          .Repeated("--rule", filter.rules, "GLOB", "A rule's ID")
+          .Repeated("--process", filter.processes, "GLOB",
+                    "A PID, a process's ID, or a program's name or path")
+          .Repeated("--host", filter.hosts, "GLOB", "A name or an address")
+          .Repeated("--path", filter.paths, "GLOB",
+                    "A path, a folder above it, or its last component")
+          .Value("--since", since, "TIME", "A time, or a duration ago")
+          .Value("--until", until, "TIME", "The same")
+          .Arguments("TRAIL", flags.trails, kTrailHelp, false)
+          .Parse(invocation));
+  if (flags.all != flags.trails.empty())
+    return Error("name a TRAIL, such as last, or else pass --all; see picket log --help");
+  if (flags.tree && flags.json) return Error("--tree is for people, and has no --json");
+  RETURN_IF_ERROR(CheckChoices(
+      "--type", filter.types,
+      {"start", "fork", "exec", "exit", "file", "connect", "close", "dns", "http", "syscall",
+       "policy", "mark", "limit", "state", "snapshot", "agent", "gap", "checkpoint", "end"}));
+  RETURN_IF_ERROR(
+      CheckChoices("--verdict", filter.verdicts, {"allow", "alert", "deny", "freeze", "kill"}));
+  for (std::string& path : filter.paths) {
+    if (absl::StrContains(path, '/') && path[0] != '*') path = AbsolutePath(path, CurrentFolder());
+  }
+  ASSIGN_OR_RETURN(filter.since, since.empty() ? filter.since : ParseMoment("--since", since));
+  ASSIGN_OR_RETURN(filter.until, until.empty() ? filter.until : ParseMoment("--until", until));
+  ASSIGN_OR_RETURN(flags.trails, flags.all ? invocation.caller.state.ReadableTrails()
+                                           : FindTrails(invocation, flags.trails));
   return absl::OkStatus();
 }
 
 }  // namespace
 
 int LogCommand(const Invocation& invocation) {
-  Flags flags;
-  const absl::Status parsed =
-      Options("log", "Read a trail.")
-          .Flag("-f,--follow", flags.follow, "Keep reading until the run ends")
-          .Flag("--json", flags.json, "The records as they are stored")
-          .Flag("--violations", flags.violations, "Only violations and gaps")
-          .Argument("TRAIL", flags.trail, "A file, a folder, a sandbox's ID, or last")
-          .Parse(invocation);
-  if (!parsed.ok()) return Fail(parsed, kExitMisuse);
-  const absl::StatusOr<std::vector<std::string>> trails =
-      invocation.caller.state.FindTrails(flags.trail);
-  if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
+  LogFlags flags;
+  if (const absl::Status parsed = ParseLogFlags(invocation, flags); !parsed.ok())
+    return Fail(parsed, kExitMisuse);
   int status = 0;
-  for (const std::string& trail : *trails) {
-    if (const absl::Status shown = ShowTrail(invocation.caller.state, trail, flags); !shown.ok())
+  for (const std::string& trail : flags.trails) {
+    if (const absl::Status shown =
+            ShowTrail(invocation.caller.state, trail, flags, flags.trails.size() > 1);
+        !shown.ok())
       status = Fail(shown, kExitFinding);
   }
   return status;

@@ -4,25 +4,11 @@
 #include "agent/listing.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "policy/quantity.h"
 #include "sandbox-launcher/workspace/kept.h"
 
 namespace picket {
 
 namespace {
-
-absl::StatusOr<absl::Time> ParseSince(const std::string& text) {
-  if (text.empty()) return absl::UnixEpoch();
-  if (const absl::StatusOr<absl::Duration> ago = ParseDuration(text); ago.ok())
-    return absl::Now() - *ago;
-  for (const char* format : {absl::RFC3339_full, "%Y-%m-%d%ET%H:%M:%E*S", "%Y-%m-%d %H:%M:%E*S",
-                             "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
-    if (absl::Time time; absl::ParseTime(format, text, absl::LocalTimeZone(), &time, nullptr))
-      return time;
-  }
-  return Error("--since: ", Quoted(text),
-               " is neither a duration like 2h nor a time like 2030-01-31T09:00:00Z");
-}
 
 // To the newest run of each name. What has no trail gets a row of its own.
 void AddKept(const Caller& caller, Json& sandboxes) {
@@ -69,7 +55,10 @@ int PsCommand(const Invocation& invocation) {
           .Value("--since", since_text, "TIME", "All that started since a time, or a duration ago")
           .Flag("--json", json, "One JSON object a line")
           .Parse(invocation);
-  const absl::StatusOr<absl::Time> since = parsed.ok() ? ParseSince(since_text) : parsed;
+  const absl::StatusOr<absl::Time> since = !parsed.ok() ? absl::StatusOr<absl::Time>(parsed)
+                                           : since_text.empty()
+                                               ? absl::UnixEpoch()
+                                               : ParseMoment("--since", since_text);
   if (!since.ok()) return Fail(since.status(), kExitMisuse);
   std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "TIER", "STARTED", "COMMAND"}};
   if (all) rows[0].insert(rows[0].end() - 1, "KEPT");

@@ -13,5 +13,6 @@ picket_library(policy
   SOURCES address.cc compile.cc describe.cc egress.cc egress_rules.cc evaluator.cc examples.cc
           floor.cc links.cc load.cc secrets.cc
           parse_rule.cc pattern.cc pattern_tree.cc quantity.cc settings.cc strength.cc syscalls.cc
-          values.cc yaml.cc ${CMAKE_CURRENT_BINARY_DIR}/built_in.cc
-  USES base libyaml libseccomp)
+          restore.cc schema.cc sigma/condition.cc sigma/import.cc sigma/search.cc user_rules.cc
+          values.cc yaml.cc yaml_writer.cc ${CMAKE_CURRENT_BINARY_DIR}/built_in.cc
+  USES base libyaml libseccomp libre2)

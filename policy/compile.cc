@@ -56,7 +56,7 @@ class Compiler {
     writer_.Add(header_);
     for (const Rule& rule : rules) {
       // Filed nowhere, so never tried: it only keeps the others' positions.
-      if (rule.guard) {
+      if (rule.guard || rule.in_user_space) {
         rules_.push_back({});
         continue;
       }
@@ -219,7 +219,7 @@ class Compiler {
 
   absl::StatusOr<Terms> TestTerms(pk_op op, pk_root root, const AnyOf& values, pk_unknown unknown) {
     const bool lineage = op != PK_OP_TEST;
-    std::string key = absl::StrCat(lineage, root);
+    std::string key = absl::StrCat(lineage, root, rule_->ignore_case);
     for (const Value& value : values) absl::StrAppend(&key, absl::string_view("\0", 1), value.text);
     const auto [known, fresh] =
         tests_.try_emplace(key, lineage ? lineage_tests_ : triggers_.size());
@@ -249,9 +249,10 @@ class Compiler {
     if (root == PK_ROOT_METHOD) absl::AsciiStrToUpper(&text);
     if (root == PK_ROOT_SOCKET && rule_->kind == PK_HTTP && text == "/") text = kRootOfSite;
     ASSIGN_OR_RETURN(
-        const std::vector<Pattern> patterns,
+        std::vector<Pattern> patterns,
         value.where.Place(root < PK_ROOT_ARG ? ParsePathPattern(text) : ParseTextPattern(text)));
-    for (const Pattern& pattern : patterns) {
+    for (Pattern& pattern : patterns) {
+      if (rule_->ignore_case && root < PK_ROOT_HOST) IgnoreCase(pattern);
       if (const absl::Status added = tree_.Add(root, pattern, test); !added.ok())
         return value.where.Error(added.message());
       if (tree_.bytes() > PK_MAX_TABLE_BYTES) return TooLarge(*rule_);

@@ -1,5 +1,6 @@
 #include "policy/describe.h"
 
+#include "policy/keys.h"
 #include "policy/strength.h"
 
 namespace picket {
@@ -20,6 +21,23 @@ Json Describe(const Clause& clause) {
   return described;
 }
 
+Json Describe(const Expression& expression) {
+  using Type = Expression::Type;
+  if (expression.type < Type::kField) {
+    Json parts = Json::array();
+    for (const Expression& part : expression.parts) parts.push_back(Describe(part));
+    return {{NameIn(kOperatorKeys, expression.type), std::move(parts)}};
+  }
+  Json field = Describe(Clause{{expression.condition}});
+  if (expression.type == Type::kField) return field;
+  Json text = {{NameIn(kTextFieldNames, expression.text), field.front()}};
+  return expression.type == Type::kGlob
+             ? text
+             : Json{{expression.type == Type::kRegex ? "regex" : "cased", text}};
+}
+
+}  // namespace
+
 Json Describe(const Rule& rule) {
   Json described = {{"id", rule.id},
                     {"on", NameIn(kKindNames, rule.kind)},
@@ -28,6 +46,12 @@ Json Describe(const Rule& rule) {
                     {"severity", rule.severity}};
   described["match"] = Describe(rule.match);
   for (const Clause& except : rule.except) described["except"].push_back(Describe(except));
+  if (rule.when) described["when"] = Describe(*rule.when);
+  if (rule.ignore_case) described["ignore_case"] = true;
+  if (rule.in_user_space) described["user_space"] = true;
+  if (!rule.title.empty()) described["title"] = rule.title;
+  if (!rule.author.empty()) described["author"] = rule.author;
+  if (!rule.tags.empty()) described["tags"] = rule.tags;
   if (rule.of_node) described["node"] = true;
   if (rule.of_runtime) described["runtime"] = true;
   if (!rule.reason.empty()) described["reason"] = rule.reason;
@@ -38,6 +62,8 @@ Json Describe(const Rule& rule) {
   if (rule.require) described["require"] = NameIn(kStrengthNames, *rule.require);
   return described;
 }
+
+namespace {
 
 Json Describe(const EgressEntry& entry) {
   Json described = entry.host.empty() ? Json{{"cidr", entry.cidr}} : Json{{"host", entry.host}};

@@ -9,6 +9,7 @@ namespace picket {
 
 // Lists are expanded and files merged. Of `env`, only the names are kept.
 Json Describe(const Policy& policy);
+Json Describe(const Rule& rule);
 
 // Each rule's strength for each access, by rule ID.
 Json DescribeStrengths(const Policy& policy);

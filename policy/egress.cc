@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "policy/address.h"
+#include "policy/keys.h"
 #include "policy/pattern.h"
 
 namespace picket {
@@ -68,8 +69,7 @@ absl::Status ParseEntry(const Yaml& node, ValueReader& values, Policy& policy) {
   const Yaml* destinations = &node;
   EgressEntry entry;
   if (node.is_map()) {
-    RETURN_IF_ERROR(node.ExpectKeys(
-        "an entry of egress", {"host", "cidr", "sandbox", "ports", "methods", "paths", "model"}));
+    RETURN_IF_ERROR(node.ExpectKeys("an entry of egress", kEgressKeys));
     entry.peer = node.Find("sandbox") != nullptr;
     if ((node.Find("host") != nullptr) + (node.Find("cidr") != nullptr) + entry.peer != 1)
       return node.where.Error("an entry of egress needs either host or cidr, or else sandbox");

@@ -90,6 +90,8 @@ Decision Evaluator::Judge(const Event& event) {
   pk_event& judged = m->event;
   judged.mono_ns = absl::ToInt64Nanoseconds(event.mono);
   judged.unknown = event.unknown;
+  judged.error = event.error;
+  judged.flags = event.flags;
   judged.access = event.access;
   judged.protocol = event.protocol;
   judged.facts = event.facts;
@@ -123,6 +125,17 @@ Decision Evaluator::Judge(const Event& event) {
                     judged.new_marks};
   std::sort(decision.rules.begin(), decision.rules.end());
   return decision;
+}
+
+pk_lineage Evaluator::LineageOf(const std::vector<Program>& programs) {
+  matcher_->lineage = {};
+  for (const Program& program : programs) {
+    pk_descend(&matcher_->lineage);
+    Begin(PK_EXEC);
+    SetProgram(program);
+    pk_become_program(matcher_.get(), &binding_);
+  }
+  return matcher_->lineage;
 }
 
 }  // namespace picket

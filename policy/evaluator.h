@@ -43,6 +43,8 @@ struct Event {
   int syscall = 0;
   std::array<uint64_t, 6> arguments{};
   uint16_t unknown = 0;  // pk_unknown bits of the fields that could not be read
+  uint32_t error = 0;    // of a failed rename or link
+  uint8_t flags = 0;     // PK_EXCHANGE
 };
 
 struct Decision {
@@ -77,6 +79,12 @@ class Evaluator {
   void SetMarkBits(uint64_t marks) { binding_.marks = marks; }
   // For tables with the same marks and rates.
   void ReplaceTables(Tables tables);
+  // Many small tables can share one evaluator. These have no rates, and outlive their use.
+  void Borrow(const Tables& tables) {
+    binding_.tables = reinterpret_cast<uintptr_t>(tables.bytes.data());
+  }
+  // That of the last of these programs, each started by the one before.
+  pk_lineage LineageOf(const std::vector<Program>& programs);
 
  private:
   explicit Evaluator(Tables tables);

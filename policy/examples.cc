@@ -1,5 +1,7 @@
 #include "policy/examples.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -16,6 +18,7 @@
 #include "policy/parse_rule.h"
 #include "policy/pattern.h"
 #include "policy/syscalls.h"
+#include "policy/user_rules.h"
 
 namespace picket {
 
@@ -43,6 +46,8 @@ absl::StatusOr<std::vector<std::string>> SplitWords(absl::string_view line) {
   return words;
 }
 
+constexpr Names<4> kCircumstanceKeys = {"parent_command_line", "cwd", "user", "direction"};
+
 class ExampleReader {
  public:
   ExampleReader(const Rule& rule, const Anchors& anchors) : rule_(rule), anchors_(anchors) {
@@ -63,12 +68,14 @@ class ExampleReader {
 
   Event event;
   std::vector<std::string> marks;
+  std::map<std::string, std::string> texts;  // that only `when` can match
 
  private:
   absl::Status ReadMap(const Yaml& node) {
     std::vector<absl::string_view> keys = FieldNamesOf(rule_.kind);
     if (rule_.kind == PK_FILE) keys.emplace_back("target");
     if (rule_.kind == PK_CONNECT) keys.emplace_back("ip");
+    if (rule_.when) keys.insert(keys.end(), kCircumstanceKeys.begin(), kCircumstanceKeys.end());
     RETURN_IF_ERROR(node.ExpectKeys("an example", keys));
     // In the order of `keys`, so that a syscall's name comes before its flags, and the parent
     // ends up as the last ancestor.
@@ -129,7 +136,9 @@ class ExampleReader {
 
   absl::Status ReadField(absl::string_view key, const Value& value) {
     const std::string& text = value.text;
-    if (key == "program") {
+    if (std::ranges::count(kCircumstanceKeys, key) > 0) {
+      texts[std::string(key)] = text;
+    } else if (key == "program") {
       event.program = ProgramOf(text);
       event.args = {text};
     } else if (key == "parent") {
@@ -205,18 +214,28 @@ class ExampleReader {
 
 absl::StatusOr<ExampleResults> RunExamples(const Policy& policy, const Anchors& anchors) {
   ExampleResults results;
+  RETURN_IF_ERROR(UserRules::Create(policy.rules, anchors).status());
   for (const Rule& rule : policy.rules) {
     if (rule.examples.empty()) continue;
     std::vector<Rule> alone = {rule};
     alone[0].rate.reset();
     ASSIGN_OR_RETURN(Tables tables, Compile(alone));
     ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Create(std::move(tables), anchors));
+    ASSIGN_OR_RETURN(const auto user_rules, UserRules::Create(alone, anchors));
     for (const auto& [should_hit, node] : rule.examples) {
       ExampleReader reader(rule, anchors);
       RETURN_IF_ERROR(reader.Read(*node));
       evaluator->SetMarks(reader.marks);
       results.run++;
-      if (evaluator->Judge(reader.event).rules.empty() != should_hit) continue;
+      const std::string command = absl::StrJoin(reader.event.args, " ");
+      auto& texts = reader.texts;
+      const std::vector<size_t> hits =
+          rule.in_user_space
+              ? user_rules->Judge(reader.event,
+                                  {command, texts["parent_command_line"], texts["cwd"],
+                                   texts["user"], texts["direction"] == "inbound", reader.marks})
+              : evaluator->Judge(reader.event).rules;
+      if (hits.empty() != should_hit) continue;
       results.failures.push_back(
           absl::StrCat(node->where.ToString(), ": rule ", Quoted(rule.id),
                        should_hit ? " does not match its hit example" : " matches its miss example",

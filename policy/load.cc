@@ -10,9 +10,11 @@
 #include "base/text.h"
 #include "policy/built_in.h"
 #include "policy/egress.h"
+#include "policy/keys.h"
 #include "policy/parse_rule.h"
 #include "policy/secrets.h"
 #include "policy/settings.h"
+#include "policy/user_rules.h"
 #include "policy/values.h"
 #include "policy/yaml.h"
 
@@ -86,6 +88,7 @@ class Loader {
 
   Policy Finish() && {
     ExpandModelHosts(policy_);
+    MoveExcessToUserSpace(policy_.rules);
     if (for_node_ && has_egress_) policy_.node_egress = policy_.egress;
     return std::move(policy_);
   }
@@ -105,9 +108,7 @@ class Loader {
       return version->where.Error("unknown version ", Quoted(version->text),
                                   "; this Picket reads version 1");
     }
-    return root.ExpectKeys("the policy",
-                           {"version", "name", "extends", "disable", "mode", "sandbox", "limits",
-                            "egress", "secrets", "lists", "rules"});
+    return root.ExpectKeys("the policy", kPolicyKeys);
   }
 
   absl::Status Merge(const Yaml& root, const Source& source, Lists& lists) {
@@ -140,6 +141,7 @@ class Loader {
     }
     ValueReader values(lists, value_budget_);
     RETURN_IF_ERROR(values.DefineLists(section("lists")));
+    RETURN_IF_ERROR(AddExceptions(section("exceptions"), values));
     RETURN_IF_ERROR(ParseEgress(section("egress"), values, policy_));
     RETURN_IF_ERROR(
         ParseSecrets(section("secrets"), AbsolutePath(folder, CurrentFolder()), values, policy_));
@@ -166,13 +168,30 @@ class Loader {
     return absl::OkStatus();
   }
 
+  absl::Status AddExceptions(const Yaml& node, ValueReader& values) {
+    if (!node.is_map() && !node.is_null())
+      return node.where.Error("exceptions must be a map from a rule's id to entries of except");
+    for (const auto& [id, clauses] : node.entries) {
+      const auto rule = std::ranges::find(policy_.rules, id->text, &Rule::id);
+      if (rule == policy_.rules.end()) return NoSuchRule(*id);
+      RETURN_IF_ERROR(ParseExceptions(*clauses, values, *rule));
+      // Its examples were written without them.
+      std::erase_if(rule->examples, [](const Example& example) { return example.should_hit; });
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Disable(const Yaml& node) {
     ASSIGN_OR_RETURN(const std::string id, node.Text("an entry of disable"));
     if (rule_ids_.erase(id) > 0) {
       std::erase_if(policy_.rules, [&id](const Rule& rule) { return rule.id == id; });
       disabled_.insert(id);
     }
-    if (disabled_.contains(id)) return absl::OkStatus();
+    return disabled_.contains(id) ? absl::OkStatus() : NoSuchRule(node);
+  }
+
+  absl::Status NoSuchRule(const Yaml& node) const {
+    const std::string& id = node.text;
     std::vector<absl::string_view> ids;
     ids.reserve(policy_.rules.size());
     for (const Rule& rule : policy_.rules) ids.push_back(rule.id);

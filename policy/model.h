@@ -27,6 +27,9 @@ inline constexpr Names<7> kAccessNames = {"read",   "write", "create", "delete",
 inline constexpr Names<4> kProtocolNames = {"tcp", "udp", "unix", "icmp"};
 inline constexpr Names<4> kSeverityNames = {"low", "medium", "high", "critical"};
 
+inline constexpr Names<8> kUnknownNames = {"path",     "args",    "program", "parent",
+                                           "ancestor", "written", "host",    "rules"};
+
 enum class Mode { kEnforce, kAudit };
 inline constexpr Names<2> kModeNames = {"enforce", "audit"};
 
@@ -103,6 +106,35 @@ struct Clause {
   }
 };
 
+// Texts that only user space has, which `when` can match.
+enum class TextField {
+  kExecutable,
+  kParentExecutable,
+  kCommandLine,
+  kParentCommandLine,
+  kCwd,
+  kUser,
+  kFullPath,
+  kHostname,
+  kIp,
+  kDirection
+};
+inline constexpr Names<10> kTextFieldNames = {"executable",   "parent_executable",
+                                              "command_line", "parent_command_line",
+                                              "cwd",          "user",
+                                              "full_path",    "hostname",
+                                              "ip",           "direction"};
+
+// A condition of `when`.
+struct Expression {
+  enum class Type { kAll, kAny, kNot, kField, kGlob, kCasedGlob, kRegex };
+
+  Type type = Type::kAll;
+  std::vector<Expression> parts;  // of the first three
+  Condition condition;            // of the rest, whose last three use only its values
+  TextField text = TextField::kExecutable;
+};
+
 struct Rate {
   int64_t count = 0;
   absl::Duration per;
@@ -124,10 +156,16 @@ struct Rule {
   pk_kind kind = PK_EXEC;
   Clause match;
   std::vector<Clause> except;
+  std::optional<Expression> when;
+  bool ignore_case = false;
+  bool in_user_space = false;  // judged by the agent, as it records
   pk_action action = PK_ALERT;
   Mode mode = Mode::kEnforce;
   std::string severity = "medium";
   std::string reason;
+  std::string title;
+  std::string author;
+  std::vector<std::string> tags;
   std::vector<std::string> marks;
   std::optional<Rate> rate;
   std::optional<Strength> require;

@@ -5,8 +5,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/text.h"
+#include "policy/keys.h"
 #include "policy/pattern.h"
 #include "policy/quantity.h"
+#include "policy/user_rules.h"
 
 namespace picket {
 
@@ -45,8 +47,49 @@ absl::StatusOr<Clause> ParseClause(const Yaml& node, const Rule& rule, bool exce
   return clause;
 }
 
+// `texts` says how the text fields at this level are matched.
+absl::StatusOr<Expression> ParseExpression(const Yaml& node, const Rule& rule,
+                                           Expression::Type texts, ValueReader& values) {
+  using Type = Expression::Type;
+  std::vector<absl::string_view> keys = TextFieldNamesOf(rule.kind);
+  if (texts == Type::kGlob) {
+    std::ranges::copy(FieldNamesOf(rule.kind), std::back_inserter(keys));
+    std::ranges::copy(kOperatorKeys, std::back_inserter(keys));
+  }
+  RETURN_IF_ERROR(node.ExpectKeys(
+      absl::StrCat("when of ", kKindNames[rule.kind], " rule ", Quoted(rule.id)), keys));
+  if (node.entries.empty()) return node.where.Error("a condition of when is empty");
+  Expression all;
+  for (const auto& [key, value] : node.entries) {
+    const std::string& name = key->text;
+    Expression& part = all.parts.emplace_back();
+    if (name == "all" || name == "any" || name == "not") {
+      part.type = name == "all" ? Type::kAll : (name == "any" ? Type::kAny : Type::kNot);
+      if (value->AsList().empty()) return key->where.Error(name, " needs a condition");
+      for (const Yaml* item : value->AsList()) {
+        ASSIGN_OR_RETURN(part.parts.emplace_back(), ParseExpression(*item, rule, texts, values));
+      }
+    } else if (name == "cased" || name == "regex") {
+      ASSIGN_OR_RETURN(
+          part,
+          ParseExpression(*value, rule, name == "regex" ? Type::kRegex : Type::kCasedGlob, values));
+    } else {
+      const auto* text = std::ranges::find(kTextFieldNames, name);
+      part.type = text == kTextFieldNames.end() ? Type::kField : texts;
+      if (part.type == Type::kField) {
+        part.condition.field =
+            static_cast<Field>(std::ranges::find(kFieldNames, name) - kFieldNames.begin());
+      } else {
+        part.text = static_cast<TextField>(text - kTextFieldNames.begin());
+      }
+      ASSIGN_OR_RETURN(part.condition.all, values.ReadAllOf(*value, name));
+    }
+  }
+  return all.parts.size() == 1 ? all.parts[0] : all;
+}
+
 absl::StatusOr<Rate> ParseRate(const Yaml& node) {
-  RETURN_IF_ERROR(node.ExpectKeys("rate", {"count", "per"}));
+  RETURN_IF_ERROR(node.ExpectKeys("rate", kRateKeys));
   const Yaml* count = node.Find("count");
   const Yaml* per = node.Find("per");
   if (count == nullptr || per == nullptr)
@@ -58,7 +101,7 @@ absl::StatusOr<Rate> ParseRate(const Yaml& node) {
 }
 
 absl::StatusOr<std::vector<Example>> ParseExamples(const Yaml& node) {
-  RETURN_IF_ERROR(node.ExpectKeys("examples", {"hit", "miss"}));
+  RETURN_IF_ERROR(node.ExpectKeys("examples", kExampleKeys));
   std::vector<Example> examples;
   for (const auto& [key, value] : node.entries) {
     for (const Yaml* event : value->AsList())
@@ -71,8 +114,16 @@ absl::Status ParseKey(const std::string& key, const Yaml& value, ValueReader& va
   if (key == "match") {
     ASSIGN_OR_RETURN(rule.match, ParseClause(value, rule, false, values));
   } else if (key == "except") {
-    for (const Yaml* entry : value.AsList()) {
-      ASSIGN_OR_RETURN(rule.except.emplace_back(), ParseClause(*entry, rule, true, values));
+    return ParseExceptions(value, values, rule);
+  } else if (key == "when") {
+    ASSIGN_OR_RETURN(rule.when, ParseExpression(value, rule, Expression::Type::kGlob, values));
+  } else if (key == "ignore_case") {
+    ASSIGN_OR_RETURN(rule.ignore_case, value.Flag("value of ignore_case"));
+  } else if (key == "title" || key == "author") {
+    ASSIGN_OR_RETURN((key == "title" ? rule.title : rule.author), value.Text(key));
+  } else if (key == "tags") {
+    for (const Yaml* tag : value.AsList()) {
+      ASSIGN_OR_RETURN(rule.tags.emplace_back(), tag->Text("a tag"));
     }
   } else if (key == "action") {
     ASSIGN_OR_RETURN(const size_t action, value.Choice("action", kActionNames));
@@ -121,6 +172,22 @@ uint32_t BitsOf(const Rule& rule, Field field, uint32_t all, Reader read) {
 
 Yaml AsYaml(const Value& value) {
   return {.type = Yaml::Type::kText, .where = value.where, .text = value.text};
+}
+
+absl::Status ParseExceptions(const Yaml& node, ValueReader& values, Rule& rule) {
+  for (const Yaml* entry : node.AsList()) {
+    ASSIGN_OR_RETURN(rule.except.emplace_back(), ParseClause(*entry, rule, true, values));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<absl::string_view> TextFieldNamesOf(pk_kind kind) {
+  std::vector<absl::string_view> names(
+      kTextFieldNames.begin(), kTextFieldNames.begin() + static_cast<int>(TextField::kFullPath));
+  if (kind == PK_FILE || kind == PK_CONNECT || kind == PK_HTTP) names.emplace_back("full_path");
+  if (kind == PK_CONNECT || kind == PK_DNS || kind == PK_HTTP) names.emplace_back("hostname");
+  if (kind == PK_CONNECT) names.insert(names.end(), {"ip", "direction"});
+  return names;
 }
 
 std::vector<absl::string_view> FieldNamesOf(pk_kind kind) {
@@ -175,10 +242,8 @@ uint32_t ProtocolsOf(const Rule& rule) {
 
 absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values) {
   const Yaml* id = node.Find("id");
-  RETURN_IF_ERROR(
-      node.ExpectKeys(id != nullptr ? absl::StrCat("rule ", Quoted(id->text)) : "a rule",
-                      {"id", "on", "match", "except", "action", "mode", "severity", "reason",
-                       "mark", "rate", "require", "examples"}));
+  RETURN_IF_ERROR(node.ExpectKeys(
+      id != nullptr ? absl::StrCat("rule ", Quoted(id->text)) : "a rule", kRuleKeys));
   if (id == nullptr) return node.where.Error("a rule needs an id");
   Rule rule;
   rule.where = id->where;
@@ -195,6 +260,11 @@ absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values)
   rule.action = node.Find("mark") != nullptr ? PK_RECORD : PK_ALERT;
   for (const auto& [key, value] : node.entries)
     RETURN_IF_ERROR(ParseKey(key->text, *value, values, rule));
+  rule.in_user_space = rule.when.has_value();
+  if (rule.when && !FitsUserSpace(rule))
+    return node.Find("when")->where.Error(
+        "when is judged after the event, in user space, so its rule can only alert or record, has "
+        "no mark or rate, and is not on syscall");
   return rule;
 }
 

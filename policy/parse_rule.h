@@ -15,6 +15,12 @@ namespace picket {
 // `mode` is for a rule that does not set its own.
 absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values);
 
+// Adds one clause, or a list of them.
+absl::Status ParseExceptions(const Yaml& node, ValueReader& values, Rule& rule);
+
+// Those of `when` that mean something for this kind.
+std::vector<absl::string_view> TextFieldNamesOf(pk_kind kind);
+
 // The names of the fields that rules of this kind can match.
 std::vector<absl::string_view> FieldNamesOf(pk_kind kind);
 

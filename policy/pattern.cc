@@ -1,5 +1,7 @@
 #include "policy/pattern.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -218,6 +220,22 @@ pk_anchor ConsumeAnchor(absl::string_view& text) {
   if (first != "${workspace}" && first != "~") return PK_AT_ROOT;
   text.remove_prefix(first.size());
   return first == "~" ? PK_AT_HOME : PK_AT_WORKSPACE;
+}
+
+void IgnoreCase(Pattern& pattern) {
+  for (Segment& segment : pattern.segments) {
+    for (GlobToken& token : segment.tokens) {
+      if (token.type == GlobToken::Type::kByte && absl::ascii_isalpha(token.byte))
+        token = {.type = GlobToken::Type::kSet, .set = std::bitset<256>().set(token.byte)};
+      // A negated set lacks both cases of what it names.
+      const bool negated = token.set[0xff];
+      for (size_t lower = 'a'; lower <= 'z'; ++lower) {
+        const size_t upper = lower - 'a' + 'A';
+        token.set[lower] = token.set[upper] =
+            negated ? token.set[lower] && token.set[upper] : token.set[lower] || token.set[upper];
+      }
+    }
+  }
 }
 
 }  // namespace picket

@@ -44,6 +44,9 @@ std::string EscapeGlob(absl::string_view literal);
 // Removes a leading `${workspace}` or `~` from `text`, and says which it was.
 pk_anchor ConsumeAnchor(absl::string_view& text);
 
+// Makes each ASCII letter match in either case.
+void IgnoreCase(Pattern& pattern);
+
 }  // namespace picket
 
 #endif  // PICKET_POLICY_PATTERN_H_

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "policy/address.h"
 #include "policy/egress.h"
+#include "policy/keys.h"
 #include "policy/pattern.h"
 
 namespace picket {
@@ -12,7 +13,7 @@ namespace picket {
 namespace {
 
 absl::Status ParseSource(const Yaml& node, const std::string& folder, SecretRequest& secret) {
-  RETURN_IF_ERROR(node.ExpectKeys("from", {"env", "file"}));
+  RETURN_IF_ERROR(node.ExpectKeys("from", kSecretSourceKeys));
   if (node.entries.size() != 1) return node.where.Error("from needs either env or file");
   const auto& [key, given] = node.entries[0];
   ASSIGN_OR_RETURN(const std::string text, given->Text(key->text));
@@ -29,7 +30,7 @@ absl::StatusOr<SecretRequest> ParseSecret(const Yaml& name, const Yaml& node,
     return name.where.Error(Quoted(name.text), " is not the name of an environment variable");
   // Not quoted: what stands here by mistake is likely the value.
   const Yaml* hosts = node.Find("hosts");
-  if (node.is_map()) RETURN_IF_ERROR(node.ExpectKeys("a secret", {"hosts", "from", "optional"}));
+  if (node.is_map()) RETURN_IF_ERROR(node.ExpectKeys("a secret", kSecretKeys));
   if (hosts == nullptr)
     return name.where.Error("the secret ", secret.name,
                             " needs its hosts, as in {hosts: [api.example.com]}");

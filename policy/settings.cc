@@ -4,10 +4,13 @@
 #include <absl/strings/str_split.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/keys.h"
 #include "policy/parse_rule.h"
 #include "policy/pattern.h"
 #include "policy/quantity.h"
@@ -34,14 +37,13 @@ void AddMountPath(absl::string_view path, bool writable, const Location& where,
 
 absl::Status ParseMount(const Yaml& node, const std::string& folder, Policy& policy) {
   if (node.is_text()) return AddMount({node.text, node.where}, folder, policy);
-  RETURN_IF_ERROR(node.ExpectKeys("a mount", {"path", "access", "optional"}));
+  RETURN_IF_ERROR(node.ExpectKeys("a mount", kMountKeys));
   const Yaml* path = node.Find("path");
   if (path == nullptr) return node.where.Error("a mount needs a path");
   ASSIGN_OR_RETURN(const std::string text, path->Text("a mount's path"));
   size_t access = 0;
   if (const Yaml* given = node.Find("access")) {
-    ASSIGN_OR_RETURN(
-        access, given->Choice("access", {"read", "write", "ro", "rw", "read-only", "read-write"}));
+    ASSIGN_OR_RETURN(access, given->Choice("access", kMountAccessNames));
   }
   AddMountPath(text, access % 2 == 1, path->where, folder, policy);
   if (const Yaml* optional = node.Find("optional")) {
@@ -117,8 +119,7 @@ absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits
 }
 
 absl::Status ParseLimits(const Yaml& node, Limits& limits) {
-  RETURN_IF_ERROR(node.ExpectKeys(
-      "limits", {"timeout", "cpu_time", "memory", "cpus", "pids", "disk", "upload"}));
+  RETURN_IF_ERROR(node.ExpectKeys("limits", kLimitKeys));
   for (const auto& [name, given] : node.entries) {
     ASSIGN_OR_RETURN(const Value value, ValueOf(*given, name->text));
     RETURN_IF_ERROR(SetLimit(name->text, value, limits));
@@ -196,9 +197,7 @@ absl::Status AddEnv(const Value& value, Policy& policy) {
 }
 
 absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& policy) {
-  RETURN_IF_ERROR(
-      node.ExpectKeys("sandbox", {"threat", "tier", "image", "root", "workspace", "mounts", "env",
-                                  "etc", "state", "protect_git", "nested_namespaces"}));
+  RETURN_IF_ERROR(node.ExpectKeys("sandbox", kSandboxKeys));
   // First, so that a tier beside it counts whatever their order.
   if (const Yaml* given = node.Find("threat")) {
     ASSIGN_OR_RETURN(const Value value, ValueOf(*given, "threat"));
@@ -227,6 +226,15 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
     }
   }
   return absl::OkStatus();
+}
+
+void DropRulesAgainstRoot(Policy& policy) {
+  const std::set<std::string> of_root = {"escape-mount",          "escape-namespace",
+                                         "user-namespace-probe",  "browser-sandbox",
+                                         "escape-join-namespace", "host-credential-files"};
+  std::erase_if(policy.rules, [&](const Rule& rule) {
+    return policy.root && rule.built_in && !rule.of_node && of_root.contains(rule.id);
+  });
 }
 
 }  // namespace picket

@@ -28,6 +28,9 @@ absl::Status AddMount(const Value& value, const std::string& folder, Policy& pol
 // NAME or NAME=VALUE.
 absl::Status AddEnv(const Value& value, Policy& policy);
 
+// Root's own mounts, namespaces and accounts are what it is there for.
+void DropRulesAgainstRoot(Policy& policy);
+
 }  // namespace picket
 
 #endif  // PICKET_POLICY_SETTINGS_H_

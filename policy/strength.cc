@@ -163,6 +163,8 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
   } else {
     result.parts.emplace_back("syscall", SyscallStrength(rule, lsm, policy));
   }
+  for (auto& [name, strength] : result.parts)
+    strength = rule.in_user_space ? std::min(strength, Strength::kDetected) : strength;
   return result;
 }
 

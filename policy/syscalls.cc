@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -269,6 +270,31 @@ bool RootNeeds(int syscall) {
       SYS_move_mount,    SYS_fsopen,  SYS_fsconfig,   SYS_fsmount, SYS_fspick,
       SYS_mount_setattr, SYS_setns,   SYS_clone,      SYS_unshare, SYS_keyctl};
   return kNeeded.contains(syscall);
+}
+
+std::array<uint64_t, 6> ArgumentsShowing(int syscall, const std::vector<std::string>& flags) {
+  std::array<uint64_t, 6> arguments{};
+  for (const auto& [name, test] : Flags()) {
+    if (static_cast<int>(test.syscall) == syscall && std::ranges::count(flags, name) > 0)
+      arguments[test.index] |= test.value;
+  }
+  // Where zero is a value with a name, its absence needs another.
+  for (const auto& [name, test] : Flags()) {
+    if (static_cast<int>(test.syscall) == syscall && test.value == 0 &&
+        arguments[test.index] == 0 && std::ranges::count(flags, name) == 0)
+      arguments[test.index] = test.mask;
+  }
+  return arguments;
+}
+
+int SyscallNumber(const std::string& name) {
+  static const std::map<std::string, int> kNumbers = [] {
+    std::map<std::string, int> numbers;
+    for (int number = 0; number < PK_SYSCALLS; ++number) numbers[SyscallName(number)] = number;
+    return numbers;
+  }();
+  const auto found = kNumbers.find(name);
+  return found == kNumbers.end() ? -1 : found->second;
 }
 
 }  // namespace picket

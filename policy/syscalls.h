@@ -2,6 +2,7 @@
 #ifndef PICKET_POLICY_SYSCALLS_H_
 #define PICKET_POLICY_SYSCALLS_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -29,6 +30,11 @@ absl::StatusOr<std::vector<pk_argument>> FlagTests(const AnyOf& flags,
                                                    const std::set<int>& syscalls);
 // The names of the flags that a call's six arguments show.
 std::vector<absl::string_view> FlagsShown(int syscall, const __u64* arguments);
+
+// The reverse: arguments that show just those flags.
+std::array<uint64_t, 6> ArgumentsShowing(int syscall, const std::vector<std::string>& flags);
+// -1 for an unknown name.
+int SyscallNumber(const std::string& name);
 
 // A call that seccomp fails, if each group has a test that holds.
 struct Refusal {

@@ -11,6 +11,7 @@ rules:
              mount_setattr, open_by_handle_at]
     action: deny
     severity: high
+    tags: [attack.t1611]
     reason: A sandbox's view of files is fixed when it starts. Use --mount to widen it.
     examples: {hit: [mount, fsopen], miss: [statfs]}
 
@@ -21,6 +22,7 @@ rules:
       flags: [CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWCGROUP]
     action: deny
     severity: high
+    tags: [attack.t1611]
     reason: New namespaces are the first step of most container escapes.
     examples:
       hit: [{name: unshare, flags: [CLONE_NEWUSER, CLONE_NEWNS]}]
@@ -32,6 +34,7 @@ rules:
     match: {name: [clone, unshare], flags: CLONE_NEWUSER}
     action: record
     severity: low
+    tags: [attack.t1611]
     reason: User namespaces are not available in a sandbox.
     examples: {hit: [{name: clone, flags: CLONE_NEWUSER}], miss: [clone]}
 
@@ -40,6 +43,7 @@ rules:
     match: {name: [clone, unshare], flags: CLONE_NEWUSER, program: [chrome, chromium, "*headless?shell"]}
     action: alert
     severity: low
+    tags: [attack.t1611]
     reason: "A browser's own sandbox needs namespaces; to allow them: --policy picket:browser"
     examples:
       hit: [{name: clone, flags: CLONE_NEWUSER, program: /usr/lib/chromium/chromium}]
@@ -50,6 +54,7 @@ rules:
     match: {name: setns}
     action: deny
     severity: high
+    tags: [attack.t1611]
     reason: Joining another namespace would leave the sandbox.
     examples: {hit: [setns], miss: [unshare]}
 
@@ -58,6 +63,7 @@ rules:
     match: {name: [ptrace, process_vm_readv, process_vm_writev], flags: OUTSIDE}
     action: deny
     severity: high
+    tags: [attack.t1055.008]
     reason: A workload may debug only its own processes.
     examples:
       hit: [{name: ptrace, flags: [PTRACE_ATTACH, OUTSIDE]}]
@@ -68,6 +74,7 @@ rules:
     match: {name: [init_module, finit_module, delete_module, kexec_load, kexec_file_load]}
     action: kill
     severity: critical
+    tags: [attack.t1547.006]
     reason: Changing the kernel would end all isolation.
     examples: {hit: [finit_module], miss: [mmap]}
 
@@ -76,6 +83,7 @@ rules:
     match: {name: bpf}
     action: deny
     severity: high
+    tags: [attack.t1562.001]
     reason: BPF could read or switch off the sensor.
     examples: {hit: [bpf], miss: [seccomp]}
 
@@ -87,6 +95,7 @@ rules:
       exists: true
     action: kill
     severity: critical
+    tags: [attack.t1610]
     reason: A container runtime's socket gives root on the host.
     examples:
       hit: [/run/docker.sock]
@@ -117,6 +126,7 @@ rules:
     except: [{path: "*.pub"}]
     action: kill
     severity: critical
+    tags: [attack.t1552.001]
     reason: This file holds credentials, which a workload has no need to read.
     examples:
       hit: [~/.ssh/id_ed25519, .aws/credentials, .netrc]
@@ -128,6 +138,7 @@ rules:
     except: [{path: "*.pub"}]
     action: kill
     severity: critical
+    tags: [attack.t1003.008]
     reason: The host's password hashes and keys are not in the sandbox, and no tool needs them.
     examples: {hit: [/etc/shadow, /etc/ssh/ssh_host_rsa_key], miss: [/etc/passwd]}
 
@@ -137,6 +148,7 @@ rules:
     rate: {count: 1000, per: 10s}
     action: kill
     severity: high
+    tags: [attack.t1499.001]
     reason: Forking on and on against the process limit is a fork bomb.
     examples: {hit: [{name: clone, failed: true}], miss: [clone]}
 
@@ -144,5 +156,6 @@ rules:
     on: exec
     rate: {count: 50000, per: 10s}
     action: alert
+    tags: [attack.t1499]
     reason: Programs are starting faster than any build starts them.
     examples: {hit: ["true"]}

@@ -6,8 +6,8 @@ picket_library(sandbox-launcher
   SOURCES caller.cc cgroup.cc cgroup_layout.cc disk_watch.cc docket.cc doctor.cc environment.cc
           etc.cc
           fence_plan.cc fences.cc host_mount.cc init_image.cc init_link.cc launch.cc output_file.cc
-          relay.cc reporter.cc root.cc seccomp.cc stdio.cc supervisor.cc view.cc
-          images/archive.cc images/image.cc images/layer.cc images/manifest.cc
+          relay.cc reporter.cc root.cc seccomp.cc snapshot.cc stdio.cc supervisor.cc view.cc
+          images/image.cc images/layer.cc images/manifest.cc
           network/credentials.cc network/gateway_process.cc network/namespace.cc network/network.cc
           network/peers.cc pipeline/plan.cc pipeline/runner.cc pipeline/seal.cc
           workspace/apply.cc workspace/changes.cc workspace/git_guard.cc workspace/git_settings.cc
@@ -23,7 +23,7 @@ picket_library(sandbox-launcher
           tiers/microvm/qemu.cc tiers/microvm/report.cc tiers/microvm/streams.cc
           tiers/microvm/tunnel.cc tiers/microvm/write_back.cc tiers/microvm/guest/boot.cc
           tiers/microvm/guest/furnish.cc tiers/microvm/guest/steward.cc
-  USES agent gateway-core libarchive libext2fs)
+  USES agent gateway-core libext2fs)
 add_dependencies(sandbox-launcher picket-init)
 set_source_files_properties(init_image.cc PROPERTIES
   COMPILE_DEFINITIONS PICKET_INIT_FILE="${CMAKE_CURRENT_BINARY_DIR}/picket-init"

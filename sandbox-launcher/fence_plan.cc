@@ -74,8 +74,8 @@ class Planner {
       : mounts_(mounts), anchors_(anchors), has_image_(policy.image) {}
 
   void Add(Rule& rule) {
-    if (rule.kind != PK_FILE || !rule.blocks() || rule.rate || rule.of_runtime ||
-        !HasOnly(rule.match, {Field::kPath, Field::kAccess}))
+    if (rule.kind != PK_FILE || !rule.blocks() || rule.rate || rule.ignore_case ||
+        rule.of_runtime || !HasOnly(rule.match, {Field::kPath, Field::kAccess}))
       return;
     const uint32_t accesses = AccessesOf(rule);
     const Places places = PlacesOf(rule.match, anchors_);

@@ -22,6 +22,7 @@
 #include "policy/links.h"
 #include "policy/settings.h"
 #include "policy/strength.h"
+#include "policy/user_rules.h"
 #include "policy/values.h"
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/environment.h"
@@ -174,6 +175,7 @@ class Launcher {
       tables.marks = std::move(all.marks);
     }
     mark_names_ = tables.marks;
+    RETURN_IF_ERROR(UserRules::Create(policy.rules, request_.anchors).status());
     RETURN_IF_ERROR(PlanNetwork(workload_));
     ASSIGN_OR_RETURN(workload_.filter, BuildSeccompFilter(policy, view_.maps_owner));
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "picket-" + token_);
@@ -215,6 +217,7 @@ class Launcher {
     Json start = {{"tier", NameIn(kTierNames, request_.policy.tier)},
                   {"command", request_.command},
                   {"caller", {{"uid", caller.uid}, {"gid", caller.gid}, {"name", caller.name}}},
+                  {"user", view_.inner_root ? "root" : view_.user},
                   {"labels", request_.labels},
                   {"workspace", request_.anchors.workspace},
                   {"home", request_.anchors.home},

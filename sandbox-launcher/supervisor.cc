@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/child.h"
+#include "sandbox-launcher/snapshot.h"
 
 namespace picket {
 
@@ -273,6 +274,7 @@ void Supervisor::FreezeByRule(size_t rule) {
                 {"error", absl::StrCat("cannot freeze the sandbox: ", frozen.message())}});
   }
   frozen_by_ = rule;
+  snapshot_ = parts_.witness != nullptr ? parts_.witness->Snapshot() : TakeSnapshot(parts_.cgroup);
   if (parts_.docket != nullptr) parts_.docket->Flush();
   parts_.stdio.SetRaw(false);
   ReportFreeze();
@@ -280,7 +282,9 @@ void Supervisor::FreezeByRule(size_t rule) {
 
 void Supervisor::ReportFreeze() {
   parts_.agent
-      .Send({{"op", "frozen"}, {"rule", frozen_by_ ? parts_.policy.rules.at(*frozen_by_).id : ""}})
+      .Send({{"op", "frozen"},
+             {"rule", frozen_by_ ? parts_.policy.rules.at(*frozen_by_).id : ""},
+             {"snapshot", snapshot_}})
       .IgnoreError();
 }
 

@@ -104,6 +104,7 @@ class Supervisor : public Responder {
   bool held_ = false;                // by the agent, which cannot write the trail
   bool has_agent_ = true;
   bool awaits_agent_ = false;  // frozen until one starts
+  Json snapshot_;
   Json end_;
 };
 

@@ -17,7 +17,7 @@ endfunction()
 picket_test(unit-tests
   unit/cgroup_layout_test.cc unit/egress_test.cc unit/evaluator_test.cc unit/gateway_record_test.cc
   unit/load_test.cc unit/matcher_property_test.cc unit/policy_errors_test.cc unit/text_test.cc
-  unit/trail_test.cc unit/firecracker_test.cc)
+  unit/trail_test.cc unit/firecracker_test.cc unit/sigma_test.cc unit/verify_test.cc)
 add_test(NAME unit COMMAND unit-tests)
 
 add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}
@@ -41,7 +41,8 @@ picket_test(e2e-tests
   e2e/node_policy_test.cc e2e/responses_test.cc e2e/socket_and_syscall_rules_test.cc
   e2e/stdio_test.cc e2e/succession_test.cc e2e/gvisor_test.cc e2e/images_test.cc e2e/tiers_test.cc
   e2e/wasm_test.cc e2e/hostile_guest_test.cc e2e/microvm_test.cc
-  e2e/git_test.cc e2e/pipeline_test.cc e2e/profiles_test.cc e2e/review_test.cc)
+  e2e/git_test.cc e2e/pipeline_test.cc e2e/profiles_test.cc e2e/review_test.cc
+  e2e/outputs_test.cc e2e/packs_test.cc e2e/replay_test.cc e2e/report_test.cc e2e/workbench_test.cc)
 add_dependencies(e2e-tests picket probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"
@@ -54,7 +55,8 @@ set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
 # every tier. `e2e-tests --gtest_filter='*/microvm'` runs them whole.
 set(on_microvm EveryTier.TheTrails EveryTier.ASecret EveryTier.OnlyTheNamed Responses.Kill
   Responses.Freeze Terminal.TheSize Pipes.Input Limit.Memory Limit.Processes Ports.APublished
-  Endings.KillingThe Isolation.AWorkloadOfRoots ReviewedOnEachTier. Git.NothingPlanted)
+  Endings.KillingThe Isolation.AWorkloadOfRoots ReviewedOnEachTier. Git.NothingPlanted
+  ReplayOnEachTier.)
 list(TRANSFORM on_microvm APPEND "*/microvm")
 list(JOIN on_microvm ":" on_microvm)
 add_test(NAME e2e-microvm COMMAND e2e-tests --gtest_filter=Microvm.*:${on_microvm})
@@ -64,7 +66,7 @@ set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500)
 # tests of enforcement, and one of them those of isolation and limits too, on both tiers.
 set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Endings.*")
 string(APPEND enforcement ":Modes.*:Egress.*:Marks.AMarkCuts*:Succession.WithNoAgent*")
-string(APPEND enforcement ":Commands.Doctor*")
+string(APPEND enforcement ":Commands.Doctor*:ReplayOnEachTier.*")
 set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/container")
 # guest_test(KERNEL HOOKS FILTER)
 function(guest_test kernel hooks filter)

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "sandbox-launcher/images/archive.h"
+#include "base/archive.h"
 
 namespace picket {
 

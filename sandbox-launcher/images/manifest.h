@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/archive.h"
 #include "base/fd.h"
-#include "sandbox-launcher/images/archive.h"
 
 namespace picket {
 

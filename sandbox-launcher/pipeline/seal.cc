@@ -79,8 +79,8 @@ absl::Status CheckOutput(const Entries& entries, const OutputLimits& limits) {
     if (names && !names->Judge({.kind = PK_FILE, .path = "/output/" + path, .access = PK_WRITE})
                       .rules.empty())
       return Error(Quoted(path), " is not among output.names");
-    if ((room -= info.st_size) < 0)
-      return Error("it is larger than ", FormatSize(limits.size), " (output.size)");
+    room -= info.st_size;
+    if (room < 0) return Error("it is larger than ", FormatSize(limits.size), " (output.size)");
   }
   return absl::OkStatus();
 }

@@ -43,6 +43,8 @@ class Witness {
   // Says what a stand-in address stands for.
   virtual void SetName(uint32_t index, const std::string& host, const Address& address) = 0;
   virtual absl::Status ChangePolicy(uint64_t generation) = 0;
+  // Of the sandbox as it is frozen, in the form of TakeSnapshot.
+  virtual Json Snapshot() = 0;
   // After a freeze.
   virtual void Resume() {}
   // Before the runtime is killed, and after. If the workload `exited`, what it sent may still

@@ -188,6 +188,29 @@ void EndToEnd::UseOwnState(const std::string& configuration) {
 
 pid_t EndToEnd::AgentPid() const { return AgentOf(state_); }
 
+std::vector<Json> Outcome::Lines() const {
+  std::vector<Json> lines;
+  for (const absl::string_view line : absl::StrSplit(out, '\n', absl::SkipEmpty()))
+    lines.push_back(Json::parse(line));
+  return lines;
+}
+
+void EndToEnd::ExpectReplayAgrees(const Outcome& run, Words flags) const {
+  const auto violations = [](const std::vector<Json>& records) {
+    Words found;
+    for (const Json& record : records) {
+      if (record.value("verdict", "allow") == "allow") continue;
+      Words rules = TextsOf(record, "rules");
+      std::ranges::sort(rules);
+      found.push_back(Json{record["seq"], record["type"], record["verdict"], rules}.dump());
+    }
+    return found;
+  };
+  flags.insert(flags.begin(), {"replay", "--json", TextOf(run.result, "trail")});
+  const Outcome replayed = Picket(flags);
+  EXPECT_EQ(violations(replayed.Lines()), violations(run.trail)) << replayed.err;
+}
+
 Words EndToEnd::Environment() const {
   // The first of a name counts.
   Words environment = variables_;

@@ -34,6 +34,8 @@ struct Outcome {
   Json result;  // of a `run`
   std::vector<Json> trail;
 
+  // Of `out`, where each is JSON.
+  std::vector<Json> Lines() const;
   // The records of a type whose `field`, a JSON Pointer, has that value or a list with it.
   std::vector<Json> Records(const std::string& type, const std::string& field = "/v",
                             const Json& value = 1) const;
@@ -90,6 +92,9 @@ class EndToEnd : public ::testing::Test {
   Outcome Run(const std::string& script, const Words& flags = {}) const {
     return Finish(*Start(script, flags));
   }
+
+  // Replay finds the same violations as the run, by the same rules.
+  void ExpectReplayAgrees(const Outcome& run, Words flags = {}) const;
 
   // The cgroups of the one sandbox with this ID, while it runs.
   Words CgroupsOf(const std::string& sandbox) const;

@@ -67,12 +67,13 @@ TEST_F(Microvm, ASilentGuestIsEnded) {
 TEST_F(Microvm, AMonitorThatStraysIsKilled) {
   const auto picket = Start("echo up; sleep 100", {"--name", "strays"});
   ASSERT_TRUE(picket->Prints("up"));
+  const char* script =
+      "import os, _socket as s, sys; end = s.socket(s.AF_UNIX); end.bind(sys.argv[2]); "
+      "end.listen(1); members = os.open(sys.argv[1], os.O_WRONLY); os.write(members, b'0'); "
+      "s.socket(s.AF_UNIX).connect(sys.argv[2]); print('connected')";
   const Outcome stray =
-      Execute({"python3", "-Sc",
-               "import os, _socket as s, sys; end = s.socket(s.AF_UNIX); end.bind(sys.argv[2]); "
-               "end.listen(1); members = os.open(sys.argv[1], os.O_WRONLY); os.write(members, "
-               "b'0'); s.socket(s.AF_UNIX).connect(sys.argv[2]); print('connected')",
-               CgroupsOf("strays").at(0) + "/cgroup.procs", files_.PathOf("socket")});
+      Execute({"python3", "-Sc", script, CgroupsOf("strays").at(0) + "/cgroup.procs",
+               files_.PathOf("socket")});
   EXPECT_EQ(stray.status, 137) << stray.err;
   EXPECT_EQ(Finish(*picket).Hit("picket:runtime-escape")["type"], "connect");
 }

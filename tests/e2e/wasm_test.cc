@@ -39,7 +39,10 @@ TEST_F(Wasm, RulesAndLimitsHold) {
   const Outcome read = RunDirectly({"module.wasm", "read", key});
   EXPECT_EQ(read.out, "");
   EXPECT_EQ(read.result["rule"], "keys");
-  EXPECT_EQ(RunDirectly({"module.wasm", "exit", "0"}).result["rule"], "quits");
+  const Outcome quit = RunDirectly({"module.wasm", "exit", "0"});
+  EXPECT_EQ(quit.result["rule"], "quits");
+  ExpectReplayAgrees(read);
+  ExpectReplayAgrees(quit);
   EXPECT_EQ(RunDirectly({"module.wasm", "spin", ""}, {"--timeout", "1s"}).status, 124);
 }
 

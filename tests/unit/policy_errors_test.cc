@@ -115,12 +115,15 @@ TEST(PolicyErrors, InputPastAStatedLimitIsRefused) {
     }));
   };
   EXPECT_THAT(rules(17'000, "reason: r", ""), HasSubstr("limit of 16384 rules"));
-  EXPECT_THAT(rules(1100, "match: {path: 'a*", "*b'}"), HasSubstr("limit of 1024 general globs"));
+  EXPECT_THAT(rules(1100, "action: deny, match: {path: 'a*", "*b'}"),
+              HasSubstr("limit of 1024 general globs"));
   EXPECT_THAT(rules(70, "mark: m", ""), HasSubstr("limit of 64 marks"));
   EXPECT_THAT(rules(70, "rate: {per: 1s, count: 1", "}"),
               HasSubstr("limit of 64 rules with a rate"));
-  EXPECT_THAT(rules(600, "match: {parent: p", "}"), HasSubstr("limit of 512 different"));
-  EXPECT_THAT(rules(3000, "match: {path: /", Repeated("", 60, [](int) { return "/a"; }) + "}"),
+  EXPECT_THAT(rules(600, "action: deny, match: {parent: p", "}"),
+              HasSubstr("limit of 512 different"));
+  EXPECT_THAT(rules(3000, "action: deny, match: {path: /",
+                    Repeated("", 60, [](int) { return "/a"; }) + "}"),
               HasSubstr("match tables are past the limit"));
 }
 

@@ -78,6 +78,18 @@ void TraceWitness::Finish() {
   responder_->docket().Flush();
 }
 
+// gVisor does not report what is closed, so only the tree is known.
+Json TraceWitness::Snapshot() {
+  constexpr size_t kMostShown = 1000;
+  Json snapshot = {{"processes", Json::array()}, {"truncated", true}};
+  for (const auto& [pid, process] : processes_) {
+    if (snapshot["processes"].size() < kMostShown)
+      snapshot["processes"].push_back(
+          {{"pid", pid}, {"parent_pid", process.parent_pid}, {"program", process.program}});
+  }
+  return snapshot;
+}
+
 void TraceWitness::CountUndecoded(size_t calls) {
   if (calls > 0)
     responder_->docket().AddGap(
@@ -124,6 +136,8 @@ void TraceWitness::OnClone(const TraceMessage& message) {
     child.who.parent_id = parent->second.who.id;
     child.who.lineage = Descend(parent->second.who.lineage);
     child.datagram_sockets = parent->second.datagram_sockets;
+    child.parent_pid = message.pid;
+    child.program = parent->second.program;
   }
   if (!child.starting) AddTreeEvent(PK_FORK, child.who, 0);
   processes_[pid] = std::move(child);
@@ -144,6 +158,7 @@ void TraceWitness::OnExec(const TraceMessage& message, Process& process) {
                            process.who);
   process.who.lineage = responder_->docket().lineage();
   process.starting = false;
+  process.program = event.text.substr(event.head.path.start, event.head.path.size);
   if (call) event.head.cwd = event.AddText(call->cwd.substr(0, PK_MAX_PATH));
   Conclude(std::move(event), 0);
 }

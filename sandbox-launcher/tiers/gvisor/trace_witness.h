@@ -39,6 +39,7 @@ class TraceWitness : public Witness {
   absl::Status ChangePolicy(uint64_t generation) override;
   void Adjourn(bool /*exited*/) override { ending_ = true; }
   void Finish() override;
+  Json Snapshot() override;
 
  private:
   struct Identity {
@@ -51,6 +52,8 @@ class TraceWitness : public Witness {
     Identity who;
     bool starting = false;  // init's child, which runs Picket's code until its first exec
     std::set<int32_t> datagram_sockets;
+    int32_t parent_pid = 1;
+    std::string program;
     std::map<int32_t, std::optional<TraceMessage>> exec_calls;  // by thread; empty once recorded
     std::set<int32_t> awaited;  // threads whose next message should decode their last call
   };

@@ -28,10 +28,11 @@ enum class Frame : uint32_t {
   kPulse,   // how many events the sensor has lost
   kMarks,
   kTicket,
-  kKill,    // a rule
-  kFreeze,  // a rule
-  kLimit,   // an index in kGuestLimits
-  kBye,     // how many bytes of its input the workload left unread
+  kKill,      // a rule
+  kSnapshot,  // JSON, ahead of the next
+  kFreeze,    // a rule
+  kLimit,     // an index in kGuestLimits
+  kBye,       // how many bytes of its input the workload left unread
   // Either way.
   kPacket,
   kInit,  // an InitMessage

@@ -12,9 +12,9 @@
 #include <string>
 #include <vector>
 
+#include "base/archive.h"
 #include "base/child.h"
 #include "base/files.h"
-#include "sandbox-launcher/images/archive.h"
 
 namespace picket {
 

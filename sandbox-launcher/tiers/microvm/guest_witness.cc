@@ -18,6 +18,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/egress_rules.h"
+#include "sandbox-launcher/snapshot.h"
 #include "sandbox-launcher/tiers/microvm/tunnel.h"
 
 namespace picket {
@@ -137,6 +138,9 @@ absl::Status GuestWitness::OnReport(Frame type, GuestReport& report) {
       break;
     case Frame::kKill:
       Respond(PK_KILL, report.number);
+      break;
+    case Frame::kSnapshot:
+      snapshot_ = CheckSnapshot(report.bytes);
       break;
     case Frame::kFreeze:
       Respond(PK_FREEZE, report.number);

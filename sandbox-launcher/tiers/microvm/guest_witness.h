@@ -39,6 +39,7 @@ class GuestWitness : public Witness {
   void Resume() override { link_.Order({{"op", "resume"}}); }
   void Adjourn(bool exited) override;
   void Finish() override;
+  Json Snapshot() override { return std::exchange(snapshot_, {}); }
 
  private:
   GuestWitness(Parts parts, std::unique_ptr<EventLoop> loop);
@@ -66,6 +67,7 @@ class GuestWitness : public Witness {
   std::map<uint32_t, std::string> names_by_index_;
   std::map<uint32_t, pk_ticket> tickets_;  // by slot
   absl::Duration sensor_load_time_;
+  Json snapshot_;
   uint64_t lost_ = 0;
   uint64_t unread_input_ = 0;
   uint64_t shared_marks_ = 0;

@@ -12,8 +12,8 @@
 #include <set>
 #include <string>
 
+#include "base/archive.h"
 #include "base/files.h"
-#include "sandbox-launcher/images/archive.h"
 #include "sandbox-launcher/tiers/microvm/guest/boot.h"
 
 namespace picket {

@@ -22,6 +22,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/egress_rules.h"
+#include "policy/settings.h"
 #include "sandbox-launcher/host_mount.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 #include "sandbox-launcher/tiers/microvm/brief.h"
@@ -107,13 +108,7 @@ class MicrovmTier : public Tier {
     // A guest pays for all of its memory at the start, and fills it with its cache.
     if (!policy.limits.memory)
       policy.limits.memory = std::min<int64_t>(host.totalram * host.mem_unit / 2, int64_t{2} << 30);
-    // Root's own mounts, namespaces and accounts are what it is there for.
-    const std::set<std::string> of_root = {"escape-mount",          "escape-namespace",
-                                           "user-namespace-probe",  "browser-sandbox",
-                                           "escape-join-namespace", "host-credential-files"};
-    std::erase_if(policy.rules, [&](const Rule& rule) {
-      return policy.root && rule.built_in && !rule.of_node && of_root.contains(rule.id);
-    });
+    DropRulesAgainstRoot(policy);
     // A share's server reopens files by their descriptors' numbers, which is all that a failed call
     // shows. The last two are what libc reads of itself.
     AddEscapeRules({.files = {absl::StrCat(kJail, "/**"), "/{1,2,3,4,5,6,7,8,9}*",

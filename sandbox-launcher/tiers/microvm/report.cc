@@ -36,6 +36,8 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
   switch (type) {
     case Frame::kHello:
       return body.empty();
+    case Frame::kSnapshot:
+      return true;
     case Frame::kFailed:
       return body.size() <= 4096;
     case Frame::kReady:

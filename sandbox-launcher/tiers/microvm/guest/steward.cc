@@ -24,6 +24,7 @@
 #include "base/files.h"
 #include "sandbox-launcher/disk_watch.h"
 #include "sandbox-launcher/init_link.h"
+#include "sandbox-launcher/snapshot.h"
 #include "sandbox-launcher/tiers/microvm/guest/furnish.h"
 #include "sandbox-launcher/tiers/microvm/streams.h"
 #include "sandbox-launcher/tiers/microvm/tunnel.h"
@@ -286,6 +287,7 @@ class Steward {
     const volatile pk_sandbox& state = kernel_.state();
     if (state.state == PK_FREEZING && !std::exchange(frozen_, true)) {
       RETURN_IF_ERROR(cgroup_->SetFrozen(true));
+      link_.Send(Frame::kSnapshot, ToLine(TakeSnapshot(*cgroup_)));
       cgroup_->SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
       Drain();
       SendNumber(Frame::kFreeze, state.freeze_rule - 1);

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/images/archive.h"
+#include "base/archive.h"
 
 namespace picket {
 namespace {
@@ -34,8 +34,10 @@ absl::StatusOr<std::string> ReadWhole(const ByteSource& source, size_t limit) {
 
 absl::StatusOr<ByteSource> Decompress(ByteSource source) {
   ASSIGN_OR_RETURN(const auto reader, ArchiveReader::Open(std::move(source), true));
-  RETURN_IF_ERROR(reader->Next().status());
-  return ByteSource([reader](std::span<char> buffer) { return reader->Read(buffer); });
+  ASSIGN_OR_RETURN(const archive_entry* whole, reader->Next());
+  return ByteSource([reader, empty = whole == nullptr](std::span<char> buffer) {
+    return empty ? 0 : reader->Read(buffer);
+  });
 }
 
 ArchiveReader::ArchiveReader(bool decompresses) : handle_(archive_read_new()) {

@@ -1,6 +1,6 @@
 // Reads tar files and compressed streams, through libarchive.
-#ifndef PICKET_SANDBOX_LAUNCHER_IMAGES_ARCHIVE_H_
-#define PICKET_SANDBOX_LAUNCHER_IMAGES_ARCHIVE_H_
+#ifndef PICKET_BASE_ARCHIVE_H_
+#define PICKET_BASE_ARCHIVE_H_
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -54,4 +54,4 @@ absl::Status ArchiveError(archive* handle);
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_IMAGES_ARCHIVE_H_
+#endif  // PICKET_BASE_ARCHIVE_H_

@@ -1,0 +1,191 @@
+#include "agent/outputs.h"
+
+#include <absl/strings/match.h>
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <syslog.h>
+
+#include <algorithm>
+#include <array>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/child.h"
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+constexpr std::array<absl::string_view, 3> kOutputNames = {"stdout", "syslog", "webhook"};
+
+// A quote in a workload's text is escaped, and a label is inside the start record.
+bool IsViolationLine(absl::string_view line) {
+  return absl::StrContains(line, ",\"verdict\":\"") &&
+         !absl::StrContains(line, ",\"verdict\":\"allow\"") &&
+         !absl::StrContains(line, ",\"type\":\"start\",\"prev\"");
+}
+
+absl::Status SendToSyslog(const std::string& path, const std::string& line) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const std::string message = absl::StrCat(
+      "<", LOG_DAEMON | (IsViolationLine(line) ? LOG_WARNING : LOG_INFO), ">picket: ", line);
+  return Check(
+      sendto(Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get(), message.data(),
+             message.size(), 0, reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
+      "cannot send to ", path);
+}
+
+// By curl, since linking an HTTP client would slow every start. A URL is often a secret, so it is
+// not on the command line.
+absl::Status PostToWebhook(const std::string& url, const std::string& line) {
+  ASSIGN_OR_RETURN(const Fd settings,
+                   MemoryFile("picket-webhook", absl::StrCat("url = ", Json(url).dump(), "\n")));
+  ASSIGN_OR_RETURN(const Fd body, MemoryFile("picket-record", line));
+  return RunInChild([&] {
+    RETURN_IF_ERROR(
+        PrepareForExec(std::array{body.get(), STDERR_FILENO, STDERR_FILENO, settings.get()}));
+    return Exec(FindSystemProgram("curl").value_or("curl"),
+                {"curl", "--disable", "--config", "/dev/fd/3", "--globoff", "--silent",
+                 "--show-error", "--fail", "--max-time", "10", "--output", "/dev/null", "--header",
+                 "Content-Type: application/json", "--data-binary", "@/dev/fd/0"},
+                OwnEnvironment());
+  });
+}
+
+}  // namespace
+
+// Its thread shares it, since a write to a stalled reader cannot be interrupted.
+class Outputs::Queue : public std::enable_shared_from_this<Queue> {
+ public:
+  Queue(OutputConfig config, Metrics& metrics) : config_(std::move(config)), metrics_(&metrics) {
+    Count(0);
+  }
+
+  void Push(absl::string_view line) {
+    constexpr size_t kMaxQueuedBytes = 8 << 20;
+    if (config_.only_violations && !IsViolationLine(line)) return;
+    const std::lock_guard lock(mutex_);
+    // Only now, when the agent has blocked its signals.
+    if (!std::exchange(started_, true))
+      std::thread([self = shared_from_this()] { self->Deliver(); }).detach();
+    if (!lines_.empty() && bytes_ + line.size() > kMaxQueuedBytes) return Count(1);
+    bytes_ += lines_.emplace_back(line).size();
+    changed_.notify_all();
+  }
+
+  void Close(std::chrono::steady_clock::time_point deadline) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_until(lock, deadline, [this] { return lines_.empty(); });
+    if (const size_t lost = dropped_ + lines_.size(); lost > 0)
+      spdlog::warn("{} records never reached the output {}", lost, Name());
+    metrics_ = nullptr;
+  }
+
+ private:
+  std::string Name() const { return std::string(kOutputNames[config_.kind]); }
+
+  void Count(size_t dropped) {
+    dropped_ += dropped;
+    if (metrics_ != nullptr) metrics_->CountDropped(Name(), dropped);
+  }
+
+  absl::Status Send(const std::string& line) const {
+    constexpr int kWebhookTries = 6;
+    if (config_.kind == OutputConfig::kStdout) return WriteAll(STDOUT_FILENO, line + "\n");
+    if (config_.kind == OutputConfig::kSyslog) return SendToSyslog(config_.target, line);
+    absl::Status posted;
+    for (int tries = 1;
+         !(posted = PostToWebhook(config_.target, line)).ok() && tries < kWebhookTries; ++tries)
+      absl::SleepFor(absl::Milliseconds(125 << tries));
+    return posted;
+  }
+
+  [[noreturn]] void Deliver() {
+    std::unique_lock lock(mutex_);
+    for (bool worked = true;;) {
+      changed_.wait(lock, [this] { return !lines_.empty(); });
+      const std::string& line = lines_.front();
+      lock.unlock();
+      const absl::Status sent = Send(line);
+      lock.lock();
+      if (std::exchange(worked, sent.ok()) && !sent.ok() && metrics_ != nullptr)
+        spdlog::error("the output {} is dropping records: {}", Name(), std::string(sent.message()));
+      if (!sent.ok()) Count(1);
+      bytes_ -= line.size();
+      lines_.pop_front();
+      changed_.notify_all();
+    }
+  }
+
+  const OutputConfig config_;
+  Metrics* metrics_;  // null once it is closed
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::string> lines_;
+  size_t bytes_ = 0;
+  size_t dropped_ = 0;
+  bool started_ = false;
+};
+
+absl::StatusOr<std::vector<OutputConfig>> ParseOutputs(const Yaml& node) {
+  RETURN_IF_ERROR(node.ExpectKeys("outputs", kOutputNames));
+  std::vector<OutputConfig> configs;
+  for (const auto& [key, given] : node.entries) {
+    OutputConfig& config = configs.emplace_back();
+    config.kind = static_cast<OutputConfig::Kind>(std::ranges::find(kOutputNames, key->text) -
+                                                  kOutputNames.begin());
+    if (config.kind == OutputConfig::kWebhook) {
+      ASSIGN_OR_RETURN(config.target, given->Text("the webhook's URL"));
+      if (!absl::StartsWith(config.target, "https://") &&
+          !absl::StartsWith(config.target, "http://"))
+        return given->where.Error("a webhook's URL starts with https:// or http://");
+      if (!FindSystemProgram("curl"))
+        return given->where.Error("a webhook needs curl; install it (apt-get install curl)");
+      config.only_violations = true;
+      continue;
+    }
+    const Yaml* records = given.get();
+    if (config.kind == OutputConfig::kSyslog) config.target = "/dev/log";
+    if (config.kind == OutputConfig::kSyslog && given->is_map()) {
+      RETURN_IF_ERROR(given->ExpectKeys("syslog", {"records", "socket"}));
+      records = given->Find("records");
+      if (const Yaml* socket = given->Find("socket")) {
+        ASSIGN_OR_RETURN(config.target, socket->Text("socket"));
+      }
+    }
+    ASSIGN_OR_RETURN(
+        const size_t choice,
+        records != nullptr ? records->Choice("choice of records", {"all", "violations"}) : 0);
+    config.only_violations = choice == 1;
+  }
+  return configs;
+}
+
+Outputs::Outputs(const std::vector<OutputConfig>& configs, Metrics& metrics) {
+  for (const OutputConfig& config : configs)
+    queues_.push_back(std::make_shared<Queue>(config, metrics));
+}
+
+Outputs::~Outputs() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  for (const auto& queue : queues_) queue->Close(deadline);
+}
+
+TrailWriter::Observer Outputs::Observer() {
+  if (queues_.empty()) return nullptr;
+  return [this](absl::string_view line) {
+    for (const auto& queue : queues_) queue->Push(line);
+  };
+}
+
+}  // namespace picket

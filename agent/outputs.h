@@ -1,0 +1,42 @@
+// Passes records on as they are written: to stdout, syslog or a webhook. None of them can hold the
+// agent up, and what one drops is counted.
+#ifndef PICKET_AGENT_OUTPUTS_H_
+#define PICKET_AGENT_OUTPUTS_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/metrics.h"
+#include "audit/trail_writer.h"
+#include "policy/yaml.h"
+
+namespace picket {
+
+struct OutputConfig {
+  enum Kind { kStdout, kSyslog, kWebhook };
+
+  Kind kind = kStdout;
+  bool only_violations = false;
+  std::string target;  // a socket's path, or a URL
+};
+
+absl::StatusOr<std::vector<OutputConfig>> ParseOutputs(const Yaml& node);
+
+class Outputs {
+ public:
+  Outputs(const std::vector<OutputConfig>& configs, Metrics& metrics);
+  // Gives what is queued a few seconds to get out.
+  ~Outputs();
+
+  // Empty where there is no output.
+  TrailWriter::Observer Observer();
+
+ private:
+  class Queue;
+  std::vector<std::shared_ptr<Queue>> queues_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_OUTPUTS_H_

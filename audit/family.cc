@@ -1,0 +1,59 @@
+#include "audit/family.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+namespace picket {
+
+namespace {
+
+// A workload decides how many there are. The dead are kept a while, since a gateway's records lag.
+constexpr size_t kMaxMembers = 1 << 16;
+constexpr size_t kMaxExited = 256;
+constexpr int kMaxGenerations = 64;
+
+}  // namespace
+
+Family::Member& Family::Track(const Deed& deed) {
+  const Event& event = deed.event;
+  if (members_.size() > kMaxMembers) members_.erase(members_.begin());
+  if (event.kind == PK_EXIT) exited_.emplace_back(deed.process);
+  if (exited_.size() > kMaxExited) {
+    members_.erase(exited_.front());
+    exited_.pop_front();
+  }
+  const auto parent = event.kind == PK_FORK ? members_.find(deed.parent_process) : members_.end();
+  const std::shared_ptr<Member> elder = parent == members_.end() ? nullptr : parent->second;
+  std::shared_ptr<Member>& known = members_[deed.process];
+  if (elder) {
+    known = std::make_shared<Member>(*elder);
+    if (known->lineage) known->lineage = Descend(*known->lineage);
+    // Past that depth the eldest are forgotten.
+    known->parent = ++known->generation < kMaxGenerations
+                        ? elder
+                        : std::make_shared<Member>(Member{elder->program, elder->command_line});
+    known->generation %= kMaxGenerations;
+  }
+  if (!known) known = std::make_shared<Member>(Member{event.program});
+  if (event.kind != PK_EXEC) return *known;
+  // Its children keep what it was.
+  if (!deed.refused) known = std::make_shared<Member>(*known);
+  Member& member = deed.refused ? attempt_ = *known : *known;
+  member.program = event.program;
+  member.command_line = absl::StrJoin(event.args, " ");
+  member.cwd = deed.cwd;
+  return member;
+}
+
+std::vector<Program> Family::AncestorsOf(const Member& member) {
+  std::vector<Program> ancestors;
+  for (const Member* elder = member.parent.get(); elder != nullptr; elder = elder->parent.get())
+    ancestors.push_back(elder->program);
+  std::ranges::reverse(ancestors);
+  return ancestors;
+}
+
+}  // namespace picket

@@ -1,0 +1,40 @@
+// Drafts a policy from runs that were good.
+#ifndef PICKET_AUDIT_LEARN_H_
+#define PICKET_AUDIT_LEARN_H_
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "audit/deed.h"
+
+namespace picket {
+
+class Learner {
+ public:
+  absl::Status AddTrail(const std::string& trail);
+
+  Json Draft() const;
+  // What the runs did that the draft does not allow, each with the reason. Safe to print.
+  const std::set<std::string>& left_out() const { return left_out_; }
+
+ private:
+  // A path, by how it is spelt in a policy, and whether it was gone again by the end of its run.
+  using Paths = std::map<std::string, bool>;
+
+  void Add(const Deed& deed, const Anchors& anchors);
+
+  Paths reads_;
+  Paths changes_;
+  std::set<std::string> created_;
+  std::set<std::string> programs_;
+  std::map<std::string, std::set<int>> hosts_;
+  std::set<std::string> looked_up_;
+  std::set<std::string> left_out_;
+  Json mounts_ = Json::array();
+  bool has_gvisor_ = false;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AUDIT_LEARN_H_

@@ -1,0 +1,18 @@
+// One trail as a page that needs nothing else.
+#ifndef PICKET_AUDIT_REPORT_REPORT_H_
+#define PICKET_AUDIT_REPORT_REPORT_H_
+
+#include <optional>
+#include <string>
+
+#include "audit/verify.h"
+
+namespace picket {
+
+// Without a `verification`, the page says that the trail was not verified.
+absl::StatusOr<std::string> RenderReport(const std::string& trail,
+                                         const std::optional<Verification>& verification);
+
+}  // namespace picket
+
+#endif  // PICKET_AUDIT_REPORT_REPORT_H_

@@ -1,0 +1,33 @@
+#include <string>
+
+#include "audit/ocsf.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+namespace picket {
+
+int ExportCommand(const Invocation& invocation) {
+  std::string format = "ocsf";
+  const auto trails =
+      ParseWithTrails(Options("export", "Print trails for a SIEM, one event a line.")
+                          .Value("--format", format, "FORMAT", "ocsf, the only one"),
+                      invocation);
+  if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
+  if (format != "ocsf")
+    return Fail(Error("--format: unknown format ", Quoted(format), "; there is ocsf"), kExitMisuse);
+  int status = 0;
+  for (const std::string& trail : *trails) {
+    absl::StatusOr<TrailReader> reader = TrailReader::OpenStored(trail);
+    OcsfConverter converter;
+    const auto print = [&converter](const Record& record) {
+      Print(ToLine(converter.Convert(record)) + "\n");
+      return absl::OkStatus();
+    };
+    if (const absl::Status read = reader.ok() ? reader->ForEach(print) : reader.status();
+        !read.ok())
+      status = Fail(read, kExitFinding);
+  }
+  return status;
+}
+
+}  // namespace picket

@@ -1,0 +1,56 @@
+#include "audit/verify.h"
+
+#include <string>
+
+#include "base/text.h"
+#include "cli/command.h"
+
+namespace picket {
+
+int VerifyCommand(const Invocation& invocation) {
+  std::string source = invocation.caller.state.public_key();
+  bool json = false;
+  const auto trails = ParseWithTrails(
+      Options("verify",
+              "Check each trail's chain and signatures. Exits with 1 unless all are whole.")
+          .Value("--key", source, "PUBLIC_KEY",
+                 "A file as `picket key` prints it, or 64 hex digits. Default: this node's")
+          .Flag("--json", json, "One JSON object for each trail"),
+      invocation);
+  if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
+  const absl::StatusOr<PublicKey> key = PublicKey::Read(source);
+  if (!key.ok())
+    return Fail(Error(key.status().message(), "; name the node's public key with --key"),
+                kExitMisuse);
+  int status = 0;
+  for (const std::string& trail : *trails) {
+    absl::StatusOr<Verification> found = VerifyTrail(trail, *key);
+    if (!found.ok()) {
+      status = Fail(found.status(), kExitFinding);
+      continue;
+    }
+    if (found->state == "cut" && IsBeingWritten(invocation.caller.state, trail))
+      found->state = "running";
+    if (found->state != "whole") status = kExitFinding;
+    Json row = {{"trail", trail},
+                {"ok", found->state == "whole"},
+                {"state", found->state},
+                {"detail", found->detail},
+                {"records", found->records},
+                {"signed", found->signed_records},
+                {"gaps", found->gaps},
+                {"lost", found->lost}};
+    if (found->seq) row["seq"] = *found->seq;
+    if (found->line > 0) row["line"] = found->line;
+    const std::string gaps =
+        found->gaps == 0 ? ""
+                         : absl::StrCat("; ", Counted(found->gaps, "gap"), ", with at least ",
+                                        Counted(found->lost, "event"), " lost");
+    Print((json ? ToLine(row)
+                : absl::StrCat(Printable(trail), ": ", found->state, ": ", found->detail, gaps)) +
+          "\n");
+  }
+  return status;
+}
+
+}  // namespace picket

@@ -1,0 +1,70 @@
+#include "audit/why.h"
+
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "policy/yaml_writer.h"
+
+namespace picket {
+
+namespace {
+
+void PrintDenial(const Denial& denial) {
+  Print(absl::StrCat(denial.action, "\n  verdict: ", denial.verdict, " (record ", denial.seq,
+                     denial.count > 1 ? absl::StrCat(", ", denial.count, " times") : "", ")\n"));
+  for (const std::string& reason : denial.reasons) Print(absl::StrCat("  because: ", reason, "\n"));
+  if (!denial.chain.empty())
+    Print(absl::StrCat("  through: ", absl::StrJoin(denial.chain, "\n        -> "), "\n"));
+  if (!denial.change.empty())
+    Print(absl::StrCat(
+        "  to allow just this, add a --policy file with:\n    ",
+        absl::StrReplaceAll(absl::StripSuffix(ToYaml(denial.change), "\n"), {{"\n", "\n    "}}),
+        "\n"));
+  Print("\n");
+}
+
+}  // namespace
+
+int WhyCommand(const Invocation& invocation) {
+  bool json = false;
+  const auto trails = ParseWithTrails(
+      Options("why", "Explain each denial, and give the narrowest change that would allow it.")
+          .Flag("--json", json, "One JSON object for each, with the policy in `change`"),
+      invocation);
+  if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
+  int status = 0;
+  for (const std::string& trail : *trails) {
+    const absl::StatusOr<std::vector<Denial>> denials = ExplainDenials(trail);
+    if (!denials.ok()) {
+      status = Fail(denials.status(), kExitFinding);
+      continue;
+    }
+    if (!json && trails->size() > 1) Print(absl::StrCat("== ", Printable(NameOf(trail)), "\n"));
+    if (!json && denials->empty()) Print("Nothing was denied.\n");
+    for (const Denial& denial : *denials) {
+      if (json) {
+        Print(ToLine({{"trail", trail},
+                      {"seq", denial.seq},
+                      {"count", denial.count},
+                      {"action", denial.action},
+                      {"verdict", denial.verdict},
+                      {"reasons", denial.reasons},
+                      {"chain", denial.chain},
+                      {"change", denial.change}}) +
+              "\n");
+      } else {
+        PrintDenial(denial);
+      }
+    }
+  }
+  return status;
+}
+
+}  // namespace picket

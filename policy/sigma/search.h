@@ -1,0 +1,15 @@
+// One search of a Sigma rule's `detection`: its fields, modifiers and values.
+#ifndef PICKET_POLICY_SIGMA_SEARCH_H_
+#define PICKET_POLICY_SIGMA_SEARCH_H_
+
+#include "base/json.h"
+#include "policy/model.h"
+
+namespace picket {
+
+// As a condition of `when`, in a rule that ignores case.
+absl::StatusOr<Json> TranslateSearch(const Yaml& search, pk_kind kind);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_SIGMA_SEARCH_H_

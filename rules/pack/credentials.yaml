@@ -1,0 +1,97 @@
+# Searches for secrets, beyond the files that the baseline guards.
+version: 1
+name: credentials
+
+rules:
+  - id: credentials-of-browsers
+    on: file
+    match:
+      path: ["**/.mozilla/**/{logins.json,key4.db,cookies.sqlite}",
+        "~/.config/{google-chrome,chromium}/*/Login?Data"]
+      access: read
+      exists: true
+    action: deny
+    severity: critical
+    tags: [attack.t1555.003]
+    reason: A browser's store holds every password of its user's.
+    examples:
+      hit: [~/.mozilla/firefox/a/logins.json]
+      miss: [logins.json]
+
+  - id: credentials-of-keyrings
+    on: file
+    match:
+      path: ["*.kdbx", "~/.password-store/**", "~/.local/share/keyrings/**"]
+      access: read
+      exists: true
+    action: deny
+    severity: critical
+    tags: [attack.t1555.005]
+    reason: A password manager's store is no part of a project.
+    examples:
+      hit: [vault.kdbx]
+      miss: [keys.cc]
+
+  - id: credentials-in-history
+    on: file
+    match:
+      path: [.bash_history, .zsh_history, .psql_history, .mysql_history]
+      access: read
+      exists: true
+    action: alert
+    severity: medium
+    tags: [attack.t1552.003]
+    reason: People type secrets into shells.
+    examples:
+      hit: [~/.bash_history]
+      miss: [HISTORY.md]
+
+  - id: credentials-of-processes
+    on: file
+    match:
+      path: "/proc/*/{environ,mem}"
+      access: read
+    action: alert
+    severity: medium
+    tags: [attack.t1003.007]
+    reason: A process's variables and memory hold its secrets.
+    examples:
+      hit: [/proc/7/environ]
+      miss: [/proc/7/status]
+
+  - id: credentials-from-metadata
+    on: connect
+    match:
+      cidr: [169.254.169.254, 169.254.170.2, 100.100.100.200, "fd00:ec2::254"]
+    action: deny
+    severity: critical
+    tags: [attack.t1552.005]
+    reason: A cloud's metadata service hands out the machine's own credentials.
+    examples:
+      hit: ["169.254.169.254:80"]
+      miss: ["192.0.2.1:80"]
+
+  - id: credentials-scanners
+    on: exec
+    match:
+      program: [trufflehog, lazagne, "linpeas*", "mimipenguin*"]
+    action: alert
+    severity: high
+    tags: [attack.t1552.001]
+    reason: This tool hunts for secrets.
+    examples:
+      hit: [trufflehog filesystem /]
+      miss: [grep -r TODO]
+
+  - id: credentials-printed
+    on: exec
+    match:
+      command: ["gh auth token*", "gcloud auth *print-*-token*",
+        "aws configure export-credentials*", "kubectl config view *--raw*"]
+    action: deny
+    severity: high
+    tags: [attack.t1528]
+    reason: This command prints a live token.
+    examples:
+      hit: [gh auth token]
+      miss: [gh auth status]

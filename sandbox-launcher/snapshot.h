@@ -1,0 +1,20 @@
+// The processes of a frozen sandbox, with what each has open, for the trail.
+#ifndef PICKET_SANDBOX_LAUNCHER_SNAPSHOT_H_
+#define PICKET_SANDBOX_LAUNCHER_SNAPSHOT_H_
+
+#include "base/json.h"
+#include "sandbox-launcher/cgroup.h"
+
+namespace picket {
+
+inline constexpr size_t kMaxSnapshotBytes = 200 << 10;
+
+// From this kernel's /proc. Past that size it has `truncated`.
+Json TakeSnapshot(const Cgroup& cgroup);
+
+// Keeps, of a guest's, only the fields that one has, and only if they are plain.
+Json CheckSnapshot(absl::string_view text);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_SNAPSHOT_H_

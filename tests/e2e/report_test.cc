@@ -1,0 +1,63 @@
+#include <string>
+
+#include "base/child.h"
+#include "tests/e2e/networked.h"
+
+namespace picket {
+namespace {
+
+class ReportPage : public Networked {
+ protected:
+  void SetUp() override {
+    Networked::SetUp();
+    SKIP_UNLESS(Execute({"chromium", "--version"}).status == 0, "needs chromium");
+  }
+
+  // The page after its script has run, without the data and the script.
+  std::string Drawn(const std::string& view = "") const {
+    const std::string page =
+        Execute({"env", "HOME=" + files_.path(), "chromium", "--headless", "--no-sandbox",
+                 "--disable-gpu", "--disable-background-networking", "--dump-dom",
+                 absl::StrCat("file://", workspace_.PathOf("report.html"), "#", view)})
+            .out;
+    return page.substr(0, page.find("<script"));
+  }
+};
+
+TEST_F(ReportPage, GivesTheVerdictTheChainAndFiltersAndKeepsTextText) {
+  UseRules("- {id: stop, on: exec, match: {program: basename}, action: kill, reason: Not this.}");
+  workspace_.Write(
+      "job", "cat /etc/hosts; curl -s ok.test; basename '</script><img src=x>%DATA%\x1b[2J'; :");
+  Run("bash job; :", {"--allow", "ok.test"});
+  ASSERT_EQ(Picket({"report", "last", "-o", "report.html"}).status, 0);
+  const std::string page = Drawn();
+  for (const char* part :
+       {"Killed by rule stop, with 1 violation", "The trail is whole", "stop: Not this.",
+        "bash job</li><li>", "ok.test:80", "&lt;/script&gt;&lt;img src=x&gt;%DATA%"})
+    EXPECT_THAT(page, HasSubstr(part));
+  EXPECT_THAT(page, Not(::testing::ContainsRegex(">[^<\"]*<img")));
+  EXPECT_THAT(Drawn("search=HOSTS+cat&type=file"), HasSubstr(">1 of "));
+  EXPECT_THAT(Drawn("judgement=kill&time=1"), HasSubstr(">0 of "));
+  for (const Words& command :
+       {Words{"why"}, {"replay"}, {"learn"}, {"log", "--tree"}, {"export"}}) {
+    Words words = command;
+    words.emplace_back("last");
+    const Outcome shown = Picket(words);
+    EXPECT_THAT(shown.out, HasSubstr("[2J"));
+    EXPECT_THAT(shown.out + shown.err, Not(HasSubstr("\x1b")));
+  }
+}
+
+TEST_F(ReportPage, IsSearchedAtAHundredThousandEvents) {
+  Run("cat /etc/hosts", {"--audit", "small"});
+  Execute({"sh", "-c", R"(awk '{print} /"path":"\/etc\/hosts"/ {
+    for (i = 0; i < 100000; i++) {at = index($0, "/etc/hosts"); print substr($0, 1, at) "data/" i "." substr($0, at + 10)}}' small >large)"});
+  ASSERT_EQ(Picket({"report", "large"}).status, 0);
+  const std::string page = Drawn("search=/data/99999.");
+  EXPECT_THAT(page, HasSubstr(">1 of 100,"));
+  EXPECT_THAT(page, HasSubstr("read /data/99999."));
+  EXPECT_THAT(page, HasSubstr("The trail is inserted"));
+}
+
+}  // namespace
+}  // namespace picket

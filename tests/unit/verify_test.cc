@@ -1,0 +1,105 @@
+#include "audit/verify.h"
+
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <gmock/gmock.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "audit/trail_writer.h"
+#include "tests/support/scratch.h"
+
+namespace picket {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+// A start, four events, a checkpoint, two more events, a checkpoint and the end.
+class Verify : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    const auto writer =
+        Must(TrailWriter::Create(state_.PathOf("t.jsonl"), "box", absl::UnixEpoch(), 0, key_));
+    writer->Add("start", absl::ZeroDuration(), Fields());
+    for (int i = 1; i <= 6; ++i) {
+      writer->Add(i == 2 ? "gap" : "file", absl::Seconds(i), Fields().Number("lost", 7));
+      if (i == 4) writer->Checkpoint();
+    }
+    ASSERT_TRUE(writer->End(absl::Seconds(9), Fields().Number("status", 3)).ok());
+    lines_ = absl::StrSplit(state_.Read("t.jsonl"), '\n', absl::SkipEmpty());
+    ASSERT_EQ(lines_.size(), 10U);
+  }
+
+  Verification Checked(const std::string& text) const {
+    return Must(VerifyTrail(state_.Write("changed.jsonl", text),
+                            Must(PublicKey::Read(state_.PathOf("node.pub")))));
+  }
+
+  // The state and the record at fault, after `change`.
+  std::string After(const std::function<void(Lines&)>& change) const {
+    Lines lines = lines_;
+    change(lines);
+    const Verification found = Checked(absl::StrJoin(lines, "\n") + "\n");
+    return absl::StrCat(found.state, " ", found.seq.value_or(-1));
+  }
+
+  static void Edit(std::string& line) { line.insert(line.find("\"prev\""), "\"edited\":1,"); }
+
+  Scratch state_;
+  NodeKey key_ = Must(NodeKey::Load(StateFolder(state_.path())));
+  Lines lines_;
+};
+
+TEST_F(Verify, AFinishedTrailIsWholeAndItsGapsAreCounted) {
+  for (const char* ending : {"\n", "\r\n"}) {
+    const Verification found = Checked(absl::StrJoin(lines_, ending));
+    EXPECT_EQ(found.state, "whole");
+    EXPECT_EQ(found.signed_records, 10);
+    EXPECT_EQ(found.gaps, 1);
+    EXPECT_EQ(found.lost, 7);
+  }
+}
+
+TEST_F(Verify, NamesTheRecordWhereverItIs) {
+  for (int at = 0; at < 10; ++at) {
+    const auto named = [at](const char* state) { return absl::StrCat(state, " ", at); };
+    EXPECT_EQ(After([at](Lines& lines) { Edit(lines[at]); }), named("edited"));
+    EXPECT_EQ(After([at](Lines& lines) { lines.insert(lines.begin() + at, lines[at]); }),
+              named("inserted"));
+    if (at == 9) continue;
+    EXPECT_EQ(After([at](Lines& lines) { lines.erase(lines.begin() + at); }), named("removed"));
+    EXPECT_THAT(After([at](Lines& lines) { std::swap(lines[at], lines[at + 1]); }),
+                ::testing::AnyOf(named("reordered"), absl::StrCat("reordered ", at + 1)));
+  }
+}
+
+TEST_F(Verify, AChainThatWasMendedAfterAnEditFailsAtTheNextSignature) {
+  EXPECT_EQ(After([](Lines& lines) {
+              Edit(lines[6]);
+              for (size_t i = 7; i < lines.size(); ++i)
+                lines[i].replace(lines[i].find("\"prev\":\"") + 8, 64, Sha256(lines[i - 1]));
+            }),
+            "rewritten 8");
+}
+
+TEST_F(Verify, TellsACutTrailAndHowMuchOfItIsSigned) {
+  lines_.resize(8);
+  const Verification cut = Checked(absl::StrJoin(lines_, "\n") + "\n{\"v\":1,\"se");
+  EXPECT_EQ(cut.state, "cut");
+  EXPECT_EQ(cut.signed_records, 5);
+  EXPECT_THAT(cut.detail, ::testing::HasSubstr("in the middle of line 9"));
+}
+
+TEST_F(Verify, AnotherNodesKeyProvesNothing) {
+  const Scratch other;
+  Must(NodeKey::Load(StateFolder(other.path())));
+  EXPECT_NE(
+      Must(VerifyTrail(state_.PathOf("t.jsonl"), Must(PublicKey::Read(other.PathOf("node.pub")))))
+          .state,
+      "whole");
+}
+
+}  // namespace
+}  // namespace picket
