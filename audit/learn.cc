@@ -59,6 +59,13 @@ std::string PlaceOfPath(const std::string& path, bool transient) {
   return absl::StrJoin(parts, "/");
 }
 
+// Whether another of the patterns is a folder that holds it.
+bool IsCovered(const std::string& path, const auto& patterns) {
+  return std::ranges::any_of(patterns, [&path](absl::string_view other) {
+    return other != path && absl::ConsumeSuffix(&other, "/**") && IsWithin(path, other);
+  });
+}
+
 std::vector<std::string> Generalized(const std::map<std::string, bool>& paths) {
   std::map<std::string, std::set<std::string>> by_folder;
   for (const auto& [path, transient] : paths) {
@@ -79,16 +86,13 @@ std::vector<std::string> Generalized(const std::map<std::string, bool>& paths) {
     }
   }
   std::vector<std::string> needed;
-  for (const std::string& pattern : patterns) {
-    const auto covers = [&pattern](absl::string_view other) {
-      return other != pattern && absl::ConsumeSuffix(&other, "/**") && IsWithin(pattern, other);
-    };
-    if (std::ranges::none_of(patterns, covers)) needed.push_back(pattern);
-  }
+  std::ranges::copy_if(
+      patterns, std::back_inserter(needed),
+      [&patterns](const std::string& pattern) { return !IsCovered(pattern, patterns); });
   return needed;
 }
 
-Json LearnedRule(const char* id, const char* on, Json match, const char* field,
+Json LearnedRule(const std::string& id, const char* on, Json match, const char* field,
                  const std::vector<std::string>& allowed, const char* reason) {
   Json rule = {{"id", id}, {"on", on}, {"action", "deny"}, {"reason", reason}};
   if (!match.is_null()) rule["match"] = std::move(match);
@@ -123,6 +127,7 @@ absl::Status Learner::AddTrail(const std::string& trail) {
     if (deed.type != "start") return absl::OkStatus();
     const Json start = record.ToJson();
     anchors = AnchorsOf(start);
+    workspaces_.insert(anchors.workspace);
     has_gvisor_ |= TextOf(start, "tier") == NameIn(kTierNames, TierName::kGvisor);
     for (const Json& mount : FieldOf(FieldOf(FieldOf(start, "policy"), "sandbox"), "mounts")) {
       if (!mount.contains("optional") && std::ranges::count(mounts_, mount) == 0)
@@ -175,12 +180,25 @@ Json Learner::Draft() const {
   const Json changes = has_gvisor_ ? Json::array({"write", "create"}) : Json("change");
   draft["rules"] = Json::array(
       {LearnedRule("learned-programs", "exec", nullptr, "program",
-                   {programs_.begin(), programs_.end()}, "No good run started this program."),
-       LearnedRule("learned-reads", "file",
-                   {{"path", "/*/**"}, {"access", "read"}, {"exists", true}}, "path",
-                   Generalized(reads_), "No good run read here."),
-       LearnedRule("learned-changes", "file", {{"path", "/*/**"}, {"access", changes}}, "path",
-                   Generalized(changes_), "No good run changed anything here.")});
+                   {programs_.begin(), programs_.end()}, "No good run started this program.")});
+  const auto add_files = [&](const std::string& id, Json match, std::vector<std::string> allowed,
+                             const char* reason) {
+    match["path"] = "/*/**";
+    draft["rules"].push_back(LearnedRule(id, "file", match, "path", allowed, reason));
+    // A folder such as /tmp may hold the workspace, which it should not open whole.
+    if (std::ranges::none_of(workspaces_, [&allowed](const std::string& workspace) {
+          return IsCovered(workspace, allowed);
+        }))
+      return;
+    match["path"] = "${workspace}/**";
+    std::erase_if(allowed, [](const std::string& pattern) { return pattern[0] != '$'; });
+    draft["rules"].push_back(
+        LearnedRule(id + "-in-workspace", "file", match, "path", allowed, reason));
+  };
+  add_files("learned-reads", {{"access", "read"}, {"exists", true}}, Generalized(reads_),
+            "No good run read here.");
+  add_files("learned-changes", {{"access", changes}}, Generalized(changes_),
+            "No good run changed anything here.");
   return draft;
 }
 

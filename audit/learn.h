@@ -28,6 +28,7 @@ class Learner {
   Paths changes_;
   std::set<std::string> created_;
   std::set<std::string> programs_;
+  std::set<std::string> workspaces_;
   std::map<std::string, std::set<int>> hosts_;
   std::set<std::string> looked_up_;
   std::set<std::string> left_out_;

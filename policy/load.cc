@@ -86,9 +86,9 @@ class Loader {
     return absl::OkStatus();
   }
 
-  Policy Finish() && {
+  absl::StatusOr<Policy> Finish() && {
     ExpandModelHosts(policy_);
-    MoveExcessToUserSpace(policy_.rules);
+    RETURN_IF_ERROR(MoveExcessToUserSpace(policy_.rules));
     if (for_node_ && has_egress_) policy_.node_egress = policy_.egress;
     return std::move(policy_);
   }

@@ -73,12 +73,13 @@ bool FitsUserSpace(const Rule& rule) {
   return rule.action <= PK_ALERT && rule.marks.empty() && !rule.rate && rule.kind != PK_SYSCALL;
 }
 
-void MoveExcessToUserSpace(std::vector<Rule>& rules) {
+absl::Status MoveExcessToUserSpace(std::vector<Rule>& rules) {
   const auto may_move = [](const Rule& rule) {
     return !rule.built_in && !rule.in_user_space && FitsUserSpace(rule);
   };
-  if (std::ranges::none_of(rules, may_move) || Compile(rules).ok()) return;
+  if (std::ranges::none_of(rules, may_move) || Compile(rules).ok()) return absl::OkStatus();
   for (Rule& rule : rules) rule.in_user_space |= may_move(rule);
+  return UserRules::Create(rules, {}).status();
 }
 
 absl::StatusOr<std::unique_ptr<UserRules>> UserRules::Create(const std::vector<Rule>& rules,

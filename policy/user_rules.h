@@ -18,7 +18,7 @@ namespace picket {
 bool FitsUserSpace(const Rule& rule);
 
 // Where the rules together are past the kernel's limits, moves the user's own that fit.
-void MoveExcessToUserSpace(std::vector<Rule>& rules);
+absl::Status MoveExcessToUserSpace(std::vector<Rule>& rules);
 
 // What `when` can ask about, beyond the event.
 struct Circumstances {

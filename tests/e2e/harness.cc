@@ -258,6 +258,9 @@ Outcome EndToEnd::Finish(Process& process) const {
   const std::string trail = ReadFile(TextOf(outcome.result, "trail"), 1 << 30).value_or("");
   for (const absl::string_view line : absl::StrSplit(trail, '\n', absl::SkipEmpty()))
     outcome.trail.push_back(Json::parse(line));
+  // Every test's run is a test of replay too, except in the slow guests.
+  if (!outcome.trail.empty() && std::getenv("PICKET_TEST_HOOKS") == nullptr)
+    ExpectReplayAgrees(outcome);
   return outcome;
 }
 

@@ -33,7 +33,7 @@ TEST_F(ReportPage, GivesTheVerdictTheChainAndFiltersAndKeepsTextText) {
   const std::string page = Drawn();
   for (const char* part :
        {"Killed by rule stop, with 1 violation", "The trail is whole", "stop: Not this.",
-        "bash job</li><li>", "ok.test:80", "&lt;/script&gt;&lt;img src=x&gt;%DATA%"})
+        "] bash job</li>", "ok.test  (dns, connect", "&lt;/script&gt;&lt;img src=x&gt;%DATA%"})
     EXPECT_THAT(page, HasSubstr(part));
   EXPECT_THAT(page, Not(::testing::ContainsRegex(">[^<\"]*<img")));
   EXPECT_THAT(Drawn("search=HOSTS+cat&type=file"), HasSubstr(">1 of "));

@@ -80,8 +80,9 @@ TEST_F(Workbench, ALearnedPolicyPassesGoodRunsAndBlocksAStray) {
   EXPECT_EQ(again.result["violations"], Json::object());
   const Outcome stray = Run("uname; cat payroll/all.csv; curl -s a.x.test");
   EXPECT_EQ(stray.out, "");
-  EXPECT_EQ(stray.result["violations"],
-            Json({{"learned-programs", 1}, {"learned-reads", 1}, {"picket:egress", 1}}));
+  EXPECT_EQ(
+      stray.result["violations"],
+      Json({{"learned-programs", 1}, {"learned-reads-in-workspace", 1}, {"picket:egress", 1}}));
 }
 
 TEST_F(Workbench, ImportedSigmaRulesAlertOnALiveRun) {
@@ -90,12 +91,17 @@ TEST_F(Workbench, ImportedSigmaRulesAlertOnALiveRun) {
   files_.Write("sigma/own.yml",
                source + "{Image|endswith: /BASENAME, ParentCommandLine|contains: by-cron}");
   files_.Write("sigma/more/odd.yml", source + "{LogonId: 1}");
+  files_.Write("sigma/net.yml",
+               "logsource: {category: network_connection}\ndetection: {s: {DestinationHostname: "
+               "OK.test, DestinationPort: 80}, condition: s}");
   const Outcome imported = Picket({"import", "sigma", files_.PathOf("sigma")});
-  EXPECT_THAT(imported.err, ::testing::ContainsRegex("odd.yml: [^\n]*LogonId.*imported 1 of 2"));
+  EXPECT_THAT(imported.err, ::testing::ContainsRegex("odd.yml: [^\n]*LogonId.*imported 2 of 3"));
   UsePolicy(imported.out);
-  const Outcome run = Run("echo 'sh -c \"basename b; : by-\"\"cron\"' >job; basename a; sh job");
+  const Outcome run =
+      Run("echo 'sh -c \"basename b; : by-\"\"cron\"' >job; basename a; sh job; curl -s ok.test",
+          {"--allow", "ok.test"});
   EXPECT_EQ(run.Hit("sigma-own")["args"][1], "b");
-  EXPECT_EQ(run.result["violations"], Json({{"sigma-own", 1}}));
+  EXPECT_EQ(run.result["violations"], Json({{"sigma-net", 1}, {"sigma-own", 1}}));
   ExpectReplayAgrees(run);
 }
 
@@ -106,7 +112,7 @@ TEST_F(Workbench, AlertRulesPastTheKernelsCapsStillFire) {
   UseRules(rules + "- {id: no, on: exec, match: {program: uname}, action: deny}");
   const Outcome run = Run("basename ab-1499-yz; uname");
   EXPECT_EQ(run.out, "ab-1499-yz\n");
-  EXPECT_EQ(run.result["violations"], Json({{"no", 1}, {"r1499", 1}}));
+  EXPECT_EQ(run.result["violations"], Json({{"r1499", 1}, {"no", 1}}));
 }
 
 TEST_F(Workbench, ExportGivesEachRecordAnOcsfClass) {

@@ -107,6 +107,7 @@ TEST(Sigma, FilesAndConnections) {
       "condition: s}";
   Event connect{.kind = PK_CONNECT, .host = "a.pool.test", .port = 3333};
   connect.protocol = PK_TCP;
+  connect.facts = PK_EXISTS;
   EXPECT_TRUE(Detects(pool, connect, {}, "network_connection"));
   EXPECT_FALSE(Detects(pool, connect, {.inbound = true}, "network_connection"));
 }
