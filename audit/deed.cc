@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,15 @@ namespace picket {
 namespace {
 
 using Element = simdjson::dom::element;
+
+// Each of a record's names meets dozens of literals. This comparison is inlined, unlike a view's.
+struct FieldName {
+  std::string_view text;
+  [[gnu::always_inline]] bool operator==(const char* literal) const {
+    return text.size() == std::strlen(literal) &&
+           std::memcmp(text.data(), literal, std::strlen(literal)) == 0;
+  }
+};
 
 absl::string_view ViewOf(const Element& value) {
   std::string_view text;
@@ -65,14 +75,14 @@ void ForEachField(const Element& value, Visit visit) {
   if (simdjson::dom::object fields; value.get(fields) == simdjson::SUCCESS) {
     for (const auto [name, field] : fields) {
       const bool encoded = name.ends_with("_base64");
-      visit(name.substr(0, name.size() - (encoded ? 7 : 0)), field, encoded);
+      visit(FieldName{name.substr(0, name.size() - (encoded ? 7 : 0))}, field, encoded);
     }
   }
 }
 
 void ReadProcess(const Element& process, Deed& deed) {
   Program& program = deed.event.program;
-  ForEachField(process, [&](std::string_view name, const Element& value, bool encoded) {
+  ForEachField(process, [&](FieldName name, const Element& value, bool encoded) {
     if (name == "id") deed.process = ViewOf(value);
     if (name == "parent_id") deed.parent_process = ViewOf(value);
     if (name == "program") ReadText(value, encoded, program.path);
@@ -81,7 +91,7 @@ void ReadProcess(const Element& process, Deed& deed) {
   });
 }
 
-void ReadAction(std::string_view name, const Element& value, bool encoded, Event& event) {
+void ReadAction(FieldName name, const Element& value, bool encoded, Event& event) {
   const auto set_fact = [&](uint8_t fact, bool holds) {
     event.facts = holds ? event.facts | fact : event.facts & ~fact;
   };
@@ -123,26 +133,25 @@ bool Deed::Read(const Record& record) {
   refused = failed = probe = inbound = of_runtime = of_guard = false;
   absl::string_view error;
   bool resolved = true;
-  ForEachField(record.parsed().root,
-               [&](std::string_view name, const Element& value, bool encoded) {
-                 ReadAction(name, value, encoded, event);
-                 if (name == "type") type = ViewOf(value);
-                 if (name == "process") ReadProcess(value, *this);
-                 if (name == "verdict")
-                   verdict = static_cast<pk_action>(
-                       std::countr_zero(BitOf(ViewOf(value), kActionNames) | 1U << 5) % 5);
-                 if (name == "outcome") refused = ViewOf(value) == "refused";
-                 if (name == "rules") ReadTexts(value, false, rules);
-                 if (name == "marks") ReadTexts(value, false, marks);
-                 if (name == "cwd") ReadText(value, encoded, cwd);
-                 if (name == "errno") error = ViewOf(value);
-                 if (name == "resolved") resolved = IsTrue(value);
-                 if (name == "folded") folded = IntegerOf(value);
-                 if (name == "probe") probe = true;
-                 if (name == "inbound") inbound = true;
-                 if (name == "sensor") of_runtime = ViewOf(value) == "host";
-                 if (name == "why") of_guard = true;
-               });
+  ForEachField(record.parsed().root, [&](FieldName name, const Element& value, bool encoded) {
+    ReadAction(name, value, encoded, event);
+    if (name == "type") type = ViewOf(value);
+    if (name == "process") ReadProcess(value, *this);
+    if (name == "verdict")
+      verdict = static_cast<pk_action>(
+          std::countr_zero(BitOf(ViewOf(value), kActionNames) | 1U << 5) % 5);
+    if (name == "outcome") refused = ViewOf(value) == "refused";
+    if (name == "rules") ReadTexts(value, false, rules);
+    if (name == "marks") ReadTexts(value, false, marks);
+    if (name == "cwd") ReadText(value, encoded, cwd);
+    if (name == "errno") error = ViewOf(value);
+    if (name == "resolved") resolved = IsTrue(value);
+    if (name == "folded") folded = IntegerOf(value);
+    if (name == "probe") probe = true;
+    if (name == "inbound") inbound = true;
+    if (name == "sensor") of_runtime = ViewOf(value) == "host";
+    if (name == "why") of_guard = true;
+  });
   const uint32_t kind = BitOf(type, kKindNames);
   if (kind == 0) return false;
   event.kind = static_cast<pk_kind>(std::countr_zero(kind));

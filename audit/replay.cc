@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "audit/auditor.h"
 #include "audit/blind_spots.h"
 #include "base/files.h"
@@ -96,6 +97,7 @@ class Replayer {
   absl::StatusOr<Tables> CompileRules() {
     rules_ = RulesInForce(policy_);
     twins_.clear();
+    unmatched_.clear();
     std::vector<Rule> compiled = rules_;
     for (size_t i = 0; i < policy_.rules.size(); ++i) {
       const Rule& rule = rules_[i];
@@ -212,7 +214,7 @@ class Replayer {
     const pk_lineage earlier = is_late ? LineageFrom(record) : pk_lineage();
     event.lineage = is_late ? &earlier : &*member.lineage;
     evaluator_->SetMarkBits(marks);
-    const Decision decision = evaluator_->Judge(event);
+    const Decision decision = Decide(event, marks);
     if (event.kind == PK_EXEC)
       member.lineage = starts_module ? evaluator_->LineageOf({runtime}) : evaluator_->lineage();
     for (const size_t hit : decision.rules) {
@@ -225,6 +227,25 @@ class Replayer {
       if (trusts_run && std::ranges::count(deed_.rules, rules_[rule].id) > 0) hits.push_back(rule);
     }
     if (!hits.empty() || !deed_.rules.empty()) Conclude(record, std::move(hits));
+  }
+
+  // Most events are of files that earlier ones were of, and that no rule matched. A rate's twin
+  // matches whatever the rate counts.
+  Decision Decide(const Event& event, uint64_t marks) {
+    constexpr size_t kMostRemembered = 1 << 15;
+    constexpr size_t kLongestRemembered = 256;
+    if (event.kind != PK_FILE || !event.target.empty() || event.path.size() > kLongestRemembered)
+      return evaluator_->Judge(event);
+    const std::array<uint64_t, 4> rest = {marks, event.error, event.unknown,
+                                          uint64_t{event.access} << 8 | event.facts};
+    key_.assign(reinterpret_cast<const char*>(event.lineage), sizeof(pk_lineage))
+        .append(reinterpret_cast<const char*>(rest.data()), sizeof(rest))
+        .append(event.path);
+    if (unmatched_.contains(key_)) return {};
+    Decision decision = evaluator_->Judge(event);
+    if (unmatched_.size() == kMostRemembered) unmatched_.clear();
+    if (decision.rules.empty()) unmatched_.insert(key_);
+    return decision;
   }
 
   std::vector<std::string> NamesOf(uint64_t marks) const {
@@ -263,6 +284,8 @@ class Replayer {
   std::unique_ptr<Evaluator> evaluator_;
   Auditor auditor_;
   Family family_;
+  absl::flat_hash_set<std::string> unmatched_;
+  std::string key_;
   Deed deed_;
   int64_t judged_ = 0;
   bool is_wasm_ = false;
