@@ -63,7 +63,7 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   }
   sandbox->lease_ = *std::move(lease);
   sandbox->BeginRecording(brief, notify);
-  if (const absl::Status begun = sandbox->recorder_->Begin(start); !begun.ok()) {
+  if (absl::Status begun = sandbox->recorder_->Begin(start); !begun.ok()) {
     sandbox->Finish(
         {{"status", 125}, {"reason", "supervisor"}, {"error", std::string(begun.message())}});
     return begun;

@@ -109,8 +109,11 @@ absl::Status UserRules::AddBatches(const std::vector<Rule>& rules,
   std::vector<Rule> some;
   for (const size_t position : positions) some.emplace_back(rules[position]).in_user_space = false;
   absl::StatusOr<Tables> tables = Compile(some);
-  if (tables.ok()) batches_.push_back({*std::move(tables), {positions.begin(), positions.end()}});
-  if (tables.ok() || positions.size() == 1) return tables.status();
+  if (tables.ok()) {
+    batches_.push_back({*std::move(tables), {positions.begin(), positions.end()}});
+    return absl::OkStatus();
+  }
+  if (positions.size() == 1) return tables.status();
   RETURN_IF_ERROR(AddBatches(rules, positions.first(positions.size() / 2)));
   return AddBatches(rules, positions.subspan(positions.size() / 2));
 }
