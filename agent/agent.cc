@@ -40,6 +40,17 @@ absl::StatusOr<Fd> TakeLock(const StateFolder& state, bool on_demand) {
   return lock;
 }
 
+// From the thread that serves HTTP, so an answer shows that the main loop is alive.
+Health AskStatus(const StateFolder& state) {
+  constexpr timeval kPatience{5, 0};
+  Channel agent(ConnectToControlSocket(state).value_or(Fd()));
+  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
+  const absl::StatusOr<Json> reply =
+      agent.Send({{"op", "status"}}).ok() ? agent.Receive() : Error("it is leaving");
+  if (!reply.ok()) return Health::kStuck;
+  return FieldOf(FieldOf(*reply, "result"), "ready") == true ? Health::kReady : Health::kStarting;
+}
+
 void TuneProcess() {
   // Ahead of workloads, so that a busy one does not outrun its own trail.
   setpriority(PRIO_PROCESS, 0, -10);
@@ -60,7 +71,7 @@ void LogToStderr() {
 }
 
 absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
-                      const std::function<void()>& on_ready) {
+                      std::unique_ptr<Warden> warden, const std::function<void()>& on_ready) {
   TuneProcess();
   RETURN_IF_ERROR(state.Prepare());
   // Before the lock, so that the next agent need not wait while these empty their queues.
@@ -69,7 +80,7 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
   ASSIGN_OR_RETURN(const Fd lock, TakeLock(state, on_demand));
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
   ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(state));
-  Server server(state, config, key, metrics, outputs, *loop, on_demand);
+  Server server(state, config, key, metrics, outputs, *loop, on_demand, std::move(warden));
   RETURN_IF_ERROR(
       loop->OnSignals({SIGTERM, SIGINT, SIGHUP}, [&server](int) { server.Shutdown(); }));
 
@@ -78,7 +89,8 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
   const absl::Cleanup remove_socket = [&state] { RemoveControlSocket(state); };
 
   RETURN_IF_ERROR(server.Start(std::move(listener)));
-  if (!config.metrics.empty()) RETURN_IF_ERROR(metrics.Serve(config.metrics));
+  if (!config.metrics.empty())
+    RETURN_IF_ERROR(metrics.Serve(config.metrics, [&state] { return AskStatus(state); }));
   // Loading leaves the kernel's whole type information behind as free memory.
   malloc_trim(0);
   if (!on_demand) spdlog::info("the agent is serving {}", state.path());

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "agent/config.h"
+#include "agent/warden.h"
 #include "audit/state_folder.h"
 #include "base/status.h"
 
@@ -16,7 +17,7 @@ void LogToStderr();
 // Returns when it is told to stop or, `on_demand`, when it has been idle. Fails with AlreadyExists
 // if another agent serves this state folder.
 absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
-                      const std::function<void()>& on_ready);
+                      std::unique_ptr<Warden> warden, const std::function<void()>& on_ready);
 
 }  // namespace picket
 

@@ -2,11 +2,14 @@
 #ifndef PICKET_AGENT_CGROUP_TREE_H_
 #define PICKET_AGENT_CGROUP_TREE_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/status.h"
 
 namespace picket {
@@ -22,6 +25,20 @@ absl::Status RemoveCgroups(const std::vector<std::string>& paths);
 
 // The number after `key` in a file of "key number" lines; with no key, the file's one number.
 std::optional<int64_t> ReadCounter(const std::string& file, absl::string_view key = "");
+
+// The processes in the group and below it.
+std::vector<pid_t> MembersOf(const std::string& path);
+// The last number on that line of the status file in `process`, a folder of /proc. For NSpid it is
+// the sandbox's own.
+int64_t StatusNumber(const std::string& process, absl::string_view key);
+// Signals the member that the sandbox knows by this ID. Only safe while it is frozen.
+void SignalMember(const std::string& path, uint32_t inner_pid, int signal);
+
+// Until cgroup.events has that value, or is gone.
+absl::Status AwaitCgroupEvent(const std::string& path, absl::string_view key, int64_t value,
+                              absl::Duration patience);
+// A freeze is waited for.
+absl::Status FreezeCgroup(const std::string& path, bool frozen, absl::Duration patience);
 
 }  // namespace picket
 

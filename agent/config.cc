@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/files.h"
+#include "policy/address.h"
 #include "policy/compile.h"
 #include "policy/load.h"
 #include "policy/quantity.h"
@@ -29,8 +30,59 @@ absl::Status ParseRetention(const Yaml& node, Retention& retention) {
   return absl::OkStatus();
 }
 
+// What is not given comes from where Kubernetes puts it in a pod.
+absl::StatusOr<KubernetesConfig> ParseKubernetes(const Yaml& node) {
+  const auto variable = [](const char* name) {
+    return std::string(absl::NullSafeStringView(std::getenv(name)));
+  };
+  RETURN_IF_ERROR(node.ExpectKeys("kubernetes", {"node", "server", "credentials"}));
+  KubernetesConfig config{.node = variable("NODE_NAME"),
+                          .credentials = "/var/run/secrets/kubernetes.io/serviceaccount"};
+  if (const std::string host = variable("KUBERNETES_SERVICE_HOST"); !host.empty())
+    config.server =
+        "https://" + JoinHostAndPort(host, std::atoi(variable("KUBERNETES_SERVICE_PORT").c_str()));
+  for (const auto& [key, given] : node.entries) {
+    std::string& setting = key->text == "node"
+                               ? config.node
+                               : (key->text == "server" ? config.server : config.credentials);
+    ASSIGN_OR_RETURN(setting, given->Text(key->text));
+  }
+  if (!IsHostName(config.node))
+    return node.where.Error("kubernetes needs this node's name, as node or in NODE_NAME");
+  if (!config.server.starts_with("https://"))
+    return node.where.Error("outside a pod, kubernetes needs a server, as https://HOST:PORT");
+  return config;
+}
+
+absl::Status ParseContainers(const Yaml& node, ContainersConfig& config) {
+  RETURN_IF_ERROR(
+      node.ExpectKeys("containers", {"policies", "exempt", "wait", "cgroups", "kubernetes"}));
+  for (const auto& [key, given] : node.entries) {
+    if (key->text == "kubernetes") {
+      ASSIGN_OR_RETURN(config.kubernetes, ParseKubernetes(*given));
+    } else if (key->text == "exempt") {
+      for (const Yaml* item : given->AsList()) {
+        ASSIGN_OR_RETURN(config.exempt.emplace_back(), item->Text("an entry of exempt"));
+        if (config.exempt.back().find('/') == std::string::npos)
+          return item->where.Error("an entry of exempt is NAMESPACE/POD, as in kube-system/*");
+      }
+    } else {
+      ASSIGN_OR_RETURN(const std::string text, given->Text(key->text));
+      if (key->text == "wait") {
+        ASSIGN_OR_RETURN(config.wait, given->where.Place(ParseDuration(text)));
+      } else {
+        (key->text == "policies" ? config.policies : config.cgroups) =
+            AbsolutePath(text, ParentOf(*node.where.file));
+      }
+    }
+  }
+  return config.policies.empty() ? node.where.Error("containers needs policies, a folder")
+                                 : absl::OkStatus();
+}
+
 absl::Status ParseSetting(const std::string& key, const Yaml& given, AgentConfig& config) {
   if (key == "retention") return ParseRetention(given, config.retention);
+  if (key == "containers") return ParseContainers(given, config.containers.emplace());
   if (key == "outputs") {
     ASSIGN_OR_RETURN(config.outputs, ParseOutputs(given));
   } else if (key == "metrics") {
@@ -60,8 +112,9 @@ absl::StatusOr<AgentConfig> LoadAgentConfig(const StateFolder& state, const std:
   if (absent()) return config;
   ASSIGN_OR_RETURN(const std::string text, ReadFile(file, kMaxYamlBytes));
   ASSIGN_OR_RETURN(const Yaml::Ptr root, ParseYaml(text, file));
-  RETURN_IF_ERROR(root->ExpectKeys("the agent's configuration",
-                                   {"metrics", "hooks", "policy", "retention", "outputs"}));
+  RETURN_IF_ERROR(
+      root->ExpectKeys("the agent's configuration",
+                       {"metrics", "hooks", "policy", "retention", "outputs", "containers"}));
   for (const auto& [key, given] : root->entries)
     RETURN_IF_ERROR(ParseSetting(key->text, *given, config));
   return config;

@@ -13,6 +13,21 @@
 
 namespace picket {
 
+struct KubernetesConfig {
+  std::string node;
+  std::string server;       // a URL
+  std::string credentials;  // a folder with `token` and `ca.crt`
+};
+
+// For containers that Picket does not launch.
+struct ContainersConfig {
+  std::string policies;                     // a folder
+  std::vector<std::string> exempt;          // globs of NAMESPACE/POD
+  absl::Duration wait = absl::Seconds(20);  // of a selected container's start, for an agent
+  std::string cgroups;                      // where to look for running pods; empty for everywhere
+  std::optional<KubernetesConfig> kubernetes;
+};
+
 struct AgentConfig {
   std::string named_file;        // absolute; empty where it is the default one
   std::string metrics;           // an address, or empty for none
@@ -20,6 +35,7 @@ struct AgentConfig {
   Retention retention;
   std::vector<OutputConfig> outputs;
   Policy policy;
+  std::optional<ContainersConfig> containers;
 };
 
 // With an empty path, reads /etc/picket/agent.yaml or, without that, the state folder's agent.yaml.

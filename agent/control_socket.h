@@ -14,6 +14,10 @@ namespace picket {
 // Of the messages and of the tables that they carry.
 inline constexpr int kProtocolVersion = 100 + PK_ABI_VERSION;
 
+// Replaces whatever is at the path.
+absl::StatusOr<Fd> ListenForRoot(const std::string& path, int type);
+absl::StatusOr<Fd> ConnectTo(const std::string& path);
+
 // The caller must hold the agent's lock.
 absl::StatusOr<Fd> ListenForSupervisors(const StateFolder& state);
 void RemoveControlSocket(const StateFolder& state);

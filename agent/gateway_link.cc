@@ -52,7 +52,8 @@ bool GatewayLink::ReadSome() {
     Disconnect();
     if (!signed_off_)
       parts_.recorder.AddUncountedGap(
-          "the gateway died, and with it the records of its open connections", Mono());
+          LossStage::kGateway, "the gateway died, and with it the records of its open connections",
+          Mono());
   }
   return channel_.has_value();
 }
@@ -60,7 +61,11 @@ bool GatewayLink::ReadSome() {
 absl::Status GatewayLink::Handle(const Json& message) {
   const std::string op = TextOf(message, "op");
   Json reply = {{"op", "reply"}};
-  if (op == "record") {
+  const pk_sandbox& state = parts_.binding.state();
+  if (op == "record" && state.attached != 0 && !FieldOf(message, "rules").empty() &&
+      FieldOf(message, "generation") != state.binding.generation) {
+    parts_.recorder.AddGap(1, LossStage::kGateway, kJudgedByLastPolicy, Mono());
+  } else if (op == "record") {
     ASSIGN_OR_RETURN(const GatewayRecord record,
                      GatewayRecord::Parse(message, parts_.recorder.rule_count()));
     parts_.recorder.OnGatewayRecord(record, Mono());

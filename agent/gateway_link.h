@@ -43,11 +43,12 @@ class GatewayLink {
     Finish();
   }
 
+  // Returns whether there may be more.
+  bool ReadSome();
+
  private:
   GatewayLink(Parts parts, Fd socket);
 
-  // Returns whether there may be more.
-  bool ReadSome();
   absl::Status Handle(const Json& message);
   void Respond(const EventView& event);
   void Disconnect();

@@ -63,6 +63,9 @@ absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const Json& report, size_t ru
   event.generation = number("generation");
   for (const Json& rule : matched) parsed.judged_.rules.at(event.matched_count++) = Unsigned(rule);
   parsed.fields_ = KnownFieldsOf(record);
+  parsed.bytes_sent_ = Unsigned(FieldOf(record, "bytes_sent"));
+  parsed.bytes_received_ = Unsigned(FieldOf(record, "bytes_received"));
+  parsed.is_probe_ = FieldOf(record, "probe") == true;
   return parsed;
 }
 

@@ -24,6 +24,9 @@ class GatewayRecord {
   // Has the process and the verdict. What was done is in fields().
   EventView event() const { return EventView(judged_.event); }
   const Fields& fields() const { return fields_; }
+  uint64_t bytes_sent() const { return bytes_sent_; }
+  uint64_t bytes_received() const { return bytes_received_; }
+  bool is_probe() const { return is_probe_; }
 
  private:
   struct {
@@ -31,6 +34,9 @@ class GatewayRecord {
     std::array<uint16_t, PK_MAX_MATCHED> rules;
   } judged_{};
   Fields fields_;
+  uint64_t bytes_sent_ = 0;
+  uint64_t bytes_received_ = 0;
+  bool is_probe_ = false;
 };
 
 }  // namespace picket

@@ -25,7 +25,8 @@ absl::Status WriteLedger(const StateFolder& state, const LedgerEntry& entry) {
   const Json fields = {{"trail", entry.trail},
                        {"cgroups", entry.cgroups},
                        {"supervisor", entry.supervisor},
-                       {"frozen", entry.frozen}};
+                       {"frozen", entry.frozen},
+                       {"attached", entry.attached}};
   return ReplaceFile(PathOf(state, entry.sandbox), ToLine(fields), 0644);
 }
 
@@ -44,9 +45,12 @@ std::vector<LedgerEntry> ReadLedger(const StateFolder& state) {
   for (const std::string& sandbox : ListFolder(state.running())) {
     if (absl::StartsWith(sandbox, ".")) continue;
     const Json fields = Json::parse(ReadFile(PathOf(state, sandbox)).value_or(""), nullptr, false);
-    LedgerEntry entry{sandbox, TextOf(fields, "trail"), TextsOf(fields, "cgroups"),
+    LedgerEntry entry{sandbox,
+                      TextOf(fields, "trail"),
+                      TextsOf(fields, "cgroups"),
                       static_cast<pid_t>(NumberOf(fields, "supervisor")),
-                      FieldOf(fields, "frozen") == true};
+                      FieldOf(fields, "frozen") == true,
+                      FieldOf(fields, "attached") == true};
     if (!entry.cgroups.empty()) entries.push_back(std::move(entry));
   }
   return entries;

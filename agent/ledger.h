@@ -20,6 +20,7 @@ struct LedgerEntry {
   std::vector<std::string> cgroups;  // the cgroup v2 group first
   pid_t supervisor = 0;
   bool frozen = false;
+  bool attached = false;  // a container that Picket did not launch, and so must never remove
 };
 
 absl::Status WriteLedger(const StateFolder& state, const LedgerEntry& entry);

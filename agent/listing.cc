@@ -20,6 +20,7 @@ Json DescribeStart(const std::string& trail) {
               {"started", TextOf(start, "time")}};
   for (const char* field : {"tier", "command", "workspace", "caller", "labels"})
     row[field] = FieldOf(start, field);
+  if (start.contains("pod")) row["pod"] = start["pod"];
   row["trail"] = trail;
   return row;
 }
@@ -45,7 +46,7 @@ Json ListSandboxes(const StateFolder& state, bool ended_too, absl::Time since) {
     }
   }
   for (const LedgerEntry& entry : ReadLedger(state)) {
-    const bool supervised = kill(entry.supervisor, 0) == 0 || errno == EPERM;
+    const bool supervised = entry.attached || kill(entry.supervisor, 0) == 0 || errno == EPERM;
     if (supervised && (!ended_too || states.contains(entry.trail)))
       states[entry.trail] = entry.frozen ? "frozen" : "running";
   }

@@ -1,11 +1,14 @@
 #include "agent/metrics.h"
 
+#include <CivetServer.h>
 #include <prometheus/counter.h>
 #include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/registry.h>
+#include <unistd.h>
 
 #include <exception>
+#include <fstream>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -14,11 +17,46 @@
 
 namespace picket {
 
+namespace {
+
+constexpr Names<6> kStageNames = {"kernel", "ring", "agent", "gateway", "runtime", "discovery"};
+constexpr Names<4> kCoverageNames = {"from_start", "late", "traced", "unseen"};
+
+// The server's callbacks take no argument of ours.
+std::function<void(absl::string_view path, int& status)> on_request;
+
+int BeginRequest(mg_connection* connection) {
+  int status = 0;
+  on_request(mg_get_request_info(connection)->local_uri, status);
+  if (status != 0)
+    mg_printf(connection, "HTTP/1.1 %d %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
+              status, mg_get_response_code_text(connection, status));
+  return status;
+}
+
+}  // namespace
+
 struct Metrics::Families {
   using Counters = prometheus::Family<prometheus::Counter>;
 
   Counters& Counter(const std::string& name, const std::string& help) const {
     return prometheus::BuildCounter().Name(name).Help(help).Register(*registry);
+  }
+
+  using Gauges = prometheus::Family<prometheus::Gauge>;
+
+  Gauges& Gauge(const std::string& name, const std::string& help) const {
+    return prometheus::BuildGauge().Name(name).Help(help).Register(*registry);
+  }
+
+  void MeasureProcess() {
+    timespec used{};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    cpu.Increment(absl::ToDoubleSeconds(absl::DurationFromTimespec(used)) - cpu.Value());
+    double size = 0;
+    double pages = 0;
+    std::ifstream("/proc/self/statm") >> size >> pages;
+    resident.Set(pages * getpagesize());
   }
 
   std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
@@ -33,10 +71,36 @@ struct Metrics::Families {
   prometheus::Counter& lost =
       Counter("picket_events_lost_total", "Events that trails lack, each noted in a gap record.")
           .Add({});
-  prometheus::Family<prometheus::Gauge>& sandboxes = prometheus::BuildGauge()
-                                                         .Name("picket_sandboxes")
-                                                         .Help("Sandboxes running now.")
-                                                         .Register(*registry);
+  Counters& lost_by_stage =
+      Counter("picket_stage_events_lost_total", "The same, by where they were lost.");
+  Counters& gaps =
+      Counter("picket_gaps_total", "Gaps in trails, including those whose size is not known.");
+  Counters& egress =
+      Counter("picket_egress_total", "Connections, look-ups and requests to the outside.");
+  Counters& bytes = Counter("picket_egress_bytes_total",
+                            "Bytes through gateways, counted as each connection closes.");
+  Counters& policy_loads =
+      Counter("picket_policy_loads_total", "Readings of the policies for containers.");
+  prometheus::Counter& missed = Counter("picket_containers_missed_total",
+                                        "Selected containers that ended before they were found.")
+                                    .Add({});
+  prometheus::Counter& cpu = Counter("process_cpu_seconds_total", "The agent's CPU time.").Add({});
+  prometheus::Gauge& resident =
+      Gauge("process_resident_memory_bytes", "The agent's resident memory.").Add({});
+  prometheus::Gauge& policy_errors =
+      Gauge("picket_policy_errors",
+            "1 while the policies for containers are invalid, and the last valid ones apply.")
+          .Add({});
+  Gauges& cluster = Gauge("picket_kubernetes_reachable",
+                          "Whether the last request for this node's pods succeeded.");
+  Gauges& sandboxes = Gauge("picket_sandboxes", "Sandboxes running now.");
+  Gauges& containers = Gauge("picket_containers",
+                             "Running containers that a policy selects, by how they are covered.");
+  Gauges& sensor = Gauge(
+      "picket_sensor_info",
+      "The hooks in use, and whether they are an earlier agent's that this one would replace.");
+  Gauges& fill = Gauge("picket_map_fill_ratio", "How full each of the sensor's maps is.");
+  prometheus::Gauge* current_sensor = nullptr;
   std::vector<prometheus::Counter*> events_by_kind;
   std::unique_ptr<prometheus::Exposer> exposer;
 };
@@ -45,20 +109,43 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
   for (const absl::string_view kind : kKindNames)
     families_->events_by_kind.push_back(&families_->events.Add({{"type", std::string(kind)}}));
   families_->events_by_kind.push_back(&families_->events.Add({{"type", "close"}}));
-  for (const absl::string_view tier : kTierNames)
+  for (const absl::string_view tier : kTierNames) {
     families_->sandboxes.Add({{"tier", std::string(tier)}});
+    // Born at 0, or increase() would miss the first.
+    families_->ended.Add({{"tier", std::string(tier)}, {"reason", "rule"}});
+  }
+  for (const absl::string_view stage : kStageNames) {
+    families_->lost_by_stage.Add({{"stage", std::string(stage)}});
+    families_->gaps.Add({{"stage", std::string(stage)}});
+  }
+  for (const absl::string_view coverage : kCoverageNames)
+    families_->containers.Add({{"coverage", std::string(coverage)}});
+  for (const char* result : {"valid", "invalid"}) families_->policy_loads.Add({{"result", result}});
+  for (const pk_kind kind : {PK_CONNECT, PK_DNS, PK_HTTP}) {
+    for (const char* outcome : {"allowed", "denied"})
+      families_->egress.Add({{"type", NameIn(kKindNames, kind)}, {"outcome", outcome}});
+  }
+  CountBytes(0, 0);
 }
 
 Metrics::~Metrics() = default;
 
-absl::Status Metrics::Serve(const std::string& address) {
+absl::Status Metrics::Serve(const std::string& address, std::function<Health()> ask) {
+  on_request = [this, ask = std::move(ask)](absl::string_view path, int& status) {
+    const Health health = ask();
+    families_->MeasureProcess();
+    if (path == "/healthz") status = health != Health::kStuck ? 200 : 503;
+    if (path == "/readyz") status = health == Health::kReady ? 200 : 503;
+  };
+  static CivetCallbacks callbacks;
+  callbacks.begin_request = BeginRequest;
   std::string listen = address;
   if (absl::StartsWith(address, ":")) listen = "0.0.0.0" + address;
   if (!absl::StrContains(address, ':')) listen = "127.0.0.1:" + address;
   if (absl::string_view port = address; absl::ConsumePrefix(&port, "localhost:"))
     listen = absl::StrCat("127.0.0.1:", port);
   try {
-    families_->exposer = std::make_unique<prometheus::Exposer>(listen, 1);
+    families_->exposer = std::make_unique<prometheus::Exposer>(listen, 1, &callbacks);
   } catch (const std::exception&) {
     return Error("cannot serve metrics on ", address, ": the address is in use, or is not IP:PORT");
   }
@@ -75,7 +162,53 @@ void Metrics::CountViolation(const std::string& rule, const std::string& action,
   families_->violations.Add({{"rule", rule}, {"action", action}, {"mode", mode}}).Increment();
 }
 
-void Metrics::CountLost(uint64_t events) { families_->lost.Increment(static_cast<double>(events)); }
+void Metrics::ExpectViolations(const std::string& rule, const std::string& action,
+                               const std::string& mode) {
+  families_->violations.Add({{"rule", rule}, {"action", action}, {"mode", mode}});
+}
+
+void Metrics::CountGap(LossStage stage, uint64_t events) {
+  families_->lost.Increment(static_cast<double>(events));
+  families_->lost_by_stage.Add({{"stage", NameIn(kStageNames, stage)}})
+      .Increment(static_cast<double>(events));
+  families_->gaps.Add({{"stage", NameIn(kStageNames, stage)}}).Increment();
+}
+
+void Metrics::CountEgress(uint8_t kind, uint8_t enforced) {
+  families_->egress
+      .Add({{"type", NameIn(kKindNames, kind)},
+            {"outcome", enforced >= PK_DENY ? "denied" : "allowed"}})
+      .Increment();
+}
+
+void Metrics::CountBytes(uint64_t sent, uint64_t received) {
+  families_->bytes.Add({{"direction", "sent"}}).Increment(static_cast<double>(sent));
+  families_->bytes.Add({{"direction", "received"}}).Increment(static_cast<double>(received));
+}
+
+void Metrics::SetSensor(const std::string& hooks, bool outdated) {
+  prometheus::Gauge* now = &families_->sensor.Add(
+      {{"hooks", hooks}, {"outdated", outdated ? "true" : "false"}, {"version", PICKET_VERSION}});
+  if (prometheus::Gauge* before = std::exchange(families_->current_sensor, now); before != now)
+    families_->sensor.Remove(before);
+  now->Set(1);
+}
+
+void Metrics::SetFill(const std::string& map, uint64_t used, uint64_t capacity) {
+  families_->fill.Add({{"map", map}})
+      .Set(static_cast<double>(used) / static_cast<double>(capacity));
+}
+
+void Metrics::AddContainers(Coverage coverage, int count) {
+  families_->containers.Add({{"coverage", NameIn(kCoverageNames, coverage)}}).Increment(count);
+}
+
+void Metrics::CountMissedContainer() { families_->missed.Increment(); }
+
+void Metrics::CountPolicyLoad(bool valid) {
+  families_->policy_loads.Add({{"result", valid ? "valid" : "invalid"}}).Increment();
+  families_->policy_errors.Set(valid ? 0 : 1);
+}
 
 void Metrics::CountDropped(const std::string& output, uint64_t records) {
   families_->dropped.Add({{"output", output}}).Increment(static_cast<double>(records));
@@ -92,6 +225,10 @@ void Metrics::CountStart(const std::string& tier) {
 void Metrics::CountEnd(const std::string& tier, const std::string& reason) {
   families_->sandboxes.Add({{"tier", tier}}).Decrement();
   families_->ended.Add({{"tier", tier}, {"reason", reason}}).Increment();
+}
+
+void Metrics::SetClusterReachable(bool reachable) {
+  families_->cluster.Add({}).Set(reachable ? 1 : 0);
 }
 
 }  // namespace picket

@@ -85,12 +85,66 @@ Fields ProcessTable::Recall(const Record& record) {
   return process.fields;
 }
 
+const ProcessTable::Process& ProcessTable::Introduce(const Process& born) {
+  Forget(born.id);
+  Process& process = processes_[born.id] = born;
+  if (const Process* parent = Find(born.parent_id)) {
+    Inherit(*parent, process);
+    std::tie(process.program, process.invoked_as, process.interpreter) =
+        std::tie(born.program, born.invoked_as, born.interpreter);
+  }
+  Render(process);
+  return process;
+}
+
+const ProcessTable::Process* ProcessTable::Find(uint64_t id) const {
+  const auto known = processes_.find(id);
+  return id == 0 || known == processes_.end() ? nullptr : &known->second;
+}
+
+std::vector<const ProcessTable::Process*> ProcessTable::Living() const {
+  std::vector<const Process*> living;
+  for (const auto& [id, process] : processes_) {
+    if (id != 0 && !process.exited) living.push_back(&process);
+  }
+  std::ranges::sort(living, {}, &Process::id);
+  return living;
+}
+
+std::vector<Program> ProcessTable::ProgramsOf(const Process& process) const {
+  std::vector<Program> programs;
+  // Only a forebear that is still known has the other names that a rule can match.
+  const auto named = [&](const std::string& path) {
+    for (const Process *child = &process, *elder = Find(process.parent_id);
+         elder != nullptr && elder->id < child->id; child = elder, elder = Find(elder->parent_id)) {
+      if (elder->program == path) return Program{path, elder->invoked_as, elder->interpreter};
+    }
+    return Program{path};
+  };
+  std::ranges::transform(process.ancestors, std::back_inserter(programs), named);
+  if (!process.parent.empty()) programs.push_back(named(process.parent));
+  programs.push_back({process.program, process.invoked_as, process.interpreter});
+  return programs;
+}
+
+void ProcessTable::ForgetAllActions() {
+  for (auto& [id, process] : processes_) ForgetActions(process);
+}
+
 void ProcessTable::Render(const EventView& event, Process& process) const {
+  process.id = event->process;
+  process.parent_id = event->parent_process;
+  process.pid = event->pid;
+  process.host_pid = event->host_pid;
+  Render(process);
+}
+
+void ProcessTable::Render(Process& process) const {
   Fields fields;
-  fields.Text("id", absl::StrCat(run_, ":", event->process))
-      .Text("parent_id", absl::StrCat(run_, ":", event->parent_process))
-      .Number("pid", event->pid)
-      .Number("host_pid", event->host_pid)
+  fields.Text("id", absl::StrCat(run_, ":", process.id))
+      .Text("parent_id", absl::StrCat(run_, ":", process.parent_id))
+      .Number("pid", process.pid)
+      .Number("host_pid", process.host_pid)
       .Text("program", process.program)
       .Text("invoked_as", process.invoked_as);
   if (!process.interpreter.empty()) fields.Text("interpreter", process.interpreter);
@@ -117,6 +171,7 @@ void ProcessTable::Forget(uint64_t id) {
 
 void ProcessTable::Bury(uint64_t id) {
   ForgetActions(processes_[id]);
+  processes_[id].exited = true;
   buried_.push_back(id);
   if (buried_.size() <= kMaxBuried) return;
   Forget(buried_.front());
@@ -132,9 +187,7 @@ Fields ProcessTable::FieldsOf(const EventView& event) const {
 }
 
 bool ProcessTable::IsRepeat(Process& process, const std::string& action) {
-  if (seen_bytes_ > kMaxSeenBytes) {
-    for (auto& [id, each] : processes_) ForgetActions(each);
-  }
+  if (seen_bytes_ > kMaxSeenBytes) ForgetAllActions();
   if (!process.seen.insert(action).second) {
     process.folded++;
     return true;

@@ -12,12 +12,18 @@
 #include "agent/sensor.h"
 #include "audit/fields.h"
 #include "audit/trail_reader.h"
+#include "policy/evaluator.h"
 
 namespace picket {
 
 class ProcessTable {
  public:
   struct Process {
+    uint64_t id = 0;
+    uint64_t parent_id = 0;
+    uint32_t pid = 0;
+    uint32_t host_pid = 0;
+    bool exited = false;
     std::string program;
     std::string invoked_as;
     std::string interpreter;
@@ -37,6 +43,15 @@ class ProcessTable {
   Process& Track(const EventView& event);
   // Learns from a record that an earlier agent wrote. Returns the process as the record gives it.
   Fields Recall(const Record& record);
+  // For one that was running before the sensor saw it. `born` has its IDs and its program.
+  const Process& Introduce(const Process& born);
+  const Process* Find(uint64_t id) const;
+  // The eldest first.
+  std::vector<const Process*> Living() const;
+  // The programs that its lineage comes of, the eldest first and its own last.
+  std::vector<Program> ProgramsOf(const Process& process) const;
+  // From here on, each action is recorded once more.
+  void ForgetAllActions();
   // The process has exited. It is kept a little longer, since the gateway's records lag.
   void Bury(uint64_t id);
   // For a record of the gateway's, which changes no process.
@@ -47,6 +62,7 @@ class ProcessTable {
 
  private:
   void Render(const EventView& event, Process& process) const;
+  void Render(Process& process) const;
   void ForgetActions(Process& process);
   void Forget(uint64_t id);
 

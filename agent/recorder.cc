@@ -4,6 +4,7 @@
 #include "agent/event_fields.h"
 #include "audit/narrate.h"
 #include "audit/trail_reader.h"
+#include "base/child.h"
 
 namespace picket {
 
@@ -19,16 +20,32 @@ constexpr const char* kOutrun = "the sandbox made events faster than the agent c
 
 Recorder::Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const Json& rules,
                    std::vector<std::string> marks, Notify notify)
-    : trail_(trail),
-      metrics_(metrics),
-      processes_(std::move(run)),
-      marks_(std::move(marks)),
-      notify_(std::move(notify)) {
+    : trail_(trail), metrics_(metrics), processes_(std::move(run)), notify_(std::move(notify)) {
+  TurnPage(rules, std::move(marks));
+}
+
+void Recorder::TurnPage(const Json& rules, std::vector<std::string> marks) {
+  marks_ = std::move(marks);
+  recorded_marks_ = lost_ = notices_ = 0;
+  processes_.ForgetAllActions();
+  rules_.clear();
   for (const Json& rule : rules)
     rules_.push_back({TextOf(rule, "id"), TextOf(rule, "action"), TextOf(rule, "mode")});
+  // A policy may have thousands of rules.
+  constexpr size_t kMostExpected = 200;
+  for (const RuleTally& rule : std::span(rules_).first(std::min(rules_.size(), kMostExpected))) {
+    if (rule.action != kActionNames[PK_RECORD])
+      metrics_.ExpectViolations(rule.id, rule.action, rule.mode);
+  }
+}
+
+void Recorder::NoteRunning(const ProcessTable::Process& process, absl::Duration mono) {
+  trail_.Add("process", mono, process.fields);
 }
 
 absl::Status Recorder::Begin(const Json& start) {
+  main_pid_ = NumberOf(FieldOf(start, "container"), "pid");
+  kernel_losses_ = NumberOf(FieldOf(start, "previous"), "ring_losses");
   ASSIGN_OR_RETURN(late_judge_, LateJudge::Create(start));
   return absl::OkStatus();
 }
@@ -57,7 +74,8 @@ absl::Status Recorder::Recall() {
     const auto connection = static_cast<uint32_t>(record.Number("/connection").value_or(0));
     if (type == "start") RETURN_IF_ERROR(Begin(record.ToJson()));
     if (late_judge_) late_judge_->Recall(record);
-    if (type == "fork" || type == "exec" || type == "exit") processes_.Recall(record);
+    if (type == "fork" || type == "exec" || type == "exit" || type == "process")
+      processes_.Recall(record);
     if (type == "connect" && connection != 0 && !record.Flag("/inbound"))
       connections_[connection].process = processes_.Recall(record);
     if (type == "close") connections_.erase(connection);
@@ -100,6 +118,9 @@ void Recorder::OnEvent(const EventView& sensed) {
   fields_.Clear();
   AddActionFields(event, fields_);
   AddVerdictFields(event, process.ancestors_cut);
+  if (event->kind == PK_CONNECT && (event->facts & PK_OUTSIDE) != 0 &&
+      (event->flags & PK_PROBE) == 0)
+    metrics_.CountEgress(PK_CONNECT, event->enforced);
   const bool may_fold =
       event->matched_count == 0 && event->kind != PK_EXEC && event->kind < PK_FORK;
   if (may_fold && processes_.IsRepeat(process, fields_.text())) return;
@@ -107,6 +128,9 @@ void Recorder::OnEvent(const EventView& sensed) {
   Write(event, process.fields, mono);
 
   if (event->kind == PK_EXIT) processes_.Bury(event->process);
+  if (event->kind == PK_EXIT && main_pid_ != 0 && event->host_pid == main_pid_)
+    main_status_ = ShellStatus(static_cast<int>(event->number));
+
   if (event->kind != PK_CONNECT || event->number == 0) return;
   Connection& connection = ConnectionOf(event->number, mono);
   connection.process = process.fields;
@@ -127,7 +151,9 @@ void Recorder::OnGatewayRecord(const GatewayRecord& record, absl::Duration mono)
   const bool has_begun = known != connections_.end() && known->second.process;
   if (has_begun) process = *known->second.process;
 
+  metrics_.CountBytes(record.bytes_sent(), record.bytes_received());
   if (event->kind != kCloseKind) {
+    if (!record.is_probe()) metrics_.CountEgress(event->kind, event->enforced);
     const EventView judged = late_judge_ && late_judge_->Heeds(event->kind)
                                  ? Amended(event, record.fields(), process)
                                  : event;
@@ -180,7 +206,8 @@ void Recorder::NoteMarks(uint64_t marks, absl::Duration mono, const Fields& more
 
 void Recorder::Tally(const EventView& event, const std::vector<uint16_t>& rules,
                      absl::string_view line) {
-  if ((event->flags & PK_PROCESS_KILLED) != 0 && event->process == 1 &&
+  if ((event->flags & PK_PROCESS_KILLED) != 0 &&
+      (main_pid_ != 0 ? event->host_pid == main_pid_ : event->process == 1) &&
       event->enforced >= PK_DENY) {
     fatal_rule_ = rules_.at(event->deciding_rule).id;
   }
@@ -225,16 +252,18 @@ void Recorder::Tell(const EventView& event, size_t rule, absl::string_view line)
 
 void Recorder::CatchUpWithLosses(uint64_t total, absl::Duration mono) {
   if (total <= kernel_losses_) return;
-  AddGap(total - std::exchange(kernel_losses_, total), kOutrun, mono);
+  AddGap(total - std::exchange(kernel_losses_, total), LossStage::kRing, kOutrun, mono);
 }
 
-void Recorder::AddGap(uint64_t events, absl::string_view reason, absl::Duration mono) {
+void Recorder::AddGap(uint64_t events, LossStage stage, absl::string_view reason,
+                      absl::Duration mono) {
   lost_ += events;
-  metrics_.CountLost(events);
+  metrics_.CountGap(stage, events);
   trail_.Add("gap", mono, Fields().Number("lost", events).Text("reason", reason));
 }
 
-void Recorder::AddUncountedGap(absl::string_view reason, absl::Duration mono) {
+void Recorder::AddUncountedGap(LossStage stage, absl::string_view reason, absl::Duration mono) {
+  metrics_.CountGap(stage, 0);
   trail_.Add("gap", mono,
              Fields().Number("lost", 0).Flag("uncounted", true).Text("reason", reason));
 }

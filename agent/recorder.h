@@ -20,6 +20,9 @@
 
 namespace picket {
 
+inline constexpr const char* kJudgedByLastPolicy =
+    "an event was judged just before the policy changed, and came after";
+
 class Recorder {
  public:
   using Notify = std::function<void(const Json& notice)>;
@@ -30,6 +33,18 @@ class Recorder {
 
   // Takes the rules in user space from the trail's first record.
   absl::Status Begin(const Json& start);
+
+  // For a container whose trail goes on in a new file, perhaps under other rules. Call Begin next.
+  void TurnPage(const Json& rules, std::vector<std::string> marks);
+  // Records a process that was born before this trail began.
+  void NoteRunning(const ProcessTable::Process& process, absl::Duration mono);
+  ProcessTable& processes() { return processes_; }
+  const std::vector<std::string>& mark_names() const { return marks_; }
+  uint64_t kernel_losses() const { return kernel_losses_; }
+  // How the container's first process ended, if it has.
+  std::optional<int> main_status() const { return main_status_; }
+  // Empty where there is no such rule.
+  std::string RuleId(size_t index) const { return index < rules_.size() ? rules_[index].id : ""; }
 
   // Picks up what an earlier agent knew, from the trail that it wrote.
   absl::Status Recall();
@@ -44,8 +59,8 @@ class Recorder {
   void OnGatewayRecord(const GatewayRecord& record, absl::Duration mono);
   // Notes the sandbox's losses up to `total`, as the kernel counts them.
   void CatchUpWithLosses(uint64_t total, absl::Duration mono);
-  void AddGap(uint64_t events, absl::string_view reason, absl::Duration mono);
-  void AddUncountedGap(absl::string_view reason, absl::Duration mono);
+  void AddGap(uint64_t events, LossStage stage, absl::string_view reason, absl::Duration mono);
+  void AddUncountedGap(LossStage stage, absl::string_view reason, absl::Duration mono);
   // Writes the records that are waiting for events which will now never come.
   void Finish(absl::Duration mono);
 
@@ -100,6 +115,8 @@ class Recorder {
   uint64_t lost_ = 0;
   size_t notices_ = 0;
   std::string fatal_rule_;
+  uint32_t main_pid_ = 0;  // on the host; 0 in a launched sandbox
+  std::optional<int> main_status_;
 };
 
 }  // namespace picket

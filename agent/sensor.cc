@@ -17,6 +17,49 @@ namespace picket {
 
 namespace {
 
+using CgroupHook = std::pair<const char*, int>;
+constexpr std::array<CgroupHook, 4> kJudgingHooks = {{{"on_connect4", BPF_CGROUP_INET4_CONNECT},
+                                                      {"on_connect6", BPF_CGROUP_INET6_CONNECT},
+                                                      {"on_sendmsg4", BPF_CGROUP_UDP4_SENDMSG},
+                                                      {"on_sendmsg6", BPF_CGROUP_UDP6_SENDMSG}}};
+constexpr std::array<CgroupHook, 4> kHidingHooks = {
+    {{"on_getpeername4", BPF_CGROUP_INET4_GETPEERNAME},
+     {"on_getpeername6", BPF_CGROUP_INET6_GETPEERNAME},
+     {"on_recvmsg4", BPF_CGROUP_UDP4_RECVMSG},
+     {"on_recvmsg6", BPF_CGROUP_UDP6_RECVMSG}}};
+constexpr std::array<CgroupHook, 1> kAttachedHooks = {{{"on_socket", BPF_CGROUP_INET_SOCK_CREATE}}};
+
+uint64_t CapacityOf(int map) {
+  bpf_map_info info{};
+  uint32_t size = sizeof(info);
+  bpf_obj_get_info_by_fd(map, &info, &size);
+  return info.max_entries;
+}
+
+// Calls `visit` with each batch of a hash map's keys and values.
+template <typename Key, typename Value, typename Visit>
+void ForEachBatch(int map, const Visit& visit) {
+  constexpr uint32_t kBatch = (64 << 10) / (sizeof(Key) + sizeof(Value));
+  std::vector<Key> keys(kBatch);
+  std::vector<Value> values(kBatch);
+  uint32_t cursor = 0;
+  for (bool first = true, more = true; more; first = false) {
+    uint32_t count = kBatch;
+    more = bpf_map_lookup_batch(map, first ? nullptr : &cursor, &cursor, keys.data(), values.data(),
+                                &count, nullptr) == 0;
+    visit(std::span(keys).first(count), std::span(values).first(count));
+  }
+}
+
+// The sensor counts levels from the true root, which a node that is itself a container cannot see.
+uint64_t PossibleLevels(std::string cgroup, int level) {
+  constexpr ino_t kRootCgroup = 1;
+  for (int above = 0; above < level; ++above) cgroup = ParentOf(cgroup);
+  struct stat top{};
+  return stat(cgroup.c_str(), &top) == 0 && top.st_ino == kRootCgroup ? 1ULL << level
+                                                                      : ~0U << level;
+}
+
 void ForgetIndexes(int map, uint64_t cgroup, uint64_t count) {
   for (pk_index_key key{cgroup, 0}; key.index < count; ++key.index) bpf_map_delete_elem(map, &key);
 }
@@ -80,21 +123,52 @@ std::vector<int> Sensor::SupervisorFds() const {
 }
 
 // Without links, so that they last exactly as long as the cgroup.
-absl::Status Sensor::AttachToCgroup(
-    const std::string& cgroup, std::initializer_list<std::pair<const char*, int>> programs) const {
+absl::Status Sensor::AttachToCgroup(const std::string& cgroup,
+                                    std::span<const CgroupHook> programs) const {
   ASSIGN_OR_RETURN(const Fd folder, Open(cgroup, O_RDONLY | O_DIRECTORY));
-  for (const auto& [program, hook] : programs)
-    RETURN_IF_ERROR(Check(bpf_prog_attach(objects_.Program(program), folder.get(),
-                                          static_cast<bpf_attach_type>(hook), BPF_F_ALLOW_MULTI),
-                          "cannot attach the network hooks to the sandbox's cgroup"));
+  for (const auto& [program, hook] : programs) {
+    const auto type = static_cast<bpf_attach_type>(hook);
+    const auto attach = [&] {
+      return bpf_prog_attach(objects_.Program(program), folder.get(), type, BPF_F_ALLOW_MULTI) == 0;
+    };
+    if (attach()) continue;
+    // A container can have them still, from an agent that died while it was binding it.
+    bpf_prog_detach2(objects_.Program(program), folder.get(), type);
+    if (attach()) continue;
+    return ErrnoError("cannot attach the network hooks to the sandbox's cgroup");
+  }
   return absl::OkStatus();
 }
 
 absl::Status Sensor::HideSteering(const std::string& cgroup) const {
-  return AttachToCgroup(cgroup, {{"on_getpeername4", BPF_CGROUP_INET4_GETPEERNAME},
-                                 {"on_getpeername6", BPF_CGROUP_INET6_GETPEERNAME},
-                                 {"on_recvmsg4", BPF_CGROUP_UDP4_RECVMSG},
-                                 {"on_recvmsg6", BPF_CGROUP_UDP6_RECVMSG}});
+  return AttachToCgroup(cgroup, kHidingHooks);
+}
+
+std::vector<std::tuple<std::string, uint64_t, uint64_t>> Sensor::Fill() const {
+  uint64_t processes = 0;
+  ForEachBatch<uint32_t, pk_process>(objects_.Map("processes"),
+                                     [&](auto keys, auto /*values*/) { processes += keys.size(); });
+  uint64_t written = 0;
+  uint64_t tickets = 0;
+  uint64_t names = 0;
+  uint64_t queued = 0;
+  for (const Binding* binding : bindings_) {
+    const pk_sandbox& state = binding->state();
+    written += std::min<uint64_t>(state.written_files, PK_MAX_WRITTEN);
+    tickets += std::min<uint64_t>(state.tickets, PK_MAX_TICKETS);
+    names += binding->names_;
+    queued += state.queued_bytes - std::min(state.queued_bytes, state.drained_bytes);
+  }
+  std::vector<std::tuple<std::string, uint64_t, uint64_t>> fill = {
+      {"tables", arena_->used(), PK_ARENA_BYTES}};
+  for (const auto& [map, entries] : {std::pair("sandboxes", uint64_t{bindings_.size()}),
+                                     {"processes", processes},
+                                     {"written", written},
+                                     {"tickets", tickets},
+                                     {"names", names},
+                                     {"events", queued}})
+    fill.emplace_back(map, entries, CapacityOf(objects_.Map(map)));
+  return fill;
 }
 
 absl::StatusOr<std::vector<Fd>> Sensor::GatewayFds() const {
@@ -137,7 +211,10 @@ absl::StatusOr<std::map<uint64_t, std::unique_ptr<Sensor::Binding>>> Sensor::Inh
         Mapping::Shared(objects_.Map("arena"), state.binding.tables, sizeof(pk_tables)));
     std::unique_ptr<Binding>& binding = bindings[state.run];
     binding.reset(new Binding(*this, slot, std::move(page), *header.As<pk_tables>()));
-    if (state.has_gateway != 0) binding->names_ = PK_MAX_NAMES;
+    pk_name name{};
+    // Indexes are given in order, from 1.
+    for (pk_index_key key{cgroup, 1}; bpf_map_lookup_elem(objects_.Map("names"), &key, &name) == 0;)
+      binding->names_ = ++key.index;
   }
   bequeathed_ = false;
   PublishWatchers();
@@ -165,6 +242,7 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   state.relay_pipe = request.relay_pipe;
   state.runtime = request.runtime ? 1 : 0;
   state.own_network = request.own_network;
+  state.attached = request.attached ? 1 : 0;
   std::copy_n(request.host_ports.begin(),
               std::min<size_t>(request.host_ports.size(), PK_MAX_HOST_PORTS), state.host_ports);
   RETURN_IF_ERROR(BindAnchors(request.anchors, state.binding));
@@ -174,11 +252,15 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   std::unique_ptr<Binding> binding(new Binding(*this, slot, std::move(page), header));
 
   PublishWatchers();
-  RETURN_IF_ERROR(AttachToCgroup(request.cgroup, {{"on_connect4", BPF_CGROUP_INET4_CONNECT},
-                                                  {"on_connect6", BPF_CGROUP_INET6_CONNECT},
-                                                  {"on_sendmsg4", BPF_CGROUP_UDP4_SENDMSG},
-                                                  {"on_sendmsg6", BPF_CGROUP_UDP6_SENDMSG}}));
-  control().cgroup_levels |= 1ULL << request.level;
+  // A runtime that Picket did not start has a network of its own making.
+  if (!request.attached || !request.runtime)
+    RETURN_IF_ERROR(AttachToCgroup(request.cgroup, kJudgingHooks));
+  if (request.attached && !request.runtime) {
+    RETURN_IF_ERROR(AttachToCgroup(request.cgroup, kAttachedHooks));
+    control().has_attached = 1;
+  }
+  control().cgroup_levels |=
+      request.attached ? PossibleLevels(request.cgroup, request.level) : 1ULL << request.level;
   RETURN_IF_ERROR(
       Check(bpf_map_update_elem(objects_.Map("slot_by_cgroup"), &state.cgroup, &slot, BPF_NOEXIST),
             "cannot bind ", request.cgroup));
@@ -186,39 +268,66 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
 }
 
 void Sensor::ForgetWrittenFiles(uint64_t cgroup) {
-  constexpr uint32_t kBatch = 4096;
   const int map = objects_.Map("written");
-  std::vector<pk_written_key> keys(kBatch);
-  std::vector<uint8_t> values(kBatch);
-  uint32_t cursor = 0;
-  for (bool first = true, more = true; more; first = false) {
-    uint32_t count = kBatch;
-    more = bpf_map_lookup_batch(map, first ? nullptr : &cursor, &cursor, keys.data(), values.data(),
-                                &count, nullptr) == 0;
-    const auto end =
-        std::remove_if(keys.begin(), keys.begin() + count,
-                       [cgroup](const pk_written_key& key) { return key.cgroup != cgroup; });
-    count = end - keys.begin();
+  ForEachBatch<pk_written_key, uint8_t>(map, [&](std::span<pk_written_key> keys, auto /*values*/) {
+    uint32_t count =
+        std::remove_if(keys.begin(), keys.end(),
+                       [cgroup](const pk_written_key& key) { return key.cgroup != cgroup; }) -
+        keys.begin();
     bpf_map_delete_batch(map, keys.data(), &count, nullptr);
-  }
+  });
 }
 
 Sensor::Binding::Binding(Sensor& sensor, uint32_t slot, Mapping page, const pk_tables& header)
     : sensor_(sensor), slot_(slot), page_(std::move(page)) {
   sensor_.used_slots_.set(slot_);
+  sensor_.bindings_.insert(this);
+  WatchSyscalls(header);
+}
+
+void Sensor::Binding::WatchSyscalls(const pk_tables& header) {
   for (size_t syscall = 0; syscall < PK_SYSCALLS; ++syscall) {
+    sensor_.watchers_[syscall] -= named_[syscall] ? 1 : 0;
     named_[syscall] = (header.named_syscalls[syscall / 64] >> (syscall % 64) & 1) != 0;
-    if (named_[syscall]) sensor_.watchers_[syscall]++;
+    sensor_.watchers_[syscall] += named_[syscall] ? 1 : 0;
   }
 }
 
+std::optional<pk_process> Sensor::Binding::FindProcess(pid_t host_pid) const {
+  pk_process process{};
+  const bool found =
+      bpf_map_lookup_elem(sensor_.objects_.Map("processes"), &host_pid, &process) == 0;
+  return found && process.cgroup == state().cgroup ? std::optional(process) : std::nullopt;
+}
+
+absl::Status Sensor::Binding::SetProcess(pid_t host_pid, const pk_process& process) {
+  return Check(bpf_map_update_elem(sensor_.objects_.Map("processes"), &host_pid, &process, BPF_ANY),
+               "cannot tell the sensor of process ", host_pid);
+}
+
+void Sensor::Binding::Withdraw(const std::string& cgroup) {
+  bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
+  const Fd folder = Open(cgroup, O_RDONLY | O_DIRECTORY).value_or(Fd());
+  for (const std::span<const CgroupHook> hooks :
+       {std::span<const CgroupHook>(kJudgingHooks), {kHidingHooks}, {kAttachedHooks}}) {
+    for (const auto& [program, hook] : hooks)
+      bpf_prog_detach2(sensor_.objects_.Program(program), folder.get(),
+                       static_cast<bpf_attach_type>(hook));
+  }
+  const int map = sensor_.objects_.Map("processes");
+  ForEachBatch<uint32_t, pk_process>(map, [&](auto keys, auto values) {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (values[i].cgroup == state().cgroup) bpf_map_delete_elem(map, &keys[i]);
+    }
+  });
+}
+
 Sensor::Binding::~Binding() {
+  sensor_.bindings_.erase(this);
   if (sensor_.bequeathed_) return;
   bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
   if (state().state != PK_RUNNING) std::atomic_ref(sensor_.control().stopping)--;
-  for (size_t syscall = 0; syscall < PK_SYSCALLS; ++syscall) {
-    if (named_[syscall]) sensor_.watchers_[syscall]--;
-  }
+  WatchSyscalls({});
   sensor_.PublishWatchers();
   if (state().written_files > 0) sensor_.ForgetWrittenFiles(state().cgroup);
   ForgetIndexes(sensor_.objects_.Map("names"), state().cgroup, names_);
@@ -242,6 +351,10 @@ absl::Status Sensor::Binding::ReplaceTables(std::span<const uint8_t> tables, uin
        retired_.pop_front())
     sensor_.arena_->Release(retired_.front().first);
   ASSIGN_OR_RETURN(const uint32_t offset, sensor_.arena_->Acquire(tables));
+  pk_tables header{};
+  std::memcpy(&header, tables.data(), sizeof(header));
+  WatchSyscalls(header);
+  sensor_.PublishWatchers();
   retired_.emplace_back(std::atomic_ref(state().binding.tables).exchange(offset), MonotonicNow());
   std::atomic_ref(state().binding.generation) = generation;
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -56,6 +57,7 @@ struct BindRequest {
   std::vector<uint16_t> host_ports;
   bool runtime = false;
   uint64_t own_network = 0;
+  bool attached = false;
 };
 
 class Sensor {
@@ -77,14 +79,21 @@ class Sensor {
     // Ends a freeze, unless a kill has overtaken it.
     void MarkResumed();
     void AddMarks(uint64_t marks);
-    // For tables that differ only in their egress.
+    // Lineages, marks and rates are kept, so put right those that the new tables number otherwise.
     absl::Status ReplaceTables(std::span<const uint8_t> tables, uint64_t generation);
     // Says what a stand-in address stands for.
     absl::Status SetName(uint64_t index, const std::string& host, const Address& address);
 
+    // What the sensor knows of a process, by its ID on the host.
+    std::optional<pk_process> FindProcess(pid_t host_pid) const;
+    absl::Status SetProcess(pid_t host_pid, const pk_process& process);
+    // For a container that lives on: leaves nothing on its cgroup, or about its processes.
+    void Withdraw(const std::string& cgroup);
+
    private:
     friend class Sensor;
     Binding(Sensor& sensor, uint32_t slot, Mapping page, const pk_tables& header);
+    void WatchSyscalls(const pk_tables& header);
 
     Sensor& sensor_;
     uint32_t slot_;
@@ -123,6 +132,8 @@ class Sensor {
   std::vector<int> SupervisorFds() const;
   // Attaches the hooks that only a sandbox with a gateway needs.
   absl::Status HideSteering(const std::string& cgroup) const;
+  // For each map or ring that can fill up: its name, its content and its capacity.
+  std::vector<std::tuple<std::string, uint64_t, uint64_t>> Fill() const;
   // The maps of sandboxes and of tickets.
   absl::StatusOr<std::vector<Fd>> GatewayFds() const;
 
@@ -131,7 +142,7 @@ class Sensor {
   pk_control& control() const { return *control_.As<pk_control>(); }
   absl::StatusOr<Mapping> PageOf(uint32_t slot) const;
   absl::Status AttachToCgroup(const std::string& cgroup,
-                              std::initializer_list<std::pair<const char*, int>> programs) const;
+                              std::span<const std::pair<const char*, int>> programs) const;
   void PublishWatchers();
   void ForgetWrittenFiles(uint64_t cgroup);
 
@@ -143,6 +154,7 @@ class Sensor {
   ring_buffer* ring_ = nullptr;
   std::unique_ptr<TableArena> arena_;
   std::bitset<PK_MAX_SANDBOXES> used_slots_;
+  std::set<const Binding*> bindings_;
   size_t drained_events_ = 0;
   size_t drained_bytes_ = 0;
 };

@@ -6,10 +6,14 @@
 #include <absl/strings/str_cat.h>
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <spdlog/spdlog.h>
+#include <sys/mount.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <span>
 
 #include "agent/sensor.skel.h"
@@ -32,6 +36,16 @@ int ForwardLibbpfLog(libbpf_print_level level, const char* format, va_list argum
 }
 
 std::string NotePath(const StateFolder& state) { return state.path() + "/sensor.json"; }
+constexpr const char* kPinPrefix = "picket-";
+std::string PinFolder(const StateFolder& state) { return state.path() + "/pins"; }
+
+void RemovePins(const std::string& folder, const std::set<std::string>& kept) {
+  for (const std::string& name : ListFolder(folder)) {
+    if (name.starts_with(kPinPrefix) && !kept.contains(name))
+      unlink(absl::StrCat(folder, "/", name).c_str());
+  }
+}
+
 std::string BootId() { return ReadFile("/proc/sys/kernel/random/boot_id").value_or(""); }
 
 std::string BuildId() {
@@ -137,6 +151,32 @@ std::vector<int> SensorObjects::All() const {
   all.reserve(fds_.size());
   for (const auto& [name, fd] : fds_) all.push_back(fd.get());
   return all;
+}
+
+absl::Status SensorObjects::Pin(const StateFolder& state) const {
+  const std::string folder = PinFolder(state);
+  RETURN_IF_ERROR(MakeFolder(folder, 0700));
+  if (struct statfs kind{}; statfs(folder.c_str(), &kind) != 0 || kind.f_type != BPF_FS_MAGIC)
+    RETURN_IF_ERROR(Check(mount("bpf", folder.c_str(), "bpf", 0, "mode=0700"),
+                          "cannot mount a BPF file system on ", folder));
+  // Named by their IDs, so that no pin of a sensor in use is ever absent.
+  std::set<std::string> current;
+  for (const auto& [name, fd] : fds_) {
+    const std::string pin = *current
+                                 .insert(absl::StrCat(kPinPrefix, name.substr(0, name.find(' ')),
+                                                      "-", IdOfBpfObject(fd.get())))
+                                 .first;
+    if (bpf_obj_pin(fd.get(), absl::StrCat(folder, "/", pin).c_str()) != 0 && errno != EEXIST)
+      return ErrnoError("cannot pin the ", name);
+  }
+  RemovePins(folder, current);
+  return absl::OkStatus();
+}
+
+void SensorObjects::Unpin(const StateFolder& state, bool unmount) {
+  const std::string folder = PinFolder(state);
+  RemovePins(folder, {});
+  if (unmount && umount2(folder.c_str(), MNT_DETACH) == 0) rmdir(folder.c_str());
 }
 
 }  // namespace picket

@@ -1,5 +1,5 @@
 // The sensor's programs, maps and links. Every supervisor holds them too, so they last as long as
-// any sandbox does, and nothing is left in the kernel after the last.
+// any sandbox does, and nothing is left in the kernel after the last, unless they are pinned.
 
 #ifndef PICKET_AGENT_SENSOR_OBJECTS_H_
 #define PICKET_AGENT_SENSOR_OBJECTS_H_
@@ -32,6 +32,11 @@ class SensorObjects {
   int Map(const std::string& name) const { return fds_.at("map " + name).get(); }
   int Program(const std::string& name) const { return fds_.at("program " + name).get(); }
   std::vector<int> All() const;
+
+  // Has them outlive every process, for containers that have no supervisor. Replaces earlier pins.
+  absl::Status Pin(const StateFolder& state) const;
+  // With `unmount`, also removes the file system that held them.
+  static void Unpin(const StateFolder& state, bool unmount);
 
   HookSet hooks() const { return hooks_; }
   bool is_of_this_build() const { return is_of_this_build_; }

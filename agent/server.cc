@@ -37,6 +37,7 @@ void Server::Client::Tell(const Json& notice) {
 Recorder::Notify Server::NotifierOf(const std::string& sandbox) {
   return [this, sandbox](const Json& notice) {
     if (Client* supervisor = FindSupervisor(sandbox)) supervisor->Tell(notice);
+    warden_->Notice(sandbox, notice);
   };
 }
 
@@ -57,7 +58,7 @@ void Server::PruneSoon() {
 void Server::OnEvent(const EventView& event) {
   const auto sandbox = by_cgroup_.find(event->cgroup);
   if (sandbox == by_cgroup_.end()) {
-    metrics_.CountLost(1);
+    metrics_.CountGap(LossStage::kAgent, 1);
   } else {
     sandbox->second->OnEvent(event);
   }
@@ -93,6 +94,7 @@ void Server::DrainWhileBusy() {
 }
 
 void Server::FlushTrails() {
+  warden_->FlushTrails();
   for (auto& [number, client] : clients_) {
     if (!client.sandbox) continue;
     if (const absl::Status flushed = client.sandbox->Flush();
@@ -148,7 +150,12 @@ absl::StatusOr<Json> Server::Handle(uint64_t number, Client& client, Json reques
     return Error("the running agent (process ", getpid(),
                  ") is of another version of Picket; let its sandboxes finish, or stop it");
   }
-  if (op == "kill" || op == "resume" || op == "allow") return HandleOperator(number, request);
+  if (op == "status") return Status();
+  const bool of_operator = op == "kill" || op == "resume" || op == "allow";
+  if (op == "container" || op == "retire" ||
+      (of_operator && warden_->Guards(TextOf(request, "sandbox"))))
+    return warden_->Handle(request);
+  if (of_operator) return HandleOperator(number, request);
   if (client.sandbox) return HandleSupervisor(client, request);
   if (op == "rejoin") return Rejoin(number, request);
   if (op == "yield") {
@@ -158,6 +165,12 @@ absl::StatusOr<Json> Server::Handle(uint64_t number, Client& client, Json reques
   }
   if (op == "reserve") return Reserve(client, std::move(request));
   return Error("unknown request ", Quoted(op));
+}
+
+Json Server::Status() {
+  metrics_.SetSensor(NameIn(kHookSetNames, sensor_->objects().hooks()), sensor_is_outdated_);
+  for (const auto& [map, used, capacity] : sensor_->Fill()) metrics_.SetFill(map, used, capacity);
+  return {{"ready", warden_->IsReady()}};
 }
 
 Server::Client* Server::FindSupervisor(const std::string& sandbox) {
@@ -170,7 +183,8 @@ Server::Client* Server::FindSupervisor(const std::string& sandbox) {
 absl::StatusOr<Json> Server::Reserve(Client& client, Json request) {
   if (FieldOf(request, "hooks") != sensor_->objects().hooks())
     return Error("the agent has just changed its hooks; try again");
-  if (const std::string name = TextOf(request, "sandbox"); FindSupervisor(name) != nullptr) {
+  if (const std::string name = TextOf(request, "sandbox");
+      FindSupervisor(name) != nullptr || warden_->Guards(name)) {
     return Error("a sandbox named ", Quoted(name), " is running already");
   }
   const Recorder::Notify notify = NotifierOf(TextOf(request, "sandbox"));
@@ -280,7 +294,9 @@ void Server::Sweep(uint64_t number, int tries) {
 void Server::LeaveIfIdle() {
   if (!clients_.empty() || !on_demand_) return;
   loop_.After(kIdleLife, [this, accepted = accepted_] {
-    if (accepted == accepted_) loop_.Stop();
+    if (accepted != accepted_) return;
+    if (warden_->IsOnDuty()) return LeaveIfIdle();
+    loop_.Stop();
   });
 }
 

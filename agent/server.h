@@ -12,6 +12,7 @@
 #include "agent/config.h"
 #include "agent/metrics.h"
 #include "agent/sensor.h"
+#include "agent/warden.h"
 #include "agent/watched_sandbox.h"
 #include "base/channel.h"
 #include "base/event_loop.h"
@@ -24,14 +25,15 @@ inline constexpr absl::Duration kIdleLife = absl::Seconds(3);
 class Server {
  public:
   Server(const StateFolder& state, const AgentConfig& config, const NodeKey& key, Metrics& metrics,
-         Outputs& outputs, EventLoop& loop, bool on_demand)
+         Outputs& outputs, EventLoop& loop, bool on_demand, std::unique_ptr<Warden> warden)
       : state_(state),
         config_(config),
         key_(key),
         metrics_(metrics),
         outputs_(outputs),
         loop_(loop),
-        on_demand_(on_demand) {}
+        on_demand_(on_demand),
+        warden_(std::move(warden)) {}
   ~Server();
 
   absl::Status Start(Fd listener);
@@ -69,6 +71,7 @@ class Server {
   }
   Recorder::Notify NotifierOf(const std::string& sandbox);
   void PruneSoon();
+  Json Status();
   void Accept();
   void Serve(uint64_t number);
   // Returns the reply, or null where none is due yet.
@@ -103,6 +106,7 @@ class Server {
   std::map<uint64_t, std::unique_ptr<Sensor::Binding>> unclaimed_;
   std::map<uint64_t, Client> clients_;
   absl::flat_hash_map<uint64_t, WatchedSandbox*> by_cgroup_;
+  std::unique_ptr<Warden> warden_;
   uint64_t accepted_ = 0;
   bool checkpoint_due_ = false;
   bool prune_due_ = false;

@@ -54,7 +54,9 @@ void Server::RenewSensor() {
   const bool in_use = std::any_of(clients_.begin(), clients_.end(), [](const auto& client) {
     return client.second.sandbox != nullptr;
   });
-  if (in_use || !unclaimed_.empty() || !std::exchange(sensor_is_outdated_, false)) return;
+  if (in_use || warden_->IsOnDuty() || !unclaimed_.empty() ||
+      !std::exchange(sensor_is_outdated_, false))
+    return;
   if (const absl::Status loaded = LoadSensor(); !loaded.ok())
     spdlog::error("the inherited sensor stays: {}", std::string(loaded.message()));
 }
@@ -67,11 +69,24 @@ absl::Status Server::InheritSandboxes() {
                                                      : UseSensor(std::move(earlier)));
   ASSIGN_OR_RETURN(unclaimed_, sensor_->Inherit());
   std::vector<uint64_t> inherited;
+  std::vector<std::unique_ptr<WatchedSandbox>> containers;
   for (const LedgerEntry& entry : ledger) {
     auto sandbox = WatchedSandbox::Inherit(node(), entry, unclaimed_, NotifierOf(entry.sandbox));
     if (sandbox.ok()) {
       if ((*sandbox)->cgroup_id() != 0) by_cgroup_[(*sandbox)->cgroup_id()] = sandbox->get();
-      clients_[inherited.emplace_back(++accepted_)].sandbox = *std::move(sandbox);
+      (entry.attached ? containers.emplace_back()
+                      : clients_[inherited.emplace_back(++accepted_)].sandbox) =
+          *std::move(sandbox);
+      continue;
+    }
+    if (entry.attached) {
+      // Its cgroup is its runtime's to remove.
+      if (!absl::IsAlreadyExists(sandbox.status())) {
+        spdlog::error("ending the container {}, whose trail cannot go on: {}", entry.sandbox,
+                      std::string(sandbox.status().message()));
+        KillCgroup(entry.cgroups[0]).IgnoreError();
+      }
+      RemoveFromLedger(state_, entry.sandbox);
       continue;
     }
     if (!absl::IsAlreadyExists(sandbox.status()))
@@ -83,6 +98,8 @@ absl::Status Server::InheritSandboxes() {
   for (const auto& [run, binding] : unclaimed_) binding->MarkKilled();
   if (!unclaimed_.empty()) loop_.After(absl::Minutes(1), [this] { unclaimed_.clear(); });
   // Only now, since ending one reads the events of all.
+  RETURN_IF_ERROR(warden_->Start({node(), config_, by_cgroup_, [this] { PruneSoon(); }},
+                                 std::move(containers)));
   for (const uint64_t number : inherited) AwaitSupervisor(number);
   return absl::OkStatus();
 }

@@ -52,4 +52,10 @@ void TableArena::Release(uint32_t offset) {
   if (--blocks_.at(offset).users == 0) blocks_.erase(offset);
 }
 
+size_t TableArena::used() const {
+  size_t bytes = 0;
+  for (const auto& [offset, block] : blocks_) bytes += block.size;
+  return bytes;
+}
+
 }  // namespace picket

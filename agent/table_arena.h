@@ -20,6 +20,7 @@ class TableArena {
   // The same, for tables that an earlier agent put there.
   absl::Status Reclaim(uint32_t offset);
   void Release(uint32_t offset);
+  size_t used() const;
 
  private:
   struct Block {

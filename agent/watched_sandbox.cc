@@ -7,6 +7,7 @@
 
 #include <atomic>
 
+#include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
 #include "agent/cgroup_tree.h"
 #include "agent/owned_event.h"
@@ -16,6 +17,49 @@
 #include "policy/values.h"
 
 namespace picket {
+
+std::string NewRunToken() {
+  std::array<char, 6> bytes{};
+  arc4random_buf(bytes.data(), bytes.size());
+  return absl::BytesToHexString({bytes.data(), bytes.size()});
+}
+
+Json DescribeActions(const std::vector<Rule>& rules) {
+  Json actions = Json::array();
+  for (const Rule& rule : rules)
+    actions.push_back({{"id", rule.id},
+                       {"action", NameIn(kActionNames, rule.action)},
+                       {"mode", NameIn(kModeNames, rule.mode)}});
+  return actions;
+}
+
+Json BriefOfRequest(const Json& request) {
+  return {{"run", TextOf(request, "run")},
+          {"tier", TextOf(FieldOf(request, "start"), "tier")},
+          {"rules", FieldOf(request, "rules")},
+          {"marks", FieldOf(request, "marks")},
+          {"generation", NumberOf(FieldOf(request, "start"), "generation")}};
+}
+
+absl::StatusOr<std::unique_ptr<TrailWriter>> WatchedSandbox::BeginTrail(const std::string& path,
+                                                                        absl::Time epoch,
+                                                                        absl::Duration mono,
+                                                                        Json& start) const {
+  start["policy"].erase("hash");
+  start["policy"]["hash"] = Sha256(ToLine(start["policy"]));
+  utsname system{};
+  uname(&system);
+  start.emplace("host", system.nodename);
+  start.update({{"kernel", system.release}, {"key", node_.key.public_key()}});
+
+  const auto caller = static_cast<uid_t>(NumberOf(FieldOf(start, "caller"), "uid"));
+  ASSIGN_OR_RETURN(auto trail, TrailWriter::Create(path, entry_.sandbox, epoch, caller, node_.key));
+  trail->Observe(node_.outputs.Observer());
+  trail->SetPod(FieldOf(start, "pod"));
+  start.erase("pod");
+  trail->Add("start", mono, Fields().AppendJson(start));
+  return trail;
+}
 
 absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
     const Node& node, Json request, pid_t supervisor, const Recorder::Notify& notify) {
@@ -27,6 +71,7 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   entry.trail = node.state.NewTrailPath(entry.sandbox, now);
   entry.cgroups = TextsOf(request, "cgroups");
   entry.supervisor = supervisor;
+  entry.attached = FieldOf(request, "attached") == true;
   if (!IsIdentifier(entry.sandbox) || entry.cgroups.empty() ||
       !FieldOf(request, "tables").is_binary() ||
       !FieldOf(FieldOf(request, "start"), "policy").is_object()) {
@@ -37,21 +82,9 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   Json& start = request["start"];
 
   sandbox->anchors_ = {TextOf(start, "workspace"), TextOf(start, "home")};
-  start["policy"]["hash"] = Sha256(ToLine(start["policy"]));
-  utsname system{};
-  uname(&system);
-  start.update(
-      {{"host", system.nodename}, {"kernel", system.release}, {"key", node.key.public_key()}});
-
-  const auto caller = static_cast<uid_t>(NumberOf(FieldOf(start, "caller"), "uid"));
   ASSIGN_OR_RETURN(sandbox->trail_,
-                   TrailWriter::Create(entry.trail, entry.sandbox, now, caller, node.key));
-  sandbox->trail_->Observe(node.outputs.Observer());
-  sandbox->trail_->Add("start", absl::ZeroDuration(), Fields().AppendJson(start));
-  const Json brief = {{"run", TextOf(request, "run")},
-                      {"tier", TextOf(start, "tier")},
-                      {"rules", FieldOf(request, "rules")},
-                      {"marks", FieldOf(request, "marks")}};
+                   sandbox->BeginTrail(entry.trail, now, absl::ZeroDuration(), start));
+  const Json brief = BriefOfRequest(request);
   absl::Status stored = sandbox->Flush();
   absl::StatusOr<Fd> lease = WriteBrief(node.state, entry.sandbox, brief);
   stored.Update(lease.status());
@@ -75,6 +108,7 @@ void WatchedSandbox::BeginRecording(const Json& brief, const Recorder::Notify& n
   run_ = std::strtoull(TextOf(brief, "run").c_str(), nullptr, 16);
   tier_ = TextOf(brief, "tier");
   notify_ = notify;
+  generation_ = NumberOf(brief, "generation");
   recorder_ = std::make_unique<Recorder>(*trail_, node_.metrics, TextOf(brief, "run"),
                                          FieldOf(brief, "rules"), TextsOf(brief, "marks"), notify);
   node_.metrics.CountStart(tier_);
@@ -108,14 +142,16 @@ void WatchedSandbox::NoteSuccession() {
   trail_->Add("agent", mono, Fields().Text("picket", PICKET_VERSION));
   if (!binding_)
     return recorder_->AddUncountedGap(
-        "the agent died, and with it the events that it had not yet written", mono);
+        LossStage::kAgent, "the agent died, and with it the events that it had not yet written",
+        mono);
   pk_sandbox& state = binding_->state();
   if (state.unwritten > 0)
-    recorder_->AddGap(state.unwritten, "the agent died with at most so many events not yet written",
-                      mono);
+    recorder_->AddGap(state.unwritten, LossStage::kAgent,
+                      "the agent died with at most so many events not yet written", mono);
   if (std::exchange(state.handed_over, 0) == 0 && state.has_gateway != 0)
     recorder_->AddUncountedGap(
-        "the agent died, and with it any records on their way from the gateway", mono);
+        LossStage::kAgent, "the agent died, and with it any records on their way from the gateway",
+        mono);
 }
 
 void WatchedSandbox::HandOver() {
@@ -151,7 +187,8 @@ absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
                          .start_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(started_)),
                          .relay_pipe = static_cast<uint64_t>(NumberOf(request, "relay_pipe")),
                          .host_ports = host_ports,
-                         .runtime = FieldOf(request, "runtime") == true}));
+                         .runtime = FieldOf(request, "runtime") == true,
+                         .attached = entry_.attached}));
   skipped_runs_ = node_.sensor.SkippedRuns();
   return binding_->slot();
 }
@@ -184,7 +221,12 @@ absl::Status WatchedSandbox::ChangePolicy(const Json& request) {
 void WatchedSandbox::OnEvent(const EventView& event) {
   if (gateway_ && (event->marks | event->new_marks) != 0) gateway_->NoteMarks();
   binding_->state().unwritten++;
-  recorder_->OnEvent(event);
+  // Its rules' numbers are those of other tables.
+  if (entry_.attached && event->generation != generation_ && event->matched_count > 0) {
+    recorder_->AddGap(1, LossStage::kAgent, kJudgedByLastPolicy, Mono());
+  } else {
+    recorder_->OnEvent(event);
+  }
   std::atomic_ref drained(binding_->state().drained_bytes);
   drained.store(drained.load(std::memory_order_relaxed) + event.bytes(), std::memory_order_relaxed);
 }
@@ -204,9 +246,9 @@ absl::Status WatchedSandbox::RecordTestimony(const Json& request) {
   if (request.contains("marks")) {
     recorder_->NoteMarks(request["marks"].get<uint64_t>(), Mono(), Fields().Text("why", why));
   } else if (const int64_t lost = NumberOf(request, "lost"); lost > 0) {
-    recorder_->AddGap(lost, why, Mono());
+    recorder_->AddGap(lost, LossStage::kRuntime, why, Mono());
   } else if (request.contains("lost")) {
-    recorder_->AddUncountedGap(why, Mono());
+    recorder_->AddUncountedGap(LossStage::kRuntime, why, Mono());
   }
   if (gateway_) gateway_->NoteMarks();
   return absl::OkStatus();
@@ -260,12 +302,14 @@ Json WatchedSandbox::Finish(Json end) {
   if (binding_) {
     recorder_->CatchUpWithLosses(binding_->state().lost, Mono());
     if (const uint64_t skipped = node_.sensor.SkippedRuns() - skipped_runs_; skipped > 0) {
-      recorder_->AddGap(skipped,
+      recorder_->AddGap(skipped, LossStage::kKernel,
                         "the kernel skipped the sensor this often on the node during the run; at "
                         "most so many of this sandbox's events went unjudged",
                         Mono());
     }
   }
+  if (entry_.attached && TextOf(end, "reason") == "exited" && recorder_->main_status())
+    end["status"] = *recorder_->main_status();
   if (TextOf(end, "reason") == "exited" && NumberOf(end, "status") == 137 &&
       !recorder_->fatal_rule().empty()) {
     end.update({{"reason", "rule"}, {"rule", recorder_->fatal_rule()}});

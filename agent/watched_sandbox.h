@@ -33,6 +33,14 @@ struct Node {
   std::function<void()> flush_trails;
 };
 
+// For a request to Reserve: what tells this run from any other, and what the recorder needs of each
+// rule.
+std::string NewRunToken();
+Json DescribeActions(const std::vector<Rule>& rules);
+
+// What a later agent needs of a request to Reserve.
+Json BriefOfRequest(const Json& request);
+
 class WatchedSandbox {
  public:
   // Starts the trail, and notes the cgroups before the supervisor makes them.
@@ -69,6 +77,24 @@ class WatchedSandbox {
   // Needs no help from the supervisor, which may be stopped or dead.
   void Kill();
 
+  // The rest of this group is for a container that Picket did not launch.
+  //
+  // Ends this trail, for `reason`, and goes on in the next. `request` is as for Reserve; with
+  // tables, it changes the policy, and the container must be frozen.
+  absl::Status Continue(Json request, const std::string& reason);
+  // The same with nothing changed, so that retention can delete what is old.
+  absl::Status Rotate();
+  // The request that began this trail, less its tables.
+  absl::StatusOr<Json> RecallRequest() const;
+  void DropGateway() { gateway_.reset(); }
+  void HearGateway() {
+    if (gateway_) gateway_->ReadSome();
+  }
+  Sensor::Binding& binding() { return *binding_; }
+  Recorder& recorder() { return *recorder_; }
+  absl::Duration Mono() const;
+  off_t trail_size() const { return trail_->size(); }
+
   // Also fails where the trail has no room to grow.
   absl::Status Flush();
   void Checkpoint() { trail_->Checkpoint(); }
@@ -83,7 +109,9 @@ class WatchedSandbox {
 
  private:
   explicit WatchedSandbox(const Node& node) : node_(node) {}
-  absl::Duration Mono() const;
+  absl::StatusOr<std::unique_ptr<TrailWriter>> BeginTrail(const std::string& path, absl::Time epoch,
+                                                          absl::Duration mono, Json& start) const;
+  void CarryMarks(const std::vector<std::string>& from, const std::vector<std::string>& to);
   void BeginRecording(const Json& brief, const Recorder::Notify& notify);
   void NoteSuccession();
   void SetFrozen(bool frozen, const Fields& why);
@@ -96,6 +124,7 @@ class WatchedSandbox {
   absl::Duration started_;
   uint64_t skipped_runs_ = 0;
   uint64_t run_ = 0;
+  uint16_t generation_ = 0;  // of a container's policy, as its trail has it
   Fd lease_;
   off_t room_until_ = 0;  // the trail's size at which its room is checked again
   bool held_ = false;

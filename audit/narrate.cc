@@ -54,7 +54,10 @@ std::string Subject(const Record& record) {
   if (type == "exec") return absl::StrCat("exec ", CommandLine(record.Texts("/args")));
   if (type == "connect" || type == "close" || type == "dns" || type == "http")
     return NetworkSubject(record);
+  if (type == "process") return "found running";
   if (type == "policy") {
+    if (!record.Text("/policy").empty())
+      return absl::StrCat("the policy becomes ", record.Text("/policy"));
     const absl::string_view period = record.Text("/for");
     if (record.Flag("/expired"))
       return absl::StrCat("the allowance of ", record.Text("/allow"), " expired");
@@ -65,10 +68,18 @@ std::string Subject(const Record& record) {
     return absl::StrCat("syscall ", record.Text("/name"), "(", Joined(record, "/flags"), ")");
   if (type == "exit") return absl::StrCat("exit ", status);
   if (type == "start") {
+    if (const absl::string_view name = record.Text("/pod/name"); !name.empty())
+      return absl::StrCat("start ", record.Text("/sandbox"), " (pod ",
+                          record.Text("/pod/namespace"), "/", name, ", container ",
+                          record.Text("/pod/container"),
+                          "): ", CommandLine(record.Texts("/command")));
     return absl::StrCat("start ", record.Text("/sandbox"), " (", record.Text("/tier"), " tier, ",
                         record.Text("/workspace"), "): ", CommandLine(record.Texts("/command")));
   }
   if (type == "end") {
+    if (!record.Text("/next").empty()) return absl::StrCat("continued in ", record.Text("/next"));
+    if (!record.Number("/status"))
+      return absl::StrCat("end (", record.Text("/reason"), " ", record.Text("/rule"), ")");
     std::string cause = absl::StrCat(record.Text("/rule"), record.Text("/limit"));
     if (cause == record.Text("/reason")) cause.clear();
     return absl::StrCat("end with status ", status, " (", record.Text("/reason"),

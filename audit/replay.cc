@@ -30,6 +30,7 @@ namespace {
 // As `run` would have made it of these files, on that node and tier.
 Policy InPlaceOf(const Policy& recorded, Policy policy, const Anchors& anchors) {
   policy.root = recorded.root;
+  policy.tier = recorded.tier;
   DropRulesAgainstRoot(policy);
   ResolveLinks(policy, anchors);
   for (const Rule& rule : recorded.rules) {
@@ -61,7 +62,8 @@ class Replayer {
     // One that no event set.
     if (deed_.type == "mark" && deed_.of_guard)
       simulated_marks_ |= BitsOf({std::string(record.Text("/mark"))});
-    return deed_.type == "policy" ? ChangeEgress(record) : absl::OkStatus();
+    return deed_.type == "policy" && recorded_.tier != TierName::kPod ? ChangeEgress(record)
+                                                                      : absl::OkStatus();
   }
 
   ReplayResult Finish() {

@@ -71,6 +71,7 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> TrailWriter::Reopen(const std::stri
   writer->seq_ = NumberOf(record, "seq") + 1;
   writer->prev_ = Sha256(last.text);
   writer->mono_ = mono;
+  writer->SetPod(FieldOf(record, "pod"));
   writer->written_ = last.end;
   return writer;
 }
@@ -86,7 +87,7 @@ size_t TrailWriter::BeginLine(absl::string_view type, absl::Duration mono) {
   absl::StrAppend(&buffer_, "{\"v\":", kTrailVersion, ",\"seq\":", seq_, ",\"time\":\"",
                   second_text_, absl::Dec(time.tv_nsec, absl::kZeroPad9),
                   "Z\",\"mono\":", absl::ToInt64Nanoseconds(mono_), ",\"sandbox\":\"", sandbox_,
-                  "\",\"type\":\"", type, "\",\"prev\":\"", prev_, "\"");
+                  "\",\"type\":\"", type, "\",\"prev\":\"", prev_, "\"", pod_);
   return start;
 }
 

@@ -43,6 +43,13 @@ class TrailWriter {
   using Observer = std::function<void(absl::string_view line)>;
   void Observe(Observer observer) { observer_ = std::move(observer); }
 
+  // Every later record names the pod.
+  void SetPod(const Json& pod) {
+    pod_ = pod.is_object() ? Fields().AppendJson({{"pod", pod}}).text() : "";
+  }
+  // Of the last record, once that is written.
+  const std::string& last_hash() const { return prev_; }
+
   // Signs the records so far, unless they are signed already.
   void Checkpoint();
   absl::Status End(absl::Duration mono, const Fields& fields);
@@ -67,6 +74,7 @@ class TrailWriter {
   absl::Time start_;
   NodeKey key_;
   Observer observer_;
+  std::string pod_;
   uint64_t seq_ = 0;
   uint64_t unsigned_records_ = 0;
   std::string prev_ = std::string(64, '0');

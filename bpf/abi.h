@@ -7,7 +7,7 @@
 
 // A launcher and an agent must agree on it. Raised with every change to this file, but for a field
 // added at the end of pk_sandbox whose zero changes nothing.
-enum { PK_ABI_VERSION = 4 };
+enum { PK_ABI_VERSION = 5 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
@@ -26,7 +26,8 @@ enum pk_limit {
   PK_MAX_ARGS = 32768,
   PK_MAX_ANCHOR = 1024,
   PK_SYSCALLS = 512,
-  PK_MAX_WRITTEN = 1 << 17,  // entries of one sandbox in the map of written files
+  PK_FOREIGN_CALL = PK_SYSCALLS - 1,  // stands for any call of another ABI
+  PK_MAX_WRITTEN = 1 << 17,           // entries of one sandbox in the map of written files
   PK_RING_BYTES = 4 << 20,
   PK_DOORBELL_BYTES = 64 << 10,
   PK_MAX_HOST_PORTS = 32,
@@ -192,6 +193,16 @@ struct pk_lineage {
   __u64 unknown;
 };
 
+// Of the map of processes, by their IDs on the host.
+struct pk_process {
+  __u64 cgroup;
+  __u64 id;
+  __u64 parent_id;
+  __u32 pid;
+  __u32 flags;
+  struct pk_lineage lineage;
+};
+
 // What ties shared tables to one sandbox.
 struct pk_binding {
   __u64 tables;      // an offset in the arena; outside the kernel, an address
@@ -233,6 +244,12 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   __u16 host_ports[PK_MAX_HOST_PORTS];
   // Where a workload may make network namespaces: the cookie of the one that has the gateway.
   __u64 own_network;
+  // A container that Picket did not launch. It has a real network, and no seccomp filter of
+  // Picket's.
+  __u32 attached;
+  __u32 gateway_port;        // of such a container; 0 while it has no gateway
+  __u32 plain_sockets_only;  // of the IP protocols, it may use only those that the hooks see
+  __u32 changing;            // the agent has frozen it, to change its policy
 };
 
 // State of the whole sensor, mapped by the agent.
@@ -240,6 +257,7 @@ struct pk_control {
   __u64 cgroup_levels;  // bit n: some sandbox is n levels below the root
   __u64 stopping;       // nonzero while a sandbox may be waiting for its supervisor
   __u16 watchers[PK_SYSCALLS];
+  __u64 has_attached;
 };
 
 struct pk_written_key {
@@ -250,7 +268,8 @@ struct pk_written_key {
 
 // ---- The way to the gateway. Addresses here are in host order.
 
-// The gateway listens on this port of all of a sandbox's 127.0.0.0/8, which no workload can bind.
+// The gateway listens on this port of all of a launched sandbox's 127.0.0.0/8, which no workload
+// can bind.
 #define PK_GATEWAY_PORT 53
 // A steered socket goes to this address plus the number of its ticket.
 #define PK_TICKET_BASE 0x7f800000U

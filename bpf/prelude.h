@@ -3,7 +3,11 @@
 #ifndef PICKET_BPF_PRELUDE_H_
 #define PICKET_BPF_PRELUDE_H_
 
-#include <asm/unistd_64.h>
+#ifndef __TARGET_ARCH_arm64
+#define __TARGET_ARCH_x86
+#endif
+
+#include <asm/unistd.h>
 #include <linux/bpf.h>
 #include <linux/errno.h>
 #include <linux/fcntl.h>

@@ -53,7 +53,7 @@ PK_INLINE void signal_process(struct scratch* s, struct pk_sandbox* sandbox, int
 // The offender is stopped, not killed: its death would let its parent run on before the freeze.
 PK_INLINE int hold_for_freeze(struct scratch* s, struct pk_sandbox* sandbox, int must_die) {
   if (__sync_val_compare_and_swap(&sandbox->freeze_rule, 0, s->m.event.deciding_rule + 1)) return 0;
-  struct process* process = current_process(sandbox);
+  struct pk_process* process = current_process(sandbox);
   if (process && must_die) process->flags |= PROCESS_DOOMED;
   sandbox->held_pid = s->m.event.pid;
   sandbox->held_dies = must_die;

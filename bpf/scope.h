@@ -4,6 +4,7 @@
 #define PICKET_BPF_SCOPE_H_
 
 #include "bpf/abi.h"
+#include "bpf/arch.h"
 #include "bpf/matcher/judge.h"
 #include "bpf/prelude.h"
 
@@ -14,18 +15,9 @@ enum process_flag {
   PROCESS_DOOMED = 2,    // stopped for a freeze, and to die before it runs again
 };
 
-struct process {
-  __u64 cgroup;
-  __u64 id;
-  __u64 parent_id;
-  __u32 pid;
-  __u32 flags;
-  struct pk_lineage lineage;
-};
-
 struct scratch {
   struct pk_matcher m;
-  struct process process;
+  struct pk_process process;
   struct pk_ticket ticket;
   __u64 arguments[8];
   __s64 result;
@@ -81,7 +73,7 @@ struct {
   __uint(map_flags, BPF_F_NO_PREALLOC);
   __uint(max_entries, 1 << 16);
   __type(key, __u32);
-  __type(value, struct process);
+  __type(value, struct pk_process);
 } processes SEC(".maps");
 
 // A pool, not one per CPU: a hook can be preempted by another that needs scratch too.
@@ -97,6 +89,7 @@ PK_INLINE struct pk_sandbox* current_sandbox(void) {
   for (int level = 1; level < MAX_CGROUP_LEVEL && control.cgroup_levels >> level; ++level) {
     if (!(control.cgroup_levels >> level & 1)) continue;
     const __u64 cgroup = bpf_get_current_ancestor_cgroup_id(level);
+    if (!cgroup) break;
     const __u32* slot = bpf_map_lookup_elem(&slot_by_cgroup, &cgroup);
     if (slot) return bpf_map_lookup_elem(&sandboxes, slot);
   }
@@ -118,18 +111,28 @@ PK_INLINE __u32 inner_pid(struct task_struct* task) {
   return BPF_CORE_READ(innermost, nr);
 }
 
-PK_INLINE struct process* current_process(const struct pk_sandbox* sandbox) {
+PK_INLINE struct pk_process* current_process(const struct pk_sandbox* sandbox) {
   const __u32 tgid = current_tgid();
-  struct process* process = bpf_map_lookup_elem(&processes, &tgid);
+  struct pk_process* process = bpf_map_lookup_elem(&processes, &tgid);
   return process && process->cgroup == sandbox->cgroup ? process : 0;
 }
 
-// Init and its child before the first exec are Picket's own, and are not judged.
+// Init and its child before the first exec are Picket's own, and are not judged. Nor is a
+// container's runtime.
 PK_GLOBAL int is_workload(const struct pk_sandbox* sandbox) {
   if (!sandbox) return 0;
   if (sandbox->runtime) return 1;
-  const struct process* process = current_process(sandbox);
-  return process ? !(process->flags & PROCESS_STARTING) : inner_pid(current_task()) != 1;
+  const struct pk_process* process = current_process(sandbox);
+  if (process) return !(process->flags & PROCESS_STARTING);
+  return !sandbox->attached && inner_pid(current_task()) != 1;
+}
+
+// A container's runtime enters its cgroup from outside, and may execute itself or a hook there. The
+// workload begins with the first exec under a root that is not the parent's.
+PK_INLINE int is_runtime_exec(const struct pk_sandbox* sandbox) {
+  if (!sandbox->attached || is_workload(sandbox)) return 0;
+  const struct task_struct* task = current_task();
+  return BPF_CORE_READ(task, fs, root.dentry) == BPF_CORE_READ(task, real_parent, fs, root.dentry);
 }
 
 PK_INLINE struct scratch* claim_scratch(void) {
@@ -159,13 +162,8 @@ PK_INLINE void release_scratch(struct scratch* s) { __sync_lock_test_and_set(&s-
 PK_GLOBAL int read_call(struct scratch* s) {
   if (!s) return 0;
   const struct pt_regs* regs = (const struct pt_regs*)bpf_task_pt_regs(bpf_get_current_task_btf());
-  s->syscall = regs->orig_ax;
-  s->arguments[0] = regs->di;
-  s->arguments[1] = regs->si;
-  s->arguments[2] = regs->dx;
-  s->arguments[3] = regs->r10;
-  s->arguments[4] = regs->r8;
-  s->arguments[5] = regs->r9;
+  s->syscall = syscall_of(regs);
+  read_registers(regs, s->arguments);
   return 0;
 }
 
@@ -178,7 +176,7 @@ PK_GLOBAL int begin_event(struct scratch* s, struct pk_sandbox* sandbox, __u32 k
   event->cgroup = sandbox->cgroup;
   event->mono_ns = bpf_ktime_get_ns() - sandbox->start_ns;
   event->host_pid = current_tgid();
-  const struct process* process = current_process(sandbox);
+  const struct pk_process* process = current_process(sandbox);
   if (process) {
     event->process = process->id;
     event->parent_process = process->parent_id;
@@ -187,7 +185,7 @@ PK_GLOBAL int begin_event(struct scratch* s, struct pk_sandbox* sandbox, __u32 k
   } else {
     event->pid = inner_pid(current_task());
     __builtin_memset(&s->m.lineage, 0, sizeof(s->m.lineage));
-    if (event->pid != 1 && !sandbox->runtime) {
+    if (event->pid != 1 && !sandbox->runtime && !sandbox->attached) {
       s->m.lineage.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR;
     }
   }

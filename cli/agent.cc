@@ -5,6 +5,10 @@
 #include "agent/client.h"
 #include "base/files.h"
 #include "cli/command.h"
+#include "pods/container_warden.h"
+#include "pods/gvisor_gate.h"
+#include "policy/pod.h"
+#include "sandbox-launcher/tiers/gvisor/trace.h"
 
 namespace picket {
 
@@ -12,22 +16,32 @@ int AgentCommand(const Invocation& invocation) {
   std::string metrics;
   std::string file;
   bool on_demand = false;
+  bool gvisor_config = false;
   const absl::Status parsed =
       Options("agent", "Run the node agent in the foreground. Without one, `run` starts its own.")
           .Value("--metrics", metrics, "IP:PORT", "Serve Prometheus metrics at /metrics")
           .Value("--config", file, "FILE", "Default: /etc/picket/agent.yaml, if it exists")
+          .Flag("--gvisor-config", gvisor_config,
+                "Print the file for runsc's --pod-init-config, and leave")
           .Flag("--on-demand", on_demand, "")
           .Parse(invocation);
   if (!parsed.ok()) return Fail(parsed, kExitMisuse);
+  if (gvisor_config) {
+    Print(
+        ToLine(TraceConfig(GvisorSocketOf(invocation.caller.state), SyscallsTracedInPods(), true)) +
+        "\n");
+    return 0;
+  }
   if (geteuid() != 0)
     return Fail(Error("the agent needs root; run: sudo picket agent"), kExitFinding);
 
   Fd report(on_demand ? kAgentReportFd : -1);
   absl::StatusOr<AgentConfig> config = LoadAgentConfig(invocation.caller.state, file);
   if (config.ok() && !metrics.empty()) config->metrics = metrics;
-  const absl::Status ran = config.ok() ? RunAgent(invocation.caller.state, *config, on_demand,
-                                                  [&report] { report.Close(); })
-                                       : config.status();
+  const absl::Status ran = config.ok()
+                               ? RunAgent(invocation.caller.state, *config, on_demand,
+                                          MakeContainerWarden(), [&report] { report.Close(); })
+                               : config.status();
   if (ran.ok() || (on_demand && absl::IsAlreadyExists(ran))) return 0;
   if (report.valid()) WriteAll(report.get(), ran.message()).IgnoreError();
   return Fail(ran, kExitFinding);

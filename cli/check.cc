@@ -12,6 +12,7 @@
 #include "policy/links.h"
 #include "policy/load.h"
 #include "policy/parse_rule.h"
+#include "policy/pod.h"
 #include "policy/settings.h"
 #include "policy/strength.h"
 #include "sandbox-launcher/fence_plan.h"
@@ -45,22 +46,27 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
                      const Caller& caller, Examination& found) {
   ASSIGN_OR_RETURN(Policy policy, LoadPolicy({source}));
   if (tier) policy.tier = *tier;
+  const bool pod = tier ? tier == TierName::kPod : policy.select.has_value();
+  if (policy.select && !pod) return Error(source, " has select, so it is for the pod tier alone");
   RETURN_IF_ERROR(CheckTier(policy));
   const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
   policy.hooks = hooks;
-  RETURN_IF_ERROR(MakeTier(policy.tier)->Adapt(policy));
+  RETURN_IF_ERROR(pod ? AdaptToPod(policy) : MakeTier(policy.tier)->Adapt(policy));
   ResolveLinks(policy, anchors);
   // A policy may be meant for another host, which has its mounts.
-  if (const auto mounts = ListMounts(caller, anchors, policy); mounts.ok())
+  if (const auto mounts = ListMounts(caller, anchors, policy); mounts.ok() && !pod)
     PlanFences(*mounts, anchors, policy);
   RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
-  RETURN_IF_ERROR(BuildSeccompFilter(policy, true).status());
+  if (!pod) RETURN_IF_ERROR(BuildSeccompFilter(policy, true).status());
   ASSIGN_OR_RETURN(ExampleResults results, RunExamples(policy, anchors));
   found.examples = results.run;
   found.failed_examples = results.failures.size();
   found.errors = std::move(results.failures);
   const absl::StatusOr<std::vector<std::string>> warnings = ReviewStrengths(policy);
   found.warnings = warnings.value_or(std::vector<std::string>());
+  if (pod && !policy.select)
+    found.warnings.push_back(source +
+                             " has no select, so it applies only where another policy extends it");
   if (!warnings.ok()) found.errors.emplace_back(warnings.status().message());
   found.policy = std::move(policy);
   return absl::OkStatus();
@@ -92,13 +98,15 @@ int CheckCommand(const Invocation& invocation) {
   absl::Status parsed =
       Options("check",
               "Validate each policy, run its rules' examples, and print each rule's strength.")
-          .Value("--tier", tier_name, "TIER", "Default: the policy's own")
+          .Value("--tier", tier_name, "TIER", "One of run's, or pod; default: the policy's own")
           .Value("--hooks", hooks_name, "SET", "lsm or tracepoints; default: this host's")
           .Flag("--json", json, "One JSON object for each policy")
           .Arguments("POLICY", sources, "A file, or picket:NAME")
           .Parse(invocation);
   std::optional<TierName> tier;
-  if (Policy chosen; parsed.ok() && !tier_name.empty()) {
+  if (tier_name == NameIn(kTierNames, TierName::kPod)) {
+    tier = TierName::kPod;
+  } else if (Policy chosen; parsed.ok() && !tier_name.empty()) {
     parsed = SetTier({tier_name, {std::make_shared<std::string>("--tier")}}, chosen);
     tier = chosen.tier;
   }

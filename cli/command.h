@@ -74,6 +74,7 @@ int AllowCommand(const Invocation& invocation);
 int CheckCommand(const Invocation& invocation);
 int LogCommand(const Invocation& invocation);
 int AgentCommand(const Invocation& invocation);
+int RetireCommand(const Invocation& invocation);
 int DoctorCommand(const Invocation& invocation);
 int WhyCommand(const Invocation& invocation);
 int ReplayCommand(const Invocation& invocation);

@@ -57,7 +57,7 @@ std::vector<std::string> Candidates(const Caller& caller, const std::vector<std:
     for (const Command& command : Commands()) found.emplace_back(command.name);
     return found;
   }
-  if (before == "--tier") return all(kTierNames);
+  if (before == "--tier") return is({"check"}) ? all(kTierNames) : all(kLaunchedTierNames);
   if (before == "--threat") return all(kSeverityNames);
   if (before == "--workspace-mode") return all(kWorkspaceModeNames);
   if (before == "--mode") return all(kModeNames);

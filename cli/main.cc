@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "gateway/gateway.h"
+#include "pods/companion.h"
 #include "sandbox-launcher/tiers/microvm/guest/boot.h"
 
 namespace picket {
@@ -38,6 +39,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"import", ImportCommand, "Turn Sigma rules into a policy"},
     {"schema", SchemaCommand, "Print the JSON Schema of policies"},
     {"agent", AgentCommand, "Run the node agent in the foreground"},
+    {"retire", RetireCommand, "Stop guarding this node's containers, before an uninstall"},
     {"doctor", DoctorCommand, "Show what this host can enforce, and the fix for each gap"},
     {"completion", CompletionCommand, "Print the completion script for bash, zsh or fish"},
 });
@@ -61,6 +63,7 @@ int Main(std::vector<std::string> arguments) {
   }
   const std::string name = arguments[0];
   if (name == kGatewayCommand) RunGateway();
+  if (name == kHolderCommand) RunHolder();
   if (name == kGuestCommand && getpid() == 1) RunGuest();
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
     Print(name == "--version" ? "picket " PICKET_VERSION "\n" : Usage());

@@ -27,13 +27,16 @@ std::vector<std::string> Row(const Json& sandbox) {
   constexpr size_t kLongestCommand = 60;
   std::string state = TextOf(sandbox, "state");
   if (state == "ended") {
-    state =
-        absl::StrCat(TextOf(sandbox, "rule", TextOf(sandbox, "limit", TextOf(sandbox, "reason"))),
-                     " (", NumberOf(sandbox, "status"), ")");
+    state = absl::StrCat(
+        TextOf(sandbox, "rule", TextOf(sandbox, "limit", TextOf(sandbox, "reason"))),
+        sandbox.contains("status") ? absl::StrCat(" (", NumberOf(sandbox, "status"), ")") : "");
   }
   absl::Time started;
   absl::ParseTime(absl::RFC3339_full, TextOf(sandbox, "started"), &started, nullptr);
   std::string command = CommandLine(TextsOf(sandbox, "command"));
+  if (const Json& pod = FieldOf(sandbox, "pod"); !TextOf(pod, "name").empty())
+    command =
+        Printable(absl::StrCat(TextOf(pod, "namespace"), "/", TextOf(pod, "name"), ": ")) + command;
   if (command.size() > kLongestCommand)
     command = Printable(command.substr(0, kLongestCommand)) + "...";
   return {TextOf(sandbox, "sandbox"), state, TextOf(sandbox, "tier"),

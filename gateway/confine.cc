@@ -83,14 +83,14 @@ absl::Status RestrictSyscalls() {
 
 }  // namespace
 
-absl::Status Confine() {
+absl::Status Confine(bool dies_with_parent) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
   if (setgroups(0, nullptr) != 0 || setresgid(kGatewayId, kGatewayId, kGatewayId) != 0 ||
       setresuid(kGatewayId, kGatewayId, kGatewayId) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0 ||
-      prctl(PR_SET_PDEATHSIG, SIGKILL) != 0)
+      prctl(PR_SET_PDEATHSIG, dies_with_parent ? SIGKILL : 0) != 0)
     return ErrnoError("cannot become user ", kGatewayId);
   return RestrictSyscalls();
 }

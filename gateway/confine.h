@@ -13,7 +13,7 @@ inline constexpr uid_t kGatewayId = 60998;
 
 // Afterwards this process can use IP sockets and read what anyone may. It cannot write a file,
 // start or signal a process, or reach a Unix socket. It dies with its parent.
-absl::Status Confine();
+absl::Status Confine(bool dies_with_parent);
 
 }  // namespace picket
 

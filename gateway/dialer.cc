@@ -59,7 +59,7 @@ Task<std::vector<Address>> Dialer::AddressesOf(Session& session) {
   if (!passage.named()) co_return std::vector{passage.address()};
   const KnownName known = co_await names_.Find(passage.host(), true);
   std::vector<Address> addresses = known.addresses;
-  if (!commons_.plan.added_hosts.contains(passage.host()))
+  if (!commons_.plan.Vouches(passage.host()))
     std::erase_if(addresses, [&](const Address& address) {
       return !commons_.judge.MayLeadTo(address, passage.port());
     });

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "gateway/secrets.h"
 
 namespace picket {
@@ -105,6 +106,19 @@ bool DnsServer::Allows(const DnsQuery& query, const pk_ticket& ticket) {
   return decision.enforced < PK_DENY;
 }
 
+// A resolver tries even an allowed name under each of its search domains first. That is no attempt
+// on another host.
+bool DnsServer::IsSearchFor(const std::string& name, const pk_ticket& ticket) {
+  const auto allowed = [&](absl::string_view host) {
+    return judge_.Decide(ticket, {.kind = PK_DNS, .counts = false, .host = std::string(host)})
+               .enforced < PK_DENY;
+  };
+  return std::ranges::any_of(plan_.search, [&](const std::string& domain) {
+    absl::string_view stem = name;
+    return absl::ConsumeSuffix(&stem, "." + domain) && allowed(stem) && !allowed(name);
+  });
+}
+
 Task<std::string> DnsServer::Answer(std::string message, pk_ticket ticket) {
   constexpr size_t kMostRecent = 64;
   const std::optional<DnsQuery> query = ParseDnsQuery(message);
@@ -113,7 +127,8 @@ Task<std::string> DnsServer::Answer(std::string message, pk_ticket ticket) {
     co_return "";
   }
   // Programs ask for the name of an address just to print it.
-  if (query->type == ns_t_ptr && absl::EndsWith(query->name, ".arpa")) {
+  if ((query->type == ns_t_ptr && absl::EndsWith(query->name, ".arpa")) ||
+      IsSearchFor(query->name, ticket)) {
     judge_.Report(ticket, {{"type", "dns"}, {"host", query->name}, {"probe", true}});
     co_return DnsReply(*query, ns_r_nxdomain);
   }

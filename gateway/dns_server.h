@@ -38,6 +38,7 @@ class DnsServer {
   // Empty where no reply is due.
   Task<std::string> Answer(std::string message, pk_ticket ticket);
   std::optional<bool> TakeFirstHalf(const DnsQuery& query, const pk_ticket& ticket);
+  bool IsSearchFor(const std::string& name, const pk_ticket& ticket);
   bool Allows(const DnsQuery& query, const pk_ticket& ticket);
   void Refuse(const pk_ticket& ticket, const std::string& name, Guard guard,
               const std::string& why);

@@ -1,5 +1,6 @@
 #include "gateway/gateway.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 
 #include "gateway/confine.h"
@@ -21,6 +22,7 @@ class Gateway {
   Gateway(Channel& control, GatewayPlan plan, Mapping sandbox, std::vector<Fd> fds)
       : control_(control),
         plan_(std::move(plan)),
+        rendezvous_(fds.size() > kGatewayFds ? std::move(fds[kGatewayFds]) : Fd()),
         judge_({.agent = Channel(std::move(fds[kAgentFd])),
                 .sandbox = std::move(sandbox),
                 .tickets = std::move(fds[kTicketsFd]),
@@ -43,18 +45,36 @@ class Gateway {
     Start(io_, doorway_.WatchSyns());
     Start(io_, doorway_.Accept());
     WatchAgent();
-    Start(io_, WhenReadable(CopyOf(control_.fd()), [this] {
-            const absl::StatusOr<std::optional<Json>> order = control_.TryReceive();
-            Require(order.status());
-            if (order->has_value()) Obey(**order);
-            return true;
-          }));
+    WatchControl();
+    if (rendezvous_.valid())
+      Start(io_, WhenReadable(CopyOf(rendezvous_.get()), [this] {
+              TakeCall(0);
+              return true;
+            }));
     // Reading the authorities takes a while, which the workload spends starting.
     if (!plan_.authority.empty()) commons_.tls();
     io_.run();
   }
 
  private:
+  void WatchControl() {
+    const uint64_t control = ++controls_;
+    Start(io_, WhenReadable(CopyOf(control_.fd()), [this, control] {
+            if (control != controls_) return false;
+            const absl::StatusOr<std::optional<Json>> order = control_.TryReceive();
+            if (!rendezvous_.valid()) Require(order.status());
+            if (order.ok() && order->has_value()) Obey(**order);
+            return order.ok();
+          }));
+  }
+
+  // From an agent that has taken over.
+  void TakeCall(int patience_ms) {
+    if (pollfd call{rendezvous_.get(), POLLIN, 0}; poll(&call, 1, patience_ms) != 1) return;
+    control_ = Channel(Fd(accept4(rendezvous_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+    WatchControl();
+  }
+
   void WatchAgent() {
     const uint64_t agent = ++agents_;
     Start(io_, WhenReadable(CopyOf(judge_.agent_fd()),
@@ -82,6 +102,7 @@ class Gateway {
 
   void AwaitOrder() {
     const absl::StatusOr<Json> order = control_.Receive();
+    if (!order.ok() && rendezvous_.valid()) return TakeCall(-1);
     Require(order.status());
     Obey(*order);
   }
@@ -147,10 +168,12 @@ class Gateway {
   asio::io_context io_{1};
   Channel& control_;
   const GatewayPlan plan_;
+  Fd rendezvous_;
   Judge judge_;
   std::optional<TlsOpener> tls_;
   std::set<std::string> told_;
   uint64_t agents_ = 0;
+  uint64_t controls_ = 0;
   Json answer_;
   Commons commons_{io_, plan_, judge_, [this]() -> TlsOpener& { return Tls(); },
                    [this](const std::string& line) { Tell(line); }};
@@ -164,14 +187,14 @@ void Serve(Channel& control) {
   const absl::StatusOr<Json> start = control.Receive();
   Require(start.status());
   std::vector<Fd> fds = control.TakeFds();
-  if (fds.size() != kGatewayFds) Require(Error("it was not given its descriptors"));
+  if (fds.size() < kGatewayFds) Require(Error("it was not given its descriptors"));
   GatewayPlan plan;
   Unpack(FieldOf(*start, "plan"), plan);
   absl::StatusOr<Mapping> sandbox = Mapping::Shared(
       fds[kSandboxesFd].get(), plan.slot * sizeof(pk_sandbox), sizeof(pk_sandbox), PROT_READ);
   Require(sandbox.status());
   fds[kSandboxesFd].Close();
-  Require(Confine());
+  Require(Confine(fds.size() == kGatewayFds));
   // Never destroyed: its sessions would report while the rest of it is gone.
   (new Gateway(control, std::move(plan), *std::move(sandbox), std::move(fds)))
       ->Run(FieldOf(*start, "rules"));

@@ -9,7 +9,8 @@ inline constexpr const char* kGatewayCommand = "--gateway";
 // Its socket to the supervisor, whose first message is "start".
 inline constexpr int kGatewayControlFd = 3;
 
-// The descriptors that come with that message.
+// The descriptors that come with that message. A pod's gateway outlives its agent, and gets one
+// more: the socket on which the next one calls.
 enum GatewayFd { kAgentFd, kSandboxesFd, kTicketsFd, kDnsFd, kSynsFd, kListenerFd, kGatewayFds };
 
 // A SYN with this mark is one that the gateway has let in.

@@ -14,7 +14,8 @@ absl::Status Judge::SetRules(GatewayRules rules) {
   };
   rules_ = std::move(rules);
   ASSIGN_OR_RETURN(inspector_, Evaluator::Create(take(rules_.inspection), {}));
-  if (evaluator_) {
+  // A pod's new policy has other rates.
+  if (evaluator_ && sandbox().attached == 0) {
     evaluator_->ReplaceTables(take(rules_.tables));
   } else {
     ASSIGN_OR_RETURN(evaluator_, Evaluator::Create(take(rules_.tables), {}));
@@ -49,7 +50,12 @@ std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
 }
 
 Decision Judge::Decide(const pk_ticket& ticket, Event event) {
-  event.lineage = &ticket.lineage;
+  static constexpr pk_lineage kUnknown{.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT |
+                                                  PK_UNKNOWN_ANCESTOR};
+  // A lineage means nothing under a pod's next policy.
+  const bool outdated =
+      sandbox().attached != 0 && ticket.generation != static_cast<uint16_t>(rules_.generation);
+  event.lineage = outdated ? &kUnknown : &ticket.lineage;
   event.mono = MonotonicNow() - absl::Nanoseconds(sandbox().start_ns);
   evaluator_->SetMarkBits(sandbox().binding.marks);
   return evaluator_->Judge(event);

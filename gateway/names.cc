@@ -48,7 +48,7 @@ Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
   entry.expiry = In(std::chrono::milliseconds(50));
   if (found.failed && known.status == Status::kFound && !known.addresses.empty()) co_return;
   known.addresses = found.addresses;
-  if (added == plan_.added_hosts.end())
+  if (!plan_.Vouches(name))
     std::erase_if(known.addresses, [this](const Address& address) {
       return !judge_.MayLeadTo(address, std::nullopt);
     });

@@ -1,5 +1,6 @@
 #include "gateway/plan.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "policy/compile.h"
@@ -14,7 +15,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, citations, grants,
                                    heeds_marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
-                                   added_hosts, upload_limit, peers)
+                                   added_hosts, upload_limit, peers, search)
+
+bool GatewayPlan::Vouches(const std::string& name) const {
+  return added_hosts.contains(name) ||
+         std::ranges::any_of(search, [&name](const std::string& domain) {
+           return domain.starts_with("svc.") && name.ends_with("." + domain);
+         });
+}
 
 Json Pack(const std::optional<pk_ticket>& ticket) {
   if (!ticket) return nullptr;
@@ -40,8 +48,15 @@ absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t ge
                      .heeds_marks = !tables.marks.empty()};
   for (const Rule& rule : in_force) rules.citations.push_back(Cite(rule));
   for (const EgressEntry& entry : policy.egress) {
-    if (!entry.cidr.empty()) rules.grants.push_back({entry.cidr, entry.ports});
+    const auto has_it = [&entry](const std::vector<EgressEntry>& others) {
+      return std::ranges::any_of(others, [&entry](const EgressEntry& other) {
+        return other.cidr == entry.cidr && other.ports == entry.ports;
+      });
+    };
+    if (!entry.cidr.empty() && std::ranges::all_of(policy.other_egress, has_it))
+      rules.grants.push_back({entry.cidr, entry.ports});
   }
+  if (policy.has_open_egress()) rules.grants = {{"0.0.0.0/0"}, {"::/0"}};
   return rules;
 }
 

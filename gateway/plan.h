@@ -48,7 +48,12 @@ struct GatewayPlan {
   std::string resolver;  // IP:PORT, or empty for the host's
   std::map<std::string, std::vector<std::string>> added_hosts;
   int64_t upload_limit = -1;
-  std::set<std::string> peers;  // hosts that are other sandboxes
+  std::set<std::string> peers;      // hosts that are other sandboxes
+  std::vector<std::string> search;  // the domains that a pod's resolver tries a name under
+
+  // Whether the name may lead to an internal address, as one given by hand or a cluster's service
+  // does.
+  bool Vouches(const std::string& name) const;
 };
 
 absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t generation);

@@ -118,6 +118,14 @@ Json Describe(const Policy& policy) {
                     {"sandbox", std::move(sandbox)},
                     {"limits", Describe(policy.limits)}};
   for (const EgressEntry& entry : policy.egress) described["egress"].push_back(Describe(entry));
+  if (policy.tier == TierName::kPod) {
+    described["sandbox"].erase("workspace");
+    if (policy.has_egress && policy.egress.empty()) described["egress"] = Json::array();
+  }
+  for (const std::vector<EgressEntry>& entries : policy.other_egress) {
+    Json& other = described["other_egress"].emplace_back(Json::array());
+    for (const EgressEntry& entry : entries) other.push_back(Describe(entry));
+  }
   if (policy.node_egress) {
     Json& ceiling = described["node_egress"] = Json::array();
     for (const EgressEntry& entry : *policy.node_egress) ceiling.push_back(Describe(entry));

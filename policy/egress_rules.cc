@@ -128,6 +128,11 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
     if (rule.of_runtime) rule = Inert(rule);
   }
   rules.insert(rules.end(), {ConnectRule(policy), DnsRule(policy), HttpRule(policy)});
+  if (policy.has_open_egress()) {
+    for (size_t i = policy.rules.size(); i < rules.size(); ++i) rules[i] = Inert(rules[i]);
+  }
+  for (const std::vector<EgressEntry>& entries : policy.other_egress)
+    rules.insert(rules.end(), {ConnectRule({.egress = entries}), DnsRule({.egress = entries})});
   if (policy.node_egress) {
     const Policy node{.egress = *policy.node_egress};
     for (Rule rule : {ConnectRule(node), DnsRule(node), HttpRule(node)}) {

@@ -6,9 +6,10 @@
 
 namespace picket {
 
-inline constexpr Names<12> kPolicyKeys = {"version",    "name",    "extends", "disable",
-                                          "exceptions", "mode",    "sandbox", "limits",
-                                          "egress",     "secrets", "lists",   "rules"};
+inline constexpr Names<13> kPolicyKeys = {"version", "name",    "extends", "disable", "exceptions",
+                                          "mode",    "sandbox", "limits",  "egress",  "secrets",
+                                          "lists",   "rules",   "select"};
+inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
 inline constexpr Names<11> kSandboxKeys = {
     "threat", "tier",  "image", "root",        "workspace",        "mounts",
     "env",    "state", "etc",   "protect_git", "nested_namespaces"};

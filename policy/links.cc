@@ -17,8 +17,8 @@ namespace {
 
 class Resolver {
  public:
-  Resolver(const Anchors& anchors, std::string image)
-      : anchors_(anchors), image_(std::move(image)) {}
+  Resolver(const Anchors& anchors, std::string image, bool shares_workspace)
+      : anchors_(anchors), image_(std::move(image)), shares_workspace_(shares_workspace) {}
 
   void Extend(Clause& clause, bool excepts) {
     for (Condition& condition : clause.conditions) {
@@ -45,7 +45,8 @@ class Resolver {
                                                             : pattern.rfind('/', special);
     const std::string literal =
         absl::StrCat(anchor == PK_AT_WORKSPACE ? anchors_.workspace : "", pattern.substr(0, split));
-    if (literal.empty() || (!trust_workspace && IsWithin(literal, anchors_.workspace)))
+    if (literal.empty() ||
+        (!trust_workspace && !anchors_.workspace.empty() && IsWithin(literal, anchors_.workspace)))
       return std::nullopt;
     // These are the sandbox's own, and a link in the host's says nothing about them.
     if (IsWithin(literal, "/proc") || IsWithin(literal, "/dev")) return std::nullopt;
@@ -60,7 +61,8 @@ class Resolver {
     if (const auto known = known_.find(path); known != known_.end()) return known->second;
     std::string joined = AbsolutePath(NameOf(path), Real(ParentOf(path)));
     std::string target(PATH_MAX, '\0');
-    const std::string on_host = (IsWithin(joined, anchors_.workspace) ? "" : image_) + joined;
+    const std::string on_host =
+        (shares_workspace_ && IsWithin(joined, anchors_.workspace) ? "" : image_) + joined;
     target.resize(std::max<ssize_t>(0, readlink(on_host.c_str(), target.data(), target.size())));
     // Noted first, which ends a loop of links.
     known_[path] = joined;
@@ -71,13 +73,14 @@ class Resolver {
 
   const Anchors& anchors_;
   const std::string image_;
+  const bool shares_workspace_;  // with the host, at the same path
   absl::flat_hash_map<std::string, std::string> known_;
 };
 
 }  // namespace
 
 void ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& image) {
-  Resolver resolver(anchors, image);
+  Resolver resolver(anchors, image, policy.tier != TierName::kPod);
   for (Rule& rule : policy.rules) {
     if (rule.of_runtime) continue;
     resolver.paths_are_files = rule.kind != PK_HTTP;

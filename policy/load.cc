@@ -12,6 +12,7 @@
 #include "policy/egress.h"
 #include "policy/keys.h"
 #include "policy/parse_rule.h"
+#include "policy/pod.h"
 #include "policy/secrets.h"
 #include "policy/settings.h"
 #include "policy/user_rules.h"
@@ -89,7 +90,7 @@ class Loader {
   absl::StatusOr<Policy> Finish() && {
     ExpandModelHosts(policy_);
     RETURN_IF_ERROR(MoveExcessToUserSpace(policy_.rules));
-    if (for_node_ && has_egress_) policy_.node_egress = policy_.egress;
+    if (for_node_ && policy_.has_egress) policy_.node_egress = policy_.egress;
     return std::move(policy_);
   }
 
@@ -113,11 +114,17 @@ class Loader {
 
   absl::Status Merge(const Yaml& root, const Source& source, Lists& lists) {
     RETURN_IF_ERROR(CheckShape(root));
-    for (const char* key : {"sandbox", "secrets"}) {
+    for (const char* key : {"sandbox", "secrets", "select"}) {
       if (const Yaml* given = root.Find(key); given != nullptr && for_node_)
         return given->where.Error("the node's policy only restricts, so it cannot have ", key);
     }
-    has_egress_ |= root.Find("egress") != nullptr;
+    for (const char* key : {"sandbox", "limits", "secrets"}) {
+      if (const Yaml* given = root.Find(key); given != nullptr && !policy_.launcher_key)
+        policy_.launcher_key = {key, given->where};
+    }
+    policy_.has_egress |= root.Find("egress") != nullptr;
+    const Yaml* select = root.Find("select");
+    if (select != nullptr) RETURN_IF_ERROR(Load("picket:pod", nullptr).status());
     static const Yaml kAbsent;
     const auto section = [&root](absl::string_view key) -> const Yaml& {
       const Yaml* value = root.Find(key);
@@ -141,6 +148,9 @@ class Loader {
     }
     ValueReader values(lists, value_budget_);
     RETURN_IF_ERROR(values.DefineLists(section("lists")));
+    if (select != nullptr) {
+      ASSIGN_OR_RETURN(policy_.select, ParseSelector(*select, values));
+    }
     RETURN_IF_ERROR(AddExceptions(section("exceptions"), values));
     RETURN_IF_ERROR(ParseEgress(section("egress"), values, policy_));
     RETURN_IF_ERROR(
@@ -200,7 +210,7 @@ class Loader {
 
   std::optional<Mode> mode_;
   bool for_node_ = false;
-  bool has_egress_ = false;
+
   Policy policy_;
   absl::node_hash_map<std::string, Lists> lists_;
   absl::flat_hash_set<std::string> loading_;

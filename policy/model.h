@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "bpf/abi.h"
+#include "policy/selector.h"
 #include "policy/yaml.h"
 
 namespace picket {
@@ -41,8 +43,10 @@ enum class HookSet { kTracepoints, kLsm, kTrace };
 inline constexpr Names<2> kHookSetNames = {"tracepoints", "lsm"};
 inline constexpr Names<3> kSensorNames = {"tracepoints", "lsm", "gvisor"};
 
-enum class TierName { kProcess, kContainer, kGvisor, kMicrovm, kWasm };
-inline constexpr Names<5> kTierNames = {"process", "container", "gvisor", "microvm", "wasm"};
+enum class TierName { kProcess, kContainer, kGvisor, kMicrovm, kWasm, kPod };
+inline constexpr Names<6> kTierNames = {"process", "container", "gvisor", "microvm", "wasm", "pod"};
+// The last is for containers that Picket guards, but does not launch.
+inline constexpr auto kLaunchedTierNames = std::span(kTierNames).first<5>();
 
 // Each picks the tier at its own position.
 enum class Threat { kLow, kMedium, kHigh, kCritical };
@@ -238,10 +242,16 @@ struct Policy {
   HookSet hooks = HookSet::kTracepoints;  // those that will see the workload
   std::vector<EgressEntry> egress;
   std::optional<std::vector<EgressEntry>> node_egress;  // a ceiling on that
+  bool has_egress = false;                              // some file gives the key
+  std::vector<std::vector<EgressEntry>> other_egress;  // of a pod's other policies; each must allow
   std::vector<uint16_t> host_ports;
   std::vector<uint16_t> published_ports;  // as the sandbox knows them
   std::vector<SecretRequest> secrets;
   std::vector<Rule> rules;
+  std::optional<Selector> select;
+  std::optional<Value> launcher_key;  // the first that only `run` can honour
+
+  bool has_open_egress() const { return tier == TierName::kPod && !has_egress; }
 };
 
 // What `${workspace}` and `~` stand for in one sandbox.

@@ -47,6 +47,11 @@ absl::StatusOr<Policy> RestorePolicy(const Json& described) {
   Policy policy{.name = TextOf(described, "name"),
                 .root = FieldOf(FieldOf(described, "sandbox"), "root") == true,
                 .egress = RestoreEgress(FieldOf(described, "egress"), where)};
+  if (TextOf(FieldOf(described, "sandbox"), "tier") == NameIn(kTierNames, TierName::kPod))
+    policy.tier = TierName::kPod;
+  policy.has_egress = described.contains("egress");
+  for (const Json& entries : FieldOf(described, "other_egress"))
+    policy.other_egress.push_back(RestoreEgress(entries, where));
   if (described.contains("node_egress"))
     policy.node_egress = RestoreEgress(described["node_egress"], where);
   Lists none;

@@ -121,7 +121,7 @@ Json PolicySchema() {
       {"path"});
   const Json sandbox = ObjectOf(kSandboxKeys, flag,
                                 {{"threat", OneOfNames(kSeverityNames)},
-                                 {"tier", OneOfNames(kTierNames)},
+                                 {"tier", OneOfNames(kLaunchedTierNames)},
                                  {"image", value},
                                  {"workspace", OneOfNames(kWorkspaceModeNames)},
                                  {"mounts", value_or(mount)},
@@ -146,6 +146,7 @@ Json PolicySchema() {
                 {"egress", value_or(ObjectOf(kEgressKeys, values, {{"model", flag}}))},
                 {"secrets", MapOf(secret)},
                 {"lists", MapOf(values)},
+                {"select", ObjectOf(kSelectKeys, values, {{"labels", MapOf(values)}})},
                 {"rules", OneOrMore(RuleSchema())}}));
   schema["definitions"] = Definitions();
   return schema;

@@ -128,7 +128,7 @@ absl::Status ParseLimits(const Yaml& node, Limits& limits) {
 }
 
 absl::Status SetTier(const Value& value, Policy& policy) {
-  ASSIGN_OR_RETURN(const size_t tier, AsYaml(value).Choice("tier", kTierNames));
+  ASSIGN_OR_RETURN(const size_t tier, AsYaml(value).Choice("tier", kLaunchedTierNames));
   policy.tier = static_cast<TierName>(tier);
   return absl::OkStatus();
 }

@@ -33,11 +33,6 @@ bool OnlyAttaches(const Rule& rule) {
          std::none_of(rule.except.begin(), rule.except.end(), heeds_result);
 }
 
-bool Heeds(const Rule& rule, Field field) {
-  const auto heeds = [field](const Clause& clause) { return clause.Find(field) != nullptr; };
-  return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
-}
-
 bool HeedsArguments(const Rule& rule) {
   return Heeds(rule, Field::kArgs) || Heeds(rule, Field::kCommand);
 }
@@ -78,6 +73,8 @@ absl::string_view ExplainDetected(const Rule& rule, const Policy& policy) {
 }
 
 Strength SyscallStrength(const Rule& rule, bool lsm, const Policy& policy) {
+  if (policy.tier == TierName::kPod)
+    return lsm && OnlyAttaches(rule) ? Strength::kPrevented : Strength::kDetected;
   if (RefusalsOf(rule) || (lsm && OnlyAttaches(rule))) return Strength::kPrevented;
   const auto always_refused = [&policy](int syscall) {
     return !(policy.root && RootNeeds(syscall)) &&
@@ -110,6 +107,11 @@ void WarnOfUnsetMarks(const Policy& policy, std::vector<std::string>& warnings) 
 
 }  // namespace
 
+bool Heeds(const Rule& rule, Field field) {
+  const auto heeds = [field](const Clause& clause) { return clause.Find(field) != nullptr; };
+  return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
+}
+
 Strength RuleStrength::weakest() const {
   Strength weakest = Strength::kPrevented;
   for (const auto& [name, strength] : parts) weakest = std::min(weakest, strength);
@@ -131,6 +133,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
   const HookSet hooks = rule.of_runtime ? HookSet::kTracepoints : policy.hooks;
   const bool lsm = hooks == HookSet::kLsm;
   const bool traced = hooks == HookSet::kTrace;
+  const bool pod = policy.tier == TierName::kPod;
   RuleStrength result;
   const auto add_bits = [&result](const auto& names, uint32_t bits, auto strength_of) {
     for (size_t i = 0; i < names.size(); ++i) {
@@ -141,10 +144,13 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
     add_bits(kAccessNames, AccessesOf(rule), [&](uint32_t access) {
       if (policy.root && !rule.of_runtime && (rule.fenced & access) == 0)
         return Strength::kDetected;
+      // Extended attributes can set permissions, and only seccomp can refuse them.
+      if (pod && lsm && access == PK_CHMOD) return Strength::kDetected;
       return FileStrength(rule, access, hooks);
     });
   } else if (rule.kind == PK_CONNECT) {
     add_bits(kProtocolNames, ProtocolsOf(rule), [&](uint32_t protocol) {
+      if (pod && traced) return Strength::kDetected;
       if (protocol != PK_UNIX) return Strength::kPrevented;
       if (traced) return Strength::kDetected;
       return lsm ? Strength::kPrevented : Strength::kStopped;

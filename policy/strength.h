@@ -26,6 +26,9 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy);
 // the author.
 absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy);
 
+// Whether its match, or one of its exceptions, has that field.
+bool Heeds(const Rule& rule, Field field);
+
 }  // namespace picket
 
 #endif  // PICKET_POLICY_STRENGTH_H_

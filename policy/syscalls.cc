@@ -27,6 +27,7 @@ struct Flag {
   pk_argument test;
 };
 
+constexpr const char* kForeignCall = "foreign_abi";
 constexpr uint32_t kWhole = ~0U;
 constexpr uint32_t kCloneNewTime = 0x80;
 
@@ -112,15 +113,17 @@ absl::StatusOr<std::set<int>> SyscallsNamedByAll(const Condition& condition) {
 }  // namespace
 
 std::string SyscallName(int number) {
+  if (number == PK_FOREIGN_CALL) return kForeignCall;
   const std::unique_ptr<char, decltype(&free)> name(
-      seccomp_syscall_resolve_num_arch(SCMP_ARCH_X86_64, number), &free);
+      seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number), &free);
   return name ? name.get() : absl::StrCat("syscall_", number);
 }
 
 absl::StatusOr<std::set<int>> SyscallsNamed(const AnyOf& names) {
   std::set<int> syscalls;
   for (const Value& name : names) {
-    const int number = seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86_64, name.text.c_str());
+    const int number = name.text == kForeignCall ? PK_FOREIGN_CALL
+                                                 : seccomp_syscall_resolve_name(name.text.c_str());
     if (number < 0 || number >= PK_SYSCALLS) {
       RETURN_IF_ERROR(AddMatching(name, syscalls));
     } else if (Returns(number)) {
@@ -219,16 +222,19 @@ const std::vector<Refusal>& StandingRefusals() {
                               SYS_acct,
                               SYS_quotactl,
                               SYS_quotactl_fd,
-                              SYS_iopl,
-                              SYS_ioperm,
+
                               SYS_syslog}) {
       refusals.push_back({syscall, EPERM, {}});
     }
     // These hide their work from seccomp or the sensor. On ENOSYS, runtimes use the older calls.
     for (const int syscall :
-         {SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register, SYS_uselib}) {
+         {SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register}) {
       refusals.push_back({syscall, ENOSYS, {}});
     }
+#ifdef __x86_64__
+    refusals.insert(refusals.end(),
+                    {{SYS_iopl, EPERM, {}}, {SYS_ioperm, EPERM, {}}, {SYS_uselib, ENOSYS, {}}});
+#endif
     for (const auto& [name, test] : Flags()) {
       const bool makes_namespace = absl::StartsWith(name, "CLONE_NEW") && test.syscall != SYS_setns;
       if (makes_namespace || test.syscall == SYS_ioctl)

@@ -1,4 +1,4 @@
-// Syscalls and their flags by name, for x86-64.
+// Syscalls and their flags by name.
 #ifndef PICKET_POLICY_SYSCALLS_H_
 #define PICKET_POLICY_SYSCALLS_H_
 

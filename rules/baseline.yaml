@@ -112,7 +112,7 @@ rules:
         - "**/.azure/{accessTokens.json,msal_token_cache.json}"
         - "**/.kube/config"
         - "**/.gnupg/private-keys-v1.d/*"
-        - "**/kubernetes.io/serviceaccount/token"
+        - "**/kubernetes.io/serviceaccount/{token,*/token}"
         # Only under ~, since projects rename things called .config or .docker, and a move counts.
         - ~/.config/gh/hosts.yml
         - ~/.config/gcloud/{credentials.db,access_tokens.db}

@@ -17,18 +17,7 @@
 
 namespace picket {
 
-namespace {
-
-std::vector<pid_t> MembersOf(const std::string& folder) {
-  std::vector<pid_t> members;
-  const std::string text = ReadFile(folder + "/cgroup.procs", 16 << 20).value_or("");
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    if (pid_t pid = 0; absl::SimpleAtoi(line, &pid)) members.push_back(pid);
-  }
-  return members;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 std::string Cgroup::FolderOf(const std::string& controller) const {
   return IsLegacy(controller) ? absl::StrCat(layout_.legacy.at(controller), "/", name_) : path();
@@ -153,41 +142,17 @@ Json Cgroup::Usage() const {
   return usage;
 }
 
-absl::Status Cgroup::AwaitEvent(absl::string_view key, int64_t value,
-                                absl::Duration patience) const {
-  // Polled, because the kernel sends this file's notifications at most every 10 ms.
-  const absl::Duration deadline = MonotonicNow() + patience;
-  for (int microseconds = 100; ReadCounter(path() + "/cgroup.events", key).value_or(value) != value;
-       microseconds = std::min(microseconds * 5 / 4, 20'000)) {
-    if (MonotonicNow() > deadline)
-      return Error("processes in ", path(), " are stuck in the kernel");
-    usleep(microseconds);
-  }
-  return absl::OkStatus();
-}
-
 std::vector<pid_t> Cgroup::Members() const { return MembersOf(path()); }
 
 absl::Status Cgroup::SetFrozen(bool frozen) const {
-  RETURN_IF_ERROR(WriteExisting(path() + "/cgroup.freeze", frozen ? "1" : "0"));
-  return frozen ? AwaitEvent("frozen", 1, absl::Seconds(10)) : absl::OkStatus();
-}
-
-void Cgroup::SignalMember(uint32_t inner_pid, int signal) const {
-  for (const pid_t pid : Members()) {
-    const std::string status = ReadFile(absl::StrCat("/proc/", pid, "/status")).value_or("");
-    for (const absl::string_view line : absl::StrSplit(status, '\n')) {
-      if (absl::StartsWith(line, "NSpid:") && absl::EndsWith(line, absl::StrCat("\t", inner_pid)))
-        kill(pid, signal);
-    }
-  }
+  return FreezeCgroup(path(), frozen, absl::Seconds(10));
 }
 
 absl::Status Cgroup::Kill() const {
   if (!created_) return absl::OkStatus();
   if (const absl::Status killed = KillCgroup(path()); !absl::IsNotFound(killed))
     RETURN_IF_ERROR(killed);
-  return AwaitEvent("populated", 0, absl::Seconds(30));
+  return AwaitCgroupEvent(path(), "populated", 0, absl::Seconds(30));
 }
 
 absl::Status Cgroup::Remove() {

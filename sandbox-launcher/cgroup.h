@@ -54,8 +54,6 @@ class Cgroup {
 
   std::vector<pid_t> Members() const;
   absl::Status SetFrozen(bool frozen) const;
-  // Signals the member that the sandbox knows by this ID. Only safe while it is frozen.
-  void SignalMember(uint32_t inner_pid, int signal) const;
 
   // Ends every process in the cgroup and below it, including any that fork meanwhile.
   // Returns once the kernel reports the cgroup empty.
@@ -68,7 +66,6 @@ class Cgroup {
   std::string FileOf(const std::string& file) const;
   absl::Status Set(const std::string& file, const absl::AlphaNum& value) const;
   absl::Status LimitMemory(int64_t bytes) const;
-  absl::Status AwaitEvent(absl::string_view key, int64_t value, absl::Duration patience) const;
 
   CgroupLayout layout_;
   std::string name_;

@@ -28,9 +28,9 @@ Event EventOfTicket(const pk_ticket& ticket) {
 }
 
 absl::StatusOr<std::unique_ptr<Docket>> Docket::Create(const Policy& policy, const Anchors& anchors,
-                                                       AgentClient& agent,
-                                                       const KernelView& kernel) {
-  std::unique_ptr<Docket> docket(new Docket(policy, agent, kernel));
+                                                       Tell tell, const KernelView& kernel) {
+  std::unique_ptr<Docket> docket(new Docket(policy, std::move(tell), kernel));
+  docket->generation_ = kernel.state().binding.generation;
   ASSIGN_OR_RETURN(docket->tables_, Compile(RulesInForce(policy)));
   ASSIGN_OR_RETURN(docket->evaluator_, Evaluator::Create(docket->tables_, anchors));
   return docket;
@@ -96,7 +96,7 @@ void Docket::AddMarks(uint64_t marks, const std::string& why) {
 void Docket::Flush() {
   if (!events_.empty()) Queue(Json::object());
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    const absl::Status told = agent_.Call(waiting_.front()).status();
+    const absl::Status told = tell_(waiting_.front());
     if (absl::IsUnavailable(told)) return;
     // Once only: the gap could be refused in its turn.
     if (!told.ok() && !waiting_.front()["events"].get_binary().empty())

@@ -5,12 +5,12 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "agent/client.h"
 #include "agent/kernel_view.h"
 #include "agent/owned_event.h"
 #include "base/json.h"
@@ -23,8 +23,11 @@ Event EventOfTicket(const pk_ticket& ticket);
 
 class Docket {
  public:
+  // Hands a request to the agent. Fails with Unavailable while there is none.
+  using Tell = std::function<absl::Status(const Json&)>;
+
   static absl::StatusOr<std::unique_ptr<Docket>> Create(const Policy& policy,
-                                                        const Anchors& anchors, AgentClient& agent,
+                                                        const Anchors& anchors, Tell tell,
                                                         const KernelView& kernel);
   // Call when the policy's egress has changed.
   absl::Status ChangePolicy(uint64_t generation);
@@ -34,6 +37,10 @@ class Docket {
   OwnedEvent Judge(Event event);
   // Of the process of that event.
   const pk_lineage& lineage() const { return evaluator_->lineage(); }
+
+  pk_lineage LineageOf(const std::vector<Program>& programs) {
+    return evaluator_->LineageOf(programs);
+  }
 
   void Add(const OwnedEvent& event);
   // The two halves of that.
@@ -53,12 +60,12 @@ class Docket {
   absl::Duration Mono() const;
 
  private:
-  Docket(const Policy& policy, AgentClient& agent, const KernelView& kernel)
-      : policy_(policy), agent_(agent), kernel_(kernel) {}
+  Docket(const Policy& policy, Tell tell, const KernelView& kernel)
+      : policy_(policy), tell_(std::move(tell)), kernel_(kernel) {}
   void Queue(Json note);
 
   const Policy& policy_;
-  AgentClient& agent_;
+  Tell tell_;
   const KernelView& kernel_;
   Tables tables_;
   uint64_t generation_ = 0;

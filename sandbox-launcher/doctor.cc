@@ -84,7 +84,7 @@ std::vector<Finding> ExamineHost(const Caller& caller) {
   const StateFolder& state = caller.state;
   std::vector<Finding> findings = {ExamineKernel(), ExamineSeccomp()};
   ExamineCgroups(findings);
-  for (size_t tier = 0; tier < kTierNames.size(); ++tier) {
+  for (size_t tier = 0; tier < kLaunchedTierNames.size(); ++tier) {
     findings.push_back(From(absl::StrCat(kTierNames[tier], " tier"),
                             MakeTier(static_cast<TierName>(tier))->CheckAvailable(caller),
                             "available"));

@@ -7,12 +7,12 @@
 
 #include <csignal>
 
-#include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
 #include "agent/client.h"
 #include "agent/config.h"
 #include "agent/event_fields.h"
 #include "agent/kernel_view.h"
+#include "agent/watched_sandbox.h"
 #include "base/child.h"
 #include "base/text.h"
 #include "policy/compile.h"
@@ -43,12 +43,6 @@ namespace picket {
 namespace {
 
 constexpr int64_t kDefaultPids = 4096;
-
-std::string RandomToken() {
-  std::array<char, 6> bytes{};
-  arc4random_buf(bytes.data(), bytes.size());
-  return absl::BytesToHexString({bytes.data(), bytes.size()});
-}
 
 void ApplyDefaultLimits(Limits& limits) {
   struct sysinfo machine{};
@@ -139,6 +133,8 @@ class Launcher {
   absl::StatusOr<Json> Start() {
     Policy& policy = request_.policy;
     const Caller& caller = request_.caller;
+    if (policy.select)
+      return Error("a policy with select is for the agent to put on pods, not for run");
     RETURN_IF_ERROR(caller.state.Prepare());
     ASSIGN_OR_RETURN(AgentClient connected, AgentClient::ConnectOrStart(caller.state));
     AgentClient& agent = agent_.emplace(std::move(connected));
@@ -239,10 +235,7 @@ class Launcher {
     if (!request_.policy.host_ports.empty())
       start["network"]["host_ports"] = request_.policy.host_ports;
     reservation["start"] = std::move(start);
-    for (const Rule& rule : rules)
-      reservation["rules"].push_back({{"id", rule.id},
-                                      {"action", NameIn(kActionNames, rule.action)},
-                                      {"mode", NameIn(kModeNames, rule.mode)}});
+    reservation["rules"] = DescribeActions(rules);
     return reservation;
   }
 
@@ -259,7 +252,8 @@ class Launcher {
                                                    {"relay_pipe", stdio_->relay_pipe()}}));
     ASSIGN_OR_RETURN(kernel_, KernelView::Create(agent.TakeFds(), NumberOf(armed, "slot")));
     if (witness != nullptr) {
-      ASSIGN_OR_RETURN(docket_, Docket::Create(request_.policy, request_.anchors, agent, kernel_));
+      const auto tell = [&agent](const Json& note) { return agent.Call(note).status(); };
+      ASSIGN_OR_RETURN(docket_, Docket::Create(request_.policy, request_.anchors, tell, kernel_));
     }
     RETURN_IF_ERROR(WatchDisk(cgroup));
     RETURN_IF_ERROR(InheritMarks(agent));
@@ -330,7 +324,7 @@ class Launcher {
   }
 
   LaunchRequest request_;
-  const std::string token_ = RandomToken();
+  const std::string token_ = NewRunToken();
   const std::string sandbox_;
   Reporter reporter_;
   Workspace workspace_;

@@ -16,7 +16,9 @@
 #include <string>
 #include <vector>
 
+#include "agent/cgroup_tree.h"
 #include "base/files.h"
+#include "bpf/abi.h"
 #include "policy/address.h"
 
 namespace picket {
@@ -30,17 +32,6 @@ std::string TargetOf(const std::string& link) {
   return std::filesystem::read_symlink(link, ignored);
 }
 
-// The last number on that line of /proc/PID/status, which for NSpid is the sandbox's own.
-int64_t StatusNumber(const std::string& process, absl::string_view key) {
-  const std::string status = ReadFile(process + "/status").value_or("");
-  int64_t number = 0;
-  for (const absl::string_view line : absl::StrSplit(status, '\n')) {
-    if (absl::StartsWith(line, key) && absl::SimpleAtoi(line.substr(line.rfind('\t')), &number))
-      break;
-  }
-  return number;
-}
-
 // /proc gives each word of an address in this machine's order.
 std::string EndpointOf(const std::string& hex) {
   const size_t words = hex.find(':') / 8;
@@ -48,7 +39,7 @@ std::string EndpointOf(const std::string& hex) {
   for (size_t i = 0; i < words && words <= 4; ++i)
     address[4 - words + i] = std::stoul(hex.substr(8 * i, 8), nullptr, 16);
   const auto port = std::stoi(hex.substr(hex.find(':') + 1), nullptr, 16);
-  if (port == PK_GATEWAY_PORT && (ntohl(address[3]) & ~PK_TICKET_MASK) == PK_TICKET_BASE)
+  if ((ntohl(address[3]) & ~PK_TICKET_MASK) == PK_TICKET_BASE)
     return absl::StrCat("connection ", ntohl(address[3]) & PK_TICKET_MASK);
   return JoinHostAndPort(Address{std::bit_cast<std::array<uint8_t, 16>>(address)}.ToString(), port);
 }
@@ -71,11 +62,11 @@ std::map<std::string, std::string> SocketsOf(const std::string& process) {
 
 }  // namespace
 
-Json TakeSnapshot(const Cgroup& cgroup) {
+Json TakeSnapshot(const std::vector<pid_t>& members, bool has_init) {
   constexpr size_t kMostOpen = 128;
   constexpr size_t kMostArgumentBytes = 2048;
   Json snapshot = {{"processes", Json::array()}};
-  const std::vector<pid_t> members = cgroup.Members();
+
   std::map<std::string, std::map<std::string, std::string>> by_network;
   size_t bytes = 0;
   for (const pid_t member : members) {
@@ -83,7 +74,7 @@ Json TakeSnapshot(const Cgroup& cgroup) {
     const std::string program = TargetOf(process + "/exe");
     const auto parent = static_cast<pid_t>(StatusNumber(process, "PPid:"));
     // Init's parent is outside.
-    if (std::ranges::count(members, parent) == 0) continue;
+    if (has_init && std::ranges::count(members, parent) == 0) continue;
     std::string arguments(kMostArgumentBytes, '\0');
     arguments.resize(
         std::max<ssize_t>(0, read(Open(process + "/cmdline", O_RDONLY).value_or(Fd()).get(),

@@ -2,15 +2,19 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_SNAPSHOT_H_
 #define PICKET_SANDBOX_LAUNCHER_SNAPSHOT_H_
 
+#include <sys/types.h>
+
+#include <vector>
+
+#include "absl/strings/string_view.h"
 #include "base/json.h"
-#include "sandbox-launcher/cgroup.h"
 
 namespace picket {
 
 inline constexpr size_t kMaxSnapshotBytes = 200 << 10;
 
 // From this kernel's /proc. Past that size it has `truncated`.
-Json TakeSnapshot(const Cgroup& cgroup);
+Json TakeSnapshot(const std::vector<pid_t>& members, bool has_init = true);
 
 // Keeps, of a guest's, only the fields that one has, and only if they are plain.
 Json CheckSnapshot(absl::string_view text);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "agent/cgroup_tree.h"
 #include "base/child.h"
 #include "sandbox-launcher/snapshot.h"
 
@@ -255,7 +256,8 @@ void Supervisor::OnKernelState() {
   if (!end_.is_null()) return;
   if (state.state == PK_FREEZING && !frozen_by_) {
     FreezeByRule(state.freeze_rule - 1);
-    return parts_.cgroup.SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+    return SignalMember(parts_.cgroup.path(), state.held_pid,
+                        state.held_dies != 0 ? SIGKILL : SIGCONT);
   }
   if (state.state != PK_KILLING) return;
   if (const uint32_t rule = state.kill_rule; rule != 0) return EndByRule(rule - 1);
@@ -274,7 +276,8 @@ void Supervisor::FreezeByRule(size_t rule) {
                 {"error", absl::StrCat("cannot freeze the sandbox: ", frozen.message())}});
   }
   frozen_by_ = rule;
-  snapshot_ = parts_.witness != nullptr ? parts_.witness->Snapshot() : TakeSnapshot(parts_.cgroup);
+  snapshot_ = parts_.witness != nullptr ? parts_.witness->Snapshot()
+                                        : TakeSnapshot(parts_.cgroup.Members());
   if (parts_.docket != nullptr) parts_.docket->Flush();
   parts_.stdio.SetRaw(false);
   ReportFreeze();

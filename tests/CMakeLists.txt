@@ -42,10 +42,12 @@ picket_test(e2e-tests
   e2e/stdio_test.cc e2e/succession_test.cc e2e/gvisor_test.cc e2e/images_test.cc e2e/tiers_test.cc
   e2e/wasm_test.cc e2e/hostile_guest_test.cc e2e/microvm_test.cc
   e2e/git_test.cc e2e/pipeline_test.cc e2e/profiles_test.cc e2e/review_test.cc
-  e2e/outputs_test.cc e2e/packs_test.cc e2e/replay_test.cc e2e/report_test.cc e2e/workbench_test.cc)
-add_dependencies(e2e-tests picket probe)
+  e2e/outputs_test.cc e2e/packs_test.cc e2e/replay_test.cc e2e/report_test.cc e2e/workbench_test.cc
+  e2e/pods.cc e2e/pod_coverage_test.cc e2e/pod_rules_test.cc)
+add_dependencies(e2e-tests picket picket-hook probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"
+  HOOK_PROGRAM="$<TARGET_FILE:picket-hook>"
   TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 add_test(NAME e2e COMMAND e2e-tests --gtest_filter=-*/microvm:Microvm.*)
 
@@ -80,3 +82,9 @@ endfunction()
 guest_test(6.1 tracepoints "${enforcement}:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
 guest_test(6.1 lsm "${enforcement}-*Heavy*:*/container")
 guest_test(6.12 lsm "${enforcement}:Gvisor.ARuntime*:Reviewed.RulesHold*:Git.NothingPlanted*-*Heavy*:*/container")
+
+foreach(name cluster dashboards packages)
+  add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m unittest -v test_${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fleet)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
+endforeach()

@@ -9,7 +9,13 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
+#ifdef __TARGET_ARCH_arm64
+  __u64 regs[31];
+  __u64 orig_x0;
+  __s32 syscallno;
+#else
   unsigned long di, si, dx, r10, r8, r9, orig_ax;
+#endif
 };
 
 struct super_block {
@@ -68,6 +74,7 @@ struct files_struct {
 };
 
 struct fs_struct {
+  struct path root;
   struct path pwd;
 };
 
@@ -95,6 +102,7 @@ struct pid {
 };
 
 struct thread_info {
+  unsigned long flags;
   __u32 status;
 };
 
@@ -122,6 +130,7 @@ struct task_struct {
   struct thread_info thread_info;
   int tgid;
   int exit_code;
+  struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
   struct mm_struct* mm;
@@ -177,7 +186,7 @@ enum {
   PF_SIGNALED = 0x400,
   MNT_READONLY = 0x40,
   SIGNAL_GROUP_EXIT = 0x4,
-  TS_COMPAT = 0x2,
+
   S_IFMT = 0170000,
   S_IFSOCK = 0140000,
   S_IFCHR = 0020000,

@@ -23,32 +23,34 @@ struct file_call {
 };
 
 static const struct file_call file_calls[PK_SYSCALLS] = {
+#ifndef __TARGET_ARCH_arm64
     [__NR_open] = {PK_READ, .name = 1, .flags = 2},
     [__NR_creat] = {PK_READ, .name = 1},
+    [__NR_mkdir] = {PK_CREATE, .name = 1},
+    [__NR_mknod] = {PK_CREATE, .name = 1},
+    [__NR_symlink] = {PK_CREATE, .name = 2},
+    [__NR_unlink] = {PK_DELETE, .name = 1},
+    [__NR_rmdir] = {PK_DELETE, .name = 1},
+    [__NR_rename] = {PK_RENAME, .name = 1, .target_name = 2},
+    [__NR_link] = {PK_LINK, .name = 1, .target_name = 2},
+    [__NR_chmod] = {PK_CHMOD, .name = 1},
+    [__NR_chown] = {PK_CHMOD, .name = 1},
+    [__NR_lchown] = {PK_CHMOD, .name = 1},
+#endif
     [__NR_openat] = {PK_READ, .folder = 1, .name = 2, .flags = 3},
     [__NR_openat2] = {PK_READ, .folder = 1, .name = 2, .flags = 3},
     [__NR_truncate] = {PK_WRITE, .name = 1},
-    [__NR_mkdir] = {PK_CREATE, .name = 1},
     [__NR_mkdirat] = {PK_CREATE, .folder = 1, .name = 2},
-    [__NR_mknod] = {PK_CREATE, .name = 1},
     [__NR_mknodat] = {PK_CREATE, .folder = 1, .name = 2},
-    [__NR_symlink] = {PK_CREATE, .name = 2},
     [__NR_symlinkat] = {PK_CREATE, .folder = 2, .name = 3},
-    [__NR_unlink] = {PK_DELETE, .name = 1},
     [__NR_unlinkat] = {PK_DELETE, .folder = 1, .name = 2},
-    [__NR_rmdir] = {PK_DELETE, .name = 1},
-    [__NR_rename] = {PK_RENAME, .name = 1, .target_name = 2},
     [__NR_renameat] = {PK_RENAME, .folder = 1, .name = 2, .target_folder = 3, .target_name = 4},
     [__NR_renameat2] = {PK_RENAME, .folder = 1, .name = 2, .flags = 5, .target_folder = 3,
                         .target_name = 4},
-    [__NR_link] = {PK_LINK, .name = 1, .target_name = 2},
     [__NR_linkat] = {PK_LINK, .folder = 1, .name = 2, .target_folder = 3, .target_name = 4},
-    [__NR_chmod] = {PK_CHMOD, .name = 1},
     [__NR_fchmod] = {PK_CHMOD, .folder = 1},
     [__NR_fchmodat] = {PK_CHMOD, .folder = 1, .name = 2},
     [NR_FCHMODAT2] = {PK_CHMOD, .folder = 1, .name = 2},
-    [__NR_chown] = {PK_CHMOD, .name = 1},
-    [__NR_lchown] = {PK_CHMOD, .name = 1},
     [__NR_fchown] = {PK_CHMOD, .folder = 1},
     [__NR_fchownat] = {PK_CHMOD, .folder = 1, .name = 2},
     // An access control list is an extended attribute, and sets permissions.
@@ -105,7 +107,7 @@ PK_GLOBAL int read_call_paths(struct scratch* s) {
 }
 
 PK_INLINE __u64 open_flags(const struct scratch* s) {
-  if (s->syscall == __NR_creat) return O_WRONLY | O_CREAT | O_TRUNC;
+  if (!file_call_of(s->syscall)->flags) return O_WRONLY | O_CREAT | O_TRUNC;  // creat
   __u64 flags = argument(s, file_call_of(s->syscall)->flags);
   if (s->syscall == __NR_openat2) bpf_probe_read_user(&flags, sizeof(flags), (const void*)flags);
   return flags;

@@ -10,7 +10,8 @@
 #include "bpf/respond.h"
 #include "bpf/scope.h"
 
-enum { IPPROTO_ICMP = 1, IPPROTO_ICMPV6 = 58 };
+enum { DNS_PORT = 53 };
+enum { IPPROTO_ICMP = 1, IPPROTO_TCP = 6, IPPROTO_UDP = 17, IPPROTO_ICMPV6 = 58 };
 
 PK_GLOBAL int judge_connect(struct scratch* s, struct pk_sandbox* sandbox) {
   if (s && sandbox) pk_judge_connect(&s->m, &sandbox->binding);
@@ -51,7 +52,11 @@ PK_GLOBAL int set_destination(struct scratch* s, struct pk_sandbox* sandbox, __u
     event->facts |= PK_OUTSIDE;
   }
   event->text_size = event->host.size;
-  if (event->port == PK_GATEWAY_PORT && is_ipv4_loopback(high, low)) event->kind = PK_DNS;
+  const __u32 gateway = gateway_port(sandbox);
+  // An attached container's resolver can be anywhere.
+  if (gateway && ((event->port == gateway && is_ipv4_loopback(high, low)) ||
+                  (sandbox->attached && event->port == DNS_PORT)))
+    event->kind = PK_DNS;
   return 0;
 }
 
@@ -62,9 +67,12 @@ PK_INLINE void decide(struct scratch* s, struct pk_sandbox* sandbox) {
   const int looks_up = event->kind == PK_DNS;
   if (!looks_up && !(event->flags & PK_PROBE)) judge_connect(s, sandbox);
   apply_marks(event, sandbox);
-  if (event->enforced >= PK_DENY || sandbox->state != PK_RUNNING) {
+  // An attached container has a route, so its probe could send.
+  if (event->enforced >= PK_DENY || sandbox->state != PK_RUNNING ||
+      (sandbox->attached && event->flags & PK_PROBE && !looks_up)) {
     event->error = EPERM;
-  } else if (looks_up || (event->facts & PK_OUTSIDE && event->protocol == PK_TCP)) {
+  } else if (looks_up ||
+             (event->facts & PK_OUTSIDE && event->protocol == PK_TCP && gateway_port(sandbox))) {
     issue_ticket(s, sandbox);
   }
   if (!looks_up && !leave_pending(s)) {
@@ -73,8 +81,9 @@ PK_INLINE void decide(struct scratch* s, struct pk_sandbox* sandbox) {
   }
 }
 
-// Returns REFUSE, PERMIT, or the address, in host order, to steer the socket to.
-PK_INLINE __u32 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 low, int connects) {
+// Returns REFUSE, PERMIT, or where to steer the socket to: the port above the address, in host
+// order.
+PK_INLINE __u64 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 low, int connects) {
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox || !is_workload(sandbox)) return PERMIT;
   // Only a process in the sandbox's own namespace can pass such traffic on, and that is judged.
@@ -99,26 +108,27 @@ PK_INLINE __u32 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 l
   // A runtime's own account of this one has the process.
   if (connects && event->protocol != PK_TCP && sandbox->runtime) event->flags |= PK_PROBE;
   decide(s, sandbox);
-  __u32 verdict = event->error ? REFUSE : PERMIT;
+  __u64 verdict = event->error ? REFUSE : PERMIT;
   if (verdict == PERMIT && event->number) {
-    verdict = PK_TICKET_BASE | event->number;
-    remember_peer(ctx, high, low);
+    const __u64 port = gateway_port(sandbox);
+    verdict = port << 32 | PK_TICKET_BASE | event->number;
+    remember_peer(ctx, high, low, bpf_htons(port));
   }
   release_scratch(s);
   return verdict;
 }
 
 PK_INLINE int judge_ipv4(struct bpf_sock_addr* ctx, int connects) {
-  const __u32 verdict = judge_destination(ctx, 0, mapped(ctx->user_ip4), connects);
+  const __u64 verdict = judge_destination(ctx, 0, mapped(ctx->user_ip4), connects);
   if (verdict == REFUSE) return REFUSE;
-  if (verdict != PERMIT) set_ipv4(ctx, mapped(bpf_htonl(verdict)), bpf_htons(PK_GATEWAY_PORT));
+  if (verdict != PERMIT) set_ipv4(ctx, mapped(bpf_htonl(verdict)), bpf_htons(verdict >> 32));
   return PERMIT;
 }
 
 PK_INLINE int judge_ipv6(struct bpf_sock_addr* ctx, int connects) {
-  const __u32 verdict = judge_destination(ctx, ipv6_half(ctx, 0), ipv6_half(ctx, 1), connects);
+  const __u64 verdict = judge_destination(ctx, ipv6_half(ctx, 0), ipv6_half(ctx, 1), connects);
   if (verdict == REFUSE) return REFUSE;
-  if (verdict != PERMIT) set_ipv6(ctx, 0, mapped(bpf_htonl(verdict)), bpf_htons(PK_GATEWAY_PORT));
+  if (verdict != PERMIT) set_ipv6(ctx, 0, mapped(bpf_htonl(verdict)), bpf_htons(verdict >> 32));
   return PERMIT;
 }
 
@@ -133,5 +143,15 @@ int on_sendmsg4(struct bpf_sock_addr* ctx) { return judge_ipv4(ctx, 0); }
 
 SEC("cgroup/sendmsg6")
 int on_sendmsg6(struct bpf_sock_addr* ctx) { return judge_ipv6(ctx, 0); }
+
+// Other protocols send without passing the hooks above.
+SEC("cgroup/sock_create")
+int on_socket(struct bpf_sock* ctx) {
+  const struct pk_sandbox* sandbox = current_sandbox();
+  if (!sandbox || !sandbox->plain_sockets_only || !is_workload(sandbox)) return PERMIT;
+  if (ctx->type == SOCK_STREAM && ctx->protocol == IPPROTO_TCP) return PERMIT;
+  if (ctx->type == SOCK_DGRAM && ctx->protocol == IPPROTO_UDP) return PERMIT;
+  return REFUSE;
+}
 
 #endif  // PICKET_BPF_HOOKS_NETWORK_H_

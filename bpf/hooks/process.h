@@ -30,7 +30,7 @@ SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct* parent, struct task_struct* child) {
   if (child->tgid == parent->tgid) return 0;
   struct pk_sandbox* sandbox = current_sandbox();
-  if (!sandbox || sandbox->runtime) return 0;
+  if (!sandbox || sandbox->runtime || (sandbox->attached && !is_workload(sandbox))) return 0;
   struct scratch* s = claim_scratch();
   if (!s) {
     fail_closed(sandbox);
@@ -110,7 +110,7 @@ PK_INLINE void judge_program(struct scratch* s, struct pk_sandbox* sandbox,
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm* exec) {
   struct pk_sandbox* sandbox = current_sandbox();
-  if (!sandbox) return 0;
+  if (!sandbox || is_runtime_exec(sandbox)) return 0;
   struct scratch* s = claim_scratch();
   if (!s) {
     fail_closed(sandbox);

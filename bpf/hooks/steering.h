@@ -15,6 +15,7 @@ enum { REFUSE, PERMIT };
 struct peer {
   __u64 address[2];
   __u32 port;
+  __u32 gateway_port;
 };
 
 struct {
@@ -47,6 +48,10 @@ PK_INLINE int is_ipv4(__u64 high, __u64 low) { return !high && (__u32)low == MAP
 
 PK_INLINE int is_ipv4_loopback(__u64 high, __u64 low) {
   return is_ipv4(high, low) && (__u8)(low >> 32) == 127;
+}
+
+PK_INLINE __u32 gateway_port(const struct pk_sandbox* sandbox) {
+  return sandbox->attached ? sandbox->gateway_port : PK_GATEWAY_PORT;
 }
 
 PK_INLINE __u64 ipv6_half(const struct bpf_sock_addr* ctx, int half) {
@@ -110,14 +115,16 @@ PK_INLINE void issue_ticket(struct scratch* s, struct pk_sandbox* sandbox) {
   }
 }
 
-PK_INLINE void remember_peer(struct bpf_sock_addr* ctx, __u64 high, __u64 low) {
+PK_INLINE void remember_peer(struct bpf_sock_addr* ctx, __u64 high, __u64 low, __u16 gateway) {
   struct peer* peer = bpf_sk_storage_get(&peers, ctx->sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
-  if (peer) *peer = (struct peer){{high, low}, ctx->user_port};
+  if (peer) *peer = (struct peer){{high, low}, ctx->user_port, gateway};
 }
 
 PK_INLINE const struct peer* peer_behind(struct bpf_sock_addr* ctx, __u64 high, __u64 low) {
-  const int steered = is_ipv4_loopback(high, low) && ctx->user_port == bpf_htons(PK_GATEWAY_PORT);
-  return steered ? bpf_sk_storage_get(&peers, ctx->sk, 0, 0) : 0;
+  const int steered =
+      is_ipv4(high, low) && (bpf_ntohl(low >> 32) & ~PK_TICKET_MASK) == PK_TICKET_BASE;
+  const struct peer* peer = steered ? bpf_sk_storage_get(&peers, ctx->sk, 0, 0) : 0;
+  return peer && peer->gateway_port == ctx->user_port ? peer : 0;
 }
 
 PK_INLINE int restore_ipv4(struct bpf_sock_addr* ctx) {

@@ -29,7 +29,7 @@ PK_INLINE void begin_named_call(struct scratch* s, struct pk_sandbox* sandbox) {
 
 PK_INLINE void finish_named_call(struct scratch* s, struct pk_sandbox* sandbox) {
   // A fork returns twice, and is the parent's doing.
-  if (s->result == 0 && s->syscall >= __NR_clone && s->syscall <= __NR_vfork) return;
+  if (s->result == 0 && is_fork(s->syscall)) return;
   struct pk_event* event = &s->m.event;
   begin_named_call(s, sandbox);
   if (s->result < 0 && s->result > -512) {
@@ -43,11 +43,16 @@ PK_INLINE void finish_named_call(struct scratch* s, struct pk_sandbox* sandbox) 
 // Until the supervisor has acted, no process of a killed sandbox gets back from a syscall.
 PK_INLINE int must_not_run(const struct pk_sandbox* sandbox) {
   if (sandbox->state == PK_RUNNING) return 0;
-  const struct process* process = current_process(sandbox);
+  const struct pk_process* process = current_process(sandbox);
   return sandbox->state == PK_KILLING || (process && process->flags & PROCESS_DOOMED);
 }
 
 PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox) {
+  // Where no seccomp filter refuses it, it is judged as the call that it replaces.
+  if (s->syscall == __NR_clone3 && sandbox->attached) {
+    s->syscall = __NR_clone;
+    bpf_probe_read_user(s->arguments, sizeof(__u64), (const void*)s->arguments[0]);
+  }
   if (file_call_of(s->syscall)->access) {
     finish_file_call(s, sandbox);
   } else if (is_socket_call(s->syscall)) {
@@ -64,10 +69,11 @@ PK_INLINE int was_trapped(void) {
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
-  const __u32 syscall = regs->orig_ax;
+  const __u32 syscall = syscall_of(regs);
   const int watched =
-      syscall < PK_SYSCALLS && (file_call_of(syscall)->access || is_socket_call(syscall) ||
-                                control.watchers[pk_bound(syscall, PK_SYSCALLS)]);
+      (syscall < PK_SYSCALLS && (file_call_of(syscall)->access || is_socket_call(syscall) ||
+                                 control.watchers[pk_bound(syscall, PK_SYSCALLS)])) ||
+      (control.has_attached && (syscall == __NR_clone3 || is_foreign_call(syscall)));
   if (!watched && !control.stopping) return 0;
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox || !is_workload(sandbox)) return 0;
@@ -76,8 +82,9 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
   // The call that led into a hold must not count as running on after it.
   const int doomed = must_not_run(sandbox) && syscall != __NR_execve && syscall != __NR_execveat;
   int signalled = 0;
-  // Seccomp has refused any 32-bit call, whose number means something else.
-  if (watched && !(BPF_CORE_READ(current_task(), thread_info.status) & TS_COMPAT)) {
+  const int foreign = is_foreign_call(syscall);
+  // In a launched sandbox, seccomp has refused any such call.
+  if (watched && (!foreign || sandbox->attached)) {
     struct scratch* s = claim_scratch();
     if (!s) {
       fail_closed(sandbox);
@@ -85,6 +92,7 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
       return 0;
     }
     read_call(s);
+    if (foreign) s->syscall = PK_FOREIGN_CALL;
     s->result = result;
     finish_call(s, sandbox);
     signalled = (int)s->signalled;

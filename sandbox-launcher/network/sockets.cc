@@ -32,6 +32,14 @@ absl::Status Set(const Fd& socket, int level, int option, const T& value) {
                "cannot set up a socket");
 }
 
+// A pod has other interfaces too.
+absl::StatusOr<Fd> LoopbackSocket(int type, int protocol = 0) {
+  constexpr int kLoopback = 1;
+  ASSIGN_OR_RETURN(Fd made, Socket(AF_INET, type, protocol));
+  RETURN_IF_ERROR(Set(made, SOL_SOCKET, SO_BINDTOIFINDEX, kLoopback));
+  return made;
+}
+
 absl::Status Filter(const Fd& socket, std::vector<sock_filter> program) {
   return Set(socket, SOL_SOCKET, SO_ATTACH_FILTER,
              sock_fprog{static_cast<uint16_t>(program.size()), program.data()});
@@ -51,12 +59,12 @@ constexpr sock_filter kLoadMark =
 constexpr int kQueueBytes = 4 << 20;
 
 // Hears the workload's SYNs to the gateway's port, and sends them again with a mark.
-absl::StatusOr<Fd> SynSocket() {
-  ASSIGN_OR_RETURN(Fd syns, Socket(AF_INET, SOCK_RAW, IPPROTO_TCP));
+absl::StatusOr<Fd> SynSocket(uint16_t port) {
+  ASSIGN_OR_RETURN(Fd syns, LoopbackSocket(SOCK_RAW, IPPROTO_TCP));
   RETURN_IF_ERROR(
       Filter(syns, {BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0),
                     BPF_STMT(BPF_LD | BPF_H | BPF_IND, offsetof(tcphdr, dest)),
-                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PK_GATEWAY_PORT, 0, 6),
+                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, port, 0, 6),
                     BPF_STMT(BPF_LD | BPF_B | BPF_IND, kFlagsOffset),
                     BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK),
                     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 0, 3), kLoadMark,
@@ -69,28 +77,28 @@ absl::StatusOr<Fd> SynSocket() {
 }
 
 // Deaf to a SYN without that mark.
-absl::StatusOr<Fd> Listener() {
-  ASSIGN_OR_RETURN(Fd listener, Socket(AF_INET, SOCK_STREAM));
+absl::StatusOr<Fd> Listener(uint16_t port) {
+  ASSIGN_OR_RETURN(Fd listener, LoopbackSocket(SOCK_STREAM));
   RETURN_IF_ERROR(
       Filter(listener, {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kFlagsOffset),
                         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 2), kLoadMark,
                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kAdmittedMark, 0, 1),
                         BPF_STMT(BPF_RET | BPF_K, kWholePacket), BPF_STMT(BPF_RET | BPF_K, 0)}));
-  RETURN_IF_ERROR(Bind(listener, INADDR_ANY, PK_GATEWAY_PORT));
+  RETURN_IF_ERROR(Bind(listener, INADDR_ANY, port));
   RETURN_IF_ERROR(Check(listen(listener.get(), SOMAXCONN), "cannot listen"));
   return listener;
 }
 
-absl::StatusOr<std::vector<Fd>> GatewaySockets() {
+absl::StatusOr<std::vector<Fd>> GatewaySockets(uint16_t port) {
   std::vector<Fd> sockets(3);
   Fd& dns = sockets[0];
-  ASSIGN_OR_RETURN(dns, Socket(AF_INET, SOCK_DGRAM));
+  ASSIGN_OR_RETURN(dns, LoopbackSocket(SOCK_DGRAM));
   RETURN_IF_ERROR(Set(dns, IPPROTO_IP, IP_PKTINFO, 1));
   RETURN_IF_ERROR(Set(dns, SOL_SOCKET, SO_RCVBUFFORCE, kQueueBytes));
-  RETURN_IF_ERROR(Bind(dns, INADDR_ANY, PK_GATEWAY_PORT));
+  RETURN_IF_ERROR(Bind(dns, INADDR_ANY, port));
 
-  ASSIGN_OR_RETURN(sockets[1], SynSocket());
-  ASSIGN_OR_RETURN(sockets[2], Listener());
+  ASSIGN_OR_RETURN(sockets[1], SynSocket(port));
+  ASSIGN_OR_RETURN(sockets[2], Listener(port));
   return sockets;
 }
 
@@ -102,8 +110,8 @@ absl::StatusOr<std::vector<Fd>> ClientSockets() {
   return sockets;
 }
 
-absl::StatusOr<std::vector<Fd>> Inside(const NetworkNamespace& space,
-                                       absl::StatusOr<std::vector<Fd>> (*make)()) {
+absl::StatusOr<std::vector<Fd>> Inside(
+    const NetworkNamespace& space, const std::function<absl::StatusOr<std::vector<Fd>>()>& make) {
   std::vector<Fd> sockets;
   RETURN_IF_ERROR(space.Visit([&]() -> absl::Status {
     ASSIGN_OR_RETURN(sockets, make());
@@ -114,8 +122,8 @@ absl::StatusOr<std::vector<Fd>> Inside(const NetworkNamespace& space,
 
 }  // namespace
 
-absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space) {
-  return Inside(space, GatewaySockets);
+absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space, uint16_t port) {
+  return Inside(space, [port] { return GatewaySockets(port); });
 }
 
 absl::StatusOr<std::vector<Fd>> MakeClientSockets(const NetworkNamespace& space) {

@@ -13,7 +13,7 @@
 namespace picket {
 
 // Those of GatewayFd from kDnsFd on, in its order.
-absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space);
+absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space, uint16_t port);
 // Unconnected TCP sockets: for IPv4, then for IPv6 where the kernel has it.
 absl::StatusOr<std::vector<Fd>> MakeClientSockets(const NetworkNamespace& space);
 

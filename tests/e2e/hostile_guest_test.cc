@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "agent/client.h"
 #include "base/files.h"
 #include "sandbox-launcher/tiers/microvm/guest_witness.h"
 #include "tests/e2e/harness.h"
@@ -21,7 +22,8 @@ class HostileGuest : public EndToEnd, public Responder {
     for (Fd& page : pages)
       page = Must(MemoryFile("page", std::string(2 * sizeof(pk_sandbox), '\0')));
     kernel_ = Must(KernelView::Create(std::move(pages), 0));
-    docket_ = Must(Docket::Create(rules_, {"/work", "/home"}, *agent_, kernel_));
+    const auto tell = [this](const Json& note) { return agent_->Call(note).status(); };
+    docket_ = Must(Docket::Create(rules_, {"/work", "/home"}, tell, kernel_));
     for (auto& pair : sockets_) pair = Must(SocketPair(SOCK_STREAM | SOCK_NONBLOCK));
     witness_ =
         Must(GuestWitness::Create({std::move(sockets_[0].first), std::move(sockets_[1].first),

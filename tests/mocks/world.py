@@ -24,6 +24,7 @@ NAMES = {
     "mixed.test": [PRIVATE, PUBLIC],
     "unrouted.test": ["198.51.100.1"],
     "absent.test": [],
+    "db.work.svc.cluster.test": [PRIVATE],
 }
 AAAA = 28
 

@@ -31,7 +31,8 @@ SEC("lsm/bprm_check_security")
 int BPF_PROG(on_program, struct linux_binprm* exec) {
   struct pk_sandbox* sandbox = current_sandbox();
   // A script comes here again, with its interpreter.
-  if (!sandbox || (exec->buf[0] == '#' && exec->buf[1] == '!')) return 0;
+  if (!sandbox || (exec->buf[0] == '#' && exec->buf[1] == '!') || is_runtime_exec(sandbox))
+    return 0;
   struct scratch* s = begin_guard(sandbox, PK_EXEC);
   if (!s) return -EPERM;
   // Another thread can still change the arguments where this hook could read them.

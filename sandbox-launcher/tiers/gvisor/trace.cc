@@ -58,6 +58,9 @@ void ReadField(const WireField& field, TraceMessage& message) {
   if (is(TraceMessage::kClone) || is(TraceMessage::kExit)) {
     if (tag == (is(TraceMessage::kClone) ? 4 : 2))
       message.result = static_cast<int32_t>(field.number);
+  } else if (is(TraceMessage::kStart)) {
+    if (tag == 3) message.cwd = std::string(field.text);
+    if (tag == 4) message.args.emplace_back(field.text);
   } else if (is(TraceMessage::kExec)) {
     if (tag == 2) message.path = std::string(field.text);
     if (tag == 3) message.args.emplace_back(field.text);
@@ -84,7 +87,7 @@ bool IsDecodedOnExit(int syscall) {
          syscall == SYS_connect;
 }
 
-Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls) {
+Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls, bool for_pods) {
   Json points;
   const auto add = [&points](const std::string& name, bool with_folder) {
     Json point = {{"name", name}, {"context_fields", Json::array({"thread_id", "group_id"})}};
@@ -96,6 +99,7 @@ Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls) {
   for (const char* name : {"sentry/clone", "sentry/execve", "sentry/exit_notify_parent",
                            "syscall/socket/exit", "syscall/connect/enter"})
     add(name, false);
+  if (for_pods) add("container/start", false);
   for (const char* name :
        {"execve/enter", "execveat/enter", "open/exit", "openat/exit", "creat/exit", "connect/exit"})
     add(absl::StrCat("syscall/", name), true);

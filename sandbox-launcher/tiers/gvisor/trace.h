@@ -16,8 +16,9 @@ namespace picket {
 // The stream's first message, in each direction: version 1.
 inline constexpr absl::string_view kTraceHandshake = "\x08\x01";
 
-// For --pod-init-config. `syscalls` are those that rules name.
-Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls);
+// For --pod-init-config. `syscalls` are those that rules name. A pod has no init of Picket's to
+// start its programs.
+Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls, bool for_pods = false);
 
 // Whether a raw kSyscall is followed by a decoded message, unless that cannot be encoded.
 bool IsDecodedOnExit(int syscall);
@@ -25,6 +26,7 @@ bool IsDecodedOnExit(int syscall);
 struct TraceMessage {
   // The values are gVisor's.
   enum Type : uint16_t {
+    kStart = 1,  // of a pod's container
     kClone = 2,
     kExec = 3,  // one that succeeds
     kExit = 4,

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/files.h"
+
 namespace picket {
 namespace {
 
@@ -102,10 +104,15 @@ void TraceWitness::Handle(const TraceMessage& message) {
     responder_->docket().AddGap(more, "gVisor dropped messages of its trace stream");
   if (processes_.size() > kMaxProcesses) processes_.erase(processes_.begin());
   if (message.type == TraceMessage::kClone) return OnClone(message);
-  if (message.pid == 1) return;
+  if (message.pid == 1 && parts_.skips_first_process) return;
   const auto [entry, fresh] = processes_.try_emplace(message.pid);
   Process& process = entry->second;
   if (fresh) process.who = {.id = ++births_, .pid = message.pid};
+  if (message.type == TraceMessage::kStart) return OnStart(message, process);
+  if (fresh && parts_.of_pod)
+    responder_->docket().AddGap(
+        std::nullopt,
+        "gVisor does not report the start of a process that is run in a container from outside");
   if (message.type == TraceMessage::kExit) return OnExit(message, process);
   if (message.type == TraceMessage::kExec) return OnExec(message, process);
   if (message.type == TraceMessage::kSyscall) return OnSyscall(message, process);
@@ -130,7 +137,8 @@ void TraceWitness::Handle(const TraceMessage& message) {
 void TraceWitness::OnClone(const TraceMessage& message) {
   const auto pid = static_cast<int32_t>(message.result);
   if (pid == message.pid) return;
-  Process child{.who = {.id = ++births_, .pid = pid}, .starting = message.pid == 1};
+  Process child{.who = {.id = ++births_, .pid = pid},
+                .starting = message.pid == 1 && !parts_.of_pod};
   if (child.starting) child.who.lineage = {};
   if (const auto parent = processes_.find(message.pid); parent != processes_.end()) {
     child.who.parent_id = parent->second.who.id;
@@ -143,6 +151,24 @@ void TraceWitness::OnClone(const TraceMessage& message) {
   processes_[pid] = std::move(child);
 }
 
+void TraceWitness::Recall(uint64_t id, uint64_t parent_id, int32_t pid,
+                          const std::vector<Program>& programs) {
+  Process& process = processes_[pid] = {.who = {.id = id, .parent_id = parent_id, .pid = pid},
+                                        .program = programs.back().path};
+  if (!process.program.empty()) process.who.lineage = responder_->docket().LineageOf(programs);
+}
+
+// The program is as the container's specification names it, which may leave it to the PATH.
+void TraceWitness::OnStart(const TraceMessage& message, Process& process) {
+  if (message.args.empty()) return;
+  process.who.lineage = {};
+  TraceMessage exec = message;
+  exec.type = TraceMessage::kExec;
+  exec.path = AbsolutePath(message.args[0],
+                           message.args[0].find('/') == std::string::npos ? "/" : message.cwd);
+  OnExec(exec, process);
+}
+
 void TraceWitness::OnExit(const TraceMessage& message, Process& process) {
   CountUndecoded(process.awaited.size());
   if (!process.starting) AddTreeEvent(PK_EXIT, process.who, message.result);
@@ -153,9 +179,10 @@ void TraceWitness::OnExit(const TraceMessage& message, Process& process) {
 void TraceWitness::OnExec(const TraceMessage& message, Process& process) {
   const std::optional<TraceMessage> call =
       std::exchange(process.exec_calls[message.thread], std::nullopt);
-  OwnedEvent event = Judge(ExecEvent(call, message.type == TraceMessage::kExec ? &message : nullptr,
-                                     parts_.root, start_),
-                           process.who);
+  Event exec = ExecEvent(call, message.type == TraceMessage::kExec ? &message : nullptr,
+                         parts_.root, start_);
+  if (parts_.of_pod) exec.facts = 0;
+  OwnedEvent event = Judge(std::move(exec), process.who);
   process.who.lineage = responder_->docket().lineage();
   process.starting = false;
   process.program = event.text.substr(event.head.path.start, event.head.path.size);
@@ -190,11 +217,13 @@ void TraceWitness::OnSyscall(const TraceMessage& message, Process& process) {
 
 void TraceWitness::OnConnect(const TraceMessage& message, const Process& process) {
   const bool datagram = process.datagram_sockets.contains(message.fd);
-  const std::optional<Event> event =
+  std::optional<Event> event =
       ConnectEvent(message, datagram ? PK_UDP : PK_TCP, names_, parts_.host_ports);
   if (!event) return;
   const bool outside = (event->facts & PK_OUTSIDE) != 0;
-  if (event->kind == PK_DNS || (outside && !datagram)) {
+  if (parts_.of_pod) {
+    event->kind = PK_CONNECT;
+  } else if (event->kind == PK_DNS || (outside && !datagram)) {
     if (!message.returned) dials_.push_back({process.who, message.thread, *event, MonotonicNow()});
     // The gateway never hears of one that failed at once.
     const auto last = std::find_if(dials_.rbegin(), dials_.rend(), [&message](const Dial& dial) {
@@ -293,7 +322,7 @@ void TraceWitness::Conclude(OwnedEvent event, uint32_t error) {
   responder_->docket().Add(event);
   if (must_die) responder_->TellInit({InitMessage::kKill, static_cast<int32_t>(head.pid)});
   if (head.enforced == PK_FREEZE) return responder_->FreezeByRule(head.deciding_rule);
-  if (head.enforced == PK_KILL || (must_die && head.process == 1))
+  if (head.enforced == PK_KILL || (must_die && (head.process == 1 || parts_.of_pod)))
     responder_->EndByRule(head.deciding_rule);
 }
 

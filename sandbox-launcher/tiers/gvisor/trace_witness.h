@@ -26,9 +26,16 @@ class TraceWitness : public Witness {
     std::set<int> named_syscalls;
     std::vector<uint16_t> host_ports;
     std::vector<MountedMark> marks;
+    // A pod has no gateway, and no init of Picket's that could end one process.
+    bool of_pod = false;
+    bool skips_first_process = true;  // init, or a pod's pause container
+    uint64_t births = 0;              // process IDs that an earlier witness may have given
   };
 
-  explicit TraceWitness(Parts parts) : parts_(std::move(parts)) {}
+  explicit TraceWitness(Parts parts) : parts_(std::move(parts)), births_(parts_.births) {}
+
+  // After Begin: a process that an earlier witness saw being born. `programs` end with its own.
+  void Recall(uint64_t id, uint64_t parent_id, int32_t pid, const std::vector<Program>& programs);
 
   absl::Status Begin(Responder& responder) override;
   void CatchUp() override;
@@ -69,6 +76,7 @@ class TraceWitness : public Witness {
   bool ReadSome();
   void Handle(const TraceMessage& message);
   void OnClone(const TraceMessage& message);
+  void OnStart(const TraceMessage& message, Process& process);
   void OnExit(const TraceMessage& message, Process& process);
   void OnExec(const TraceMessage& message, Process& process);
   void OnSyscall(const TraceMessage& message, Process& process);

@@ -19,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "agent/cgroup_tree.h"
 #include "agent/kernel_view.h"
 #include "agent/sensor.h"
 #include "base/files.h"
@@ -287,8 +288,8 @@ class Steward {
     const volatile pk_sandbox& state = kernel_.state();
     if (state.state == PK_FREEZING && !std::exchange(frozen_, true)) {
       RETURN_IF_ERROR(cgroup_->SetFrozen(true));
-      link_.Send(Frame::kSnapshot, ToLine(TakeSnapshot(*cgroup_)));
-      cgroup_->SignalMember(state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+      link_.Send(Frame::kSnapshot, ToLine(TakeSnapshot(cgroup_->Members())));
+      SignalMember(cgroup_->path(), state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
       Drain();
       SendNumber(Frame::kFreeze, state.freeze_rule - 1);
     }

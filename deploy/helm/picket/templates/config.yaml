@@ -1,0 +1,22 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}
+  {{- include "picket.metadata" . | nindent 2 }}
+data:
+  agent.yaml: |
+    {{- include "picket.config" . | nindent 4 }}
+{{- if not .Values.policiesConfigMap }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-policies
+  {{- include "picket.metadata" . | nindent 2 }}
+data:
+  {{- range $name, $policy := .Values.policies }}
+  {{- /* Helm's YAML takes the key `on` for true. */}}
+  {{ $name }}: |
+    {{- kindIs "string" $policy | ternary $policy (toYaml $policy | replace "\"true\":" "\"on\":") | nindent 4 }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,43 @@
+// A process that serves one container, and outlives the agent. It has a cgroup beside the
+// container's, and a socket on which the next agent calls.
+#ifndef PICKET_PODS_COMPANION_H_
+#define PICKET_PODS_COMPANION_H_
+
+#include <functional>
+#include <string>
+
+#include "audit/state_folder.h"
+#include "base/channel.h"
+#include "base/status.h"
+#include "pods/container.h"
+
+namespace picket {
+
+// The argument with which Picket only holds the descriptor that it is sent, and passes it to
+// whoever calls.
+inline constexpr const char* kHolderCommand = "--hold";
+[[noreturn]] void RunHolder();
+
+class Companion {
+ public:
+  Companion(const StateFolder& state, const Container& container);
+
+  struct Started {
+    Channel control;
+    Fd rendezvous;  // to be sent to it
+  };
+  // Replaces any that there is. `enter` runs in the child.
+  absl::StatusOr<Started> Start(const char* command,
+                                const std::function<absl::Status()>& enter) const;
+  // Fails if there is none.
+  absl::StatusOr<Channel> Call() const;
+  void Stop() const;
+
+ private:
+  std::string cgroup_;
+  std::string socket_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_PODS_COMPANION_H_

@@ -1,0 +1,347 @@
+#include "pods/guard.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "absl/cleanup/cleanup.h"
+#include "agent/cgroup_tree.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "pods/residents.h"
+#include "policy/describe.h"
+#include "policy/egress_rules.h"
+#include "policy/links.h"
+#include "policy/pod.h"
+#include "policy/restore.h"
+#include "policy/strength.h"
+#include "policy/user_rules.h"
+#include "sandbox-launcher/snapshot.h"
+
+namespace picket {
+
+namespace {
+
+// One that is stuck in the kernel longer finishes a single syscall, and stops on its way back.
+constexpr absl::Duration kFreezePatience = absl::Seconds(1);
+
+}  // namespace
+
+ContainerGuard::ContainerGuard(Duties duties, Container container)
+    : duties_(std::move(duties)), container_(std::move(container)) {
+  node().metrics.AddContainers(coverage(), 1);
+}
+
+ContainerGuard::~ContainerGuard() {
+  node().metrics.AddContainers(coverage(), -1);
+  node().loop.Forget(cgroup_events_.get());
+  if (sandbox_) duties_.post.by_cgroup.erase(sandbox_->cgroup_id());
+}
+
+Coverage ContainerGuard::coverage() const {
+  if (container_.under_gvisor) return Coverage::kTraced;
+  return container_.late ? Coverage::kLate : Coverage::kFromStart;
+}
+
+absl::StatusOr<ContainerGuard::Terms> ContainerGuard::Draft(const Mandate& mandate) const {
+  Terms terms{.policy = mandate.policy};
+  Policy& policy = terms.policy;
+  policy.hooks = node().sensor.objects().hooks();
+  if (container_.under_gvisor) {
+    RETURN_IF_ERROR(AdaptToGvisorPod(policy));
+  } else {
+    ResolveLinks(policy, container_.anchors, container_.Root());
+  }
+  const std::vector<Rule> rules = RulesInForce(policy);
+  ASSIGN_OR_RETURN(terms.tables, Compile(rules));
+  RETURN_IF_ERROR(UserRules::Create(policy.rules, container_.anchors).status());
+  // gVisor's own processes are judged by no rule.
+  ASSIGN_OR_RETURN(const Tables none, Compile({}));
+
+  Json start = container_.Describe();
+  start.update({{"sensor", NameIn(kSensorNames, policy.hooks)},
+                {"picket", PICKET_VERSION},
+                {"mandate", mandate.hash},
+                {"policy", Describe(policy)},
+                {"strengths", DescribeStrengths(policy)}});
+  if (!duties_.host.empty()) start["host"] = duties_.host;
+  terms.request = {
+      {"sandbox", container_.SandboxId()},
+      {"attached", true},
+      {"cgroups", Json::array({container_.cgroup})},
+      {"marks", terms.tables.marks},
+      {"tables", Json::binary(container_.under_gvisor ? none.bytes : terms.tables.bytes)}};
+  terms.request["start"] = std::move(start);
+  terms.request["rules"] = DescribeActions(rules);
+  return terms;
+}
+
+absl::StatusOr<std::unique_ptr<ContainerGuard>> ContainerGuard::Bind(Duties duties,
+                                                                     Container container,
+                                                                     const Mandate& mandate,
+                                                                     Fd stream) {
+  std::unique_ptr<ContainerGuard> guard(
+      new ContainerGuard(std::move(duties), std::move(container)));
+  guard->mandate_ = mandate.hash;
+  ASSIGN_OR_RETURN(Terms terms, guard->Draft(mandate));
+  terms.request["run"] = NewRunToken();
+  ASSIGN_OR_RETURN(guard->sandbox_, WatchedSandbox::Reserve(guard->node(), std::move(terms.request),
+                                                            0, guard->duties_.notify));
+  const absl::Status armed =
+      guard->Quietly([&] { return guard->Arm(std::move(terms), std::move(stream)); });
+  guard->container_.root_before_start.clear();
+  if (!armed.ok()) {
+    guard->End({{"reason", "supervisor"}, {"error", std::string(armed.message())}});
+    return armed;
+  }
+  guard->Flush();
+  if (guard->container_.privileged)
+    guard->duties_.report(guard->container_, "Privileged",
+                          "It has CAP_SYS_ADMIN, with which it could get out of Picket's sight.");
+  return guard;
+}
+
+absl::Status ContainerGuard::Arm(Terms terms, Fd stream) {
+  ASSIGN_OR_RETURN(const int level, LevelOf(container_.cgroup));
+  RETURN_IF_ERROR(sandbox_->Arm({{"level", level}, {"runtime", container_.under_gvisor}}).status());
+  duties_.post.by_cgroup[sandbox_->cgroup_id()] = sandbox_.get();
+  if (container_.late) {
+    sandbox_->binding().state().changing = 1;
+    sandbox_->recorder().AddUncountedGap(LossStage::kDiscovery,
+                                         "the container ran before it was bound", sandbox_->Mono());
+    RETURN_IF_ERROR(Settle(std::move(terms.tables)));
+  }
+  RETURN_IF_ERROR(Equip(terms.policy, std::move(stream)));
+  return WatchEnd();
+}
+
+std::unique_ptr<ContainerGuard> ContainerGuard::Inherit(Duties duties,
+                                                        std::unique_ptr<WatchedSandbox> sandbox) {
+  const Json start = FieldOf(sandbox->RecallRequest().value_or(Json()), "start");
+  Container container = Container::Recall(start);
+  container.cgroup = sandbox->entry().cgroups[0];
+  if (container.id.empty()) container.id = sandbox->entry().sandbox;
+  std::unique_ptr<ContainerGuard> guard(
+      new ContainerGuard(std::move(duties), std::move(container)));
+  guard->sandbox_ = std::move(sandbox);
+  guard->mandate_ = TextOf(start, "mandate");
+  guard->ReviewSoon();
+  if (!guard->WatchEnd().ok()) return guard;
+
+  // The last agent died half-way through a change, which must be made again.
+  if (std::exchange(guard->sandbox_->binding().state().changing, 0) != 0) {
+    guard->mandate_.clear();
+    if (!guard->sandbox_->entry().frozen)
+      FreezeCgroup(guard->container_.cgroup, false, kFreezePatience).IgnoreError();
+  }
+  if (const absl::Status equipped = guard->EquipAsRecorded(); !equipped.ok())
+    guard->Kill({{"reason", "supervisor"}, {"error", std::string(equipped.message())}});
+  return guard;
+}
+
+// Fails where the cgroup is no longer the one that was bound.
+absl::Status ContainerGuard::WatchEnd() {
+  struct stat info{};
+  if (stat(container_.cgroup.c_str(), &info) != 0 || info.st_ino != sandbox_->cgroup_id())
+    return Error("the container has ended");
+  ASSIGN_OR_RETURN(cgroup_events_, Open(container_.cgroup + "/cgroup.events", O_RDONLY));
+  return node().loop.Watch(cgroup_events_.get(), [this] { ReviewSoon(); }, EPOLLPRI | EPOLLET);
+}
+
+absl::Status ContainerGuard::Quietly(const std::function<absl::Status()>& work) {
+  const bool freezes = container_.root_before_start.empty() && !container_.under_gvisor &&
+                       ReadCounter(container_.cgroup + "/cgroup.freeze") == 0;
+  if (sandbox_->cgroup_id() != 0) sandbox_->binding().state().changing = freezes ? 1 : 0;
+  if (freezes) FreezeCgroup(container_.cgroup, true, kFreezePatience).IgnoreError();
+  absl::Status worked = work();
+  if (freezes) worked.Update(FreezeCgroup(container_.cgroup, false, kFreezePatience));
+  if (sandbox_->cgroup_id() != 0) sandbox_->binding().state().changing = 0;
+  return worked;
+}
+
+absl::Status ContainerGuard::Settle(Tables tables) {
+  if (container_.under_gvisor) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Create(std::move(tables), container_.anchors));
+  return SettleResidents(*sandbox_, *evaluator);
+}
+
+absl::Status ContainerGuard::Equip(const Policy& policy, Fd stream) {
+  if (container_.under_gvisor) {
+    trace_.reset();
+    ASSIGN_OR_RETURN(trace_, PodTrace::Create(node(), *sandbox_, container_, policy,
+                                              std::move(stream), [this] { ReviewSoon(); }));
+    return absl::OkStatus();
+  }
+  pk_sandbox& state = sandbox_->binding().state();
+  state.plain_sockets_only = RestrictsEgress(policy) ? 1 : 0;
+  // One that it has stays, since the workload may hold stand-in addresses.
+  if (!NeedsGateway(policy) && state.gateway_port == 0) return absl::OkStatus();
+  if (!gateway_) {
+    gateway_ = std::make_unique<PodGateway>(node(), *sandbox_, container_, [this] {
+      gateway_died_ = true;
+      ReviewSoon(absl::Seconds(1));
+    });
+  }
+  return gateway_->Serve(policy);
+}
+
+absl::Status ContainerGuard::EquipAsRecorded() {
+  if (!IsPopulated(container_.cgroup) && !container_.under_gvisor) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Json request, sandbox_->RecallRequest());
+  ASSIGN_OR_RETURN(const Policy policy, RestorePolicy(FieldOf(request["start"], "policy")));
+  return Equip(policy);
+}
+
+absl::Status ContainerGuard::Follow(const Mandate& mandate) {
+  // A container that is being stopped keeps the rule that stopped it, until it is resumed.
+  if (mandate.hash == mandate_ || !cgroup_events_.valid() ||
+      sandbox_->binding().state().state != PK_RUNNING)
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(Terms terms, Draft(mandate));
+  ASSIGN_OR_RETURN(const Json earlier, sandbox_->RecallRequest());
+  terms.request["run"] = earlier["run"];
+  return Quietly([&]() -> absl::Status {
+    if (trace_) trace_->CatchUp();
+    const uint64_t generation = sandbox_->binding().state().binding.generation;
+    absl::Status changed = sandbox_->Continue(std::move(terms.request), "policy");
+    if (generation == sandbox_->binding().state().binding.generation) return changed;
+    mandate_ = mandate.hash;
+    duties_.post.on_trail_ended();
+    changed.Update(Settle(std::move(terms.tables)));
+    changed.Update(Equip(terms.policy));
+    // It would go on under half a policy.
+    if (!changed.ok()) Kill({{"reason", "supervisor"}, {"error", std::string(changed.message())}});
+    Flush();
+    return absl::OkStatus();
+  });
+}
+
+bool ContainerGuard::IsStopping() const {
+  if (!cgroup_events_.valid()) return false;
+  const uint32_t state = sandbox_->binding().state().state;
+  return state == PK_KILLING || (state == PK_FREEZING && !sandbox_->entry().frozen);
+}
+
+bool ContainerGuard::Review() {
+  if (cgroup_events_.valid() && IsPopulated(container_.cgroup)) {
+    if (IsStopping() && sandbox_->binding().state().state == PK_KILLING) {
+      sandbox_->Kill();
+    } else if (IsStopping()) {
+      Freeze();
+    }
+    // A runtime may remove the cgroup before the kernel has said that it is empty.
+    if (exiting_ || IsStopping()) ReviewSoon(absl::Milliseconds(100));
+    if (std::exchange(gateway_died_, false) && !EquipAsRecorded().ok()) {
+      gateway_died_ = true;
+      ReviewSoon(absl::Seconds(5));
+    }
+    if (sandbox_->trail_size() < TrailPageBytes()) return false;
+    if (const absl::Status rotated = sandbox_->Rotate(); !rotated.ok())
+      spdlog::error("{}", std::string(rotated.message()));
+    duties_.post.on_trail_ended();
+    Flush();
+    return false;
+  }
+  Json end = {{"reason", "exited"}};
+  if (sandbox_->cgroup_id() != 0 && sandbox_->binding().state().state == PK_KILLING) {
+    const uint32_t rule = sandbox_->binding().state().kill_rule;
+    const std::string failure = trace_ ? trace_->failure() : "";
+    end = {{"status", 137},
+           {"reason", "supervisor"},
+           {"error", failure.empty() ? "the sensor ran out of room to judge an event" : failure}};
+    if (rule != 0)
+      end = {{"status", 137}, {"reason", "rule"}, {"rule", sandbox_->recorder().RuleId(rule - 1)}};
+    if (!cause_.is_null()) end = cause_;
+  }
+  End(std::move(end));
+  return true;
+}
+
+void ContainerGuard::Freeze() {
+  const pk_sandbox& state = sandbox_->binding().state();
+  const std::string rule = sandbox_->recorder().RuleId(state.freeze_rule - 1);
+  if (const absl::Status frozen = FreezeCgroup(container_.cgroup, true, kFreezePatience);
+      !frozen.ok())
+    return Kill({{"reason", "rule"}, {"rule", rule}, {"error", std::string(frozen.message())}});
+  node().sensor.Drain();
+  sandbox_->NoteFrozen({{"rule", rule},
+                        {"snapshot", trace_ ? trace_->Snapshot()
+                                            : TakeSnapshot(MembersOf(container_.cgroup), false)}});
+  if (!trace_)
+    SignalMember(container_.cgroup, state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+  Flush();
+  duties_.report(container_, "Frozen",
+                 absl::StrCat("Picket froze it by rule ", rule,
+                              ". To thaw it, run in the node's agent: picket resume ",
+                              container_.SandboxId()));
+}
+
+void ContainerGuard::End(Json end) {
+  if (trace_) trace_->Finish();
+  if (gateway_) gateway_->Finish();
+  Companion(node().state, container_).Stop();
+  if (sandbox_->cgroup_id() != 0)
+    sandbox_->binding().Withdraw(cgroup_events_.valid() ? container_.cgroup : "");
+  node().sensor.Drain();
+  end = sandbox_->Finish(std::move(end));
+  duties_.post.on_trail_ended();
+  if (NumberOf(end, "status") != 137 || TextOf(end, "reason") == "exited") return;
+  const std::string cause =
+      end.contains("rule")
+          ? "by rule " + TextOf(end, "rule")
+          : (end.contains("by") ? "for " + TextOf(end, "by") : "because " + TextOf(end, "error"));
+  duties_.report(
+      container_, "Killed",
+      absl::StrCat("Picket killed it ", cause, ". Its trail is ", container_.SandboxId(), "."));
+}
+
+void ContainerGuard::Release(const std::string& reason) {
+  // What a rule has begun is not undone by the rule's going.
+  if (IsStopping() && Review()) return;
+  if (sandbox_->entry().frozen)
+    FreezeCgroup(container_.cgroup, false, kFreezePatience).IgnoreError();
+  if (trace_) trace_->CatchUp();
+  trace_.reset();
+  End({{"reason", reason}});
+}
+
+void ContainerGuard::Kill(Json why) {
+  if (cause_.is_null()) (cause_ = std::move(why))["status"] = 137;
+  sandbox_->Kill();
+  ReviewSoon();
+}
+
+absl::Status ContainerGuard::Resume(const std::string& by) {
+  RETURN_IF_ERROR(sandbox_->Resume(by));
+  Flush();
+  return FreezeCgroup(container_.cgroup, false, kFreezePatience);
+}
+
+void ContainerGuard::Notice(const Json& notice) {
+  if (TextOf(notice, "op") == "state") ReviewSoon();
+  if (TextOf(notice, "op") != "violation") return;
+  const bool blocked = FieldOf(notice, "happened") != true || FieldOf(notice, "killed") == true;
+  duties_.report(container_, blocked ? "Denied" : "Alert",
+                 absl::StrCat("Rule ", TextOf(notice, "id"), ": ", TextOf(notice, "action")));
+}
+
+void ContainerGuard::Flush() {
+  if (const absl::Status flushed = sandbox_->Flush(); !flushed.ok() && sandbox_->Hold(flushed))
+    duties_.report(
+        container_, "Frozen",
+        absl::StrCat("Picket froze it, since its trail cannot be written: ", flushed.message()));
+  const bool exits = sandbox_->recorder().main_status() && !std::exchange(exiting_, true);
+  if (exits || sandbox_->trail_size() >= TrailPageBytes()) ReviewSoon();
+}
+
+// Small beside the retention, which deletes only trails that have ended.
+off_t ContainerGuard::TrailPageBytes() const {
+  return std::clamp<off_t>(node().retention.size.value_or(INT64_MAX) / 16, 256 << 10, 32 << 20);
+}
+
+void ContainerGuard::ReviewSoon(absl::Duration delay) const {
+  duties_.review(container_.SandboxId(), delay);
+}
+
+}  // namespace picket

@@ -1,0 +1,51 @@
+// A container's gateway, from the agent's side. It listens and dials inside the pod's network
+// namespace, so the cluster's own DNS and network policies still apply.
+#ifndef PICKET_PODS_POD_GATEWAY_H_
+#define PICKET_PODS_POD_GATEWAY_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "agent/watched_sandbox.h"
+#include "pods/companion.h"
+#include "pods/container.h"
+
+namespace picket {
+
+class PodGateway {
+ public:
+  // `on_death` is called once nothing gets out any more.
+  PodGateway(const Node& node, WatchedSandbox& sandbox, const Container& container,
+             std::function<void()> on_death)
+      : loop_(node.loop),
+        sandbox_(sandbox),
+        container_(container),
+        companion_(node.state, container),
+        on_death_(std::move(on_death)) {}
+  // Leaves it running, for the next agent.
+  ~PodGateway() { Hang(); }
+
+  // Gives it this policy, under the binding's generation. Finds the one that an earlier agent left,
+  // or starts one.
+  absl::Status Serve(const Policy& policy);
+  // Waits for the records of its open connections, and ends it.
+  void Finish();
+
+ private:
+  absl::Status Start(const Json& rules);
+  absl::Status Rejoin(Channel control, const Json& rules);
+  absl::Status Listen(Channel control);
+  void Hang();
+
+  EventLoop& loop_;
+  WatchedSandbox& sandbox_;
+  const Container& container_;
+  Companion companion_;
+  std::function<void()> on_death_;
+  std::optional<Channel> control_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_PODS_POD_GATEWAY_H_

@@ -1,0 +1,37 @@
+// Which containers a policy is for. The OCI hook has this too, so it uses little else.
+#ifndef PICKET_POLICY_SELECTOR_H_
+#define PICKET_POLICY_SELECTOR_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace picket {
+
+using Labels = std::map<std::string, std::string>;
+
+// The strings among an object's fields.
+Labels LabelsOf(const Json& object);
+
+// `globs` are as in a shell.
+bool MatchesAny(const std::vector<std::string>& globs, const std::string& text);
+
+struct Selector {
+  static Selector FromJson(const Json& described);
+  Json ToJson() const;
+
+  // Outside Kubernetes, a container's namespace is empty.
+  bool Admits(const std::string& space) const {
+    return namespaces.empty() || MatchesAny(namespaces, space);
+  }
+  bool Selects(const std::string& space, const Labels& given) const;
+
+  std::vector<std::string> namespaces;                     // globs; with none, any
+  std::map<std::string, std::vector<std::string>> labels;  // each must match one of its globs
+};
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_SELECTOR_H_
