@@ -94,7 +94,7 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
     RemoveFromLedger(node.state, entry.sandbox);
     return stored;
   }
-  sandbox->lease_ = *std::move(lease);
+  if (!entry.attached) sandbox->lease_ = *std::move(lease);
   sandbox->BeginRecording(brief, notify);
   if (absl::Status begun = sandbox->recorder_->Begin(start); !begun.ok()) {
     sandbox->Finish(

@@ -152,7 +152,8 @@ bool Deed::Read(const Record& record) {
     if (name == "sensor") of_runtime = ViewOf(value) == "host";
     if (name == "why") of_guard = true;
   });
-  const uint32_t kind = BitOf(type, kKindNames);
+  // One that was found running counts as born there, with its own program.
+  const uint32_t kind = type == "process" ? 1U << PK_FORK : BitOf(type, kKindNames);
   if (kind == 0) return false;
   event.kind = static_cast<pk_kind>(std::countr_zero(kind));
   failed = !error.empty();

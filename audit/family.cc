@@ -38,6 +38,10 @@ Family::Member& Family::Track(const Deed& deed) {
     known->generation %= kMaxGenerations;
   }
   if (!known) known = std::make_shared<Member>(Member{event.program});
+  if (deed.type == "process") {
+    known->program = event.program;
+    known->lineage.reset();
+  }
   if (event.kind != PK_EXEC) return *known;
   // Its children keep what it was.
   if (!deed.refused) known = std::make_shared<Member>(*known);

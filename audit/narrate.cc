@@ -83,7 +83,8 @@ std::string Subject(const Record& record) {
     std::string cause = absl::StrCat(record.Text("/rule"), record.Text("/limit"));
     if (cause == record.Text("/reason")) cause.clear();
     return absl::StrCat("end with status ", status, " (", record.Text("/reason"),
-                        cause.empty() ? "" : " ", cause, ")");
+                        cause.empty() ? "" : " ", cause, ")",
+                        record.Text("/error").empty() ? "" : ": ", record.Text("/error"));
   }
   if (type == "limit")
     return absl::StrCat("limit ", record.Text("/limit"), " of ", record.Text("/value"), " was hit");

@@ -169,13 +169,16 @@ class Replayer {
     return absl::OkStatus();
   }
 
-  pk_lineage LineageFrom(const Record& record) {
+  pk_lineage LineageFrom(const Record& record, const Family::Member& member) {
     if (absl::EndsWith(deed_.process, ":1") && deed_.event.kind == PK_EXEC) return {};
     if (deed_.event.program.path.empty() && !deed_.inbound)
       return {.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR};
     std::vector<Program> programs;
     for (const std::string& path : record.Texts("/process/ancestors")) programs.push_back({path});
     programs.push_back({std::string(record.Text("/process/parent"))});
+    // A forebear that the trail has shown has its other names too.
+    for (const Program& elder : Family::AncestorsOf(member))
+      std::ranges::replace(programs, elder.path, elder, &Program::path);
     programs.push_back(deed_.event.program);
     return evaluator_->LineageOf(programs);
   }
@@ -193,7 +196,7 @@ class Replayer {
   void Judge(const Record& record, Family::Member& member) {
     constexpr size_t kMaxDestinations = 10'000;
     Event& event = deed_.event;
-    if (!member.lineage) member.lineage = LineageFrom(record);
+    if (!member.lineage) member.lineage = LineageFrom(record, member);
     if (!deed_.IsJudged()) {
       if (!deed_.rules.empty()) visit_({record, deed_, deed_.verdict, deed_.rules});
       return;
@@ -213,7 +216,7 @@ class Replayer {
     if (starts_module) StandInForModule();
     // A record of the gateway's may come after its process has become another program.
     const bool is_late = event.kind != PK_EXEC && event.program.path != member.program.path;
-    const pk_lineage earlier = is_late ? LineageFrom(record) : pk_lineage();
+    const pk_lineage earlier = is_late ? LineageFrom(record, member) : pk_lineage();
     event.lineage = is_late ? &earlier : &*member.lineage;
     evaluator_->SetMarkBits(marks);
     const Decision decision = Decide(event, marks);

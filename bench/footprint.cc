@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/cgroup_tree.h"
 #include "base/child.h"
 #include "base/files.h"
 
@@ -21,14 +22,20 @@ namespace picket {
 
 namespace {
 
-// Only hash maps grow.
-size_t MapEntries() {
+std::vector<Fd> SensorMaps() {
   const Json note =
       Json::parse(ReadFile(absl::StrCat(std::getenv("PICKET_STATE_DIR"), "/sensor.json")).value());
-  size_t entries = 0;
+  std::vector<Fd> maps;
   for (const auto& [name, id] : note["ids"].items()) {
-    if (!name.starts_with("map ")) continue;
-    const Fd map(bpf_map_get_fd_by_id(id.get<uint32_t>()));
+    if (name.starts_with("map ")) maps.emplace_back(bpf_map_get_fd_by_id(id.get<uint32_t>()));
+  }
+  return maps;
+}
+
+// Only hash maps grow.
+size_t MapEntries() {
+  size_t entries = 0;
+  for (const Fd& map : SensorMaps()) {
     bpf_map_info info{};
     uint32_t size = sizeof(info);
     if (bpf_obj_get_info_by_fd(map.get(), &info, &size) != 0 || info.type != BPF_MAP_TYPE_HASH)
@@ -50,6 +57,7 @@ Json FootprintOf(pid_t agent) {
 
 absl::StatusOr<Json> Churn(pid_t agent, const Command& run, int times, int at_once) {
   Json footprints = {{"before", FootprintOf(agent)}};
+  const absl::Time start = absl::Now();
   ASSIGN_OR_RETURN(const Fd gate, Open(kGateFile, O_RDWR | O_CREAT, 0644));
   for (int done = 0; done < times; done += at_once) {
     RETURN_IF_ERROR(
@@ -67,6 +75,7 @@ absl::StatusOr<Json> Churn(pid_t agent, const Command& run, int times, int at_on
         std::count_if(runs.begin(), runs.end(), [](pid_t pid) { return WaitFor(pid) != 0; });
     if (failed > 0) return Error(failed, " of ", at_once, " runs failed");
   }
+  footprints["ms_each"] = absl::ToDoubleMilliseconds(absl::Now() - start) / times;
   absl::SleepFor(absl::Seconds(2));
   footprints["after"] = FootprintOf(agent);
   return footprints;
@@ -96,6 +105,34 @@ absl::StatusOr<double> GatewayMegabytes(const Command& run) {
       return ResidentMegabytes(std::stoi(std::string(child)));
   }
   return Error("the run has no gateway");
+}
+
+absl::StatusOr<Json> MeasureIdleAgent() {
+  const BenchAgent agent;
+  RETURN_IF_ERROR(RunToEnd({PICKET_PROGRAM, "run", "--", "true"}));
+  const auto wakes = [&agent] {
+    int64_t count = 0;
+    const std::string tasks = absl::StrCat("/proc/", agent.pid(), "/task/");
+    for (const std::string& task : ListFolder(tasks))
+      count += StatusNumber(tasks + task, "voluntary_ctxt_switches:");
+    return count;
+  };
+  // By then it has done what a run leaves for later.
+  absl::SleepFor(absl::Seconds(7));
+  const int64_t before = wakes();
+  absl::SleepFor(absl::Seconds(10));
+  ASSIGN_OR_RETURN(const double resident, ResidentMegabytes(agent.pid()));
+  return Json{
+      {"resident_mb", resident}, {"wakes_in_10_s", wakes() - before}, {"maps_mb", MapMegabytes()}};
+}
+
+double MapMegabytes() {
+  double bytes = 0;
+  for (const Fd& map : SensorMaps()) {
+    const std::string info = ReadFile(absl::StrCat("/proc/self/fdinfo/", map.get())).value();
+    bytes += std::stod(info.substr(info.find("memlock:") + sizeof("memlock:")));
+  }
+  return bytes / 1e6;
 }
 
 }  // namespace picket

@@ -4,9 +4,11 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/json.h"
 #include "base/status.h"
 
@@ -34,12 +36,28 @@ class Background {
 // Where a command that times itself leaves its milliseconds.
 inline constexpr const char* kMeasuredFile = "measured";
 
+// The node agent, from when it is ready until the end of its scope.
+class BenchAgent : public Background {
+ public:
+  explicit BenchAgent(const Command& flags = {});
+  absl::Duration CpuTime() const;
+};
+
+// What runs beside the second command of a job. With an agent's sensor loaded, the first would not
+// be bare.
+enum class Beside { kAgentForBoth, kNothing, kAgent, kIdleSandbox };
+
 struct Job {
   std::string name;
   Command bare;
   Command sandboxed;
   int rounds = 0;
+  Beside beside = Beside::kAgentForBoth;
 };
+
+double Quantile(std::vector<double> samples, double share);
+// Polls for up to a minute.
+absl::Status AwaitCondition(const std::function<bool()>& condition, const std::string& what);
 
 // Medians in milliseconds, and the median and quartiles of each round's ratio. One round before
 // those counted warms the caches.

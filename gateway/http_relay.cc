@@ -69,7 +69,7 @@ std::string HttpRelay::Judge(HttpHead& request) {
   if (!subject.ok())
     return Refusal(Guard::kBadRequest, std::string(subject.status().message()), {});
   const std::string host = subject->host.empty() ? host_ : subject->host;
-  if (passage.named() && host != host_)
+  if (passage.named() && !session_.commons.plan.Resolves(host, host_))
     return Refusal(Guard::kNameMismatch, absl::StrCat("its Host header names ", Quoted(host)),
                    *subject);
   if (const Secret* secret = session_.secrets.MisplacedIn(request))

@@ -66,7 +66,8 @@ Task<> ServeTls(Session& session, bool http_only) {
     co_return co_await RefuseTls(session, Guard::kBadRequest,
                                  std::string(hello.status().message()));
   const std::string name = (*hello)->empty() ? passage.host() : CanonicalHost(**hello);
-  if ((passage.named() && name != passage.host()) || (!IsHostName(name) && !Address::Parse(name)))
+  if ((passage.named() && !session.commons.plan.Resolves(name, passage.host())) ||
+      (!IsHostName(name) && !Address::Parse(name)))
     co_return co_await RefuseTls(session, Guard::kNameMismatch,
                                  absl::StrCat("its TLS greeting names ", Quoted(name)));
   const bool opens = http_only ||

@@ -17,6 +17,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
                                    added_hosts, upload_limit, peers, search)
 
+bool GatewayPlan::Resolves(const std::string& typed, const std::string& host) const {
+  // Only to a service of the cluster, since a host outside could serve the shorter name as another
+  // site.
+  return typed == host ||
+         (Vouches(host) && std::ranges::any_of(search, [&](const std::string& domain) {
+            return host == absl::StrCat(typed, ".", domain);
+          }));
+}
+
 bool GatewayPlan::Vouches(const std::string& name) const {
   return added_hosts.contains(name) ||
          std::ranges::any_of(search, [&name](const std::string& domain) {

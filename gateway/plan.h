@@ -54,6 +54,8 @@ struct GatewayPlan {
   // Whether the name may lead to an internal address, as one given by hand or a cluster's service
   // does.
   bool Vouches(const std::string& name) const;
+  // Whether a client that asked for `typed` could have been given `host`.
+  bool Resolves(const std::string& typed, const std::string& host) const;
 };
 
 absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t generation);

@@ -58,7 +58,10 @@ const std::vector<Flag>& Flags() {
     }
     values(SYS_ptrace, 0, kWhole,
            {NAMED(PTRACE_TRACEME), NAMED(PTRACE_ATTACH), NAMED(PTRACE_SEIZE),
-            NAMED(PTRACE_POKETEXT), NAMED(PTRACE_POKEDATA), NAMED(PTRACE_SETREGS)});
+            NAMED(PTRACE_POKETEXT), NAMED(PTRACE_POKEDATA)});
+#ifdef __x86_64__
+    values(SYS_ptrace, 0, kWhole, {NAMED(PTRACE_SETREGS)});
+#endif
     // In a sandbox's own PID namespace, init is the only process that is not the workload's.
     values(SYS_ptrace, 1, kWhole, {{"OUTSIDE", 1}});
     values(SYS_process_vm_readv, 0, kWhole, {{"OUTSIDE", 1}});

@@ -7,7 +7,7 @@ picket_library(test-support
 # picket_test(NAME SOURCE...)
 function(picket_test name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE test-support sandbox-launcher GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE test-support pods GTest::gtest_main)
   picket_configure(${name})
   # Optimising test bodies would double the build, and speed up nothing that matters.
   target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
@@ -17,7 +17,8 @@ endfunction()
 picket_test(unit-tests
   unit/cgroup_layout_test.cc unit/egress_test.cc unit/evaluator_test.cc unit/gateway_record_test.cc
   unit/load_test.cc unit/matcher_property_test.cc unit/policy_errors_test.cc unit/text_test.cc
-  unit/trail_test.cc unit/firecracker_test.cc unit/sigma_test.cc unit/verify_test.cc)
+  unit/trail_test.cc unit/firecracker_test.cc unit/sigma_test.cc unit/verify_test.cc
+  unit/pod_policy_test.cc)
 add_test(NAME unit COMMAND unit-tests)
 
 add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}

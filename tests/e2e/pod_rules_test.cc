@@ -163,7 +163,8 @@ TEST_F(PodEnforcement, AChangeReachesARunningContainerWithItsLineageAndMarks) {
   const Outcome run = FinishPod(*pod);
   EXPECT_TRUE(workspace_.Has("before"));
   EXPECT_FALSE(workspace_.Has("after"));
-  EXPECT_THAT(Seen("http", "/headers/host"), ElementsAre("ok.test"));
+  EXPECT_THAT(Seen("http", "/headers/host"), ElementsAre("ok.test"))
+      << Picket({"log", TrailsOf({}).back()}).out;
   EXPECT_EQ(run.Records("end", "/reason", "policy").size(), 1U);
   EXPECT_THAT(run.Records("gap"), IsEmpty());
   EXPECT_TRUE(agent_->Says("policies/team.yaml:2:32: unknown key"));

@@ -1,5 +1,6 @@
 """A real cluster. The control plane runs here, and the one node in a guest, since a kubelet changes
-its machine. No proxy serves Services, so their addresses are this namespace's own."""
+its machine. No proxy serves Services, so their addresses are this namespace's own, and CoreDNS has
+fixed names."""
 
 import json
 import os
@@ -85,10 +86,8 @@ class ClusterTest(FleetTest):
         write("Corefile", f""".:53 {{
             bind {DNS}
             log
-            kubernetes cluster.local {{
-                kubeconfig kubeconfig test
-            }}
             hosts {{
+                {SERVICE} db.default.svc.cluster.local
                 {OUTSIDE} ok.test no.test
             }}
         }}""")
@@ -96,7 +95,6 @@ class ClusterTest(FleetTest):
         os.mkdir("site")
         write("site/index.html", "served")
         self.start(sys.executable, "-um", "http.server", "--directory=site", "80")
-        kubectl("create", "service", "clusterip", "db", f"--clusterip={SERVICE}", "--tcp=80")
         eventually(lambda: " Ready" in kubectl("get", "nodes"), "the node")
 
     def on_node(self, script):

@@ -15,6 +15,8 @@ TOOLS = pathlib.Path("/opt/picket/cluster")
 PICKET = TOP / "build/picket"
 CLONE_NEWNET = 0x40000000
 os.environ["PATH"] = f"/usr/sbin:/usr/bin:{TOOLS}/bin:{os.environ['PATH']}"
+for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    del os.environ[name]
 
 
 def run(*command, check=True, **options):
@@ -24,9 +26,9 @@ def run(*command, check=True, **options):
     return done.stdout
 
 
-def eventually(condition, what):
+def eventually(condition, what, patience=180):
     """Only a failing test waits this out."""
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what}")
@@ -67,5 +69,5 @@ class FleetTest(unittest.TestCase):
 
     def show_logs(self):
         for log in sorted(self.folder.glob("*.log")):
-            print(f"--- {log.name}", *log.read_text(errors="replace").splitlines()[-15:],
+            print(f"--- {log.name}", *log.read_text(errors="replace").splitlines()[-8:],
                   sep="\n", file=sys.stderr)

@@ -127,7 +127,7 @@ class Chart(ClusterTest):
         await_agent()
 
     def upgrade(self):
-        helm("upgrade", "--force-conflicts", "--set=podAnnotations.release=2",
+        helm("upgrade", "--force-conflicts", "--set=podAnnotations.release=second",
              policy=POLICY + NO_DRAFT)
         await_agent()
         said = inside("steady", "wget -qO- ok.test; ls /notes")

@@ -35,16 +35,18 @@ class Dashboards(FleetTest):
           - {job_name: picket, scrape_interval: 1s, static_configs: [{targets: ["127.0.0.1:9464"]}]}""")
         self.start(PICKET, "agent", "--config=agent.yaml", grace=30)
         self.start(sys.executable, "-m", "http.server", "80")
-        self.start("prometheus", "--web.listen-address=127.0.0.1:9090")
-        eventually(lambda: query("picket_sensor_info"), "the first scrape")
+        self.start("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+                    "--web.listen-address=127.0.0.1:9090")
+        eventually(lambda: query("picket_sensor_info"), "the first scrape", 60)
 
-        def workload(script):
-            run(PICKET, "run", "--tier=process", "--allow=ok.test", "--add-host=ok.test:127.0.0.1",
-                "--", "sh", "-c", script, cwd="work", check=False)
-        workload("curl ok.test")
-        eventually(lambda: query("picket_egress_bytes_total > 0"), "the good run's scrape")
-        workload("curl no.test; cat /etc/shadow")
-        eventually(lambda: query('picket_sandboxes_ended_total{reason="rule"} > 0'), "the kill")
+        def workload(script, check):
+            run(PICKET, "run", "--tier=process", "--workspace=.",
+                 "--allow=ok.test", "--add-host=ok.test:127.0.0.1",
+                "--", "sh", "-c", script, cwd="work", check=check)
+        workload("curl ok.test", True)
+        eventually(lambda: query("picket_egress_bytes_total > 0"), "the good run's scrape", 20)
+        workload("curl no.test; cat /etc/shadow", False)
+        eventually(lambda: query('picket_sandboxes_ended_total{reason="rule"} > 0'), "the kill", 20)
 
         values = {}
         for text in DASHBOARDS.values():
@@ -66,7 +68,8 @@ class Dashboards(FleetTest):
         for name, text in texts.items():
             pathlib.Path(f"{name}.ts").write_text(f"{TYPES}export const it: Plain<Dashboard> = {text};")
         errors = run("node_modules/.bin/tsc", "--noEmit", "--strict", "--skipLibCheck",
-                     "--module=preserve", "--target=es2022", *(f"{name}.ts" for name in texts),
+                     "--module", "preserve", "--target", "es2022",
+                     *(f"{name}.ts" for name in texts),
                      check=False)
         self.assertEqual({line.split("(")[0] for line in errors.splitlines() if "error TS" in line},
                          {"wrong.ts"}, errors)

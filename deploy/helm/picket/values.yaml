@@ -4,11 +4,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# By file name. Each is a policy's text, or the policy written out.
-policies:
-  agents.yaml:
-    version: 1
-    select: {labels: {picket: guard}}
+# Each policy's text, by file name. With none, the baseline guards pods that have the label picket=guard.
+policies: {}
 # A ConfigMap of your own, in place of those.
 policiesConfigMap: ""
 

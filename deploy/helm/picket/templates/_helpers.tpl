@@ -17,5 +17,6 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- define "picket.config" -}}
 {{- $exempt := append .Values.exempt (printf "%s/%s-*" .Release.Namespace .Release.Name) }}
 {{- $containers := dict "policies" "/etc/picket-policies" "exempt" $exempt "wait" .Values.hook.wait "kubernetes" dict }}
-{{- merge (dict "metrics" ":9464" "containers" $containers) .Values.agent | toYaml }}
+{{- /* Helm reads the key `on` as true. */}}
+{{- merge (dict "metrics" ":9464" "containers" $containers) .Values.agent | toYaml | replace "\"true\":" "\"on\":" }}
 {{- end }}

@@ -14,9 +14,8 @@ metadata:
   name: {{ .Release.Name }}-policies
   {{- include "picket.metadata" . | nindent 2 }}
 data:
-  {{- range $name, $policy := .Values.policies }}
-  {{- /* Helm's YAML takes the key `on` for true. */}}
+  {{- range $name, $policy := .Values.policies | default (dict "agents.yaml" "select: {labels: {picket: guard}}") }}
   {{ $name }}: |
-    {{- kindIs "string" $policy | ternary $policy (toYaml $policy | replace "\"true\":" "\"on\":") | nindent 4 }}
+    {{- $policy | nindent 4 }}
   {{- end }}
 {{- end }}
