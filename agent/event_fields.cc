@@ -55,7 +55,7 @@ void AddActionFields(const EventView& event, Fields& fields) {
     AddExec(event, fields);
   } else if (event->kind == PK_FILE) {
     AddPath(event, fields);
-    fields.Texts("access", NamesOfBits(event->access, kAccessNames));
+    fields.Words("access", NamesOfBits(event->access, kAccessNames));
   } else if (event->kind == PK_CONNECT) {
     AddConnect(event, fields);
   } else if (event->kind == PK_SYSCALL) {
@@ -71,12 +71,12 @@ absl::string_view VerdictName(uint8_t action) {
 
 void AddOutcomeFields(const EventView& event, bool ancestors_cut, Fields& fields) {
   constexpr Names<3> kOutcomes = {"happened", "refused", "killed"};
-  fields.Text("verdict", VerdictName(event->verdict));
+  fields.Word("verdict", VerdictName(event->verdict));
   if (event->enforced != event->verdict) fields.Text("enforced", VerdictName(event->enforced));
-  fields.Text("outcome", kOutcomes.at(event->outcome));
+  fields.Word("outcome", kOutcomes.at(event->outcome));
   if (event->error != 0) {
     const char* name = strerrorname_np(static_cast<int>(event->error));
-    fields.Text("errno", name != nullptr ? name : "EINTR");
+    fields.Word("errno", name != nullptr ? name : "EINTR");
   }
   if ((event->flags & PK_OF_RUNTIME) != 0) fields.Text("sensor", "host");
   if ((event->flags & PK_PROCESS_KILLED) != 0) fields.Flag("process_killed", true);

@@ -158,7 +158,7 @@ void ProcessTable::Render(Process& process) const {
 }
 
 void ProcessTable::ForgetActions(Process& process) {
-  seen_bytes_ -= std::exchange(process.seen_bytes, 0);
+  seen_bytes_ -= std::exchange(process.actions, {}).size();
   process.seen = {};
 }
 
@@ -188,12 +188,16 @@ Fields ProcessTable::FieldsOf(const EventView& event) const {
 
 bool ProcessTable::IsRepeat(Process& process, const std::string& action) {
   if (seen_bytes_ > kMaxSeenBytes) ForgetAllActions();
-  if (!process.seen.insert(action).second) {
+  const auto [seen, fresh] =
+      process.seen.try_emplace(absl::Hash<std::string>()(action), process.actions.size());
+  // A line's end follows each, and no action has one inside.
+  if (!fresh && process.actions.compare(seen->second, action.size(), action) == 0 &&
+      process.actions[seen->second + action.size()] == '\n') {
     process.folded++;
     return true;
   }
-  process.seen_bytes += action.size();
-  seen_bytes_ += action.size();
+  process.actions.append(action).push_back('\n');
+  seen_bytes_ += action.size() + 1;
   return false;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "agent/sensor.h"
 #include "audit/fields.h"
@@ -32,8 +32,8 @@ class ProcessTable {
     bool ancestors_cut = false;
     Fields fields;  // the above, as records give them
     uint64_t folded = 0;
-    absl::flat_hash_set<std::string> seen;
-    size_t seen_bytes = 0;
+    std::string actions;                         // those since its last exec, end to end
+    absl::flat_hash_map<size_t, uint32_t> seen;  // where each begins, by its hash
   };
 
   // `run` makes process IDs differ from those of every other trail.

@@ -9,6 +9,7 @@
 #include <linux/magic.h>
 #include <spdlog/spdlog.h>
 #include <sys/mount.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -48,6 +49,13 @@ void RemovePins(const std::string& folder, const std::set<std::string>& kept) {
 
 std::string BootId() { return ReadFile("/proc/sys/kernel/random/boot_id").value_or(""); }
 
+// By the version, since searching the kernel's types would slow every load.
+bool HasCasts() {
+  utsname system{};
+  uname(&system);
+  return strverscmp(system.release, "6.2") >= 0;
+}
+
 std::string BuildId() {
   size_t size = 0;
   const void* bytes = sensor_bpf__elf_bytes(&size);
@@ -82,6 +90,7 @@ absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
   const absl::Cleanup destroy = [sensor] { sensor_bpf__destroy(sensor); };
   const uint32_t scratches = 2 * libbpf_num_possible_cpus() + 8;
   sensor->rodata->scratch_slots = scratches;
+  sensor->rodata->has_casts = HasCasts() ? 1 : 0;
   sensor->rodata->has_lsm = hooks == HookSet::kLsm ? 1 : 0;
   bpf_map__set_max_entries(sensor->maps.scratches, scratches);
   const std::span programs(sensor->skeleton->progs, sensor->skeleton->prog_cnt);

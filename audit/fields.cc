@@ -43,6 +43,19 @@ Fields& Fields::Texts(absl::string_view name, absl::Span<const absl::string_view
   return *this;
 }
 
+Fields& Fields::Word(absl::string_view name, absl::string_view word) {
+  absl::StrAppend(&text_, ",\"", name, "\":\"", word, "\"");
+  return *this;
+}
+
+Fields& Fields::Words(absl::string_view name, absl::Span<const absl::string_view> words) {
+  absl::StrAppend(&text_, ",\"", name, "\":[");
+  for (size_t i = 0; i < words.size(); ++i)
+    absl::StrAppend(&text_, i == 0 ? "\"" : ",\"", words[i], "\"");
+  text_ += ']';
+  return *this;
+}
+
 Fields& Fields::Number(absl::string_view name, uint64_t number) {
   Name(name);
   absl::StrAppend(&text_, number);

@@ -16,6 +16,9 @@ class Fields {
   // Bytes that are not UTF-8 go into a sibling field, as with ToLine.
   Fields& Text(absl::string_view name, absl::string_view bytes);
   Fields& Texts(absl::string_view name, absl::Span<const absl::string_view> items);
+  // For Picket's own names, which need no escaping.
+  Fields& Word(absl::string_view name, absl::string_view word);
+  Fields& Words(absl::string_view name, absl::Span<const absl::string_view> words);
   Fields& Number(absl::string_view name, uint64_t number);
   Fields& Flag(absl::string_view name, bool flag);
   Fields& Object(absl::string_view name, const Fields& fields);

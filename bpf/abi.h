@@ -106,6 +106,8 @@ struct pk_tables {
 struct pk_node {
   __u64 prefix_lengths;  // bit n: an edge leaves here by a prefix of n + 1 bytes
   __u64 suffix_lengths;
+  __u64 first_bytes;  // bit n: such a prefix begins with a byte that is n modulo 64
+  __u64 last_bytes;
   __u32 has_literals;
   __u32 any;   // reached by `*`
   __u32 deep;  // reached by `**`, and never left

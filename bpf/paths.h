@@ -7,8 +7,8 @@
 #include "bpf/scope.h"
 
 PK_INLINE struct file* file_of(int fd) {
-  const struct fdtable* table = BPF_CORE_READ(current_task(), files, fdt);
-  if ((__u32)fd >= BPF_CORE_READ(table, max_fds)) return 0;
+  const struct fdtable* table = bpf_get_current_task_btf()->files->fdt;
+  if ((__u32)fd >= table->max_fds) return 0;
   struct file* file = 0;
   bpf_probe_read_kernel((void*)&file, sizeof(void*),
                         (const void*)(BPF_CORE_READ(table, fd) + (__u32)fd));
@@ -16,7 +16,8 @@ PK_INLINE struct file* file_of(int fd) {
 }
 
 PK_INLINE __u32 file_type(const struct file* file) {
-  return BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+  struct inode* inode = READ((struct file*)file, f_inode);
+  return READ(inode, i_mode) & S_IFMT;
 }
 
 PK_INLINE const struct path* path_of(const struct file* file) {
@@ -44,7 +45,7 @@ PK_INLINE int prepend(struct scratch* s, const void* name, __u32 size) {
 
 PK_INLINE void enter_mount(struct scratch* s, struct mount* mount) {
   s->mount = mount;
-  s->mount_root = BPF_CORE_READ(mount, mnt.mnt_root);
+  s->mount_root = READ(mount, mnt.mnt_root);
 }
 
 static long climb_dentry(__u32 index, struct walk* walk) {
@@ -52,16 +53,16 @@ static long climb_dentry(__u32 index, struct walk* walk) {
   struct dentry* dentry = s->dentry;
   struct mount* mount = s->mount;
   if (dentry == s->mount_root) {
-    struct mount* parent = BPF_CORE_READ(mount, mnt_parent);
+    struct mount* parent = READ(mount, mnt_parent);
     s->walk_complete = parent == mount;
-    s->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+    s->dentry = READ(mount, mnt_mountpoint);
     enter_mount(s, parent);
     return s->walk_complete || !parent ? PK_BREAK : PK_CONTINUE;
   }
-  s->dentry = BPF_CORE_READ(dentry, d_parent);
+  s->dentry = READ(dentry, d_parent);
   if (s->parents_to_skip) {
     s->parents_to_skip--;
-  } else if (!prepend(s, BPF_CORE_READ(dentry, d_name.name), BPF_CORE_READ(dentry, d_name.len))) {
+  } else if (!prepend(s, READ(dentry, d_name.name), READ(dentry, d_name.len))) {
     return PK_BREAK;
   }
   // A memfd is its own parent, and has only its name.
@@ -103,9 +104,9 @@ PK_GLOBAL int append_path(struct scratch* s, __u64 base, __u32 request_size) {
   s->request_cursor = request_size;
   if (request_size) bpf_loop(request_size + 1, climb_request, &walk, 0);
   if (s->walk_complete && (!request_size || s->request[0] != '/')) {
-    const struct path* path = (const struct path*)base;
+    struct path* path = (struct path*)base;
     s->walk_complete = 0;
-    s->dentry = BPF_CORE_READ(path, dentry);
+    s->dentry = READ(path, dentry);
     enter_mount(s, (void*)BPF_CORE_READ(path, mnt) - bpf_core_field_offset(struct mount, mnt));
     if (s->dentry) bpf_loop(2 * PK_MAX_PATH, climb_dentry, &walk, 0);
   }

@@ -20,4 +20,15 @@
 
 #include "vmlinux/kernel.h"
 
+// From Linux 6.2 on, a pointer can be given its type, and then read without a helper's call.
+const volatile __u32 has_casts = 0;
+extern void* bpf_rdonly_cast(const void* object, __u32 type) __ksym __weak;
+
+// One field, as BPF_CORE_READ gives it. A pointer that it yields cannot be passed on as a number.
+#define READ(object, field)                                                                    \
+  (has_casts                                                                                   \
+       ? ((typeof(object))bpf_rdonly_cast(object, bpf_core_type_id_kernel(typeof(*(object))))) \
+             ->field                                                                           \
+       : BPF_CORE_READ(object, field))
+
 #endif  // PICKET_BPF_PRELUDE_H_

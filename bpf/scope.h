@@ -100,7 +100,7 @@ PK_INLINE struct task_struct* current_task(void) {
   return (struct task_struct*)bpf_get_current_task();
 }
 
-PK_INLINE __u32 current_tgid(void) { return BPF_CORE_READ(current_task(), tgid); }
+PK_INLINE __u32 current_tgid(void) { return bpf_get_current_task_btf()->tgid; }
 
 // The process ID that the sandbox itself sees.
 PK_INLINE __u32 inner_pid(struct task_struct* task) {
@@ -173,6 +173,7 @@ PK_GLOBAL int begin_event(struct scratch* s, struct pk_sandbox* sandbox, __u32 k
   if (!s || !sandbox) return 0;
   struct pk_event* event = &s->m.event;
   pk_begin(&s->m, &sandbox->binding, kind);
+  s->m.owner = sandbox->start_ns;
   event->cgroup = sandbox->cgroup;
   event->mono_ns = bpf_ktime_get_ns() - sandbox->start_ns;
   event->host_pid = current_tgid();

@@ -16,7 +16,13 @@ Evaluator::Evaluator(Tables tables) : matcher_(std::make_unique<pk_matcher>()) {
   ReplaceTables(std::move(tables));
 }
 
+void Evaluator::Borrow(const Tables& tables) {
+  binding_.tables = reinterpret_cast<uintptr_t>(tables.bytes.data());
+  matcher_->owner++;
+}
+
 void Evaluator::ReplaceTables(Tables tables) {
+  matcher_->owner++;
   tables_ = std::move(tables);
   binding_.tables = reinterpret_cast<uintptr_t>(tables_.bytes.data());
 }

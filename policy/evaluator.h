@@ -80,9 +80,7 @@ class Evaluator {
   // For tables with the same marks and rates.
   void ReplaceTables(Tables tables);
   // Many small tables can share one evaluator. These have no rates, and outlive their use.
-  void Borrow(const Tables& tables) {
-    binding_.tables = reinterpret_cast<uintptr_t>(tables.bytes.data());
-  }
+  void Borrow(const Tables& tables);
   // That of the last of these programs, each started by the one before.
   pk_lineage LineageOf(const std::vector<Program>& programs);
 
@@ -94,6 +92,7 @@ class Evaluator {
 
   Tables tables_;
   pk_binding binding_{};
+
   std::unique_ptr<pk_matcher> matcher_;
 };
 

@@ -84,6 +84,8 @@ uint32_t PatternTree::Step(uint32_t from, const Segment& segment) {
     } else {
       (kind == PK_PREFIX ? node.links.prefix_lengths : node.links.suffix_lengths) |=
           1ULL << (text.size() - 1);
+      (kind == PK_PREFIX ? node.links.first_bytes : node.links.last_bytes) |=
+          1ULL << pk_byte_class(kind == PK_PREFIX ? text.front() : text.back());
     }
   } else {
     const auto [glob, added] = node.globs.try_emplace(KeyOf(segment.tokens), segment.tokens, 0);

@@ -122,7 +122,7 @@ PK_INLINE __u8 requested_access(__u64 flags) {
 }
 
 PK_INLINE __u8 granted_access(const struct file* file, __u64 flags) {
-  const __u32 mode = BPF_CORE_READ(file, f_mode);
+  const __u32 mode = READ((struct file*)file, f_mode);
   const __u32 type = file_type(file);
   __u8 access = mode & FMODE_READ ? PK_READ : 0;
   if (type == S_IFCHR || type == S_IFIFO || flags & O_PATH) return access;

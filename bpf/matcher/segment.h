@@ -55,15 +55,14 @@ PK_GLOBAL int pk_follow_edge(struct pk_matcher* m, __u32 from, __u32 start, __u3
 
 static long pk_follow_affixes(__u32 index, struct pk_loop* loop) {
   struct pk_matcher* m = loop->m;
-  const struct pk_node* node = PK_TABLE(struct pk_node, m, m->node);
   index &= PK_MAX_AFFIX - 1;
-  if (!node || !((node->prefix_lengths | node->suffix_lengths) >> index)) return PK_BREAK;
+  if (!((m->prefix_lengths | m->suffix_lengths) >> index)) return PK_BREAK;
   const __u32 size = index + 1;
-  if (node->prefix_lengths >> index & 1) {
+  if (m->prefix_lengths >> index & 1) {
     pk_follow_edge(m, m->node + PK_PREFIX, m->segment.start, size,
                    pk_hash_text(m, m->segment.start, size));
   }
-  if (node->suffix_lengths >> index & 1) {
+  if (m->suffix_lengths >> index & 1) {
     const __u32 start = m->segment.start + m->segment.size - size;
     pk_follow_edge(m, m->node + PK_SUFFIX, start, size, pk_hash_text(m, start, size));
   }
@@ -146,7 +145,14 @@ PK_GLOBAL int pk_step_node(struct pk_matcher* m, __u32 offset) {
   if (node->has_literals && m->segment.size <= PK_MAX_LITERAL) {
     pk_follow_edge(m, offset + PK_LITERAL, m->segment.start, m->segment.size, m->segment_hash);
   }
-  if (node->prefix_lengths | node->suffix_lengths) {
+  m->prefix_lengths = node->first_bytes >> pk_byte_class(*pk_text(m, m->segment.start)) & 1
+                          ? node->prefix_lengths
+                          : 0;
+  m->suffix_lengths =
+      node->last_bytes >> pk_byte_class(*pk_text(m, m->segment.start + m->segment.size - 1)) & 1
+          ? node->suffix_lengths
+          : 0;
+  if (m->prefix_lengths | m->suffix_lengths) {
     const __u32 longest = m->segment.size < PK_MAX_AFFIX ? m->segment.size : (__u32)PK_MAX_AFFIX;
     PK_LOOP(longest, pk_follow_affixes, m, 0);
   }

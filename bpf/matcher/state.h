@@ -17,6 +17,7 @@ enum {
   PK_TEXT_BYTES = 1 << 16,
   PK_MAX_STATES = 64,
   PK_MAX_HITS = 1024,
+  PK_MAX_FOLDER = 256,
   PK_GLOB_STEPS = 1 << 20,  // for one event; past it the field counts as too long
   PK_FOREVER = 1 << 23,     // the most that bpf_loop allows
 };
@@ -26,6 +27,18 @@ struct pk_states {
   __u32 nodes[PK_MAX_STATES];
 };
 
+// Where the walk of the last file's path stood before its last component. It follows from this text
+// alone, so no rename can make it wrong.
+struct pk_folder {
+  __u64 owner;
+  __u64 tables;
+  __u32 generation;
+  __u32 size;  // with its last slash; 0 while there is none
+  struct pk_states current;
+  struct pk_states deep;
+  __u64 text[PK_MAX_FOLDER / 8];
+};
+
 struct pk_matcher {
   // Adjacent, so that an event leaves in one copy.
   struct pk_event event;
@@ -33,7 +46,9 @@ struct pk_matcher {
 
   struct pk_lineage lineage;
   __u64 tables;
-  __u32 field;    // the pk_unknown bit of the subject being matched
+  __u64 owner;  // differs between sandboxes, whose anchors may, and where an address is reused for
+                // other tables
+  __u32 field;  // the pk_unknown bit of the subject being matched
   __u32 unknown;  // as in the event, but for this pass alone
   __u32 access;
   // For a first look, which only asks whether a refusal is certain.
@@ -57,6 +72,11 @@ struct pk_matcher {
   __u32 separator;
   __u32 word;
   __u32 anchor;
+  __u32 start;
+  __u32 resumed;  // the position that `folder` gave
+  __u64 prefix_lengths;
+  __u64 suffix_lengths;
+  struct pk_folder folder;
 
   // Running a glob.
   __u32 glob_steps;

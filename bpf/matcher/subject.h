@@ -3,6 +3,7 @@
 #ifndef PICKET_BPF_MATCHER_SUBJECT_H_
 #define PICKET_BPF_MATCHER_SUBJECT_H_
 
+#include "bpf/matcher/folder.h"
 #include "bpf/matcher/segment.h"
 #include "bpf/matcher/state.h"
 #include "bpf/matcher/words.h"
@@ -58,15 +59,9 @@ static long pk_accept_state(__u32 index, struct pk_loop* loop) {
   return PK_CONTINUE;
 }
 
-PK_GLOBAL int pk_promote_next(struct pk_matcher* m) {
-  if (!m) return 0;
-#pragma nounroll
-  for (__u32 i = 0; i < PK_MAX_STATES && i < m->next.count; ++i) {
-    m->current.nodes[i] = m->next.nodes[i];
-  }
-  m->current.count = m->next.count;
+PK_INLINE void pk_promote_next(struct pk_matcher* m) {
+  pk_copy_states(&m->current, &m->next);
   m->next.count = 0;
-  return 0;
 }
 
 static long pk_scan_word(__u32 index, struct pk_loop* loop) {
@@ -126,6 +121,12 @@ PK_INLINE void pk_enter_anchor(struct pk_matcher* m, __u32 anchor) {
   }
 }
 
+PK_INLINE void pk_enter_component(struct pk_matcher* m) {
+  pk_take_segment(m, '/');
+  m->stepped = 0;
+  if (m->root == PK_ROOT_FILE && m->position >= m->end) pk_save_folder(m);
+}
+
 // Steps one active state over the component, or moves on to the next component. One loop does
 // both, because BPF allows only eight nested calls.
 static long pk_path_step(__u32 index, struct pk_loop* loop) {
@@ -142,13 +143,14 @@ static long pk_path_step(__u32 index, struct pk_loop* loop) {
   pk_enter_anchor(m, PK_AT_HOME);
   pk_promote_next(m);
   if (m->position >= m->end) return PK_BREAK;
-  pk_take_segment(m, '/');
-  m->stepped = 0;
+  pk_enter_component(m);
   return PK_CONTINUE;
 }
 
 PK_INLINE void pk_begin_subject(struct pk_matcher* m, __u32 root, __u32 start, __u32 size) {
   m->root = root;
+  m->start = start;
+  m->resumed = 0;
   m->position = start;
   m->end = start + size;
   m->current.count = 0;
@@ -171,6 +173,7 @@ PK_GLOBAL int pk_match_path(struct pk_matcher* m, struct pk_binding* binding, __
     return 0;
   }
   if (*pk_text(m, start) == '/') m->position++;
+  if (root == PK_ROOT_FILE && pk_resume_folder(m)) pk_enter_component(m);
   PK_LOOP(PK_FOREVER, pk_path_step, m, 0);
   PK_LOOP(2 * PK_MAX_STATES, pk_accept_state, m, 0);
   return 0;

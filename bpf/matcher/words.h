@@ -30,6 +30,9 @@ PK_INLINE __u64 pk_word(const void* bytes, __u32 size) {
   return size >= 8 ? word : word & ((1ULL << (size * 8)) - 1);
 }
 
+// A bit of a node's `first_bytes` or `last_bytes`.
+PK_INLINE __u32 pk_byte_class(__u8 byte) { return (byte ? byte : ' ') % 64; }
+
 PK_INLINE __u64 pk_mix(__u64 hash, __u64 word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
   return hash ^ (hash >> 29);

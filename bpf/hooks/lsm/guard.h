@@ -12,8 +12,9 @@
 PK_INLINE struct pk_sandbox* guarded_sandbox(void) {
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox || !is_workload(sandbox)) return 0;
+  const struct task_struct* task = bpf_get_current_task_btf();
+  if (task->cred == task->real_cred) return sandbox;
   const struct cred* cred = BPF_CORE_READ(current_task(), cred);
-  if (cred == BPF_CORE_READ(current_task(), real_cred)) return sandbox;
   __u64 capabilities = 0;
   bpf_probe_read_kernel(&capabilities, sizeof(capabilities),
                         (const void*)cred + bpf_core_field_offset(struct cred, cap_effective));
