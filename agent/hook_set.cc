@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "agent/canary.skel.h"
+#include "agent/sensor_objects.h"
 #include "base/files.h"
 
 namespace picket {
@@ -16,11 +17,11 @@ absl::Status TryLsm() {
   ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-canary", ""));
   struct stat info{};
   RETURN_IF_ERROR(Check(fstat(file.get(), &info), "cannot identify a file"));
-  const libbpf_print_fn_t printer = libbpf_set_print(nullptr);
+  SetBpfTrial(true);
   canary_bpf* canary = canary_bpf__open();
-  const absl::Cleanup tidy = [canary, printer] {
+  const absl::Cleanup tidy = [canary] {
     canary_bpf__destroy(canary);
-    libbpf_set_print(printer);
+    SetBpfTrial(false);
   };
   if (canary == nullptr) return ErrnoError("cannot open a BPF program");
   constexpr int kKernelMinorBits = 20;

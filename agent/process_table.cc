@@ -187,7 +187,14 @@ Fields ProcessTable::FieldsOf(const EventView& event) const {
 }
 
 bool ProcessTable::IsRepeat(Process& process, const std::string& action) {
-  if (seen_bytes_ > kMaxSeenBytes) ForgetAllActions();
+  if (seen_bytes_ > kMaxSeenBytes) {
+    // The busy one will want its memory again.
+    std::string memory = std::move(process.actions);
+    process.actions.clear();
+    ForgetAllActions();
+    seen_bytes_ = 0;
+    (process.actions = std::move(memory)).clear();
+  }
   const auto [seen, fresh] =
       process.seen.try_emplace(absl::Hash<std::string>()(action), process.actions.size());
   // A line's end follows each, and no action has one inside.

@@ -25,11 +25,13 @@
 namespace picket {
 namespace {
 
+thread_local bool is_trial = false;
+
 // The end of a verifier's log has its reason.
 int ForwardLibbpfLog(libbpf_print_level level, const char* format, va_list arguments) {
   constexpr size_t kMostShown = 2000;
   char* text = nullptr;
-  if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0) return 0;
+  if (is_trial || level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0) return 0;
   const absl::string_view line = absl::StripAsciiWhitespace(text);
   spdlog::warn("{}", std::string(line.substr(line.size() - std::min(line.size(), kMostShown))));
   std::free(text);
@@ -75,6 +77,11 @@ HookSet HooksOf(const Json& note) {
 
 }  // namespace
 
+void SetBpfTrial(bool trial) {
+  static const auto kReplaced [[maybe_unused]] = libbpf_set_print(ForwardLibbpfLog);
+  is_trial = trial;
+}
+
 uint32_t IdOfBpfObject(int fd) {
   // The three kinds begin alike: with a type, then the ID.
   std::array<uint32_t, 2> info{};
@@ -84,7 +91,7 @@ uint32_t IdOfBpfObject(int fd) {
 }
 
 absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
-  libbpf_set_print(ForwardLibbpfLog);
+  SetBpfTrial(false);
   sensor_bpf* sensor = sensor_bpf__open();
   if (sensor == nullptr) return ErrnoError("cannot open the sensor");
   const absl::Cleanup destroy = [sensor] { sensor_bpf__destroy(sensor); };

@@ -50,6 +50,10 @@ class SensorObjects {
 // The kernel's number for a map, a program or a link.
 uint32_t IdOfBpfObject(int fd);
 
+// Sends libbpf's warnings to the log, but for this thread's during a trial, whose failure is an
+// answer.
+void SetBpfTrial(bool trial);
+
 }  // namespace picket
 
 #endif  // PICKET_AGENT_SENSOR_OBJECTS_H_

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <string>
 #include <utility>
@@ -45,8 +46,15 @@ absl::Status Server::UseSensor(absl::StatusOr<SensorObjects> objects) {
 }
 
 absl::Status Server::LoadSensor() {
-  ASSIGN_OR_RETURN(const HookSet hooks, ChooseHooks(config_.hooks));
-  return UseSensor(SensorObjects::Load(state_, hooks));
+  // The trial decides, but takes a while, and seldom differs from the last agent's.
+  auto trial = std::async(std::launch::async, ChooseHooks, config_.hooks);
+  const std::optional<HookSet> likely =
+      config_.hooks ? std::nullopt : SensorObjects::NotedHooks(state_);
+  absl::StatusOr<SensorObjects> objects =
+      likely ? SensorObjects::Load(state_, *likely) : Error("no hooks are likely");
+  ASSIGN_OR_RETURN(const HookSet hooks, trial.get());
+  if (hooks != likely) objects = SensorObjects::Load(state_, hooks);
+  return UseSensor(std::move(objects));
 }
 
 // Two sensors would judge each event twice, so an inherited one stays until it has no sandbox.

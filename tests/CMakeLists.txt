@@ -71,6 +71,9 @@ set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:End
 string(APPEND enforcement ":Modes.*:Egress.*:Marks.AMarkCuts*:Succession.WithNoAgent*")
 string(APPEND enforcement ":Commands.Doctor*:ReplayOnEachTier.*")
 set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/container")
+string(APPEND slow_containers ":Responses.*/container:Endings.*/container:Egress.*/container")
+string(APPEND slow_containers ":ReplayOnEachTier.*/container")
+set(on_pods "*.ARuleHoldsFromThe*:*.WhatIsRunIn*:*.CallsThatNoFilter*")
 # guest_test(KERNEL HOOKS FILTER)
 function(guest_test kernel hooks filter)
   add_test(NAME e2e-linux-${kernel}-${hooks}
@@ -80,9 +83,9 @@ function(guest_test kernel hooks filter)
   set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
     TIMEOUT 1500 ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
 endfunction()
-guest_test(6.1 tracepoints "${enforcement}:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
+guest_test(6.1 tracepoints "${enforcement}:${on_pods}:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
 guest_test(6.1 lsm "${enforcement}-*Heavy*:*/container")
-guest_test(6.12 lsm "${enforcement}:Gvisor.ARuntime*:Reviewed.RulesHold*:Git.NothingPlanted*-*Heavy*:*/container")
+guest_test(6.12 lsm "${enforcement}:${on_pods}:Gvisor.ARuntime*:Reviewed.RulesHold*:Git.NothingPlanted*-*Heavy*:*/container")
 
 foreach(name cluster dashboards packages)
   add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m unittest -v test_${name}

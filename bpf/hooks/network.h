@@ -18,6 +18,12 @@ PK_GLOBAL int judge_connect(struct scratch* s, struct pk_sandbox* sandbox) {
   return 0;
 }
 
+// Without the walk of paths, which the verifier would check anew in each of the four hooks.
+PK_GLOBAL int judge_address(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (s && sandbox) pk_judge_peer(&s->m, &sandbox->binding, 0);
+  return 0;
+}
+
 PK_INLINE __u8 protocol_of(const struct bpf_sock_addr* ctx) {
   if (ctx->protocol == IPPROTO_ICMP || ctx->protocol == IPPROTO_ICMPV6) return PK_ICMP;
   return ctx->type == SOCK_STREAM ? PK_TCP : PK_UDP;
@@ -65,7 +71,7 @@ PK_INLINE void decide(struct scratch* s, struct pk_sandbox* sandbox) {
   struct pk_event* event = &s->m.event;
   // The gateway judges each look-up, by its name.
   const int looks_up = event->kind == PK_DNS;
-  if (!looks_up && !(event->flags & PK_PROBE)) judge_connect(s, sandbox);
+  if (!looks_up && !(event->flags & PK_PROBE)) judge_address(s, sandbox);
   apply_marks(event, sandbox);
   // An attached container has a route, so its probe could send.
   if (event->enforced >= PK_DENY || sandbox->state != PK_RUNNING ||

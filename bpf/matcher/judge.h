@@ -136,16 +136,20 @@ PK_INLINE void pk_judge_file(struct pk_matcher* m, struct pk_binding* binding) {
   if (event->flags & PK_EXCHANGE) pk_judge_move(m, binding, &event->target, &event->path);
 }
 
-// Also judges look-ups and HTTP requests.
-PK_INLINE void pk_judge_connect(struct pk_matcher* m, struct pk_binding* binding) {
+PK_INLINE void pk_judge_peer(struct pk_matcher* m, struct pk_binding* binding, int has_path) {
   m->event.unknown |= m->lineage.unknown;
   pk_begin_pass(m);
   m->field = PK_UNKNOWN_PATH;
-  pk_match_span(m, binding, PK_ROOT_SOCKET, &m->event.path);
+  if (has_path) pk_match_span(m, binding, PK_ROOT_SOCKET, &m->event.path);
   m->field = PK_UNKNOWN_HOST;
   pk_match_text(m, PK_ROOT_HOST, m->event.host.start, m->event.host.size);
-  pk_match_text(m, PK_ROOT_METHOD, m->event.target.start, m->event.target.size);
+  if (has_path) pk_match_text(m, PK_ROOT_METHOD, m->event.target.start, m->event.target.size);
   pk_judge_rules(m, binding, PK_PASS_APPLY);
+}
+
+// Also judges look-ups and HTTP requests.
+PK_INLINE void pk_judge_connect(struct pk_matcher* m, struct pk_binding* binding) {
+  pk_judge_peer(m, binding, 1);
 }
 
 PK_INLINE void pk_judge_syscall(struct pk_matcher* m, struct pk_binding* binding) {
