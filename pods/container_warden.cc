@@ -105,7 +105,7 @@ class ContainerWarden : public Warden {
 
   void Enrol(std::unique_ptr<ContainerGuard> guard) {
     const Container& container = guard->container();
-    if (discovery_) discovery_->NoteBound(container.id);
+    if (discovery_ && guard->is_bound()) discovery_->NoteBound(container.id);
     guards_[container.SandboxId()] = std::move(guard);
   }
 

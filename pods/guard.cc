@@ -127,6 +127,9 @@ std::unique_ptr<ContainerGuard> ContainerGuard::Inherit(Duties duties,
   guard->sandbox_ = std::move(sandbox);
   guard->mandate_ = TextOf(start, "mandate");
   guard->ReviewSoon();
+  // The last agent died as it was binding it.
+  if (!guard->is_bound() && guard->container_.late)
+    FreezeCgroup(guard->container_.cgroup, false, kFreezePatience).IgnoreError();
   if (!guard->WatchEnd().ok()) return guard;
 
   // The last agent died half-way through a change, which must be made again.
@@ -152,11 +155,11 @@ absl::Status ContainerGuard::WatchEnd() {
 absl::Status ContainerGuard::Quietly(const std::function<absl::Status()>& work) {
   const bool freezes = container_.root_before_start.empty() && !container_.under_gvisor &&
                        ReadCounter(container_.cgroup + "/cgroup.freeze") == 0;
-  if (sandbox_->cgroup_id() != 0) sandbox_->binding().state().changing = freezes ? 1 : 0;
+  if (is_bound()) sandbox_->binding().state().changing = freezes ? 1 : 0;
   if (freezes) FreezeCgroup(container_.cgroup, true, kFreezePatience).IgnoreError();
   absl::Status worked = work();
   if (freezes) worked.Update(FreezeCgroup(container_.cgroup, false, kFreezePatience));
-  if (sandbox_->cgroup_id() != 0) sandbox_->binding().state().changing = 0;
+  if (is_bound()) sandbox_->binding().state().changing = 0;
   return worked;
 }
 
@@ -236,15 +239,18 @@ bool ContainerGuard::Review() {
       gateway_died_ = true;
       ReviewSoon(absl::Seconds(5));
     }
-    if (sandbox_->trail_size() < TrailPageBytes()) return false;
-    if (const absl::Status rotated = sandbox_->Rotate(); !rotated.ok())
+    if (!IsTrailFull()) return false;
+    if (const absl::Status rotated = sandbox_->Rotate(); !rotated.ok()) {
       spdlog::error("{}", std::string(rotated.message()));
+      next_rotation_ = MonotonicNow() + absl::Seconds(10);
+    }
     duties_.post.on_trail_ended();
     Flush();
     return false;
   }
   Json end = {{"reason", "exited"}};
-  if (sandbox_->cgroup_id() != 0 && sandbox_->binding().state().state == PK_KILLING) {
+  if (!is_bound()) end = {{"reason", "supervisor"}, {"error", "the sensor no longer had it"}};
+  if (is_bound() && sandbox_->binding().state().state == PK_KILLING) {
     const uint32_t rule = sandbox_->binding().state().kill_rule;
     const std::string failure = trace_ ? trace_->failure() : "";
     end = {{"status", 137},
@@ -281,8 +287,7 @@ void ContainerGuard::End(Json end) {
   if (trace_) trace_->Finish();
   if (gateway_) gateway_->Finish();
   Companion(node().state, container_).Stop();
-  if (sandbox_->cgroup_id() != 0)
-    sandbox_->binding().Withdraw(cgroup_events_.valid() ? container_.cgroup : "");
+  if (is_bound()) sandbox_->binding().Withdraw(cgroup_events_.valid() ? container_.cgroup : "");
   node().sensor.Drain();
   end = sandbox_->Finish(std::move(end));
   duties_.post.on_trail_ended();
@@ -332,12 +337,14 @@ void ContainerGuard::Flush() {
         container_, "Frozen",
         absl::StrCat("Picket froze it, since its trail cannot be written: ", flushed.message()));
   const bool exits = sandbox_->recorder().main_status() && !std::exchange(exiting_, true);
-  if (exits || sandbox_->trail_size() >= TrailPageBytes()) ReviewSoon();
+  if (exits || IsTrailFull()) ReviewSoon();
 }
 
-// Small beside the retention, which deletes only trails that have ended.
-off_t ContainerGuard::TrailPageBytes() const {
-  return std::clamp<off_t>(node().retention.size.value_or(INT64_MAX) / 16, 256 << 10, 32 << 20);
+// A file stays small beside the retention, which deletes only trails that have ended.
+bool ContainerGuard::IsTrailFull() const {
+  return sandbox_->trail_size() >= std::clamp<off_t>(node().retention.size.value_or(INT64_MAX) / 16,
+                                                     256 << 10, 32 << 20) &&
+         MonotonicNow() >= next_rotation_;
 }
 
 void ContainerGuard::ReviewSoon(absl::Duration delay) const {

@@ -52,6 +52,7 @@ class ContainerGuard {
   void Flush();
 
   Container& container() { return container_; }
+  bool is_bound() const { return sandbox_->cgroup_id() != 0; }
 
  private:
   struct Terms {
@@ -74,7 +75,7 @@ class ContainerGuard {
   void End(Json end);
   void ReviewSoon(absl::Duration delay = absl::ZeroDuration()) const;
   Coverage coverage() const;
-  off_t TrailPageBytes() const;
+  bool IsTrailFull() const;
   const Node& node() const { return duties_.post.node; }
 
   Duties duties_;
@@ -86,6 +87,7 @@ class ContainerGuard {
   Fd cgroup_events_;
   bool gateway_died_ = false;
   bool exiting_ = false;
+  absl::Duration next_rotation_;
   Json cause_;  // of a kill that no rule asked for
 };
 

@@ -31,7 +31,7 @@ def make_network():
 
 
 def make_credentials():
-    run("openssl", "req", "-newkey", "rsa:2048", "-noenc", "-x509", "-days", "2", "-subj", "/CN=api",
+    run("openssl", "req", "-newkey", "rsa:2048", "-noenc", "-x509", "-subj", "/CN=api",
         "-addext", f"subjectAltName=IP:{API}", "-keyout", "api.key", "-out", "api.crt")
     write("tokens.csv", "test-token,admin,1,system:masters")
     write("kubeconfig", {

@@ -1,4 +1,4 @@
-"""The chart's whole life on a real cluster. It is one test, since a node takes a minute to start."""
+"""The chart's whole life on a real cluster. It is one test, since a node starts slowly."""
 
 import json
 import pathlib

@@ -32,17 +32,18 @@ class Dashboards(FleetTest):
         os.mkdir("work")
         pathlib.Path("agent.yaml").write_text("{metrics: 9464, outputs: {stdout: violations}}")
         pathlib.Path("prometheus.yml").write_text("""scrape_configs:
-          - {job_name: picket, scrape_interval: 1s, static_configs: [{targets: ["127.0.0.1:9464"]}]}""")
+          - job_name: picket
+            scrape_interval: 1s
+            static_configs: [{targets: ["127.0.0.1:9464"]}]""")
         self.start(PICKET, "agent", "--config=agent.yaml", grace=30)
         self.start(sys.executable, "-m", "http.server", "80")
         self.start("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
-                    "--web.listen-address=127.0.0.1:9090")
+                   "--web.listen-address=127.0.0.1:9090")
         eventually(lambda: query("picket_sensor_info"), "the first scrape", 60)
 
         def workload(script, check):
-            run(PICKET, "run", "--tier=process", "--workspace=.",
-                 "--allow=ok.test", "--add-host=ok.test:127.0.0.1",
-                "--", "sh", "-c", script, cwd="work", check=check)
+            run(PICKET, "run", "--tier=process", "--workspace=.", "--allow=ok.test",
+                "--add-host=ok.test:127.0.0.1", "--", "sh", "-c", script, cwd="work", check=check)
         workload("curl ok.test", True)
         eventually(lambda: query("picket_egress_bytes_total > 0"), "the good run's scrape", 20)
         workload("curl no.test; cat /etc/shadow", False)
@@ -60,17 +61,17 @@ class Dashboards(FleetTest):
         run("promtool", "check", "metrics", input=run("curl", "--fail", "127.0.0.1:9464/metrics"))
 
     def test_alerts_fire_when_they_should(self):
-        self.assertIn("SUCCESS", run("promtool", "test", "rules", TOP / "tests/fleet/alert_cases.yaml"))
+        cases = TOP / "tests/fleet/alert_cases.yaml"
+        self.assertIn("SUCCESS", run("promtool", "test", "rules", cases))
 
     def test_they_fit_the_schema_of_grafana(self):
         os.symlink(TOOLS / "grafana/node_modules", "node_modules")
         texts = {**DASHBOARDS, "wrong": DASHBOARDS["fleet.json"].replace("gridPos", "grid", 1)}
         for name, text in texts.items():
-            pathlib.Path(f"{name}.ts").write_text(f"{TYPES}export const it: Plain<Dashboard> = {text};")
+            pathlib.Path(f"{name}.ts").write_text(f"{TYPES}const it: Plain<Dashboard> = {text};")
         errors = run("node_modules/.bin/tsc", "--noEmit", "--strict", "--skipLibCheck",
                      "--module", "preserve", "--target", "es2022",
-                     *(f"{name}.ts" for name in texts),
-                     check=False)
+                     *(f"{name}.ts" for name in texts), check=False)
         self.assertEqual({line.split("(")[0] for line in errors.splitlines() if "error TS" in line},
                          {"wrong.ts"}, errors)
 

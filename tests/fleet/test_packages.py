@@ -9,7 +9,7 @@ from support import TOP, FleetTest, run
 INSTALL_AND_RUN = """
 for folder in usr etc var; do
   mkdir -p $folder/upper $folder/work
-  mount -t overlay -o lowerdir=/$folder,upperdir=$PWD/$folder/upper,workdir=$PWD/$folder/work layer /$folder
+  mount -t overlay -o lowerdir=/$folder,upperdir=$folder/upper,workdir=$folder/work layer /$folder
 done
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /tmp
@@ -24,8 +24,10 @@ picket verify last >&2
 kill $agent; wait $agent
 getent group picket | cut -d: -f1
 systemd-analyze verify --man=no /usr/lib/systemd/system/picket.service
-grep -h /usr/bin/picket /usr/lib/systemd/system/picket.service /usr/share/containers/oci/hooks.d/picket.json
-zcat /usr/share/man/man1/picket.1.gz | groff -man -Tascii -ww -P-cbou 2>&1 | grep -e warning -e --workspace-mode
+grep -h /usr/bin/picket /usr/lib/systemd/system/picket.service \\
+  /usr/share/containers/oci/hooks.d/picket.json
+zcat /usr/share/man/man1/picket.1.gz | groff -man -Tascii -ww -P-cbou 2>&1 |
+  grep -e warning -e --workspace-mode
 bash -c '. /usr/share/bash-completion/completions/picket; complete -p picket'
 dpkg --remove picket >&2
 ls /usr/bin/picket* || echo removed
@@ -39,8 +41,8 @@ class Packages(FleetTest):
         run("cpack", "--config", TOP / "build/CPackConfig.cmake", "-B", ".")
         self.assertRegex(
             run("unshare", "--mount", "sh", "-ec", INSTALL_AND_RUN, TOP),
-            "^works\nstatus 137\npicket\nExecStart=/usr/bin/picket agent\n.*/usr/bin/picket-hook.*\n"
-            " *--workspace-mode.*\ncomplete .* picket\nremoved\n$")
+            "^works\nstatus 137\npicket\nExecStart=/usr/bin/picket agent\n"
+            ".*/usr/bin/picket-hook.*\n *--workspace-mode.*\ncomplete .* picket\nremoved\n$")
 
     def test_cmake_installs_under_any_prefix(self):
         run("cmake", "--install", TOP / "build", "--prefix", self.folder)
@@ -59,6 +61,6 @@ class Arm64(FleetTest):
         run("clang-19", f"@{TOP}/bpf/flags.txt", "-D__TARGET_ARCH_arm64", "-D__aarch64__",
             f"-isystem{self.headers}", f"-I{TOP}", "-c", TOP / "bpf/sensor.bpf.c", "-o", "sensor.o")
         self.assertIn("orig_x0", run("bpftool", "btf", "dump", "file", "sensor.o"))
-        run("clang++-19", "--target=aarch64-linux-gnu", "-std=c++20", "-Wall", "-Werror", f"-I{TOP}",
-            "-c", TOP / "policy/syscalls.cc", "-o", "syscalls.o")
+        run("clang++-19", "--target=aarch64-linux-gnu", "-std=c++20", "-Wall", "-Werror",
+            f"-I{TOP}", "-c", TOP / "policy/syscalls.cc", "-o", "syscalls.o")
         self.assertIn("aarch64", run("file", "syscalls.o"))
