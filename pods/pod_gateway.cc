@@ -55,7 +55,7 @@ absl::Status PodGateway::Start(const Json& rules) {
   absl::StatusOr<std::vector<Fd>> sockets;
   for (int tries = 0; tries < 20 && !sockets.ok(); ++tries) {
     port = kFirstPort + arc4random_uniform(kPorts);
-    sockets = MakeGatewaySockets(space, port);
+    sockets = MakeGatewaySockets(space, kOnlyLoopback, port);
   }
   RETURN_IF_ERROR(sockets.status());
   ASSIGN_OR_RETURN(Companion::Started started,

@@ -54,7 +54,7 @@ absl::Status Network::Start(EventLoop& loop, AgentClient& agent, Tier& tier, uin
   agent_ = &agent;
   plan_.slot = slot;
   tier_ = &tier;
-  ASSIGN_OR_RETURN(sockets_, MakeGatewaySockets(tier.network(), PK_GATEWAY_PORT));
+  ASSIGN_OR_RETURN(sockets_, MakeGatewaySockets(tier.network(), kAnyInterface, PK_GATEWAY_PORT));
   for (const auto& listener : listeners_)
     RETURN_IF_ERROR(loop.Watch(
         listener.first.get(), [this, &listener] { OnPublished(listener.first, listener.second); }));

@@ -32,11 +32,9 @@ absl::Status Set(const Fd& socket, int level, int option, const T& value) {
                "cannot set up a socket");
 }
 
-// A pod has other interfaces too.
-absl::StatusOr<Fd> LoopbackSocket(int type, int protocol = 0) {
-  constexpr int kLoopback = 1;
+absl::StatusOr<Fd> SocketOn(int interface, int type, int protocol = 0) {
   ASSIGN_OR_RETURN(Fd made, Socket(AF_INET, type, protocol));
-  RETURN_IF_ERROR(Set(made, SOL_SOCKET, SO_BINDTOIFINDEX, kLoopback));
+  RETURN_IF_ERROR(Set(made, SOL_SOCKET, SO_BINDTOIFINDEX, interface));
   return made;
 }
 
@@ -59,8 +57,8 @@ constexpr sock_filter kLoadMark =
 constexpr int kQueueBytes = 4 << 20;
 
 // Hears the workload's SYNs to the gateway's port, and sends them again with a mark.
-absl::StatusOr<Fd> SynSocket(uint16_t port) {
-  ASSIGN_OR_RETURN(Fd syns, LoopbackSocket(SOCK_RAW, IPPROTO_TCP));
+absl::StatusOr<Fd> SynSocket(int interface, uint16_t port) {
+  ASSIGN_OR_RETURN(Fd syns, SocketOn(interface, SOCK_RAW, IPPROTO_TCP));
   RETURN_IF_ERROR(
       Filter(syns, {BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0),
                     BPF_STMT(BPF_LD | BPF_H | BPF_IND, offsetof(tcphdr, dest)),
@@ -77,8 +75,8 @@ absl::StatusOr<Fd> SynSocket(uint16_t port) {
 }
 
 // Deaf to a SYN without that mark.
-absl::StatusOr<Fd> Listener(uint16_t port) {
-  ASSIGN_OR_RETURN(Fd listener, LoopbackSocket(SOCK_STREAM));
+absl::StatusOr<Fd> Listener(int interface, uint16_t port) {
+  ASSIGN_OR_RETURN(Fd listener, SocketOn(interface, SOCK_STREAM));
   RETURN_IF_ERROR(
       Filter(listener, {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kFlagsOffset),
                         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 2), kLoadMark,
@@ -89,16 +87,16 @@ absl::StatusOr<Fd> Listener(uint16_t port) {
   return listener;
 }
 
-absl::StatusOr<std::vector<Fd>> GatewaySockets(uint16_t port) {
+absl::StatusOr<std::vector<Fd>> GatewaySockets(int interface, uint16_t port) {
   std::vector<Fd> sockets(3);
   Fd& dns = sockets[0];
-  ASSIGN_OR_RETURN(dns, LoopbackSocket(SOCK_DGRAM));
+  ASSIGN_OR_RETURN(dns, SocketOn(interface, SOCK_DGRAM));
   RETURN_IF_ERROR(Set(dns, IPPROTO_IP, IP_PKTINFO, 1));
   RETURN_IF_ERROR(Set(dns, SOL_SOCKET, SO_RCVBUFFORCE, kQueueBytes));
   RETURN_IF_ERROR(Bind(dns, INADDR_ANY, port));
 
-  ASSIGN_OR_RETURN(sockets[1], SynSocket(port));
-  ASSIGN_OR_RETURN(sockets[2], Listener(port));
+  ASSIGN_OR_RETURN(sockets[1], SynSocket(interface, port));
+  ASSIGN_OR_RETURN(sockets[2], Listener(interface, port));
   return sockets;
 }
 
@@ -122,8 +120,9 @@ absl::StatusOr<std::vector<Fd>> Inside(
 
 }  // namespace
 
-absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space, uint16_t port) {
-  return Inside(space, [port] { return GatewaySockets(port); });
+absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space, int interface,
+                                                   uint16_t port) {
+  return Inside(space, [=] { return GatewaySockets(interface, port); });
 }
 
 absl::StatusOr<std::vector<Fd>> MakeClientSockets(const NetworkNamespace& space) {

@@ -12,8 +12,13 @@
 
 namespace picket {
 
+// A pod has interfaces that lead outside. A guest's packets come by one of their own.
+constexpr int kOnlyLoopback = 1;
+constexpr int kAnyInterface = 0;
+
 // Those of GatewayFd from kDnsFd on, in its order.
-absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space, uint16_t port);
+absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space, int interface,
+                                                   uint16_t port);
 // Unconnected TCP sockets: for IPv4, then for IPv6 where the kernel has it.
 absl::StatusOr<std::vector<Fd>> MakeClientSockets(const NetworkNamespace& space);
 
