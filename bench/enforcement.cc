@@ -33,6 +33,7 @@ absl::StatusOr<Json> MeasureRules() {
   constexpr int kPaths = 20'000;
   const pk_lineage lineage{};
   std::vector<Event> events;
+  events.reserve(kPaths);
   // No two in a row share a folder, so nothing that the matcher remembers helps it.
   for (int i = 0; i < kPaths; ++i)
     events.push_back({.kind = PK_FILE,
@@ -46,10 +47,12 @@ absl::StatusOr<Json> MeasureRules() {
   };
   ASSIGN_OR_RETURN(const auto few, EvaluatorFor("../10.yaml"));
   ASSIGN_OR_RETURN(const auto many, EvaluatorFor("../10000.yaml"));
-  std::vector<double> times;
+  std::vector<double> times(21);
   std::vector<double> ratios;
-  for (int round = 0; round < 21; ++round)
-    ratios.push_back(nanoseconds(*many) / times.emplace_back(nanoseconds(*few)));
+  for (double& time : times) {
+    time = nanoseconds(*few);
+    ratios.push_back(nanoseconds(*many) / time);
+  }
 
   const BenchAgent agent;
   ASSIGN_OR_RETURN(const double check,

@@ -135,8 +135,8 @@ class ContainerWarden : public Warden {
   }
 
   absl::StatusOr<Json> Admit(const Json& request) {
-    const Json unsettled = {{"settled", false}};
-    const Json settled = {{"settled", true}};
+    Json unsettled = {{"settled", false}};
+    Json settled = {{"settled", true}};
     if (!policies_) return unsettled;
     ASSIGN_OR_RETURN(Container container, Container::Starting(request));
     if (!Identify(container) && !request.contains("labels")) return unsettled;
@@ -166,7 +166,7 @@ class ContainerWarden : public Warden {
     const auto mandate = policies_->MandateOf(container.pod, container.labels);
     if (!mandate) return GvisorGate::Answer::kPass;
     Policy policy = mandate->policy;
-    if (const absl::Status upheld = AdaptToGvisorPod(policy); !upheld.ok()) {
+    if (absl::Status upheld = AdaptToGvisorPod(policy); !upheld.ok()) {
       Report(container, "Refused", std::string(upheld.message()));
       return upheld;
     }

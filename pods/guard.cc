@@ -88,7 +88,7 @@ absl::StatusOr<std::unique_ptr<ContainerGuard>> ContainerGuard::Bind(Duties duti
   terms.request["run"] = NewRunToken();
   ASSIGN_OR_RETURN(guard->sandbox_, WatchedSandbox::Reserve(guard->node(), std::move(terms.request),
                                                             0, guard->duties_.notify));
-  const absl::Status armed =
+  absl::Status armed =
       guard->Quietly([&] { return guard->Arm(std::move(terms), std::move(stream)); });
   guard->container_.root_before_start.clear();
   if (!armed.ok()) {

@@ -65,7 +65,7 @@ absl::StatusOr<std::unique_ptr<PolicyFolder>> PolicyFolder::Open(const Node& nod
                         "cannot watch ", path));
   RETURN_IF_ERROR(node.loop.Watch(folder->notifications_.get(),
                                   [self = folder.get()] { self->OnFolderEvent(); }));
-  const absl::Status loaded = folder->Reload();
+  absl::Status loaded = folder->Reload();
   if (loaded.ok()) return folder;
   const Json kept =
       Json::from_cbor(ReadFile(KeptPolicies(node.state), 1 << 30).value_or(""), true, false);

@@ -17,8 +17,6 @@
 
 namespace picket {
 
-namespace {}  // namespace
-
 std::string Cgroup::FolderOf(const std::string& controller) const {
   return IsLegacy(controller) ? absl::StrCat(layout_.legacy.at(controller), "/", name_) : path();
 }
