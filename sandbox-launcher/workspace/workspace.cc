@@ -62,6 +62,10 @@ absl::Status MakePlacesIn(const ViewMount& home, View& view) {
 
 // Git takes no folder for a repository until it has a HEAD, and no hook from elsewhere.
 bool MayHaveTouchedGit(const std::string& trail) {
+  // Past this it is quicker to look through the workspace than through the trail.
+  constexpr uintmax_t kLongestRead = 2 << 20;
+  if (std::error_code missing; std::filesystem::file_size(trail, missing) > kLongestRead)
+    return true;
   std::ifstream lines(trail);
   for (std::string line; std::getline(lines, line);) {
     if (absl::StrContains(line, "\"type\":\"gap\"")) return true;
