@@ -31,7 +31,7 @@ class Report {
   void Times(const Json& row) const {
     const auto value = [&row](const char* name) { return row[name].get<double>(); };
     Print(row,
-          absl::StrFormat("bare %8.3f ms  picket %8.3f ms  ratio %.3f (%.3f to %.3f, %d rounds)",
+          absl::StrFormat("without %8.3f ms  with %8.3f ms  ratio %.3f (%.3f to %.3f, %d rounds)",
                           value("bare_ms"), value("picket_ms"), value("ratio"), value("ratio_q1"),
                           value("ratio_q3"), NumberOf(row, "rounds")) +
               (row.contains("agent_cpu_ms")

@@ -20,6 +20,7 @@ function(static_dependency name)
     "-Wl,--push-state,-Bstatic,--start-group,-l${libraries},--end-group,--pop-state")
 endfunction()
 
+set_target_properties(spdlog::spdlog_header_only PROPERTIES INTERFACE_LINK_LIBRARIES fmt::fmt-header-only)
 static_dependency(abseil absl_statusor absl_strings absl_str_format absl_time absl_flat_hash_map
                   absl_flat_hash_set absl_node_hash_map)
 static_dependency(libacl libacl)
