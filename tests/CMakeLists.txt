@@ -92,3 +92,5 @@ foreach(name cluster dashboards packages)
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fleet)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
 endforeach()
+# Beside another guest, the cluster takes four times as long.
+set_tests_properties(cluster PROPERTIES RUN_SERIAL ON)
