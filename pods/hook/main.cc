@@ -79,16 +79,17 @@ absl::Status Admit(const StateFolder& state) {
     if (!selection->Selects(pod, *labels)) return absl::OkStatus();
   }
   const absl::Time deadline = absl::Now() + selection->wait;
-  for (bool first = true; first || absl::Now() < deadline; first = false) {
+  // The second try carries the runtime's labels, however long they took to come.
+  for (int tries = 0; tries < 2 || absl::Now() < deadline; ++tries) {
     if (labels) request["labels"] = *labels;
     ASSIGN_OR_RETURN(const Json answer, AskAgent(state, request, deadline));
     if (FieldOf(answer, "settled") == true) return absl::OkStatus();
     // There is no agent, or it has not heard of this pod yet.
-    if (first && !labels) labels = LabelsFromRuntime(annotations);
+    if (tries == 0 && !labels) labels = LabelsFromRuntime(annotations);
     if (labels && !selection->Selects(pod, *labels) &&
         !selection->selected_pods.contains(pod.ToString()))
       return absl::OkStatus();
-    if (!first) absl::SleepFor(absl::Milliseconds(100));
+    if (tries > 0) absl::SleepFor(absl::Milliseconds(100));
   }
   return Error(labels ? "a policy selects this container" : "a policy may select this container",
                ", and no agent has bound it in ", absl::FormatDuration(selection->wait),

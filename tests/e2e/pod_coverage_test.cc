@@ -38,6 +38,8 @@ TEST_F(PodCoverage, RunningContainersAreFoundInEitherLayoutAndTheGapIsRecorded) 
 TEST_F(PodCoverage, APodThatKubernetesHasYetToListIsKnownByItsRuntime) {
   SetPolicy(kNoTouchUnderShell);
   StartAgent();
+  // The runtime takes longer to answer than the hook waits for an agent.
+  files_.Write("ctr", files_.Read("ctr").insert(strlen("#!/bin/sh\n"), "sleep 0.5\n"), 0755);
   EXPECT_EQ(RunPod("touch made; true", {.listed = false}).result["violations"],
             Json({{"no-touch", 1}}));
 }
