@@ -49,7 +49,8 @@ std::vector<std::string> QemuBasics(bool emulated) {
           "-sandbox",
           "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
           "-accel",
-          emulated ? "tcg,tb-size=128" : "kvm",
+          // With more threads, QEMU 7.2 runs stale code when the kernel patches itself.
+          emulated ? "tcg,thread=single,tb-size=128" : "kvm",
           "-cpu",
           emulated ? "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq" : "host",
           "-machine",
