@@ -40,20 +40,11 @@ int64_t MeasureCycleKhz() {
 }
 
 std::vector<std::string> QemuBasics(bool emulated) {
-  return {kQemu,
-          "-nodefaults",
-          "-no-user-config",
-          "-display",
-          "none",
-          "-no-reboot",
-          "-sandbox",
-          "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-          "-accel",
+  return {kQemu, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-sandbox",
+          "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny", "-accel",
           // With more threads, QEMU 7.2 runs stale code when the kernel patches itself.
-          emulated ? "tcg,thread=single,tb-size=128" : "kvm",
-          "-cpu",
-          emulated ? "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq" : "host",
-          "-machine",
+          emulated ? "tcg,thread=single,tb-size=128" : "kvm", "-cpu",
+          emulated ? "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq" : "host", "-machine",
           "microvm,acpi=on,rtc=on"};
 }
 
