@@ -63,34 +63,35 @@ set(on_microvm EveryTier.TheTrails EveryTier.ASecret EveryTier.OnlyTheNamed Resp
 list(TRANSFORM on_microvm APPEND "*/microvm")
 list(JOIN on_microvm ":" on_microvm)
 add_test(NAME e2e-microvm COMMAND e2e-tests --gtest_filter=Microvm.*:${on_microvm})
-set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500)
+set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500 COST 400)
 
-# Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so they run the
-# tests of enforcement, and one of them those of isolation and limits too, on both tiers.
+# Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so the tests of
+# enforcement run once under each set of hooks, and only the conformance suite in every guest.
 set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Endings.*")
 string(APPEND enforcement ":Modes.*:Egress.*:Marks.AMarkCuts*:Succession.WithNoAgent*")
 string(APPEND enforcement ":Commands.Doctor*:ReplayOnEachTier.*")
 set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/container")
 string(APPEND slow_containers ":Responses.*/container:Endings.*/container:Egress.*/container")
 string(APPEND slow_containers ":ReplayOnEachTier.*/container")
-set(on_pods "*.ARuleHoldsFromThe*:*.WhatIsRunIn*:*.CallsThatNoFilter*")
-# guest_test(KERNEL HOOKS FILTER)
-function(guest_test kernel hooks filter)
+# guest_test(KERNEL HOOKS SECONDS FILTER). SECONDS is a guess, so that the longest starts first.
+function(guest_test kernel hooks seconds filter)
   add_test(NAME e2e-linux-${kernel}-${hooks}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${kernel} -- $<TARGET_FILE:e2e-tests>
             --gtest_filter=${filter}:*/gvisor:*/microvm
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
-    TIMEOUT 1500 ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
+    TIMEOUT 1500 COST ${seconds} ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
 endfunction()
-guest_test(6.1 tracepoints "${enforcement}:${on_pods}:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
-guest_test(6.1 lsm "${enforcement}-*Heavy*:*/container")
-guest_test(6.12 lsm "${enforcement}:${on_pods}:Gvisor.ARuntime*:Reviewed.RulesHold*:Git.NothingPlanted*-*Heavy*:*/container")
+guest_test(6.1 tracepoints 600
+  "${enforcement}:*.ARuleHoldsFromThe*:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
+guest_test(6.1 lsm 250
+  "*Conformance.*:Commands.Doctor*:*.WhatIsRunIn*:*.CallsThatNoFilter*-*Heavy*:*/container")
+guest_test(6.12 lsm 500
+  "${enforcement}:Gvisor.ARuntime*:Reviewed.RulesHold*:Git.NothingPlanted*-*Heavy*:*/container")
 
 foreach(name cluster dashboards packages)
   add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m unittest -v test_${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fleet)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
 endforeach()
-# Beside another guest, the cluster takes four times as long.
-set_tests_properties(cluster PROPERTIES RUN_SERIAL ON)
+set_tests_properties(cluster PROPERTIES COST 700)
