@@ -1,11 +1,13 @@
 // Runs the benchmarks in the current folder, which scripts/bench has prepared.
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
@@ -84,14 +86,20 @@ absl::Status RunAll(const Report& report, const RE2& only) {
   const auto wanted = [&only](const std::string& name) { return RE2::PartialMatch(name, only); };
 
   const Background server({"./network-peer", "serve", "127.0.0.1"});
-  if (wanted("review, diff")) {
+  std::vector<Job> jobs = Jobs();
+  std::erase_if(jobs, [&wanted](const Job& job) { return !wanted(job.name); });
+  const auto any_job = [&jobs](absl::string_view words) {
+    return std::ranges::any_of(
+        jobs, [words](const Job& job) { return absl::StrContains(job.name, words); });
+  };
+  if (any_job("100,000")) RETURN_IF_ERROR(RunToEnd({"./make-files", "10"}));
+  if (any_job("review, diff")) {
     const BenchAgent agent;
     for (const char* folder : {"empty", "large"})
       RETURN_IF_ERROR(RunToEnd(
           UnderReview(folder, {"--name", folder, "--", "sh", "-c", "seq 10 | split -l 1"})));
   }
-  for (const Job& job : Jobs()) {
-    if (!wanted(job.name)) continue;
+  for (const Job& job : jobs) {
     ASSIGN_OR_RETURN(const Json row, Compare(job));
     report.Times(row);
   }
