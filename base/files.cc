@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,15 @@ namespace picket {
 
 absl::StatusOr<Fd> Open(const std::string& path, int flags, mode_t mode) {
   return Own(open(path.c_str(), flags | O_CLOEXEC, mode), "cannot open ", path);
+}
+
+Fd OpenResolving(int folder, const std::string& path, int flags, uint64_t resolve) {
+  open_how how{.flags = static_cast<uint64_t>(flags | O_CLOEXEC), .mode = 0, .resolve = resolve};
+  return Fd(static_cast<int>(syscall(SYS_openat2, folder, path.c_str(), &how, sizeof(how))));
+}
+
+Fd FindInRoot(const Fd& root, const std::string& path) {
+  return OpenResolving(root.get(), path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
 absl::StatusOr<std::string> ReadAll(int fd, absl::string_view name, size_t limit) {

@@ -3,8 +3,10 @@
 #define PICKET_BASE_FILES_H_
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +18,10 @@ namespace picket {
 
 // O_CLOEXEC is always added.
 absl::StatusOr<Fd> Open(const std::string& path, int flags, mode_t mode = 0);
+// Under openat2's `resolve` flags. On failure the result is empty, and errno says why.
+Fd OpenResolving(int folder, const std::string& path, int flags, uint64_t resolve);
+// Finds `path` as a process with that root would, without opening the file itself.
+Fd FindInRoot(const Fd& root, const std::string& path);
 
 // Fails as soon as there are more than `limit` bytes.
 absl::StatusOr<std::string> ReadAll(int fd, absl::string_view name, size_t limit);

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/openat2.h>
 #include <pwd.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -28,10 +26,7 @@ namespace {
 
 // A link must not lead to the node's file, nor a pipe hold the agent up.
 std::string ReadInside(const std::string& root, const char* path) {
-  open_how how{
-      .flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  const Fd top = Open(root, O_PATH).value_or(Fd());
-  const Fd file(static_cast<int>(syscall(SYS_openat2, top.get(), path, &how, sizeof(how))));
+  const Fd file = FindInRoot(Open(root, O_PATH).value_or(Fd()), path);
   struct stat info{};
   return fstat(file.get(), &info) == 0 && S_ISREG(info.st_mode)
              ? ReadFile(PathOfFd(file.get())).value_or("")

@@ -1,7 +1,6 @@
 #include "sandbox-launcher/host_mount.h"
 
 #include <absl/strings/str_split.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
@@ -72,13 +71,10 @@ absl::Status MapOwners(const Fd& tree, const Fd& user_namespace) {
 }
 
 absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int flags) {
-  open_how how{
-      .flags = static_cast<uint64_t>(flags | O_CLOEXEC), .mode = 0, .resolve = RESOLVE_NO_SYMLINKS};
-  const long fd = syscall(SYS_openat2, folder, path.c_str(), &how, sizeof(how));
-  if (fd < 0 && errno == ELOOP)
-    return Error(path,
-                 " goes through a link, which a workload could have made; name the real path");
-  return Own(fd, "cannot open ", path);
+  Fd file = OpenResolving(folder, path, flags, RESOLVE_NO_SYMLINKS);
+  if (file.valid()) return file;
+  if (errno != ELOOP) return ErrnoError("cannot open ", path);
+  return Error(path, " goes through a link, which a workload could have made; name the real path");
 }
 
 absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,

@@ -1,9 +1,7 @@
 #include "sandbox-launcher/images/manifest.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <span>
@@ -138,9 +136,8 @@ absl::StatusOr<ImageStore> ImageStore::At(const std::string& path) {
 
 absl::StatusOr<ByteSource> ImageStore::Open(const std::string& name) const {
   if (is_folder_) {
-    open_how how{.flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_BENEATH};
-    ASSIGN_OR_RETURN(Fd file, Own(syscall(SYS_openat2, top_.get(), name.c_str(), &how, sizeof(how)),
-                                  "cannot open ", name, " in ", path_));
+    Fd file = OpenResolving(top_.get(), name, O_RDONLY | O_NONBLOCK, RESOLVE_BENEATH);
+    if (!file.valid()) return ErrnoError("cannot open ", name, " in ", path_);
     return BytesOf(std::move(file));
   }
   std::string wanted = AbsolutePath(name, "/");

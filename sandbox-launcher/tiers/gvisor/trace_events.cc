@@ -2,10 +2,8 @@
 
 #include <endian.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <netinet/in.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -22,12 +20,6 @@
 
 namespace picket {
 namespace {
-
-Fd FindInRoot(const Fd& root, const std::string& path) {
-  open_how how{
-      .flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  return Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof(how))));
-}
 
 std::string ResolveInRoot(const Fd& root, const std::string& path) {
   std::error_code error;
