@@ -8,6 +8,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 option(PICKET_TESTS "Build the tests and benchmarks" ON)
+option(PICKET_PRECOMPILE "Precompile the libraries' headers, for builds without unity batches" OFF)
 option(PICKET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

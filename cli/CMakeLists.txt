@@ -4,3 +4,6 @@ add_executable(picket agent.cc check.cc command.cc doctor.cc log.cc main.cc oper
 target_link_libraries(picket PRIVATE pods gateway CLI11::CLI11)
 set_target_properties(picket PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 picket_configure(picket)
+if(PICKET_PRECOMPILE)
+  target_precompile_headers(picket PRIVATE ${common_headers} <CLI/CLI.hpp>)
+endif()

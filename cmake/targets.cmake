@@ -9,10 +9,20 @@ function(picket_configure target)
   endif()
 endfunction()
 
+set(common_headers <algorithm> <deque> <filesystem> <fstream> <functional> <map> <ranges> <set>
+  <thread> <nlohmann/json.hpp> <simdjson.h> <absl/container/flat_hash_map.h>
+  <absl/status/statusor.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>
+  <absl/strings/str_join.h> <absl/strings/str_split.h> <absl/time/time.h>)
+
 # picket_library(NAME SOURCES ... USES ...)
 function(picket_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC ${arg_USES})
   picket_configure(${name})
+  if(PICKET_PRECOMPILE AND name STREQUAL "base")
+    target_precompile_headers(base PRIVATE ${common_headers})
+  elseif(PICKET_PRECOMPILE AND NOT name STREQUAL "gateway")
+    target_precompile_headers(${name} REUSE_FROM base)
+  endif()
 endfunction()

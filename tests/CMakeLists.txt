@@ -14,11 +14,8 @@ function(picket_test name)
   target_precompile_headers(${name} PRIVATE <gmock/gmock.h> <nlohmann/json.hpp>)
 endfunction()
 
-picket_test(unit-tests
-  unit/cgroup_layout_test.cc unit/egress_test.cc unit/evaluator_test.cc unit/gateway_record_test.cc
-  unit/load_test.cc unit/matcher_property_test.cc unit/policy_errors_test.cc unit/text_test.cc
-  unit/trail_test.cc unit/firecracker_test.cc unit/sigma_test.cc unit/verify_test.cc
-  unit/pod_policy_test.cc)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
+picket_test(unit-tests ${unit_sources})
 add_test(NAME unit COMMAND unit-tests)
 
 add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}
@@ -34,17 +31,8 @@ add_test(NAME fuzz COMMAND ${PROJECT_SOURCE_DIR}/scripts/fuzz)
 add_executable(probe workloads/probe.cc)
 target_link_options(probe PRIVATE -static -s)
 
-picket_test(e2e-tests
-  e2e/harness.cc e2e/networked.cc e2e/agent_test.cc e2e/baseline_test.cc e2e/clients_test.cc
-  e2e/commands_test.cc e2e/conformance_files_test.cc e2e/conformance_processes_test.cc
-  e2e/egress_test.cc e2e/exec_rules_test.cc e2e/faults_test.cc e2e/file_rules_test.cc
-  e2e/http_test.cc e2e/isolation_test.cc e2e/limits_test.cc e2e/live_network_test.cc
-  e2e/node_policy_test.cc e2e/responses_test.cc e2e/socket_and_syscall_rules_test.cc
-  e2e/stdio_test.cc e2e/succession_test.cc e2e/gvisor_test.cc e2e/images_test.cc e2e/tiers_test.cc
-  e2e/wasm_test.cc e2e/hostile_guest_test.cc e2e/microvm_test.cc
-  e2e/git_test.cc e2e/pipeline_test.cc e2e/profiles_test.cc e2e/review_test.cc
-  e2e/outputs_test.cc e2e/packs_test.cc e2e/replay_test.cc e2e/report_test.cc e2e/workbench_test.cc
-  e2e/pods.cc e2e/pod_coverage_test.cc e2e/pod_rules_test.cc)
+file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*.cc)
+picket_test(e2e-tests ${e2e_sources})
 add_dependencies(e2e-tests picket picket-hook probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"

@@ -1,4 +1,6 @@
 // What only the microvm tier does. The rest is in the suites that run on every tier.
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <sys/stat.h>
 
 #include <csignal>
