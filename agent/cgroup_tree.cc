@@ -1,5 +1,7 @@
 #include "agent/cgroup_tree.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,13 +17,33 @@
 
 namespace picket {
 
+namespace {
+
+std::optional<int64_t> FindCounter(absl::string_view text, absl::string_view key) {
+  const std::string prefix = key.empty() ? "" : absl::StrCat(key, " ");
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (int64_t number = 0; absl::ConsumePrefix(&line, prefix) && absl::SimpleAtoi(line, &number))
+      return number;
+  }
+  return std::nullopt;
+}
+
+// Whether cgroup.events has that value, or is gone. Any other failure to read it proves neither.
+bool HasReached(const std::string& path, absl::string_view key, int64_t value) {
+  const Fd file(open((path + "/cgroup.events").c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 256> text{};
+  if (!file.valid() || read(file.get(), text.data(), text.size() - 1) < 0)
+    return errno == ENOENT || errno == ENODEV;
+  return FindCounter(text.data(), key) == value;
+}
+
+}  // namespace
+
 absl::Status KillCgroup(const std::string& path) {
   return WriteExisting(path + "/cgroup.kill", "1");
 }
 
-bool IsPopulated(const std::string& path) {
-  return ReadCounter(path + "/cgroup.events", "populated") == 1;
-}
+bool IsPopulated(const std::string& path) { return !HasReached(path, "populated", 0); }
 
 absl::Status RemoveCgroups(const std::vector<std::string>& paths) {
   absl::Status status;
@@ -38,13 +60,7 @@ absl::Status RemoveCgroups(const std::vector<std::string>& paths) {
 }
 
 std::optional<int64_t> ReadCounter(const std::string& file, absl::string_view key) {
-  const std::string text = ReadFile(file).value_or("");
-  const std::string prefix = key.empty() ? "" : absl::StrCat(key, " ");
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
-    if (int64_t number = 0; absl::ConsumePrefix(&line, prefix) && absl::SimpleAtoi(line, &number))
-      return number;
-  }
-  return std::nullopt;
+  return FindCounter(ReadFile(file).value_or(""), key);
 }
 
 std::vector<pid_t> MembersOf(const std::string& folder) {
@@ -72,9 +88,15 @@ int64_t StatusNumber(const std::string& process, absl::string_view key) {
   return number;
 }
 
-void SignalMember(const std::string& path, uint32_t inner_pid, int signal) {
+void ReleaseHeldProcess(const std::string& path, const volatile pk_sandbox& state) {
   for (const pid_t pid : MembersOf(path)) {
-    if (StatusNumber(absl::StrCat("/proc/", pid), "NSpid:") == inner_pid) kill(pid, signal);
+    const std::string process = absl::StrCat("/proc/", pid);
+    if (StatusNumber(process, "NSpid:") != state.held_pid) continue;
+    // Each nested PID namespace can have a process of that number. An older sensor names none.
+    struct stat space{};
+    if (state.held_pid_namespace == 0 || (stat((process + "/ns/pid").c_str(), &space) == 0 &&
+                                          space.st_ino == state.held_pid_namespace))
+      kill(pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
   }
 }
 
@@ -82,7 +104,7 @@ absl::Status AwaitCgroupEvent(const std::string& path, absl::string_view key, in
                               absl::Duration patience) {
   // Polled, because the kernel sends this file's notifications at most every 10 ms.
   const absl::Duration deadline = MonotonicNow() + patience;
-  for (int microseconds = 100; ReadCounter(path + "/cgroup.events", key).value_or(value) != value;
+  for (int microseconds = 100; !HasReached(path, key, value);
        microseconds = std::min(microseconds * 5 / 4, 20'000)) {
     if (MonotonicNow() > deadline) return Error("processes in ", path, " are stuck in the kernel");
     usleep(microseconds);

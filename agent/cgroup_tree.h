@@ -11,13 +11,14 @@
 
 #include "absl/time/time.h"
 #include "base/status.h"
+#include "bpf/abi.h"
 
 namespace picket {
 
 // Sends SIGKILL to every process in the cgroup v2 group and below, frozen or forking.
 absl::Status KillCgroup(const std::string& path);
 
-// False also where the group does not exist.
+// False only where the kernel says that the group is empty, or that it does not exist.
 bool IsPopulated(const std::string& path);
 
 // Removes empty groups and those below them. Groups that do not exist are fine.
@@ -31,8 +32,9 @@ std::vector<pid_t> MembersOf(const std::string& path);
 // The last number on that line of the status file in `process`, a folder of /proc. For NSpid it is
 // the sandbox's own.
 int64_t StatusNumber(const std::string& process, absl::string_view key);
-// Signals the member that the sandbox knows by this ID. Only safe while it is frozen.
-void SignalMember(const std::string& path, uint32_t inner_pid, int signal);
+// Continues or kills the process that the sensor stopped for a freeze. Call it only while the group
+// is frozen, so that no process ID can change hands.
+void ReleaseHeldProcess(const std::string& path, const volatile pk_sandbox& state);
 
 // Until cgroup.events has that value, or is gone.
 absl::Status AwaitCgroupEvent(const std::string& path, absl::string_view key, int64_t value,

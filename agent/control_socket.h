@@ -12,7 +12,9 @@
 namespace picket {
 
 // Of the messages and of the tables that they carry.
-inline constexpr int kProtocolVersion = 100 + PK_ABI_VERSION;
+inline constexpr int kProtocolVersion = 200 + PK_ABI_VERSION;
+// A supervisor of this version, or later, that is running through an upgrade is still served.
+inline constexpr int kOldestProtocolVersion = 100 + PK_ABI_VERSION;
 
 // Replaces whatever is at the path.
 absl::StatusOr<Fd> ListenForRoot(const std::string& path, int type);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "agent/freezer.h"
 #include "base/fd.h"
 #include "base/status.h"
 #include "bpf/abi.h"
@@ -22,6 +23,10 @@ class KernelView {
   void AnswerDoorbell() const;
 
   const volatile pk_sandbox& state() const { return *sandbox_.As<pk_sandbox>(); }
+
+  Freezer FreezerOf(const std::string& cgroup) const {
+    return {cgroup, sandbox_.As<pk_sandbox>()->freeze_reasons};
+  }
 
   // For marks that were set out of the sensor's sight.
   void AddMarks(uint64_t marks) const;

@@ -51,13 +51,21 @@ void ForEachBatch(int map, const Visit& visit) {
   }
 }
 
-// The sensor counts levels from the true root, which a node that is itself a container cannot see.
-uint64_t PossibleLevels(std::string cgroup, int level) {
+// The depths at which the sensor must look for this cgroup, as bits. It counts from the true root,
+// which is hidden in a cgroup namespace: there the group may be at any greater depth.
+absl::StatusOr<uint64_t> PossibleLevels(std::string cgroup) {
   constexpr ino_t kRootCgroup = 1;
-  for (int above = 0; above < level; ++above) cgroup = ParentOf(cgroup);
+  constexpr int kDeepestLevel = 31;
   struct stat top{};
-  return stat(cgroup.c_str(), &top) == 0 && top.st_ino == kRootCgroup ? 1ULL << level
-                                                                      : ~0U << level;
+  RETURN_IF_ERROR(Check(stat(cgroup.c_str(), &top), "cannot identify ", cgroup));
+  int level = 0;
+  for (struct stat above{}; cgroup != "/"; top = above, ++level) {
+    cgroup = ParentOf(cgroup);
+    if (stat(cgroup.c_str(), &above) != 0 || above.st_dev != top.st_dev) break;
+  }
+  if (level < 1 || level > kDeepestLevel)
+    return Error("a sandbox's cgroup must be 1 to ", kDeepestLevel, " levels deep, not ", level);
+  return top.st_ino == kRootCgroup ? 1ULL << level : ~0U << level;
 }
 
 void ForgetIndexes(int map, uint64_t cgroup, uint64_t count) {
@@ -222,9 +230,7 @@ absl::StatusOr<std::map<uint64_t, std::unique_ptr<Sensor::Binding>>> Sensor::Inh
 }
 
 absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest& request) {
-  constexpr int kDeepestLevel = 31;
-  if (request.level < 1 || request.level > kDeepestLevel)
-    return Error("the cgroup ", request.cgroup, " is nested too deep");
+  ASSIGN_OR_RETURN(const uint64_t levels, PossibleLevels(request.cgroup));
   if (request.tables.size() < sizeof(pk_tables)) return Error("the match tables are missing");
   uint32_t slot = 0;
   while (slot < PK_MAX_SANDBOXES && used_slots_[slot]) ++slot;
@@ -259,8 +265,7 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
     RETURN_IF_ERROR(AttachToCgroup(request.cgroup, kAttachedHooks));
     control().has_attached = 1;
   }
-  control().cgroup_levels |=
-      request.attached ? PossibleLevels(request.cgroup, request.level) : 1ULL << request.level;
+  control().cgroup_levels |= levels;
   RETURN_IF_ERROR(
       Check(bpf_map_update_elem(objects_.Map("slot_by_cgroup"), &state.cgroup, &slot, BPF_NOEXIST),
             "cannot bind ", request.cgroup));

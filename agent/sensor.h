@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "agent/freezer.h"
 #include "agent/sensor_objects.h"
 #include "agent/table_arena.h"
 #include "base/fd.h"
@@ -48,7 +49,6 @@ class EventView {
 
 struct BindRequest {
   std::string cgroup;
-  int level = 0;  // of the cgroup, below the root of its hierarchy
   std::span<const uint8_t> tables;
   Anchors anchors;
   uint64_t run = 0;
@@ -71,6 +71,7 @@ class Sensor {
 
     pk_sandbox& state() const { return *page_.As<pk_sandbox>(); }
     uint32_t slot() const { return slot_; }
+    Freezer FreezerOf(const std::string& cgroup) const { return {cgroup, state().freeze_reasons}; }
 
     // Makes every hook refuse. `rule` is the cause, if a rule is.
     void MarkKilled(std::optional<uint32_t> rule = std::nullopt);

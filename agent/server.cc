@@ -145,7 +145,8 @@ absl::StatusOr<Json> Server::Handle(uint64_t number, Client& client, Json reques
   const std::string op = TextOf(request, "op");
   if (op == "hello") {
     RenewSensor();
-    if (NumberOf(request, "version") == kProtocolVersion)
+    if (const int64_t version = NumberOf(request, "version");
+        version == kProtocolVersion || version == kOldestProtocolVersion)
       return Json{{"hooks", sensor_->objects().hooks()}, {"config", config_.named_file}};
     return Error("the running agent (process ", getpid(),
                  ") is of another version of Picket; let its sandboxes finish, or stop it");

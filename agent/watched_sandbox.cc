@@ -180,7 +180,6 @@ absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
   ASSIGN_OR_RETURN(
       binding_,
       node_.sensor.Bind({.cgroup = entry_.cgroups[0],
-                         .level = static_cast<int>(NumberOf(request, "level")),
                          .tables = tables,
                          .anchors = anchors_,
                          .run = run_,

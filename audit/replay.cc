@@ -28,11 +28,11 @@ namespace picket {
 namespace {
 
 // As `run` would have made it of these files, on that node and tier.
-Policy InPlaceOf(const Policy& recorded, Policy policy, const Anchors& anchors) {
+absl::StatusOr<Policy> InPlaceOf(const Policy& recorded, Policy policy, const Anchors& anchors) {
   policy.root = recorded.root;
   policy.tier = recorded.tier;
   DropRulesAgainstRoot(policy);
-  ResolveLinks(policy, anchors);
+  RETURN_IF_ERROR(ResolveLinks(policy, anchors));
   for (const Rule& rule : recorded.rules) {
     if (rule.of_node && rule.blocks() && rule.match.Find(Field::kMarked) == nullptr)
       std::erase_if(policy.rules,
@@ -78,7 +78,7 @@ class Replayer {
   absl::Status Begin(const Json& start) {
     evidence_.start = start;
     ASSIGN_OR_RETURN(recorded_, RestorePolicy(FieldOf(start, "policy")));
-    policy_ = given_ ? InPlaceOf(recorded_, *given_, AnchorsOf(start)) : recorded_;
+    ASSIGN_OR_RETURN(policy_, given_ ? InPlaceOf(recorded_, *given_, AnchorsOf(start)) : recorded_);
     const Json& network = FieldOf(start, "network");
     for (const Json& port : FieldOf(network, "host_ports"))
       policy_.host_ports.push_back(port.is_number() ? port.get<uint16_t>() : 0);

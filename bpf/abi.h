@@ -252,6 +252,8 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   __u32 gateway_port;        // of such a container; 0 while it has no gateway
   __u32 plain_sockets_only;  // of the IP protocols, it may use only those that the hooks see
   __u32 changing;            // the agent has frozen it, to change its policy
+  __u32 freeze_reasons;      // user space's: the FreezeReason bits that keep the cgroup frozen
+  __u32 held_pid_namespace;  // the inode of the namespace in which `held_pid` counts
 };
 
 // State of the whole sensor, mapped by the agent.

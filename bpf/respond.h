@@ -55,7 +55,9 @@ PK_INLINE int hold_for_freeze(struct scratch* s, struct pk_sandbox* sandbox, int
   if (__sync_val_compare_and_swap(&sandbox->freeze_rule, 0, s->m.event.deciding_rule + 1)) return 0;
   struct pk_process* process = current_process(sandbox);
   if (process && must_die) process->flags |= PROCESS_DOOMED;
+  const struct upid* id = innermost_id(current_task());
   sandbox->held_pid = s->m.event.pid;
+  sandbox->held_pid_namespace = BPF_CORE_READ(id, ns, ns.inum);
   sandbox->held_dies = must_die;
   signal_process(s, sandbox, SIGSTOP);
   if (__sync_val_compare_and_swap(&sandbox->state, PK_RUNNING, PK_FREEZING) == PK_RUNNING) {

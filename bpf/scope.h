@@ -102,12 +102,16 @@ PK_INLINE struct task_struct* current_task(void) {
 
 PK_INLINE __u32 current_tgid(void) { return bpf_get_current_task_btf()->tgid; }
 
-// The process ID that the sandbox itself sees.
-PK_INLINE __u32 inner_pid(struct task_struct* task) {
+// The process's ID in its own PID namespace, with that namespace.
+PK_INLINE const struct upid* innermost_id(struct task_struct* task) {
   const struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
   const void* numbers = __builtin_preserve_access_index(&pid->numbers[0]);
-  const struct upid* innermost =
-      numbers + (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+  return numbers + (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+}
+
+// The process ID that the sandbox itself sees.
+PK_INLINE __u32 inner_pid(struct task_struct* task) {
+  const struct upid* innermost = innermost_id(task);
   return BPF_CORE_READ(innermost, nr);
 }
 

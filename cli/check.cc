@@ -52,7 +52,7 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
   const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
   policy.hooks = hooks;
   RETURN_IF_ERROR(pod ? AdaptToPod(policy) : MakeTier(policy.tier)->Adapt(policy));
-  ResolveLinks(policy, anchors);
+  RETURN_IF_ERROR(ResolveLinks(policy, anchors));
   // A policy may be meant for another host, which has its mounts.
   if (const auto mounts = ListMounts(caller, anchors, policy); mounts.ok() && !pod)
     PlanFences(*mounts, anchors, policy);

@@ -89,12 +89,6 @@ absl::StatusOr<std::string> CgroupMount() {
   return top.unified;
 }
 
-absl::StatusOr<int> LevelOf(const std::string& cgroup) {
-  ASSIGN_OR_RETURN(const CgroupLayout top, TopOfHierarchy());
-  return top.unified_level +
-         static_cast<int>(std::ranges::count(absl::StripPrefix(cgroup, top.unified), '/'));
-}
-
 absl::StatusOr<std::string> CgroupOfProcess(pid_t pid) {
   ASSIGN_OR_RETURN(const CgroupLayout top, TopOfHierarchy());
   ASSIGN_OR_RETURN(const std::string groups, ReadFile(absl::StrCat("/proc/", pid, "/cgroup")));

@@ -52,9 +52,8 @@ struct Container {
 
 // The folder of the process's cgroup v2 group.
 absl::StatusOr<std::string> CgroupOfProcess(pid_t pid);
-// Where that hierarchy is mounted, and how deep the group is in it.
+// Where that hierarchy is mounted.
 absl::StatusOr<std::string> CgroupMount();
-absl::StatusOr<int> LevelOf(const std::string& cgroup);
 // Whether it is, or is below, that of the pod. The cgroupfs and the systemd layout spell its UID
 // differently.
 bool IsCgroupOfPod(const std::string& cgroup, const std::string& uid);

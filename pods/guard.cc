@@ -51,7 +51,7 @@ absl::StatusOr<ContainerGuard::Terms> ContainerGuard::Draft(const Mandate& manda
   if (container_.under_gvisor) {
     RETURN_IF_ERROR(AdaptToGvisorPod(policy));
   } else {
-    ResolveLinks(policy, container_.anchors, container_.Root());
+    RETURN_IF_ERROR(ResolveLinks(policy, container_.anchors, container_.Root()));
   }
   const std::vector<Rule> rules = RulesInForce(policy);
   ASSIGN_OR_RETURN(terms.tables, Compile(rules));
@@ -103,8 +103,7 @@ absl::StatusOr<std::unique_ptr<ContainerGuard>> ContainerGuard::Bind(Duties duti
 }
 
 absl::Status ContainerGuard::Arm(Terms terms, Fd stream) {
-  ASSIGN_OR_RETURN(const int level, LevelOf(container_.cgroup));
-  RETURN_IF_ERROR(sandbox_->Arm({{"level", level}, {"runtime", container_.under_gvisor}}).status());
+  RETURN_IF_ERROR(sandbox_->Arm({{"runtime", container_.under_gvisor}}).status());
   duties_.post.by_cgroup[sandbox_->cgroup_id()] = sandbox_.get();
   if (container_.late) {
     sandbox_->binding().state().changing = 1;
@@ -274,8 +273,7 @@ void ContainerGuard::Freeze() {
   sandbox_->NoteFrozen({{"rule", rule},
                         {"snapshot", trace_ ? trace_->Snapshot()
                                             : TakeSnapshot(MembersOf(container_.cgroup), false)}});
-  if (!trace_)
-    SignalMember(container_.cgroup, state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+  if (!trace_) ReleaseHeldProcess(container_.cgroup, state);
   Flush();
   duties_.report(container_, "Frozen",
                  absl::StrCat("Picket froze it by rule ", rule,

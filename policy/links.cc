@@ -79,7 +79,7 @@ class Resolver {
 
 }  // namespace
 
-void ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& image) {
+absl::Status ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& image) {
   Resolver resolver(anchors, image, policy.tier != TierName::kPod);
   for (Rule& rule : policy.rules) {
     if (rule.of_runtime) continue;
@@ -87,6 +87,7 @@ void ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& ima
     resolver.Extend(rule.match, false);
     for (Clause& except : rule.except) resolver.Extend(except, true);
   }
+  return absl::OkStatus();
 }
 
 }  // namespace picket

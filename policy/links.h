@@ -2,6 +2,7 @@
 #ifndef PICKET_POLICY_LINKS_H_
 #define PICKET_POLICY_LINKS_H_
 
+#include "base/status.h"
 #include "policy/model.h"
 
 namespace picket {
@@ -9,7 +10,7 @@ namespace picket {
 // Beside each pattern whose leading folders or file are a link on this host, adds the same
 // pattern under the link's target.
 // Paths outside the workspace are looked up in the folder `image`, if that is given.
-void ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& image = "");
+absl::Status ResolveLinks(Policy& policy, const Anchors& anchors, const std::string& image = "");
 
 }  // namespace picket
 

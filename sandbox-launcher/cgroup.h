@@ -29,7 +29,6 @@ class Cgroup {
   // Every group that the sandbox or its runtime may come to have, the v2 one first.
   std::vector<std::string> AllPaths() const;
   std::string path() const { return absl::StrCat(layout_.unified, "/", name_); }
-  int level() const { return layout_.unified_level + 1; }
   // As an OCI runtime's `cgroupsPath`.
   std::string OciPath() const { return layout_.hybrid() ? name_ : "/" + name_; }
 

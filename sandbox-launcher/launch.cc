@@ -150,7 +150,7 @@ class Launcher {
           image_, policy.image->where.Place(ObtainImage(policy.image->text, caller, reporter_)));
     }
     const std::string image_root = image_ ? image_->root : "";
-    ResolveLinks(policy, request_.anchors, image_root);
+    RETURN_IF_ERROR(ResolveLinks(policy, request_.anchors, image_root));
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
     ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_, image_root,
                                      request_.step.user));
@@ -246,7 +246,6 @@ class Launcher {
     RETURN_IF_ERROR(tier_->Locate(init_pid_, cgroup));
     RETURN_IF_ERROR(cgroup.Limit(tier_->HostLimits(request_.policy.limits)));
     ASSIGN_OR_RETURN(const Json armed, agent.Call({{"op", "arm"},
-                                                   {"level", cgroup.level()},
                                                    {"runtime", witness != nullptr},
                                                    {"host_ports", request_.policy.host_ports},
                                                    {"relay_pipe", stdio_->relay_pipe()}}));

@@ -256,8 +256,7 @@ void Supervisor::OnKernelState() {
   if (!end_.is_null()) return;
   if (state.state == PK_FREEZING && !frozen_by_) {
     FreezeByRule(state.freeze_rule - 1);
-    return SignalMember(parts_.cgroup.path(), state.held_pid,
-                        state.held_dies != 0 ? SIGKILL : SIGCONT);
+    return ReleaseHeldProcess(parts_.cgroup.path(), state);
   }
   if (state.state != PK_KILLING) return;
   if (const uint32_t rule = state.kill_rule; rule != 0) return EndByRule(rule - 1);

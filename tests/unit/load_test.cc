@@ -99,7 +99,7 @@ TEST(Load, LinksWidenAMatchButALinkInTheWorkspaceNeverWidensAFileException) {
   Policy policy =
       Must(PolicyFrom("rules: [{id: a, on: file, match: {path: '${workspace}/link/*'}, except: "
                       "{path: '${workspace}/link/f'}}]"));
-  ResolveLinks(policy, {workspace.path(), "/h"});
+  ASSERT_TRUE(ResolveLinks(policy, {workspace.path(), "/h"}).ok());
   EXPECT_EQ(RuleOf(policy, "a")["match"]["path"][1], workspace.PathOf("real/*"));
   EXPECT_EQ(RuleOf(policy, "a")["except"][0]["path"].size(), 1U);
 }

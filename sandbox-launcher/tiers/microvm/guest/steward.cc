@@ -189,7 +189,6 @@ class Steward {
     ASSIGN_OR_RETURN(
         binding_,
         sensor_->Bind({.cgroup = cgroup_->path(),
-                       .level = cgroup_->level(),
                        .tables = order["tables"].get_binary(),
                        .anchors = brief_.view.anchors,
                        .start_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(MonotonicNow()) -
@@ -289,7 +288,7 @@ class Steward {
     if (state.state == PK_FREEZING && !std::exchange(frozen_, true)) {
       RETURN_IF_ERROR(cgroup_->SetFrozen(true));
       link_.Send(Frame::kSnapshot, ToLine(TakeSnapshot(cgroup_->Members())));
-      SignalMember(cgroup_->path(), state.held_pid, state.held_dies != 0 ? SIGKILL : SIGCONT);
+      ReleaseHeldProcess(cgroup_->path(), state);
       Drain();
       SendNumber(Frame::kFreeze, state.freeze_rule - 1);
     }
