@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdio>
 
+#include "agent/sensor_proof.h"
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "policy/compile.h"
@@ -56,16 +57,16 @@ void ForEachBatch(int map, const Visit& visit) {
 absl::StatusOr<uint64_t> PossibleLevels(std::string cgroup) {
   constexpr ino_t kRootCgroup = 1;
   constexpr int kDeepestLevel = 31;
-  struct stat top{};
-  RETURN_IF_ERROR(Check(stat(cgroup.c_str(), &top), "cannot identify ", cgroup));
   int level = 0;
-  for (struct stat above{}; cgroup != "/"; top = above, ++level) {
-    cgroup = ParentOf(cgroup);
-    if (stat(cgroup.c_str(), &above) != 0 || above.st_dev != top.st_dev) break;
+  struct statx top{};
+  for (; level <= kDeepestLevel; cgroup = ParentOf(cgroup), ++level) {
+    RETURN_IF_ERROR(
+        Check(statx(AT_FDCWD, cgroup.c_str(), 0, STATX_INO, &top), "cannot identify ", cgroup));
+    if ((top.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) break;
   }
   if (level < 1 || level > kDeepestLevel)
-    return Error("a sandbox's cgroup must be 1 to ", kDeepestLevel, " levels deep, not ", level);
-  return top.st_ino == kRootCgroup ? 1ULL << level : ~0U << level;
+    return Error("a sandbox's cgroup must be 1 to ", kDeepestLevel, " levels deep");
+  return top.stx_ino == kRootCgroup ? 1ULL << level : ~0U << level;
 }
 
 void ForgetIndexes(int map, uint64_t cgroup, uint64_t count) {
@@ -91,7 +92,12 @@ absl::StatusOr<std::unique_ptr<Sensor>> Sensor::Create(SensorObjects objects, Ha
   created->handler_ = std::move(handler);
   const auto on_event = [](void* context, void* data, size_t size) {
     auto* sensor = static_cast<Sensor*>(context);
-    sensor->handler_(EventView(*static_cast<const pk_event*>(data)));
+    const auto& event = *static_cast<const pk_event*>(data);
+    if (event.cgroup != sensor->proving_) {
+      sensor->handler_(EventView(event));
+    } else if (event.enforced == PK_DENY) {
+      sensor->proven_kinds_.insert(event.kind);
+    }
     sensor->drained_events_++;
     sensor->drained_bytes_ += size;
     // A flood could keep the ring from ever emptying; an error is libbpf's way to stop.
@@ -240,6 +246,11 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   struct stat info{};
   RETURN_IF_ERROR(Check(stat(request.cgroup.c_str(), &info), "cannot identify ", request.cgroup));
 
+  if (SlotOf(info.st_ino)) return Error("the cgroup ", request.cgroup, " is bound already");
+
+  const bool proves = !request.attached || request.awaits_start;
+  RETURN_IF_ERROR(ProofTables().status());
+  const std::span<const uint8_t> tables = proves ? ProofTables()->bytes : request.tables;
   ASSIGN_OR_RETURN(Mapping page, PageOf(slot));
   pk_sandbox& state = *page.As<pk_sandbox>() = {};
   state.cgroup = info.st_ino;
@@ -247,14 +258,13 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   state.start_ns = request.start_ns;
   state.relay_pipe = request.relay_pipe;
   state.runtime = request.runtime ? 1 : 0;
-  state.own_network = request.own_network;
-  state.attached = request.attached ? 1 : 0;
+  state.attached = proves ? 0 : 1;
   std::copy_n(request.host_ports.begin(),
               std::min<size_t>(request.host_ports.size(), PK_MAX_HOST_PORTS), state.host_ports);
   RETURN_IF_ERROR(BindAnchors(request.anchors, state.binding));
-  ASSIGN_OR_RETURN(state.binding.tables, arena_->Acquire(request.tables));
+  ASSIGN_OR_RETURN(state.binding.tables, arena_->Acquire(tables));
   pk_tables header{};
-  std::memcpy(&header, request.tables.data(), sizeof(header));
+  std::memcpy(&header, tables.data(), sizeof(header));
   std::unique_ptr<Binding> binding(new Binding(*this, slot, std::move(page), header));
 
   PublishWatchers();
@@ -269,7 +279,36 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   RETURN_IF_ERROR(
       Check(bpf_map_update_elem(objects_.Map("slot_by_cgroup"), &state.cgroup, &slot, BPF_NOEXIST),
             "cannot bind ", request.cgroup));
+  if (proves) {
+    if (const absl::Status proof = Prove(request.cgroup, state); !proof.ok())
+      return Error("the sensor does not enforce in ", request.cgroup, ": ", proof.message());
+    RETURN_IF_ERROR(binding->ReplaceTables(request.tables, 0));
+  }
+  // Either of these would have had the sensor pass over the test process.
+  state.attached = request.attached ? 1 : 0;
+  state.own_network = request.own_network;
   return binding;
+}
+
+absl::Status Sensor::Prove(const std::string& cgroup, pk_sandbox& state) {
+  proving_ = state.cgroup;
+  proven_kinds_.clear();
+  const absl::Status denied = ProvokeDenials(cgroup, [this] { Drain(); });
+  Drain();
+  proving_ = 0;
+  state.drained_bytes = state.queued_bytes;
+  RETURN_IF_ERROR(denied);
+  // A neighbour's flood can fill the ring, and the sensor then counts what it could not report.
+  const bool reported = proven_kinds_.size() + std::exchange(state.lost, 0) >= 2;
+  return reported && state.state == PK_RUNNING
+             ? absl::OkStatus()
+             : Error("it did not report the denials of a test process");
+}
+
+std::optional<uint32_t> Sensor::SlotOf(uint64_t cgroup) const {
+  uint32_t slot = 0;
+  if (bpf_map_lookup_elem(objects_.Map("slot_by_cgroup"), &cgroup, &slot) != 0) return std::nullopt;
+  return slot;
 }
 
 void Sensor::ForgetWrittenFiles(uint64_t cgroup) {
@@ -330,7 +369,8 @@ void Sensor::Binding::Withdraw(const std::string& cgroup) {
 Sensor::Binding::~Binding() {
   sensor_.bindings_.erase(this);
   if (sensor_.bequeathed_) return;
-  bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
+  if (sensor_.SlotOf(state().cgroup) == slot_)
+    bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
   if (state().state != PK_RUNNING) std::atomic_ref(sensor_.control().stopping)--;
   WatchSyscalls({});
   sensor_.PublishWatchers();

@@ -58,6 +58,7 @@ struct BindRequest {
   bool runtime = false;
   uint64_t own_network = 0;
   bool attached = false;
+  bool awaits_start = false;  // of an attached container: its runtime is waiting for the hook
 };
 
 class Sensor {
@@ -111,6 +112,8 @@ class Sensor {
   static absl::StatusOr<std::unique_ptr<Sensor>> Create(SensorObjects objects, Handler handler);
   ~Sensor();
 
+  // Fails unless the sensor is then seen to deny a test process in that cgroup. A container that
+  // is running already cannot wait for such a test.
   absl::StatusOr<std::unique_ptr<Binding>> Bind(const BindRequest& request);
 
   // Takes over those that an earlier agent made, by their runs.
@@ -144,6 +147,8 @@ class Sensor {
   absl::StatusOr<Mapping> PageOf(uint32_t slot) const;
   absl::Status AttachToCgroup(const std::string& cgroup,
                               std::span<const std::pair<const char*, int>> programs) const;
+  std::optional<uint32_t> SlotOf(uint64_t cgroup) const;
+  absl::Status Prove(const std::string& cgroup, pk_sandbox& state);
   void PublishWatchers();
   void ForgetWrittenFiles(uint64_t cgroup);
 
@@ -156,6 +161,8 @@ class Sensor {
   std::unique_ptr<TableArena> arena_;
   std::bitset<PK_MAX_SANDBOXES> used_slots_;
   std::set<const Binding*> bindings_;
+  uint64_t proving_ = 0;  // the cgroup whose events are a test process's, and belong in no trail
+  std::set<uint8_t> proven_kinds_;
   size_t drained_events_ = 0;
   size_t drained_bytes_ = 0;
 };

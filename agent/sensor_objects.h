@@ -26,8 +26,6 @@ class SensorObjects {
   static std::optional<HookSet> NotedHooks(const StateFolder& state);
   // Loads and attaches them, with no note for a successor.
   static absl::StatusOr<SensorObjects> Attach(HookSet hooks);
-  // Whether the kernel takes them.
-  static absl::Status Try(HookSet hooks) { return Attach(hooks).status(); }
 
   int Map(const std::string& name) const { return fds_.at("map " + name).get(); }
   int Program(const std::string& name) const { return fds_.at("program " + name).get(); }

@@ -45,10 +45,8 @@ absl::Status Cgroup::Create(const Limits& limits) {
   RETURN_IF_ERROR(MakeFolder(path(), 0755));
   for (const std::string& controller : controllers_) {
     RETURN_IF_ERROR(CheckController(layout_, controller));
-    RETURN_IF_ERROR(
-        IsLegacy(controller)
-            ? MakeFolder(FolderOf(controller), 0755)
-            : WriteExisting(layout_.unified + "/cgroup.subtree_control", "+" + controller));
+    RETURN_IF_ERROR(IsLegacy(controller) ? MakeFolder(FolderOf(controller), 0755)
+                                         : EnableController(layout_, controller));
   }
   if (access((path() + "/cgroup.kill").c_str(), W_OK) != 0)
     return Error("this kernel has no cgroup.kill; Picket needs Linux 6.1 or later");

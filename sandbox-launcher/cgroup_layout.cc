@@ -75,4 +75,22 @@ absl::Status CheckController(const CgroupLayout& layout, const std::string& cont
       controller);
 }
 
+absl::Status EnableController(const CgroupLayout& layout, const std::string& controller) {
+  // A process may fork while its group is being emptied.
+  constexpr int kTries = 20;
+  const std::string leaf = layout.unified + "/init";
+  for (int tries = 0;; ++tries) {
+    absl::Status enabled =
+        WriteExisting(layout.unified + "/cgroup.subtree_control", "+" + controller);
+    // Only the true root, which may have processes, lacks that file.
+    if (enabled.ok() || layout.hybrid() || tries == kTries ||
+        access((layout.unified + "/cgroup.type").c_str(), F_OK) != 0)
+      return enabled;
+    if (!MakeFolder(leaf, 0755).ok()) return enabled;
+    ASSIGN_OR_RETURN(const std::string members, ReadFile(layout.unified + "/cgroup.procs"));
+    for (const absl::string_view pid : absl::StrSplit(members, '\n', absl::SkipEmpty()))
+      WriteExisting(leaf + "/cgroup.procs", pid).IgnoreError();
+  }
+}
+
 }  // namespace picket

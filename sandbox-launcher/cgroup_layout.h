@@ -28,6 +28,10 @@ absl::StatusOr<CgroupLayout> FindCgroupLayout();
 // Fails, saying what to do, if limits could not be set with this controller.
 absl::Status CheckController(const CgroupLayout& layout, const std::string& controller);
 
+// Passes a v2 controller down to the groups that Picket makes. The top group of a container can do
+// that only while it has no process of its own, so its processes first move to a group `init`.
+absl::Status EnableController(const CgroupLayout& layout, const std::string& controller);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_CGROUP_LAYOUT_H_

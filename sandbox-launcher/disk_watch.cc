@@ -3,12 +3,10 @@
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
 #include <fcntl.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>
-#include <csignal>
 #include <set>
 #include <utility>
 
@@ -37,8 +35,6 @@ struct DiskWatch::Usage {
 absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const View& view, const Cgroup& cgroup,
                                                             const Fd& root, int64_t limit) {
   std::unique_ptr<DiskWatch> watch(new DiskWatch(view, cgroup, limit));
-  ASSIGN_OR_RETURN(watch->passed_, Own(eventfd(0, EFD_CLOEXEC), "cannot watch the disk limit"));
-
   for (const ViewMount& mount : view.mounts) {
     if (!mount.writable || !(root.valid() || mount.tree.valid())) continue;
     ASSIGN_OR_RETURN(watch->tops_[mount.path],
@@ -54,15 +50,14 @@ absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const View& view, co
   getrlimit(RLIMIT_FSIZE, &inherited);
   watch->largest_file_ = std::min<uint64_t>(
       2 * static_cast<uint64_t>(limit) + usage.largest + (1 << 20), inherited.rlim_cur);
-  // Signals are the supervisor's, and a thread starts with its maker's mask.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  watch->watcher_ =
-      std::jthread([self = watch.get()](const std::stop_token& stop) { self->Watch(stop); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return watch;
+}
+
+std::vector<int> DiskWatch::Fds() const {
+  std::vector<int> fds;
+  fds.reserve(tops_.size());
+  for (const auto& [path, folder] : tops_) fds.push_back(folder.get());
+  return fds;
 }
 
 DiskWatch::Usage DiskWatch::MeasureFolders() const {
@@ -111,20 +106,18 @@ int64_t DiskWatch::UsedOnDisks() const {
 
 // A walk can be slow, so it waits until the disks have grown by what is left. Others may free space
 // meanwhile, so it also comes at intervals.
-void DiskWatch::Watch(const std::stop_token& stop) const {
+bool DiskWatch::AwaitPassing(const std::stop_token& stop) const {
   int64_t threshold = 0;
   for (absl::Duration next_walk; !stop.stop_requested(); absl::SleepFor(absl::Milliseconds(10))) {
     const int64_t used = UsedOnDisks();
     const absl::Duration start = MonotonicNow();
     if (used <= threshold && start < next_walk) continue;
     const int64_t grown = Measure() - at_start_;
-    if (grown > limit_) {
-      eventfd_write(passed_.get(), 1);
-      return;
-    }
+    if (grown > limit_) return true;
     threshold = used + limit_ - grown;
     next_walk = start + std::max(absl::Seconds(1), 20 * (MonotonicNow() - start));
   }
+  return false;
 }
 
 }  // namespace picket

@@ -10,8 +10,9 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <stop_token>
 #include <string>
-#include <thread>
+#include <vector>
 
 #include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/view.h"
@@ -25,8 +26,10 @@ class DiskWatch {
   static absl::StatusOr<std::unique_ptr<DiskWatch>> Start(const View& view, const Cgroup& cgroup,
                                                           const Fd& root, int64_t limit);
 
-  // Readable once the limit is passed.
-  int fd() const { return passed_.get(); }
+  // Blocks until the limit is passed, or a stop is requested. Returns whether it was passed.
+  bool AwaitPassing(const std::stop_token& stop = {}) const;
+  // Those that it needs to stay open.
+  std::vector<int> Fds() const;
   // For RLIMIT_FSIZE, since one call can allocate any amount faster than it could be noticed.
   uint64_t largest_file() const { return largest_file_; }
   bool IsPassed() const { return Measure() - at_start_ > limit_; }
@@ -40,7 +43,6 @@ class DiskWatch {
   Usage MeasureFolders() const;
   int64_t Measure() const;
   int64_t UsedOnDisks() const;
-  void Watch(const std::stop_token& stop) const;
 
   const View& view_;
   const Cgroup& cgroup_;
@@ -49,8 +51,6 @@ class DiskWatch {
   std::set<dev_t> devices_;
   int64_t at_start_ = 0;
   uint64_t largest_file_ = 0;
-  Fd passed_;
-  std::jthread watcher_;
 };
 
 }  // namespace picket

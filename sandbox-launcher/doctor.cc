@@ -10,11 +10,12 @@
 #include "agent/agent.h"
 #include "agent/config.h"
 #include "agent/hook_set.h"
-#include "agent/sensor_objects.h"
+#include "agent/sensor.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/compile.h"
 #include "policy/strength.h"
-#include "sandbox-launcher/cgroup_layout.h"
+#include "sandbox-launcher/cgroup.h"
 #include "sandbox-launcher/host_mount.h"
 #include "sandbox-launcher/tiers/tier.h"
 
@@ -58,24 +59,35 @@ void ExamineCgroups(std::vector<Finding>& findings) {
   }
 }
 
-}  // namespace
+// Binds a cgroup as a run does, which fails unless a test process is denied in it.
+absl::Status TryDenial(SensorObjects objects) {
+  ASSIGN_OR_RETURN(const auto sensor, Sensor::Create(std::move(objects), [](const EventView&) {}));
+  ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
+  Cgroup cgroup(std::move(layout), absl::StrCat("picket-doctor-", arc4random()));
+  RETURN_IF_ERROR(cgroup.Create({}));
+  ASSIGN_OR_RETURN(const Tables none, Compile({}));
+  return sensor->Bind({.cgroup = cgroup.path(), .tables = none.bytes}).status();
+}
 
-namespace {
+std::string DescribeHooks(HookSet hooks, bool configured) {
+  if (hooks == HookSet::kLsm)
+    return "lsm: files, connects and execs are prevented; execs by their arguments are stopped";
+  return absl::StrCat(
+      "tracepoints: IP connects are prevented; execs, reads and Unix connects stopped; file "
+      "changes detected, unless a mount prevents them. No LSM hooks: ",
+      configured ? "the configuration says so" : std::string(TryLsm().message()));
+}
 
-Finding ExamineSensor(std::optional<HookSet> wanted) {
+void ExamineSensor(std::optional<HookSet> wanted, std::vector<Finding>& findings) {
   LogToStderr();
   const absl::StatusOr<HookSet> hooks = ChooseHooks(wanted);
-  if (!hooks.ok()) return From("sensor", hooks.status(), "");
-  if (*hooks == HookSet::kLsm)
-    return From(
-        "sensor", SensorObjects::Try(*hooks),
-        "lsm: files, connects and execs are prevented; execs by their arguments are stopped");
-  const std::string cause = wanted ? "the configuration says so" : std::string(TryLsm().message());
-  return From(
-      "sensor", SensorObjects::Try(*hooks),
-      absl::StrCat("tracepoints: IP connects are prevented; execs, reads and Unix connects "
-                   "stopped; file changes detected, unless a mount prevents them. No LSM hooks: ",
-                   cause));
+  absl::StatusOr<SensorObjects> objects =
+      hooks.ok() ? SensorObjects::Attach(*hooks) : hooks.status();
+  findings.push_back(From("sensor", objects.status(),
+                          hooks.ok() ? DescribeHooks(*hooks, wanted.has_value()) : ""));
+  if (objects.ok())
+    findings.push_back(From("denial", TryDenial(*std::move(objects)),
+                            "a test process in a new cgroup was denied a connection and a file"));
 }
 
 }  // namespace
@@ -98,7 +110,7 @@ std::vector<Finding> ExamineHost(const Caller& caller) {
   findings.push_back(From(
       "configuration", config.status(),
       config.ok() ? "the node's policy has " + Counted(config->policy.rules.size(), "rule") : ""));
-  findings.push_back(ExamineSensor(config.ok() ? config->hooks : std::nullopt));
+  ExamineSensor(config.ok() ? config->hooks : std::nullopt, findings);
   findings.push_back(From("state folder", state.Prepare(), state.path()));
   return findings;
 }

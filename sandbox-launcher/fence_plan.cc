@@ -211,4 +211,26 @@ std::vector<Fence> PlanFences(const std::vector<ViewMount>& mounts, const Anchor
   return planner.Finish();
 }
 
+void AddPolicyFileRule(const View& view, Policy& policy) {
+  AnyOf paths;
+  for (const std::string& file : policy.files) {
+    const std::string path = RealPath(file).value_or("");
+    const ViewMount* mount = view.MountOf(path);
+    if (mount != nullptr && mount->writable && mount->type == ViewMount::Type::kHost)
+      paths.push_back({EscapeGlob(path), {}});
+  }
+  if (paths.empty()) return;
+  // Without `chmod`, for which seccomp would refuse extended attributes on every file.
+  AnyOf accesses = {{"write", {}}, {"create", {}}, {"delete", {}}, {"rename", {}}};
+  policy.rules.push_back(
+      {.id = "picket:policy-file",
+       .built_in = true,
+       .fenced = PK_CHANGE,
+       .kind = PK_FILE,
+       .match = {{{Field::kPath, {std::move(paths)}}, {Field::kAccess, {std::move(accesses)}}}},
+       .action = PK_DENY,
+       .severity = "high",
+       .reason = "A run's policy is read-only to its workload."});
+}
+
 }  // namespace picket

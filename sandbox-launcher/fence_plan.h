@@ -13,6 +13,10 @@ namespace picket {
 std::vector<Fence> PlanFences(const std::vector<ViewMount>& mounts, const Anchors& anchors,
                               Policy& policy);
 
+// Adds a rule against changing the policy's own files, where the view has fenced them. With LSM
+// hooks it holds even in the moment after the host has removed such a fence.
+void AddPolicyFileRule(const View& view, Policy& policy);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_FENCE_PLAN_H_

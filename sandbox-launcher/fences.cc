@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <string>
 
 #include "base/files.h"
@@ -69,7 +70,7 @@ absl::Status MakeDecoy(const Fd& original, const std::string& decoy) {
   return absl::OkStatus();
 }
 
-absl::Status Build(const Fence& fence, const View& view, const std::string& spare) {
+absl::Status Build(const Fence& fence, const std::string& spare) {
   ASSIGN_OR_RETURN(const Fd place, Reach(fence.path));
   if (fence.type == Fence::Type::kPinned) return Pin(place, spare);
   if (fence.type == Fence::Type::kLink) {
@@ -82,11 +83,19 @@ absl::Status Build(const Fence& fence, const View& view, const std::string& spar
     RETURN_IF_ERROR(MakeDecoy(place, "." + spare));
     ASSIGN_OR_RETURN(const Fd decoy, Reach(spare));
     RETURN_IF_ERROR(Bind(decoy, place));
-  } else if (std::none_of(view.mounts.begin(), view.mounts.end(),
-                          [&fence](const ViewMount& mount) { return mount.path == fence.path; })) {
+  } else if (!IsMountPoint(place)) {
     RETURN_IF_ERROR(Bind(place, place, AT_RECURSIVE));
   }
   return SetWritable(fence.path, fence.type == Fence::Type::kWritable);
+}
+
+absl::Status BuildAll(const std::vector<Fence>& fences) {
+  for (size_t i = 0; i < fences.size(); ++i) {
+    if (const absl::Status built = Build(fences[i], absl::StrCat("/", kBackstage, "/", i));
+        !built.ok())
+      return Error("cannot protect ", fences[i].path, ": ", built.message());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -94,14 +103,24 @@ absl::Status Build(const Fence& fence, const View& view, const std::string& spar
 absl::Status BuildFences(const View& view) {
   if (view.fences.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(MakeFolder(kBackstage, 0));
-  for (size_t i = 0; i < view.fences.size(); ++i) {
-    if (const absl::Status built =
-            Build(view.fences[i], view, absl::StrCat("/", kBackstage, "/", i));
-        !built.ok())
-      return Error("cannot protect ", view.fences[i].path, ": ", built.message());
-  }
+  RETURN_IF_ERROR(BuildAll(view.fences));
   return Check(mount("tmpfs", kBackstage, "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV, "mode=0"),
                "cannot cover ", kBackstage);
+}
+
+absl::Status RebuildFences(const std::vector<Fence>& fences) {
+  const auto has = [&fences](Fence::Type type) {
+    return std::ranges::count(fences, type, &Fence::type) > 0;
+  };
+  const bool pins = has(Fence::Type::kPinned);
+  if (!pins && !has(Fence::Type::kDecoy) && !has(Fence::Type::kLink)) return BuildAll(fences);
+  umask(0);
+  RETURN_IF_ERROR(Check(mount("tmpfs", kBackstage, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0"),
+                        "cannot mount on ", kBackstage));
+  absl::Status built = BuildAll(fences);
+  // A pin holds only while it is mounted there.
+  if (!pins) umount2(kBackstage, MNT_DETACH);
+  return built;
 }
 
 }  // namespace picket

@@ -10,6 +10,9 @@ namespace picket {
 // Call in the sandbox's new root, with all else mounted and the root itself still writable.
 absl::Status BuildFences(const View& view);
 
+// Builds some again. Call it in that root, from its mount namespace.
+absl::Status RebuildFences(const std::vector<Fence>& fences);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_FENCES_H_

@@ -70,6 +70,12 @@ absl::Status MapOwners(const Fd& tree, const Fd& user_namespace) {
                "cannot map a mount's owners");
 }
 
+bool IsMountPoint(const Fd& place) {
+  struct statx info{};
+  return statx(place.get(), "", AT_EMPTY_PATH, 0, &info) == 0 &&
+         (info.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int flags) {
   Fd file = OpenResolving(folder, path, flags, RESOLVE_NO_SYMLINKS);
   if (file.valid()) return file;

@@ -33,6 +33,8 @@ absl::StatusOr<Fd> MakeUserNamespace(const std::string& users, const std::string
 // Makes a detached mount show its owners as the members of that namespace.
 absl::Status MapOwners(const Fd& tree, const Fd& user_namespace);
 
+bool IsMountPoint(const Fd& place);
+
 // Like openat, but fails if any component is a link.
 absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int flags);
 

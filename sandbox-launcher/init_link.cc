@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <csignal>
+
 #include "absl/strings/ascii.h"
 #include "base/channel.h"
 #include "base/descriptors.h"
@@ -72,6 +74,12 @@ absl::Status InitLink::StartWorkload(absl::string_view spec, const std::array<in
                                           extra < 0 ? file.get() : extra};
   const InitMessage start{InitMessage::kStart, 0};
   return Check(SendWithFds(fd(), &start, sizeof(start), fds), "cannot start the workload");
+}
+
+bool InitLink::HasCleanExit() const {
+  InitMessage next;
+  return recv(fd(), &next, sizeof(next), MSG_PEEK | MSG_DONTWAIT) == sizeof(next) &&
+         next.type == InitMessage::kExited && next.value != SIGKILL;
 }
 
 void InitLink::Send(InitMessage message) {

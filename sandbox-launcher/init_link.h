@@ -48,6 +48,8 @@ class InitLink {
   int fd() const { return control_.get(); }
   // Empty once init is gone.
   std::optional<Report> Receive();
+  // Whether the next report is of an exit that no SIGKILL caused.
+  bool HasCleanExit() const;
   void Send(InitMessage message);
 
  private:

@@ -158,6 +158,7 @@ class Launcher {
     RETURN_IF_ERROR(AddStep(request_.step, policy, view_));
     view_.fences = PlanFences(view_.mounts, request_.anchors, policy);
     RETURN_IF_ERROR(workspace_.AddGuards(policy, view_));
+    AddPolicyFileRule(view_, policy);
     ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, ReviewStrengths(policy));
     warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
     workload_ = {request_.anchors.workspace, request_.command};
@@ -264,10 +265,12 @@ class Launcher {
     const auto explain = [this](int error) {
       return ExplainExecFailure(request_.caller, view_, request_.command[0], error);
     };
-    ASSIGN_OR_RETURN(supervisor_,
-                     Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_,
-                                         reporter_, *network_, witness, docket_.get(), disk_.get(),
-                                         rejoin, request_.caller.elevated_from.get(), explain}));
+    ASSIGN_OR_RETURN(std::unique_ptr<Watchdog> watchdog, StartWatchdog(cgroup));
+    ASSIGN_OR_RETURN(
+        supervisor_,
+        Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_, reporter_,
+                            *network_, witness, docket_.get(), disk_.get(), std::move(watchdog),
+                            rejoin, request_.caller.elevated_from.get(), explain}));
     RETURN_IF_ERROR(network_->Start(supervisor_->loop(), agent, *tier_, NumberOf(armed, "slot")));
     if (!request_.name.empty()) RETURN_IF_ERROR(network_->AdmitPeers(sandbox_));
     RETURN_IF_ERROR(workspace_.Begin(trail_.get<std::string>()));
@@ -305,6 +308,19 @@ class Launcher {
     ASSIGN_OR_RETURN(disk_, DiskWatch::Start(view_, cgroup, root, *limit));
     workload_.settings.largest_file = disk_->largest_file();
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<Watchdog>> StartWatchdog(const Cgroup& cgroup) const {
+    std::unique_ptr<FenceWatch> watch;
+    if (std::vector<Fence> fences = FencesThatTheHostCanRemove(view_); !fences.empty()) {
+      ASSIGN_OR_RETURN(std::optional<MountedRoot> root, tier_->FindFences(cgroup));
+      if (root) {
+        ASSIGN_OR_RETURN(watch, FenceWatch::Create(std::move(fences), *std::move(root)));
+      }
+    }
+    return Watchdog::Start({request_.policy.limits, cgroup, kernel_.FreezerOf(cgroup.path()),
+                            disk_.get(), std::move(watch), tier_->witness() != nullptr,
+                            tier_->HoldsUnsavedChanges()});
   }
 
   void FinishTrail(AgentClient& agent, Json& end) const {
@@ -350,7 +366,7 @@ class Launcher {
 }  // namespace
 
 Json Launch(LaunchRequest request) {
-  // A stopped supervisor would enforce no limit; and a reader that leaves must not end it.
+  // A stopped supervisor would relay nothing; and a reader that leaves must not end it.
   for (const int signal : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   return Launcher(std::move(request)).Run();

@@ -1,8 +1,5 @@
 #include "sandbox-launcher/supervisor.h"
 
-#include <sys/sysinfo.h>
-
-#include <algorithm>
 #include <csignal>
 
 #include "agent/cgroup_tree.h"
@@ -21,10 +18,7 @@ absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Create(Parts parts) {
   std::unique_ptr<Supervisor> supervisor(new Supervisor(std::move(parts), std::move(loop)));
   RETURN_IF_ERROR(supervisor->Watch());
   RETURN_IF_ERROR(supervisor->WatchLimits());
-  if (Witness* witness = supervisor->parts_.witness) {
-    supervisor->cpu_before_ = supervisor->parts_.cgroup.CpuTime();
-    RETURN_IF_ERROR(witness->Begin(*supervisor));
-  }
+  if (Witness* witness = supervisor->parts_.witness) RETURN_IF_ERROR(witness->Begin(*supervisor));
   return supervisor;
 }
 
@@ -65,16 +59,15 @@ absl::Status Supervisor::WatchLimits() {
     if (TextOf(end_, "reason") == "exited") end_ = nullptr;
     EndByLimit("upload");
   });
-  if (parts_.disk != nullptr)
-    RETURN_IF_ERROR(loop_->Watch(parts_.disk->fd(), [this] { EndByLimit("disk"); }));
-  const Limits& limits = parts_.policy.limits;
-  if (limits.timeout) loop_->After(*limits.timeout, [this] { EndByLimit("timeout"); });
-  if (limits.cpu_time) loop_->After(absl::ZeroDuration(), [this] { CheckCpuTime(); });
-  return absl::OkStatus();
+  if (!parts_.watchdog) return absl::OkStatus();
+  return loop_->Watch(parts_.watchdog->fd(), [this] { HearWatchdog(); });
 }
 
 Json Supervisor::Run() {
   loop_->Run();
+  parts_.watchdog.reset();
+  if (freezer_.Has(FreezeReason::kSupervisorStopped))
+    freezer_.Thaw(FreezeReason::kSupervisorStopped).IgnoreError();
   if (parts_.witness != nullptr) parts_.witness->Adjourn(TextOf(end_, "reason") == "exited");
   if (const absl::Status killed = parts_.cgroup.Kill(); !killed.ok())
     end_["error"] = std::string(killed.message());
@@ -112,6 +105,7 @@ void Supervisor::EndUnseen(const std::string& cause) {
   CatchUp();
   OnKernelState();
   CheckMemory();
+  HearWatchdog();
   EndByFailure(kStatusKilled, cause);
 }
 
@@ -137,13 +131,47 @@ void Supervisor::CheckMemory() {
   if (parts_.cgroup.RanOutOfMemory()) EndByLimit("memory");
 }
 
-// Sleeps until the soonest moment at which the limit could be reached.
-void Supervisor::CheckCpuTime() {
-  const absl::Duration left = parts_.policy.limits.cpu_time.value_or(absl::ZeroDuration()) -
-                              (parts_.cgroup.CpuTime() - cpu_before_);
-  if (left <= absl::ZeroDuration()) return EndByLimit("cpu_time");
-  loop_->After(std::max(left / get_nprocs_conf(), absl::Milliseconds(10)),
-               [this] { CheckCpuTime(); });
+void Supervisor::HearWatchdog() {
+  while (parts_.watchdog && end_.is_null()) {
+    const std::optional<WatchdogReport> report = parts_.watchdog->Receive();
+    if (!report) return;
+    OnWatchdog(*report);
+  }
+}
+
+void Supervisor::OnWatchdog(const WatchdogReport& report) {
+  switch (report.type) {
+    case WatchdogReport::kLimitPassed:
+      // The workload may have exited in time, while this process was stopped.
+      if (report.text.data() == absl::string_view("timeout") && parts_.init.HasCleanExit()) return;
+      return EndByLimit(report.text.data());
+    case WatchdogReport::kFenceRemoved:
+      fence_was_removed_ = true;
+      return FreezeIfFenceWasPassed();
+    case WatchdogReport::kFrozen:
+      fence_failure_ = report.text.data();
+      parts_.stdio.SetRaw(false);
+      ReportFreeze();
+      // Answered only once the agent has noted the freeze, so that `resume` will work.
+      parts_.agent.Call({{"op", "status"}}).IgnoreError();
+      return parts_.reporter.Frozen(absl::StrCat("until it is protected again: ", fence_failure_));
+    case WatchdogReport::kThawed:
+      fence_failure_.clear();
+      parts_.agent.Send({{"op", "thawed"}}).IgnoreError();
+      return Resume({FreezeReason::kFence});
+    case WatchdogReport::kDied:
+      return EndByFailure(kStatusKilled, "the sandbox's watchdog died");
+  }
+}
+
+// Without LSM hooks, a call can get through between the host's save and the watchdog's freeze.
+void Supervisor::FreezeIfFenceWasPassed() {
+  if (!fence_was_removed_ || !passed_fence_) return;
+  const size_t rule = *std::exchange(passed_fence_, std::nullopt);
+  parts_.reporter.Tell(absl::StrCat("the workload changed a path of rule ",
+                                    parts_.policy.rules.at(rule).id,
+                                    " just as the host replaced it; check that file"));
+  FreezeByRule(rule);
 }
 
 void Supervisor::OnInit() {
@@ -181,6 +209,7 @@ void Supervisor::EndAfterExit() {
   CatchUp();
   OnKernelState();
   CheckMemory();
+  if (exit_status_ == kStatusKilled) HearWatchdog();
   if (parts_.disk != nullptr && parts_.disk->IsPassed()) EndByLimit("disk");
   if (frozen_by_ || !exit_status_) return;
   if (ending_signal_ != 0)
@@ -208,10 +237,11 @@ void Supervisor::Rejoin() {
   if (has_agent_) return;
   absl::Status joined = parts_.rejoin();
   if (absl::IsUnavailable(joined)) {
-    if (!std::exchange(awaits_agent_, true) && end_.is_null())
+    if (!freezer_.Has(FreezeReason::kNoAgent) && end_.is_null())
       parts_.reporter.Tell(absl::StrCat(
           "frozen until an agent starts, since nothing would record it: ", joined.message()));
-    if (!parts_.cgroup.SetFrozen(true).ok()) EndByFailure(kStatusKilled, "the agent died");
+    if (!freezer_.Freeze(FreezeReason::kNoAgent).ok())
+      EndByFailure(kStatusKilled, "the agent died");
     return loop_->After(absl::Seconds(1), [this] { Rejoin(); });
   }
   if (joined.ok()) joined = loop_->Watch(parts_.agent.fd(), [this] { OnAgent(); });
@@ -221,22 +251,35 @@ void Supervisor::Rejoin() {
   parts_.network.RejoinAgent();
   // The last agent may have died before it read these.
   for (const std::string& limit : limits_hit_) ReportLimit(limit);
-  if (frozen_by_ || held_) ReportFreeze();
-  if (std::exchange(awaits_agent_, false) && !IsFrozen() && end_.is_null()) Resume();
+  if (frozen_by_ || !fence_failure_.empty()) ReportFreeze();
+  if (freezer_.Has(FreezeReason::kNoAgent) && end_.is_null()) Resume({FreezeReason::kNoAgent});
 }
 
 void Supervisor::OnNotice(const Json& notice) {
   const std::string op = TextOf(notice, "op");
-  if (op == "violation") parts_.reporter.Violation(notice);
+  if (op == "violation") {
+    parts_.reporter.Violation(notice);
+    const auto rule = static_cast<size_t>(NumberOf(notice, "rule"));
+    if (FieldOf(notice, "happened") == true && rule < parts_.policy.rules.size() &&
+        parts_.policy.rules[rule].fenced != 0 &&
+        (parts_.policy.rules[rule].fenced & PK_READ) == 0) {
+      passed_fence_ = rule;
+      loop_->After(absl::ZeroDuration(), [this] { FreezeIfFenceWasPassed(); });
+    }
+  }
   if (op == "frozen") parts_.reporter.Frozen("by rule " + TextOf(notice, "rule"));
   if (op == "held" && end_.is_null()) {
-    held_ = true;
     parts_.stdio.SetRaw(false);
     parts_.reporter.Frozen(
-        absl::StrCat("since its trail cannot be written (", TextOf(notice, "error"), ")"));
+        TextOf(notice, "cause",
+               absl::StrCat("since its trail cannot be written (", TextOf(notice, "error"), ")")));
   }
   if (op == "stop") End(kStatusKilled, FieldOf(notice, "why"));
-  if (op == "resume" && end_.is_null()) Resume();
+  if (op == "resume" && end_.is_null()) {
+    frozen_by_.reset();
+    fence_failure_.clear();
+    Resume({FreezeReason::kRule, FreezeReason::kFence});
+  }
   if (op == "state") loop_->After(absl::ZeroDuration(), [this] { OnKernelState(); });
   // Later, since it calls the agent, and this notice may have come during such a call.
   if (op == "allow") loop_->After(absl::ZeroDuration(), [this, notice] { Allow(notice); });
@@ -268,7 +311,9 @@ void Supervisor::OnKernelState() {
 
 void Supervisor::FreezeByRule(size_t rule) {
   if (frozen_by_ || !end_.is_null()) return;
-  if (const absl::Status frozen = parts_.cgroup.SetFrozen(true); !frozen.ok()) {
+  absl::Status frozen = freezer_.Freeze(FreezeReason::kRule);
+  if (frozen.ok()) frozen = AwaitCgroupEvent(parts_.cgroup.path(), "frozen", 1, absl::Seconds(10));
+  if (!frozen.ok()) {
     return End(kStatusKilled,
                {{"reason", "rule"},
                 {"rule", parts_.policy.rules.at(rule).id},
@@ -286,17 +331,21 @@ void Supervisor::ReportFreeze() {
   parts_.agent
       .Send({{"op", "frozen"},
              {"rule", frozen_by_ ? parts_.policy.rules.at(*frozen_by_).id : ""},
-             {"snapshot", snapshot_}})
+             {"error", frozen_by_ ? "" : fence_failure_},
+             {"snapshot", frozen_by_ ? snapshot_ : Json()}})
       .IgnoreError();
 }
 
-void Supervisor::Resume() {
-  frozen_by_.reset();
-  held_ = false;
-  parts_.reporter.Tell("resumed");
-  parts_.stdio.SetRaw(true);
-  if (const absl::Status thawed = parts_.cgroup.SetFrozen(false); !thawed.ok())
-    EndByFailure(kStatusKilled, std::string(thawed.message()));
+void Supervisor::Resume(std::initializer_list<FreezeReason> reasons) {
+  for (const FreezeReason reason : reasons) {
+    if (const absl::Status thawed = freezer_.Thaw(reason); !thawed.ok())
+      return EndByFailure(kStatusKilled, std::string(thawed.message()));
+  }
+  if (frozen_by_) return;
+  if (!IsFrozen()) {
+    parts_.reporter.Tell("resumed");
+    parts_.stdio.SetRaw(true);
+  }
   if (parts_.witness != nullptr) parts_.witness->Resume();
   if (exit_status_) loop_->After(absl::ZeroDuration(), [this] { EndAfterExit(); });
 }

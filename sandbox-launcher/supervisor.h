@@ -19,6 +19,7 @@
 #include "sandbox-launcher/reporter.h"
 #include "sandbox-launcher/stdio.h"
 #include "sandbox-launcher/tiers/witness.h"
+#include "sandbox-launcher/watchdog.h"
 
 namespace picket {
 
@@ -41,7 +42,8 @@ class Supervisor : public Responder {
     Network& network;
     Witness* witness;  // null, like the docket, where the sensor sees the workload
     Docket* docket;
-    const DiskWatch* disk;  // null without that limit
+    const DiskWatch* disk;               // null without that limit
+    std::unique_ptr<Watchdog> watchdog;  // null where it would have nothing to check
     // Finds the next agent. Fails with Unavailable while that may yet work.
     std::function<absl::Status()> rejoin;
     int caller_pid_fd;  // -1, or a process that the sandbox must not outlive
@@ -66,7 +68,7 @@ class Supervisor : public Responder {
   void NoteLimit(const std::string& limit) override;
   void EndUnseen(const std::string& cause) override;
   void TellInit(InitMessage message) override { parts_.init.Send(message); }
-  bool IsFrozen() const override { return frozen_by_ || held_ || awaits_agent_; }
+  bool IsFrozen() const override { return freezer_.IsFrozen(); }
 
   absl::Status Watch();
   absl::Status WatchLimits();
@@ -83,9 +85,11 @@ class Supervisor : public Responder {
   void OnKernelState();
   void Allow(const Json& request);
 
-  void Resume();
+  void Resume(std::initializer_list<FreezeReason> reasons);
   void CheckMemory();
-  void CheckCpuTime();
+  void HearWatchdog();
+  void OnWatchdog(const WatchdogReport& report);
+  void FreezeIfFenceWasPassed();
 
   void EndAfterExit();
   void EndByFailure(int status, const std::string& error);
@@ -93,17 +97,18 @@ class Supervisor : public Responder {
   void End(int status, const Json& why);
 
   Parts parts_;
+  const Freezer freezer_ = parts_.kernel.FreezerOf(parts_.cgroup.path());
   std::unique_ptr<EventLoop> loop_;
   Fd memory_events_;
   Fd pids_events_;
   std::set<std::string> limits_hit_;
   std::optional<int> exit_status_;
   int ending_signal_ = 0;
-  absl::Duration cpu_before_;        // what a runtime took to start
   std::optional<size_t> frozen_by_;  // a rule
-  bool held_ = false;                // by the agent, which cannot write the trail
+  std::string fence_failure_;        // why the watchdog keeps it frozen
+  bool fence_was_removed_ = false;
+  std::optional<size_t> passed_fence_;  // a fenced rule against a change that was made all the same
   bool has_agent_ = true;
-  bool awaits_agent_ = false;  // frozen until one starts
   Json snapshot_;
   Json end_;
 };

@@ -59,7 +59,7 @@ struct Fence {
   };
   Type type = Type::kReadOnly;
   std::string path;
-  bool guards_host = false;  // whatever the rules say, so a guest's file server keeps it too
+  bool guards_host = false;  // it is there whatever the rules say
 };
 
 struct Device {

@@ -175,6 +175,8 @@ void Obey(pid_t workload, int master) {
   if (getpid() != 1) _exit(1);
   // The workload has the same user ID, and must not read or steer this process.
   Require(prctl(PR_SET_DUMPABLE, 0) == 0);
+  // Under gVisor, the supervisor starts no workload unless the trace stream shows this call.
+  close(open("/", O_PATH));
   Tell({InitMessage::kReady, 0});
   InitMessage start;
   const Received received = ReceiveWithFds(kInitControlFd, &start, sizeof(start));

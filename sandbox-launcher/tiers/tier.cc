@@ -23,6 +23,15 @@ absl::StatusOr<Fd> Tier::OpenRoot() const {
   return Open(absl::StrCat("/proc/", init_, "/root"), O_PATH);
 }
 
+absl::StatusOr<std::optional<MountedRoot>> Tier::FindFences(const Cgroup& cgroup) const {
+  if (init_ != 0) return MountedRoot::Of(init_);
+  // Of a runtime's processes, only its file server has the sandbox's root.
+  for (const pid_t member : cgroup.Members()) {
+    if (absl::StatusOr<MountedRoot> root = MountedRoot::Of(member, kJail); root.ok()) return root;
+  }
+  return Error("cannot find the runtime's file server");
+}
+
 std::unique_ptr<Tier> MakeTier(TierName name) {
   constexpr std::array kMakers = {MakeProcessTier, MakeContainerTier, MakeGvisorTier,
                                   MakeMicrovmTier, MakeWasmTier};

@@ -12,6 +12,7 @@
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
 #include "sandbox-launcher/cgroup.h"
+#include "sandbox-launcher/fence_watch.h"
 #include "sandbox-launcher/images/image.h"
 #include "sandbox-launcher/init_link.h"
 #include "sandbox-launcher/network/namespace.h"
@@ -64,6 +65,11 @@ class Tier {
   const NetworkNamespace& network() const { return network_; }
   // The sandbox's files, as the host has them. Invalid where it has only the view's own trees.
   virtual absl::StatusOr<Fd> OpenRoot() const;
+  // Where the fences are that the workload meets. Empty where it has only copies of the host's
+  // files.
+  virtual absl::StatusOr<std::optional<MountedRoot>> FindFences(const Cgroup& cgroup) const;
+  // Whether the workload's changes reach the host only if the runtime is ended in good order.
+  virtual bool HoldsUnsavedChanges() const { return false; }
   // Null where the host's sensor sees the workload.
   virtual Witness* witness() { return nullptr; }
   // Once its processes are gone. May add to the trail's last record.

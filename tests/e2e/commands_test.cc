@@ -74,8 +74,9 @@ TEST_F(Commands, AMissingRuntimeOrKernelFeatureIsNamedAndNothingWeakerIsUsed) {
   EXPECT_FALSE(workspace_.Has("stamp"));
 }
 
-TEST_F(Commands, DoctorLoadsEveryProgramOfTheSensor) {
+TEST_F(Commands, DoctorLoadsTheSensorAndProvokesADenial) {
   const Outcome doctor = Picket({"doctor", "--json"});
+  EXPECT_THAT(doctor.out, HasSubstr(R"({"check":"denial","ok":true)"));
   EXPECT_THAT(doctor.out, HasSubstr(R"({"check":"sensor","ok":true)"));
   EXPECT_EQ(doctor.status, 0) << doctor.out;
 }

@@ -107,10 +107,14 @@ TEST_F(Gvisor, LosingTheTraceStreamEndsTheSandbox) {
 TEST_F(Gvisor, DroppedMessagesBecomeAGap) {
   const auto picket = Start("echo up; while [ ! -e done ]; do : </etc/passwd; done");
   ASSERT_TRUE(picket->Prints("up"));
+  // Its watchdog would freeze the sandbox.
+  const pid_t watchdog = ChildNamed(*picket, "picket-watchdog");
+  kill(watchdog, SIGSTOP);
   // Longer than gVisor retries a full socket.
   kill(picket->pid(), SIGSTOP);
   absl::SleepFor(absl::Seconds(25));
   kill(picket->pid(), SIGCONT);
+  kill(watchdog, SIGCONT);
   workspace_.Write("done", "");
   const Outcome run = Finish(*picket);
   EXPECT_THAT(Json(run.Records("gap")).dump(), HasSubstr("gVisor dropped"));

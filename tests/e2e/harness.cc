@@ -208,6 +208,12 @@ void EndToEnd::ExpectReplayAgrees(const Outcome& run, Words flags) const {
   };
   flags.insert(flags.begin(), {"replay", "--json", TextOf(run.result, "trail")});
   const Outcome replayed = Picket(flags);
+  const bool finds = absl::StrContains(replayed.err, "unknown: ") ||
+                     std::ranges::any_of(run.trail, [](const Json& record) {
+                       const std::string verdict = record.value("verdict", "allow");
+                       return verdict != "allow" && verdict != "alert";
+                     });
+  EXPECT_EQ(replayed.status, finds ? 1 : 0) << replayed.err;
   EXPECT_EQ(violations(replayed.Lines()), violations(run.trail)) << replayed.err;
 }
 
@@ -274,6 +280,16 @@ Words EndToEnd::CgroupsOf(const std::string& sandbox) const {
     if (entry.sandbox == sandbox) return entry.cgroups;
   }
   throw std::runtime_error(sandbox + " is not running");
+}
+
+pid_t ChildNamed(const Process& parent, const std::string& name) {
+  const std::string children =
+      Must(ReadFile(absl::StrCat("/proc/", parent.pid(), "/task/", parent.pid(), "/children")));
+  for (const absl::string_view child : absl::StrSplit(children, ' ', absl::SkipEmpty())) {
+    if (ReadFile(absl::StrCat("/proc/", child, "/comm")).value_or("") == name + "\n")
+      return std::stoi(std::string(child));
+  }
+  throw std::runtime_error("it has no child named " + name);
 }
 
 }  // namespace picket

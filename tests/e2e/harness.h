@@ -63,6 +63,8 @@ class Process {
   pid_t pid_ = 0;
 };
 
+pid_t ChildNamed(const Process& parent, const std::string& name);
+
 class EndToEnd : public ::testing::Test {
  protected:
   void SetUp() override;

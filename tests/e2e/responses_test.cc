@@ -3,6 +3,7 @@
 
 #include "absl/strings/match.h"
 #include "agent/cgroup_tree.h"
+#include "base/child.h"
 #include "base/files.h"
 #include "tests/e2e/harness.h"
 
@@ -78,6 +79,24 @@ TEST_P(Responses, FreezeDeniesAndHoldsEverythingUntilResumed) {
   EXPECT_EQ(run.out, "EPERM\n");
   EXPECT_FALSE(workspace_.Has("stamp"));
   EXPECT_TRUE(workspace_.Has("second"));
+}
+
+using NestedProcesses = EndToEnd;
+
+// Both children are process 1 of a namespace of their own.
+TEST_F(NestedProcesses, AFreezeEndsOnlyTheProcessThatBrokeTheRule) {
+  SKIP_UNLESS(FindSystemProgram("unshare"), "needs unshare");
+  UsePolicy(
+      "extends: [picket:browser]\n"
+      "rules: [{id: look, on: exec, match: {program: touch, args: stamp}, action: freeze}]");
+  const auto process = Start("unshare -Upf sh -c ': >ready; " + Await("go") + "echo bystander' & " +
+                                 Await("ready") + "unshare -Upf touch stamp; wait",
+                             {"--name", "nested"});
+  ASSERT_TRUE(process->Says("frozen by rule look"));
+  workspace_.Write("go", "");
+  EXPECT_EQ(Picket({"resume", "nested"}).status, 0);
+  EXPECT_EQ(Finish(*process).out, "bystander\n");
+  EXPECT_FALSE(workspace_.Has("stamp"));
 }
 
 TEST_P(Responses, AnOperatorCanKillAFrozenSandbox) {

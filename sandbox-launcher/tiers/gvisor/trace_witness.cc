@@ -35,6 +35,11 @@ absl::Status TraceWitness::Begin(Responder& responder) {
         mark.path + " is mounted");
   }
   responder.docket().Flush();
+  if (!parts_.of_pod) {
+    CatchUp();
+    if (!saw_init_open_)
+      return Error("gVisor's trace stream did not show a test call, so no rule could be judged");
+  }
   return responder.loop().Watch(parts_.stream.get(), [this] { ReadSome(); });
 }
 
@@ -105,7 +110,10 @@ void TraceWitness::Handle(const TraceMessage& message) {
     responder_->docket().AddGap(more, "gVisor dropped messages of its trace stream");
   if (processes_.size() > kMaxProcesses) processes_.erase(processes_.begin());
   if (message.type == TraceMessage::kClone) return OnClone(message);
-  if (message.pid == 1 && parts_.skips_first_process) return;
+  if (message.pid == 1 && parts_.skips_first_process) {
+    saw_init_open_ |= message.type == TraceMessage::kOpen;
+    return;
+  }
   const auto [entry, fresh] = processes_.try_emplace(message.pid);
   Process& process = entry->second;
   if (fresh) process.who = {.id = ++births_, .pid = message.pid};

@@ -99,6 +99,7 @@ class TraceWitness : public Witness {
   std::deque<Dial> dials_;
   std::map<uint32_t, std::pair<uint32_t, std::optional<pk_ticket>>>
       vouched_;  // by slot, with the number
+  bool saw_init_open_ = false;
   bool ending_ = false;
 };
 

@@ -200,6 +200,11 @@ class MicrovmTier : public Tier {
     return cgroup.CheckMember(init_);
   }
   absl::StatusOr<Fd> OpenRoot() const override { return Fd(); }
+  absl::StatusOr<std::optional<MountedRoot>> FindFences(const Cgroup& /*cgroup*/) const override {
+    if (on_disks_) return std::nullopt;
+    return MountedRoot::Of(mounts_server_, kJail);
+  }
+  bool HoldsUnsavedChanges() const override { return on_disks_; }
   Witness* witness() override { return witness_.get(); }
 
   absl::Status Finish(Json& end) override {
@@ -254,11 +259,15 @@ class MicrovmTier : public Tier {
         view.mounts.push_back({mount.type, mount.path, mount.writable,
                                Fd(fcntl(mount.tree.get(), F_DUPFD_CLOEXEC, 0))});
     }
-    if (of_mounts)
-      std::ranges::copy_if(request.view.fences, std::back_inserter(view.fences),
-                           &Fence::guards_host);
+    // The guest loses its own mount when the host replaces a file, and only this one is put back.
+    for (const Fence& fence : request.view.fences) {
+      const ViewMount* mount = request.view.MountOf(fence.path);
+      if (of_mounts && (mount != nullptr ? mount->tree.valid() : request.view.Shows(fence.path)))
+        view.fences.push_back(fence);
+    }
     ASSIGN_OR_RETURN(auto server, StartShare(view, of_mounts, run_folder_.path(), request));
     children_.push_back(server.first);
+    if (of_mounts) mounts_server_ = server.first;
     machine_.shares.emplace_back(name, std::move(server.second));
     return absl::OkStatus();
   }
@@ -315,6 +324,7 @@ class MicrovmTier : public Tier {
   RunFolder run_folder_;
   Machine machine_;
   std::vector<pid_t> children_;
+  pid_t mounts_server_ = 0;
   std::map<std::string, WriteBack> write_backs_;
   std::unique_ptr<GuestWitness> witness_;
 };

@@ -11,11 +11,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -213,9 +215,14 @@ class Steward {
     RETURN_IF_ERROR(loop_.Watch(pids_events_.get(), [this] { CheckPids(); }, EPOLLPRI | EPOLLET));
     RETURN_IF_ERROR(loop_.Watch(init_.fd(), [this] { Reported(OnInit()).IgnoreError(); }));
     RETURN_IF_ERROR(loop_.Watch(tunnel_.get(), [this] { OnTunnel(); }));
-    if (disk_)
-      RETURN_IF_ERROR(loop_.Watch(
-          disk_->fd(), [this] { Reported(EndByLimit("disk")).IgnoreError(); }, EPOLLIN | EPOLLET));
+    if (disk_) {
+      // The kill ends init, and OnInit then finds the limit passed.
+      disk_watcher_ = std::jthread([this](const std::stop_token& stop) {
+        if (!disk_->AwaitPassing(stop)) return;
+        disk_passed_ = true;
+        KillCgroup(cgroup_->path()).IgnoreError();
+      });
+    }
     DrainWhileBusy();
     Pulse();
     return absl::OkStatus();
@@ -325,7 +332,7 @@ class Steward {
     loop_.Forget(init_.fd());
     RETURN_IF_ERROR(OnKernelState());
     if (cgroup_->RanOutOfMemory()) return EndByLimit("memory");
-    if (disk_ && disk_->IsPassed()) return EndByLimit("disk");
+    if (disk_passed_ || (disk_ && disk_->IsPassed())) return EndByLimit("disk");
     if (ended_) return absl::OkStatus();
     if (!report) return Error("the sandbox's init was killed");
     Drain();
@@ -372,6 +379,8 @@ class Steward {
   std::optional<Cgroup> cgroup_;
   InitLink init_;
   std::unique_ptr<DiskWatch> disk_;
+  std::atomic<bool> disk_passed_ = false;
+  std::jthread disk_watcher_;
   Fd users_;
   Fd tunnel_;
   Fd terminal_;
