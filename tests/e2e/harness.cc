@@ -25,16 +25,6 @@ pid_t AgentOf(const std::string& state) {
   return absl::SimpleAtoi(ReadFile(state + "/agent.pid").value_or(""), &pid) ? pid : 0;
 }
 
-// Only while its socket is there, since afterwards the process ID may be someone else's.
-void StopAgent(const std::string& state) {
-  const std::string socket = state + "/agent.sock";
-  const std::string command =
-      ReadFile(absl::StrCat("/proc/", AgentOf(state), "/cmdline")).value_or("");
-  if (!std::filesystem::exists(socket) || !absl::StrContains(command, "picket")) return;
-  kill(AgentOf(state), SIGTERM);
-  EXPECT_TRUE(Eventually([&socket] { return !std::filesystem::exists(socket); }));
-}
-
 std::string HooksSetting() {
   return absl::StrCat("hooks: ", UsesLsm() ? "lsm" : "tracepoints", "\n");
 }
@@ -60,6 +50,16 @@ const Shared& SharedFolders() {
 }
 
 }  // namespace
+
+// Only while its socket is there, since afterwards the process ID may be someone else's.
+void StopAgent(const std::string& state) {
+  const std::string socket = state + "/agent.sock";
+  const std::string command =
+      ReadFile(absl::StrCat("/proc/", AgentOf(state), "/cmdline")).value_or("");
+  if (!std::filesystem::exists(socket) || !absl::StrContains(command, "picket")) return;
+  kill(AgentOf(state), SIGTERM);
+  EXPECT_TRUE(Eventually([&socket] { return !std::filesystem::exists(socket); }));
+}
 
 bool UsesLsm() {
   const char* named = std::getenv("PICKET_TEST_HOOKS");

@@ -27,6 +27,9 @@ bool Eventually(const std::function<bool()>& condition);
 // strongest that works.
 bool UsesLsm();
 
+// Ends the agent of that state folder, if one is running.
+void StopAgent(const std::string& state);
+
 struct Outcome {
   int status = -1;
   std::string out;

@@ -75,15 +75,7 @@ Words Networked::Seen(const std::string& kind, const std::string& field) {
   return values;
 }
 
-pid_t Networked::GatewayOf(const Process& picket) {
-  const std::string children =
-      Must(ReadFile(absl::StrCat("/proc/", picket.pid(), "/task/", picket.pid(), "/children")));
-  for (const absl::string_view child : absl::StrSplit(children, ' ', absl::SkipEmpty())) {
-    if (ReadFile(absl::StrCat("/proc/", child, "/comm")).value_or("") == "picket-gateway\n")
-      return std::stoi(std::string(child));
-  }
-  throw std::runtime_error("there is no gateway");
-}
+pid_t Networked::GatewayOf(const Process& picket) { return ChildNamed(picket, "picket-gateway"); }
 
 void NetworkedOnEachTier::SetUp() {
   Networked::SetUp();
