@@ -54,9 +54,10 @@ TEST_F(ExecFields, AncestrySurvivesADoubleFork) {
   UseRules(
       "- {id: under-xargs, on: exec, match: {program: touch, ancestor: xargs}, action: deny}\n- "
       "{id: child, on: exec, match: {parent: xargs}}");
-  workspace_.Write("daemon", "(setsid sh -c 'sleep 0.1; /bin/touch stamp; echo > done' &)");
-  const Outcome run =
-      Run("echo daemon | xargs sh; until test -e done; do sleep 0.05; done; touch other");
+  workspace_.Write("daemon",
+                   "(setsid sh -c '" + Await("orphaned") + "/bin/touch stamp; echo > done' &)");
+  const Outcome run = Run(
+      "echo daemon | xargs sh; : >orphaned; until test -e done; do sleep 0.05; done; touch other");
   EXPECT_FALSE(workspace_.Has("stamp"));
   EXPECT_TRUE(workspace_.Has("other"));
   EXPECT_THAT(run.Hit("under-xargs")["process"]["ancestors"].dump(), HasSubstr("/xargs"));

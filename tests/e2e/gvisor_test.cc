@@ -1,4 +1,5 @@
 // What is particular to a workload that the host's sensor cannot see.
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -105,14 +106,27 @@ TEST_F(Gvisor, LosingTheTraceStreamEndsTheSandbox) {
 }
 
 TEST_F(Gvisor, DroppedMessagesBecomeAGap) {
-  const auto picket = Start("echo up; while [ ! -e done ]; do : </etc/passwd; done");
+  const auto picket =
+      Start("exec 3>opens; echo up; while [ ! -e done ]; do : </etc/passwd; echo >&3; done");
   ASSERT_TRUE(picket->Prints("up"));
   // Its watchdog would freeze the sandbox.
   const pid_t watchdog = ChildNamed(*picket, "picket-watchdog");
   kill(watchdog, SIGSTOP);
-  // Longer than gVisor retries a full socket.
+  const Fd stream = TraceStreamOf(*picket);
   kill(picket->pid(), SIGSTOP);
-  absl::SleepFor(absl::Seconds(25));
+  // Until a whole open has gone by without adding to the stream.
+  int queued = 0;
+  size_t opens = 0;
+  EXPECT_TRUE(Eventually(
+      [&] {
+        const size_t opens_now = workspace_.Read("opens").size();
+        int queued_now = 0;
+        ioctl(stream.get(), FIONREAD, &queued_now);
+        if (std::exchange(queued, queued_now) != queued_now)
+          opens = workspace_.Read("opens").size();
+        return queued > 0 && opens_now >= opens + 2;
+      },
+      absl::Minutes(3)));
   kill(picket->pid(), SIGCONT);
   kill(watchdog, SIGCONT);
   workspace_.Write("done", "");

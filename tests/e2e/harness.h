@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/fd.h"
 #include "base/json.h"
 #include "tests/support/scratch.h"
@@ -20,8 +21,8 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using Words = std::vector<std::string>;
 
-// Polls for up to a minute, which only a failing test waits out.
-bool Eventually(const std::function<bool()>& condition);
+// Polls until it holds. Only a failing test waits out the `patience`.
+bool Eventually(const std::function<bool()>& condition, absl::Duration patience = absl::Minutes(1));
 
 // Whether the tests' agents use LSM hooks. PICKET_TEST_HOOKS names the set; without it, the
 // strongest that works.

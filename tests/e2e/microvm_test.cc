@@ -130,10 +130,13 @@ TEST_F(Microvm, DisksCarryTheImageInAndOnlyTheChangesOut) {
     workspace_.Write(name, "old\n");
   const auto picket = Start(
       "cat /etc/private; touch /etc/new; echo new >>edited; rm -r gone swapped; mkdir swapped; mv "
-      "moved there; ln -s /etc/passwd link; echo x >tool; chmod 4755 tool; echo up; sleep 1",
+      "moved there; ln -s /etc/passwd link; echo x >tool; chmod 4755 tool; "
+      "trap 'exit 0' USR1; echo up; sleep 600 & wait",
       {"--disks", "--root", "--image", BusyboxImage()});
   ASSERT_TRUE(picket->Prints("up"));
   workspace_.Write("kept", "the host's\n");
+  // The guest sees no file of the host's, so a signal tells it to end.
+  kill(picket->pid(), SIGUSR1);
   const Outcome run = Finish(*picket);
   EXPECT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.out, "root's\nup\n");
