@@ -56,6 +56,18 @@ Rule PacketSocketRule() {
           .reason = "Packets could be sent round the egress rules."};
 }
 
+constexpr const char* kUnknownSyscallRule = "picket:unknown-syscall";
+
+// A launched sandbox is refused these, but a pod has no seccomp filter of Picket's.
+Rule UnknownSyscallRule() {
+  return {.id = kUnknownSyscallRule,
+          .built_in = true,
+          .kind = PK_SYSCALL,
+          .match = {{{Field::kName, {{{kUnknownSyscalls}}}}}},
+          .action = PK_ALERT,
+          .reason = "Picket does not know what this call does, so no other rule can judge it."};
+}
+
 bool NeedsNames(const Rule& rule) {
   return rule.kind == PK_DNS ||
          (rule.kind == PK_CONNECT && (Heeds(rule, Field::kHost) || rule.when));
@@ -113,6 +125,7 @@ Policy MergePodPolicies(const std::vector<std::pair<std::string, const Policy*>>
   }
   ApplyFloor({.node_egress = node.node_egress, .rules = node.rules}, merged);
   if (RestrictsEgress(merged)) merged.rules.push_back(PacketSocketRule());
+  merged.rules.push_back(UnknownSyscallRule());
   return merged;
 }
 
@@ -143,10 +156,12 @@ absl::Status AdaptToGvisorPod(Policy& policy) {
   policy.hooks = HookSet::kTrace;
   if (RestrictsEgress(policy))
     return Error("egress cannot be enforced in a gVisor pod, whose network is its own");
-  // gVisor has no other ABI.
-  std::erase_if(policy.rules,
-                [](const Rule& rule) { return rule.built_in && rule.id == "foreign-abi"; });
-  const std::set<int> traced = SyscallsTracedInPods();
+  // gVisor has no other ABI, and fails every call that is newer than those that Picket knows.
+  std::erase_if(policy.rules, [](const Rule& rule) {
+    return rule.id == kUnknownSyscallRule || (rule.built_in && rule.id == "foreign-abi");
+  });
+  std::set<int> traced = SyscallsTracedInPods();
+  for (int number = kNewestSyscall + 1; number < PK_FOREIGN_CALL; ++number) traced.insert(number);
   for (const Rule& rule : policy.rules) {
     const bool untraced =
         rule.kind == PK_SYSCALL &&

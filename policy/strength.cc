@@ -77,6 +77,7 @@ Strength SyscallStrength(const Rule& rule, bool lsm, const Policy& policy) {
     return lsm && OnlyAttaches(rule) ? Strength::kPrevented : Strength::kDetected;
   if (RefusalsOf(rule) || (lsm && OnlyAttaches(rule))) return Strength::kPrevented;
   const auto always_refused = [&policy](int syscall) {
+    if (syscall > kNewestSyscall) return true;
     return !(policy.root && RootNeeds(syscall)) &&
            !(policy.nested_namespaces && syscall == SYS_chroot) &&
            std::any_of(StandingRefusals().begin(), StandingRefusals().end(),

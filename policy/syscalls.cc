@@ -12,11 +12,13 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
+#include "bpf/matcher/syscall_numbers.h"
 
 namespace picket {
 
@@ -28,6 +30,7 @@ struct Flag {
 };
 
 constexpr const char* kForeignCall = "foreign_abi";
+constexpr absl::string_view kNumberedCall = "syscall_";
 constexpr uint32_t kWhole = ~0U;
 constexpr uint32_t kCloneNewTime = 0x80;
 
@@ -84,12 +87,62 @@ bool Returns(int syscall) {
   return syscall != SYS_exit && syscall != SYS_exit_group && syscall != SYS_rt_sigreturn;
 }
 
+struct NewerSyscall {
+  int number;
+  absl::string_view name;
+};
+
+// The calls that libseccomp may not know.
+const std::vector<NewerSyscall>& NewerSyscalls() {
+  static const std::vector<NewerSyscall> kNewer = {
+#ifdef __x86_64__
+      {335, "uretprobe"},         {336, "uprobe"},
+#endif
+      {451, "cachestat"},         {452, "fchmodat2"},
+      {453, "map_shadow_stack"},  {454, "futex_wake"},
+      {455, "futex_wait"},        {456, "futex_requeue"},
+      {457, "statmount"},         {458, "listmount"},
+      {459, "lsm_get_self_attr"}, {460, "lsm_set_self_attr"},
+      {461, "lsm_list_modules"},  {462, "mseal"},
+      {463, "setxattrat"},        {464, "getxattrat"},
+      {465, "listxattrat"},       {466, "removexattrat"},
+      {467, "open_tree_attr"},    {468, "file_getattr"},
+      {469, "file_setattr"},      {470, "listns"},
+      {471, "rseq_slice_yield"},  {472, "fchroot"}};
+  return kNewer;
+}
+
+// Empty for a call that Picket does not know.
+std::string KnownSyscallName(int number) {
+  const auto found = std::ranges::find(NewerSyscalls(), number, &NewerSyscall::number);
+  if (found != NewerSyscalls().end()) return std::string(found->name);
+  // A newer libseccomp must not make a call look known whose effect the sensor does not judge.
+  if (number > kNewestSyscall) return "";
+  const std::unique_ptr<char, decltype(&free)> name(
+      seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number), &free);
+  return name ? name.get() : "";
+}
+
+// By number, up to PK_HIGH_CALLS. Empty where there is none.
+const std::vector<std::string>& KnownSyscallNames() {
+  static const std::vector<std::string> kNames = [] {
+    std::vector<std::string> names;
+    for (int number = 0; number <= PK_HIGH_CALLS; ++number)
+      names.push_back(KnownSyscallName(number));
+    return names;
+  }();
+  return kNames;
+}
+
 absl::Status AddMatching(const Value& name, std::set<int>& syscalls) {
-  std::vector<std::string> known;
+  const std::vector<std::string>& known = KnownSyscallNames();
   bool any = false;
-  for (int number = 0; number <= kNewestSyscall; ++number) {
-    known.push_back(SyscallName(number));
-    if (Returns(number) && fnmatch(name.text.c_str(), known.back().c_str(), 0) == 0) {
+  for (int number = 0; number <= PK_HIGH_CALLS; ++number) {
+    const bool is_unknown = known[number].empty();
+    if (Returns(number) &&
+        ((is_unknown && name.text == kUnknownSyscalls) ||
+         fnmatch(name.text.c_str(), (is_unknown ? SyscallName(number) : known[number]).c_str(),
+                 0) == 0)) {
       syscalls.insert(number);
       any = true;
     }
@@ -117,17 +170,18 @@ absl::StatusOr<std::set<int>> SyscallsNamedByAll(const Condition& condition) {
 
 std::string SyscallName(int number) {
   if (number == PK_FOREIGN_CALL) return kForeignCall;
-  const std::unique_ptr<char, decltype(&free)> name(
-      seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number), &free);
-  return name ? name.get() : absl::StrCat("syscall_", number);
+  const std::string name = KnownSyscallName(number);
+  return name.empty() ? absl::StrCat(kNumberedCall, number & ~PK_HIGH_CALL_BIT) : name;
 }
 
 absl::StatusOr<std::set<int>> SyscallsNamed(const AnyOf& names) {
   std::set<int> syscalls;
   for (const Value& name : names) {
-    const int number = name.text == kForeignCall ? PK_FOREIGN_CALL
-                                                 : seccomp_syscall_resolve_name(name.text.c_str());
-    if (number < 0 || number >= PK_SYSCALLS) {
+    const int number = SyscallNumber(name.text);
+    if (number >= PK_HIGH_CALL_BIT)
+      return name.where.Error("calls from ", PK_HIGH_CALLS, " up cannot be told apart; name them ",
+                              "all with ", kUnknownSyscalls);
+    if (number < 0) {
       RETURN_IF_ERROR(AddMatching(name, syscalls));
     } else if (Returns(number)) {
       syscalls.insert(number);
@@ -297,13 +351,17 @@ std::array<uint64_t, 6> ArgumentsShowing(int syscall, const std::vector<std::str
 }
 
 int SyscallNumber(const std::string& name) {
-  static const std::map<std::string, int> kNumbers = [] {
-    std::map<std::string, int> numbers;
-    for (int number = 0; number < PK_SYSCALLS; ++number) numbers[SyscallName(number)] = number;
-    return numbers;
-  }();
-  const auto found = kNumbers.find(name);
-  return found == kNumbers.end() ? -1 : found->second;
+  if (name == kForeignCall) return PK_FOREIGN_CALL;
+  // Also for a call that had no name yet when a policy or a trail was written.
+  absl::string_view digits = name;
+  if (int number = 0; absl::ConsumePrefix(&digits, kNumberedCall) &&
+                      absl::SimpleAtoi(digits, &number) && number >= 0)
+    return number < PK_HIGH_CALLS ? number : number | PK_HIGH_CALL_BIT;
+  if (const int number = seccomp_syscall_resolve_name(name.c_str());
+      number >= 0 && number <= kNewestSyscall)
+    return number;
+  const auto found = std::ranges::find(NewerSyscalls(), name, &NewerSyscall::name);
+  return found == NewerSyscalls().end() ? -1 : found->number;
 }
 
 }  // namespace picket

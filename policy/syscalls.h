@@ -15,9 +15,16 @@
 
 namespace picket {
 
-// Newer calls fail with ENOSYS in a sandbox, since the sensor does not know what they do.
+// In a launched sandbox, newer calls fail with ENOSYS, on which programs use the older ones.
 inline constexpr int kNewestSyscall = 452;
+// No call has a number in this range on x86-64, and a launched sandbox refuses them likewise.
+inline constexpr int kFirstUnassignedSyscall = 337;
+inline constexpr int kLastUnassignedSyscall = 423;
 
+// In a rule, this name stands for every call that Picket has no name for.
+inline constexpr const char* kUnknownSyscalls = "unknown";
+
+// "syscall_N" for a call that Picket has no name for.
 std::string SyscallName(int number);
 
 // The calls that the names, which may be globs, stand for.
@@ -33,7 +40,7 @@ std::vector<absl::string_view> FlagsShown(int syscall, const __u64* arguments);
 
 // The reverse: arguments that show just those flags.
 std::array<uint64_t, 6> ArgumentsShowing(int syscall, const std::vector<std::string>& flags);
-// -1 for an unknown name.
+// The reverse of SyscallName; -1 for a text that it never returns.
 int SyscallNumber(const std::string& name);
 
 // A call that seccomp fails, if each group has a test that holds.

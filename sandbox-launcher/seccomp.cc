@@ -89,7 +89,9 @@ Instructions KnownCallsOnly() {
           IfEqual(AUDIT_ARCH_X86_64, 1, 0),
           Fail(ENOSYS),
           LoadSyscall(),
-          BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 0, 1),
+          BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 2, 0),
+          BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kLastUnassignedSyscall, 2, 0),
+          BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, kFirstUnassignedSyscall, 0, 1),
           Fail(ENOSYS)};
 }
 
@@ -128,7 +130,7 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy
   Instructions program = KnownCallsOnly();
   std::set<int> refused;
   const auto add = [&](const Refusal& refusal) {
-    if (refused.contains(refusal.syscall)) return;
+    if (refusal.syscall > kNewestSyscall || refused.contains(refusal.syscall)) return;
     if (refusal.groups.empty()) refused.insert(refusal.syscall);
     AddRefusal(refusal, program);
   };

@@ -9,7 +9,10 @@
 #include "bpf/scope.h"
 #include "bpf/written.h"
 
-enum { NR_FCHMODAT2 = 452, RENAME_EXCHANGE = 2 };
+enum { RENAME_EXCHANGE = 2 };
+
+// These are newer than the build's headers, and have the same number on every architecture.
+enum { NR_FCHMODAT2 = 452, NR_SETXATTRAT = 463, NR_REMOVEXATTRAT = 466, NR_FILE_SETATTR = 469 };
 
 // Which argument holds what, counting from 1. A call without a name acts on its descriptor.
 struct file_call {
@@ -60,6 +63,9 @@ static const struct file_call file_calls[PK_SYSCALLS] = {
     [__NR_removexattr] = {PK_CHMOD, .name = 1, .unguarded = 1},
     [__NR_lremovexattr] = {PK_CHMOD, .name = 1, .unguarded = 1},
     [__NR_fremovexattr] = {PK_CHMOD, .folder = 1, .unguarded = 1},
+    [NR_SETXATTRAT] = {PK_CHMOD, .folder = 1, .name = 2, .unguarded = 1},
+    [NR_REMOVEXATTRAT] = {PK_CHMOD, .folder = 1, .name = 2, .unguarded = 1},
+    [NR_FILE_SETATTR] = {PK_CHMOD, .folder = 1, .name = 2, .unguarded = 1},
 };
 
 PK_INLINE const struct file_call* file_call_of(__u32 syscall) {
@@ -92,7 +98,8 @@ PK_GLOBAL int read_call_paths(struct scratch* s) {
   const struct file_call* call = file_call_of(s->syscall);
   const int folder = folder_argument(s, call->folder);
   int whole = 0;
-  if (call->name) {
+  // With AT_EMPTY_PATH, newer calls take a null name to mean their descriptor.
+  if (argument(s, call->name)) {
     event->flags |= PK_UNRESOLVED;
     whole = read_requested(s, &event->path, folder, argument(s, call->name));
   } else {

@@ -5,6 +5,7 @@
 
 #include "bpf/hooks/file.h"
 #include "bpf/hooks/socket.h"
+#include "bpf/matcher/syscall_numbers.h"
 #include "bpf/prelude.h"
 #include "bpf/respond.h"
 #include "bpf/scope.h"
@@ -27,11 +28,12 @@ PK_INLINE void begin_named_call(struct scratch* s, struct pk_sandbox* sandbox) {
   __builtin_memcpy(s->m.event.arguments, s->arguments, sizeof(s->m.event.arguments));
 }
 
-PK_INLINE void finish_named_call(struct scratch* s, struct pk_sandbox* sandbox) {
+PK_INLINE void finish_named_call(struct scratch* s, struct pk_sandbox* sandbox, __u32 number) {
   // A fork returns twice, and is the parent's doing.
   if (s->result == 0 && is_fork(s->syscall)) return;
   struct pk_event* event = &s->m.event;
   begin_named_call(s, sandbox);
+  if (s->syscall == PK_HIGH_CALLS) event->number = number | PK_HIGH_CALL_BIT;
   if (s->result < 0 && s->result > -512) {
     event->error = -s->result;
     event->facts = PK_FAILED;
@@ -47,7 +49,8 @@ PK_INLINE int must_not_run(const struct pk_sandbox* sandbox) {
   return sandbox->state == PK_KILLING || (process && process->flags & PROCESS_DOOMED);
 }
 
-PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox) {
+// `number` is the call's true number, which `s->syscall` is not for a high or a foreign call.
+PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox, __u32 number) {
   // Where no seccomp filter refuses it, it is judged as the call that it replaces.
   if (s->syscall == __NR_clone3 && sandbox->attached) {
     s->syscall = __NR_clone;
@@ -58,7 +61,7 @@ PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox) {
   } else if (is_socket_call(s->syscall)) {
     finish_socket_call(s, sandbox);
   }
-  if (is_named(s, sandbox)) finish_named_call(s, sandbox);
+  if (is_named(s, sandbox)) finish_named_call(s, sandbox, number);
 }
 
 // gVisor has seccomp trap its workload's calls. Those never ran, and return their own number.
@@ -70,9 +73,11 @@ PK_INLINE int was_trapped(void) {
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
   const __u32 syscall = syscall_of(regs);
+  const __u32 slot = syscall < PK_HIGH_CALLS ? syscall : PK_HIGH_CALLS;
+  // A negative number is no call: sigreturn leaves one, as does a tracer that skips a call.
   const int watched =
-      (syscall < PK_SYSCALLS && (file_call_of(syscall)->access || is_socket_call(syscall) ||
-                                 control.watchers[pk_bound(syscall, PK_SYSCALLS)])) ||
+      ((int)syscall >= 0 && (file_call_of(slot)->access || is_socket_call(slot) ||
+                             control.watchers[pk_bound(slot, PK_SYSCALLS)])) ||
       (control.has_attached && (syscall == __NR_clone3 || is_foreign_call(syscall)));
   if (!watched && !control.stopping) return 0;
   struct pk_sandbox* sandbox = current_sandbox();
@@ -92,9 +97,9 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
       return 0;
     }
     read_call(s);
-    if (foreign) s->syscall = PK_FOREIGN_CALL;
+    s->syscall = foreign ? PK_FOREIGN_CALL : slot;
     s->result = result;
-    finish_call(s, sandbox);
+    finish_call(s, sandbox, syscall);
     signalled = (int)s->signalled;
     release_scratch(s);
   }

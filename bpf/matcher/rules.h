@@ -5,6 +5,7 @@
 
 #include "bpf/matcher/state.h"
 #include "bpf/matcher/subject.h"
+#include "bpf/matcher/syscall_numbers.h"
 
 // What becomes of a rule that holds.
 enum pk_pass {
@@ -56,7 +57,7 @@ PK_INLINE int pk_term_holds(const struct pk_matcher* m, const struct pk_term* te
     case PK_OP_CIDR:
       return pk_in_cidr(event, PK_TABLE(struct pk_cidr, m, term->a));
     case PK_OP_SYSCALL:
-      return event->number == term->a;
+      return (event->number & PK_HIGH_CALL_BIT ? (__u32)PK_HIGH_CALLS : event->number) == term->a;
     case PK_OP_ARGUMENT:
       return pk_has_argument(event, PK_TABLE(struct pk_argument, m, term->a));
     default:
