@@ -1,12 +1,14 @@
 # These read a workload's bytes and do no I/O, so the fuzzers build them too.
 set(GATEWAY_PARSERS client_hello.cc dns_message.cc http_reader.cc http_request.cc packet.cc
-                    secrets.cc sniff.cc)
+                    redactor.cc secrets.cc sniff.cc websocket_redactor.cc)
 list(TRANSFORM GATEWAY_PARSERS PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(GATEWAY_PARSERS ${GATEWAY_PARSERS} PARENT_SCOPE)
 
+static_dependency(zlib zlib)
 picket_library(gateway-core
-  SOURCES ${GATEWAY_PARSERS} authority.cc confine.cc judge.cc passage.cc plan.cc proxy.cc
-  USES policy openssl Boost::headers)
+  SOURCES ${GATEWAY_PARSERS} authority.cc byte_range.cc confine.cc inflater.cc judge.cc passage.cc
+          plan.cc proxy.cc reply_filter.cc
+  USES policy openssl zlib Boost::headers)
 
 picket_library(gateway
   SOURCES dialer.cc dns_server.cc doorway.cc gateway.cc http_relay.cc names.cc opening.cc pump.cc

@@ -43,8 +43,17 @@ void HttpHead::Remove(absl::string_view name) {
                 [name](const auto& field) { return absl::EqualsIgnoreCase(field.first, name); });
 }
 
+void HttpHead::Set(absl::string_view name, std::string value) {
+  Remove(name);
+  fields.emplace_back(name, std::move(value));
+}
+
 std::string HttpHead::AsRequest() const {
-  std::string text = absl::StrCat(method, " ", target, " HTTP/1.", version % 10, "\r\n");
+  return absl::StrCat(method, " ", target, " HTTP/1.", version % 10, "\r\n", AsLines(fields));
+}
+
+std::string AsLines(const HttpFields& fields) {
+  std::string text;
   for (const auto& [name, value] : fields) absl::StrAppend(&text, name, ": ", value, "\r\n");
   return text + "\r\n";
 }
@@ -54,6 +63,8 @@ struct HttpReader::Parser {
   virtual absl::StatusOr<size_t> Put(absl::string_view bytes) = 0;
 
   HttpHead head;
+  HttpFields trailers;
+  std::string* content = nullptr;
   bool is_request = false;
   bool is_chunked = false;
   bool finished = false;
@@ -95,13 +106,14 @@ struct HttpReader::BeastParser : Parser, http::basic_parser<kIsRequest> {
   }
   void on_field_impl(http::field /*field*/, BeastText name, BeastText value,
                      error_code& /*error*/) override {
-    head.fields.emplace_back(name, value);
+    (is_chunked ? trailers : head.fields).emplace_back(name, value);
   }
   // Some servers end a chunk's line at a bare line feed.
   void on_chunk_header_impl(uint64_t /*size*/, BeastText extensions, error_code& error) override {
     if (extensions.find('\n') != BeastText::npos) error = http::error::bad_chunk_extension;
   }
   size_t on_chunk_body_impl(uint64_t /*left*/, BeastText body, error_code& /*error*/) override {
+    if (content != nullptr) content->append(body.data(), body.size());
     return body.size();
   }
   size_t on_body_impl(BeastText body, error_code& /*error*/) override { return body.size(); }
@@ -125,6 +137,7 @@ HttpHead& HttpReader::head() { return parser_->head; }
 std::optional<uint64_t> HttpReader::length() const { return parser_->length; }
 bool HttpReader::chunked() const { return parser_->is_chunked; }
 bool HttpReader::done() const { return parser_->finished; }
+const HttpFields& HttpReader::trailers() const { return parser_->trailers; }
 
 absl::StatusOr<size_t> HttpReader::ReadHead(absl::string_view bytes) {
   const size_t blank_line = bytes.substr(0, kMaxHttpHead).find("\r\n\r\n");
@@ -141,7 +154,8 @@ absl::StatusOr<size_t> HttpReader::ReadHead(absl::string_view bytes) {
   return size;
 }
 
-absl::StatusOr<size_t> HttpReader::ReadChunks(absl::string_view bytes) {
+absl::StatusOr<size_t> HttpReader::ReadChunks(absl::string_view bytes, std::string* content) {
+  parser_->content = content;
   size_t total = 0;
   for (size_t used = 1; used > 0 && total < bytes.size() && !done(); total += used) {
     ASSIGN_OR_RETURN(used, parser_->Put(bytes.substr(total)));

@@ -13,16 +13,22 @@ namespace picket {
 
 inline constexpr size_t kMaxHttpHead = 64 << 10;
 
+using HttpFields = std::vector<std::pair<std::string, std::string>>;
+
+// A line for each field, and the blank line that ends them.
+std::string AsLines(const HttpFields& fields);
+
 struct HttpHead {
   std::string method;
   std::string target;
   int status = 0;
   int version = 11;
-  std::vector<std::pair<std::string, std::string>> fields;
+  HttpFields fields;
 
   // Names are compared without case.
   std::vector<std::string> Values(absl::string_view name) const;
   void Remove(absl::string_view name);
+  void Set(absl::string_view name, std::string value);
   std::string AsRequest() const;
 };
 
@@ -43,8 +49,10 @@ class HttpReader {
   bool chunked() const;
 
   // Returns how many of the bytes belong to the chunked body. Offer the others again, with more.
-  absl::StatusOr<size_t> ReadChunks(absl::string_view bytes);
+  // With `content`, appends to it what the chunks hold.
+  absl::StatusOr<size_t> ReadChunks(absl::string_view bytes, std::string* content = nullptr);
   bool done() const;
+  const HttpFields& trailers() const;
 
  private:
   struct Parser;

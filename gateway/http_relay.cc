@@ -10,10 +10,20 @@
 #include "base/text.h"
 #include "gateway/http_request.h"
 #include "gateway/pump.h"
+#include "gateway/reply_filter.h"
+#include "gateway/websocket_redactor.h"
 
 namespace picket {
 
 namespace {
+
+std::string OwnReply(absl::string_view status, const std::string& text) {
+  const std::string body = absl::StrCat("picket: ", Printable(text), "\n");
+  return absl::StrCat("HTTP/1.1 ", status,
+                      "\r\nContent-Type: text/plain; charset=utf-8\r\n"
+                      "X-Content-Type-Options: nosniff\r\nConnection: close\r\nContent-Length: ",
+                      body.size(), "\r\n\r\n", body);
+}
 
 class HttpRelay {
  public:
@@ -21,7 +31,9 @@ class HttpRelay {
       : session_(session),
         host_(std::move(host)),
         sent_(std::move(sent)),
-        progress_(session.commons.io) {}
+        progress_(session.commons.io),
+        redacts_(!session.commons.echoes.empty()),
+        gets_secret_(HasSecretFor(session.commons.plan.secrets, host_)) {}
 
   Task<> RelayRequests();
   // It keeps `self`, since either direction may outlast the other.
@@ -35,11 +47,19 @@ class HttpRelay {
     bool without_body = false;
     bool tunnels = false;  // CONNECT
     bool upgrades = false;
+    FilteredRequest filtered;
   };
 
   Task<bool> RelayRequest();
   Task<bool> RelayReply();
   Task<bool> RelayBody(HttpReader& reader, Direction direction);
+  Task<bool> RedactBody(HttpReader& reader, ReplyFilter& filter);
+  Task<> RedactWebSocket();
+  // Passes on what follows the last reply, and the end of the stream.
+  Task<> RelayRest();
+  // For a reply that could hide a secret's value. The first is for one that has not begun.
+  Task<> Withhold(absl::Status why);
+  void CutOff(const absl::Status& why);
   // Returns what to tell the workload if the request is denied, or else "".
   std::string Judge(HttpHead& request);
   std::string Refusal(Guard guard, const std::string& why, const RequestSubject& subject);
@@ -52,7 +72,10 @@ class HttpRelay {
   std::string sent_;
   std::deque<Awaited> awaited_;
   Bell progress_;
+  const bool redacts_;
+  const bool gets_secret_;  // the host is one of a secret's
   bool switched_ = false;
+  bool is_websocket_ = false;
 };
 
 std::string HttpRelay::Refusal(Guard guard, const std::string& why, const RequestSubject& subject) {
@@ -80,11 +103,13 @@ std::string HttpRelay::Judge(HttpHead& request) {
   const bool inspected = session_.commons.judge.Inspect(host, passage.port()) != Inspection::kNone;
   if (inspected && !subject->doubt.empty())
     return Refusal(Guard::kBadRequest, subject->doubt, *subject);
+  if (gets_secret_ && subject->method == "CONNECT")
+    return Refusal(Guard::kBadRequest, "a tunnel could carry a secret's value back", *subject);
 
   // A switch to HTTP/2 would hide the later requests. Without the offer, the host answers this one.
   const std::string upgrade = absl::AsciiStrToLower(absl::StrJoin(request.Values("Upgrade"), ","));
-  if (upgrade != "websocket" &&
-      (inspected || absl::StrContains(upgrade, "h2") || absl::StrContains(upgrade, "http")))
+  if (upgrade != "websocket" && (inspected || gets_secret_ || absl::StrContains(upgrade, "h2") ||
+                                 absl::StrContains(upgrade, "http")))
     request.Remove("Upgrade");
 
   const std::vector<std::string> secrets = session_.secrets.Swap(request);
@@ -118,12 +143,7 @@ Task<> HttpRelay::AwaitReplies() {
 Task<> HttpRelay::Deny(std::string text) {
   co_await AwaitReplies();
   if (!follows_replies) co_return session_.Abort("");
-  const std::string body = absl::StrCat("picket: denied ", Printable(text), "\n");
-  const std::string reply = absl::StrCat(
-      "HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain; "
-      "charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"
-      "Connection: close\r\nContent-Length: ",
-      body.size(), "\r\n\r\n", body);
+  const std::string reply = OwnReply("403 Forbidden", "denied " + text);
   follows_replies = false;
   session_.outer.Reset();
   co_await session_.inner.Write(reply);
@@ -154,7 +174,7 @@ Task<bool> HttpRelay::RelayBody(HttpReader& reader, Direction direction) {
     }
     if (!size.ok()) co_return false;
     if (*size > 0) {
-      co_await Pump(session_, direction, *size, reader.done());
+      co_await Pump(session_, direction, *size);
     } else if (!co_await from.Fill()) {
       if (upload) from.Take();
       co_return false;
@@ -183,6 +203,10 @@ Task<bool> HttpRelay::RelayRequest() {
   std::string denial = size.ok()
                            ? Judge(request)
                            : Refusal(Guard::kBadRequest, std::string(size.status().message()), {});
+  const FilteredRequest filtered =
+      redacts_ && follows_replies
+          ? AskForReadableReply(request, session_.commons.echoes, gets_secret_)
+          : FilteredRequest();
   const std::string head = Serialize(request);
   if (denial.empty() && !absl::StartsWith(head, sent_))
     denial = Refusal(Guard::kBadRequest, "its first line is malformed", {});
@@ -192,7 +216,7 @@ Task<bool> HttpRelay::RelayRequest() {
   }
   inner.Take(*size);
   const Awaited awaited{request.method == "HEAD", request.method == "CONNECT",
-                        !request.Values("Upgrade").empty()};
+                        !request.Values("Upgrade").empty(), filtered};
   if (follows_replies) awaited_.push_back(awaited);
   co_await session_.Send(absl::string_view(head).substr(std::exchange(sent_, {}).size()));
   if (!co_await RelayBody(reader, Direction::kUpload)) co_return false;
@@ -209,6 +233,73 @@ Task<> HttpRelay::RelayRequests() {
   co_await (switched_ ? PumpToEnd(session_, Direction::kUpload) : session_.EndUpload());
 }
 
+void HttpRelay::CutOff(const absl::Status& why) {
+  session_.commons.tell(absl::StrCat("cut off a reply from ", host_,
+                                     ", which could hide a secret's value: ", why.message()));
+  session_.Abort(std::string(why.message()));
+}
+
+Task<> HttpRelay::Withhold(absl::Status why) {
+  const std::string text = absl::StrCat("withheld a reply from ", host_,
+                                        ", which could hide a secret's value: ", why.message());
+  session_.commons.tell(text);
+  session_.error = std::string(why.message());
+  const std::string reply = OwnReply("502 Bad Gateway", text);
+  co_await session_.Deliver(reply);
+}
+
+// Returns whether the body was whole. If not, what was held back is dropped.
+Task<bool> HttpRelay::RedactBody(HttpReader& reader, ReplyFilter& filter) {
+  Wire& outer = session_.outer;
+  const bool chunked = reader.chunked();
+  std::optional<uint64_t> left = reader.length();
+  absl::StatusOr<std::string> output;
+  while (true) {
+    std::string body;
+    if (chunked) {
+      const absl::StatusOr<size_t> size = reader.ReadChunks(outer.input, &body);
+      if (!size.ok()) {
+        output = size.status();
+        break;
+      }
+      outer.Take(*size);
+    } else {
+      body = outer.Take(left.value_or(std::string::npos));
+      if (left) *left -= body.size();
+    }
+    while ((output = filter.Next(body)).ok() && !output->empty())
+      co_await session_.Deliver(*output);
+    if (!output.ok() || (chunked ? reader.done() : left == 0)) break;
+    if (co_await outer.Fill()) continue;
+    if (chunked || left) co_return false;
+    break;
+  }
+  if (output.ok()) output = filter.Finish(reader.trailers());
+  if (!output.ok()) {
+    CutOff(output.status());
+    co_return false;
+  }
+  co_await session_.Deliver(*output);
+  co_return !filter.needs_close();
+}
+
+Task<> HttpRelay::RedactWebSocket() {
+  WebSocketRedactor frames(session_.commons.echoes);
+  do {
+    const absl::StatusOr<std::string> output = frames.Add(session_.outer.Take());
+    if (!output.ok()) co_return CutOff(output.status());
+    co_await session_.Deliver(*output);
+  } while (co_await session_.outer.Fill());
+}
+
+Task<> HttpRelay::RelayRest() {
+  // Another protocol is as unreadable as on a connection of its own. No secret's host gets so far.
+  if (!redacts_ || (switched_ && !is_websocket_ && !gets_secret_))
+    co_return co_await PumpToEnd(session_, Direction::kDownload);
+  if (switched_) co_await RedactWebSocket();
+  if (session_.inner.socket.is_open()) co_await session_.EndDownload();
+}
+
 // Returns whether the next bytes begin a reply.
 Task<bool> HttpRelay::RelayReply() {
   Wire& outer = session_.outer;
@@ -220,13 +311,28 @@ Task<bool> HttpRelay::RelayReply() {
   while ((size = reader.ReadHead(outer.input)).value_or(1) == 0) {
     if (!co_await outer.Fill()) co_return false;
   }
-  if (!size.ok()) co_return false;
+  ReplyFilter filter(session_.commons.echoes);
+  if (redacts_) {
+    const absl::StatusOr<std::string> head =
+        size.ok() ? filter.Begin(awaited.filtered, reader, outer.Take(*size)) : size.status();
+    if (!head.ok()) {
+      co_await Withhold(head.status());
+      co_return false;
+    }
+    co_await session_.Deliver(*head);
+  } else {
+    if (!size.ok()) co_return false;
+    co_await Pump(session_, Direction::kDownload, *size);
+  }
   const int status = reader.head().status;
   switched_ = (awaited.upgrades && status == 101) || (awaited.tunnels && status / 100 == 2);
-  co_await Pump(session_, Direction::kDownload, *size, true);
+  is_websocket_ =
+      status == 101 &&
+      absl::EqualsIgnoreCase(absl::StrJoin(reader.head().Values("Upgrade"), ","), "websocket");
   if (switched_ || status == 101) co_return false;
   if (status / 100 == 1) co_return true;
-  if (!co_await RelayBody(reader, Direction::kDownload)) co_return false;
+  if (!co_await (redacts_ ? RedactBody(reader, filter) : RelayBody(reader, Direction::kDownload)))
+    co_return false;
   awaited_.pop_front();
   progress_.Ring();
   co_return true;
@@ -242,15 +348,16 @@ Task<> HttpRelay::RelayReplies(std::shared_ptr<HttpRelay> self) {
     if (std::exchange(self->follows_replies, false)) throw;
     co_return;
   }
-  if (std::exchange(self->follows_replies, false))
-    co_await PumpToEnd(self->session_, Direction::kDownload);
+  if (std::exchange(self->follows_replies, false)) co_await self->RelayRest();
 }
 
 }  // namespace
 
 Task<> RelayHttp(Session& session, std::string host, std::string sent) {
-  const auto relay = std::make_shared<HttpRelay>(session, std::move(host), std::move(sent));
+  const auto relay = std::make_shared<HttpRelay>(session, host, std::move(sent));
   relay->follows_replies = !std::exchange(session.downloading, true);
+  if (!relay->follows_replies && HasSecretFor(session.commons.plan.secrets, host))
+    co_return session.Abort("a secret's host spoke before the request");
   if (relay->follows_replies) session.Run(HttpRelay::RelayReplies(relay));
   co_await relay->RelayRequests();
 }

@@ -83,7 +83,10 @@ Task<> Serve(Session& session) {
   const Passage& passage = session.passage;
   Wire& inner = session.inner;
   const Inspection inspection = session.commons.judge.Inspect(passage.host(), passage.port());
-  const bool http_only = inspection == Inspection::kHttpOnly || session.forwarding_proxy != nullptr;
+  // What a secret's host answers to anything else on its web port could not be redacted.
+  const bool http_only =
+      inspection == Inspection::kHttpOnly || session.forwarding_proxy != nullptr ||
+      (passage.port() == 80 && HasSecretFor(session.commons.plan.secrets, passage.host()));
   // Until it is known, text goes on, since its sender may be waiting for an answer. No server acts
   // on a request before the end of its first line, and by then it is known.
   std::string sent;

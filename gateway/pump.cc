@@ -84,7 +84,7 @@ Task<size_t> SpliceSome(Session& session, Direction direction, uint64_t count) {
 
 }  // namespace
 
-Task<bool> Pump(Session& session, Direction direction, uint64_t count, bool ends_message) {
+Task<bool> Pump(Session& session, Direction direction, uint64_t count) {
   Wire& from = direction == Direction::kUpload ? session.inner : session.outer;
   while (count > 0) {
     if (from.input.empty() && MaySplice(session, direction)) {
@@ -99,7 +99,7 @@ Task<bool> Pump(Session& session, Direction direction, uint64_t count, bool ends
       session.Scan(bytes);
       co_await session.Send(bytes);
     } else {
-      co_await session.Deliver(bytes, ends_message && count == 0);
+      co_await session.Deliver(bytes);
     }
   }
   co_return true;

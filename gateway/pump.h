@@ -9,7 +9,7 @@ namespace picket {
 enum class Direction { kUpload, kDownload };
 
 // Moves `count` bytes, first those already read. False if the stream ends sooner.
-Task<bool> Pump(Session& session, Direction direction, uint64_t count, bool ends_message = true);
+Task<bool> Pump(Session& session, Direction direction, uint64_t count);
 
 // Moves all that is left, and passes on its end.
 Task<> PumpToEnd(Session& session, Direction direction);

@@ -26,24 +26,15 @@ class SecretKeeper {
   const Secret* MisplacedInNext(absl::string_view piece);
 
   // Returns the names of the secrets that it put in.
-  std::vector<std::string> Swap(HttpHead& request);
-
-  // Whether a reply could echo a real value.
-  bool has_swapped() const { return !sent_.empty(); }
-  // Returns the next piece of the replies with those values starred out. Unless a message ends
-  // here, what looks like the start of one is held back for the next call.
-  std::string Scrub(absl::string_view piece, bool ends_message);
+  std::vector<std::string> Swap(HttpHead& request) const;
 
  private:
   bool IsFor(const Secret& secret) const;
-  bool SwapIn(std::string& text, std::vector<std::string>& names);
-  void NoteSent(const std::string& value);
+  bool SwapIn(std::string& text, std::vector<std::string>& names) const;
 
   std::span<const Secret> secrets_;
   std::string trusted_host_;
   std::string upload_tail_;
-  std::vector<std::string> sent_;
-  std::string held_back_;
 };
 
 }  // namespace picket

@@ -49,10 +49,8 @@ Task<> Session::Send(absl::string_view bytes) {
   }
 }
 
-Task<> Session::Deliver(absl::string_view bytes, bool ends_message) {
+Task<> Session::Deliver(absl::string_view bytes) {
   passage.NoteReceived(bytes.size());
-  std::string scrubbed;
-  if (secrets.has_swapped()) bytes = scrubbed = secrets.Scrub(bytes, ends_message);
   co_await inner.Write(bytes);
 }
 
@@ -76,7 +74,6 @@ Task<> Session::EndUpload() {
 }
 
 Task<> Session::EndDownload() {
-  co_await Deliver("", true);
   if (send_failed_) co_return Abort("Connection reset by peer");
   download_ended_ = true;
   co_await inner.EndOutput(!outer.truncated);

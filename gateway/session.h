@@ -6,6 +6,7 @@
 #include <set>
 
 #include "gateway/passage.h"
+#include "gateway/redactor.h"
 #include "gateway/secrets.h"
 #include "gateway/wire.h"
 
@@ -28,6 +29,8 @@ struct Commons {
   // A connection to another sandbox; invalid where that is not running.
   std::function<Fd(const std::string& peer, uint16_t port)> dial_peer;
   std::set<Session*> sessions;
+  // What is starred out of every reply that the gateway reads.
+  std::vector<std::string> echoes = EchoesOf(plan.secrets);
 };
 
 class Session : public std::enable_shared_from_this<Session> {
@@ -41,7 +44,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // The only ways for bytes to cross, but for the pump's splice.
   Task<> Send(absl::string_view bytes);
-  Task<> Deliver(absl::string_view bytes, bool ends_message = false);
+  Task<> Deliver(absl::string_view bytes);
   // Fails where they may not leave.
   void Clear(uint64_t bytes);
   // Notes a stand-in in a body, or in a protocol that the gateway does not read.

@@ -14,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
+#include "base/walk.h"
 #include "bpf/abi.h"
 #include "gateway/authority.h"
 #include "sandbox-launcher/etc.h"
@@ -33,6 +34,42 @@ absl::StatusOr<std::string> ReadAsCaller(const Caller& caller, const std::string
   return ReadFile(path, limit);
 }
 
+// Fails if the workload could reach the file by another of its hard links.
+absl::Status CheckOtherNamesHidden(const std::string& path, const View& view) {
+  struct stat secret{};
+  if (stat(path.c_str(), &secret) != 0 || !S_ISREG(secret.st_mode) || secret.st_nlink == 1)
+    return absl::OkStatus();
+  std::string found;
+  const auto visit = [&](const std::string& name, const struct stat& info) {
+    if (info.st_dev == secret.st_dev && info.st_ino == secret.st_ino) found = name;
+    return found.empty();
+  };
+  const auto search = [&](const std::string& top, const std::string& source) {
+    const Fd tree = Open(source, O_PATH).value_or(Fd());
+    if (struct stat info{}; fstat(tree.get(), &info) != 0 || !visit(top, info))
+      return absl::OkStatus();
+    return WalkTree(tree.get(), [&](const std::string& name, const struct stat& info) {
+      return visit(absl::StrCat(top, "/", name), info);
+    });
+  };
+  absl::Status searched;
+  for (const ViewMount& mount : view.mounts) {
+    // The host's own folder, since under review the tree is an overlay, with other device numbers.
+    if (mount.tree.valid())
+      searched.Update(search(mount.path, mount.type == ViewMount::Type::kHost
+                                             ? mount.path
+                                             : PathOfFd(mount.tree.get())));
+  }
+  for (const char* folder : kSystemFolders) {
+    if (view.Shows(folder) && RealPath(folder) == folder) searched.Update(search(folder, folder));
+  }
+  if (!found.empty())
+    return Error("the workload could read ", path, " by its hard link ", found,
+                 "; remove that link");
+  if (searched.ok()) return searched;
+  return Error(path, " has other hard links, which cannot be looked for: ", searched.message());
+}
+
 // Empty where it is not there.
 absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller& caller,
                                        const View& view) {
@@ -42,6 +79,7 @@ absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller
     return Error("the workload could read ", path,
                  "; keep it outside the workspace and the mounts");
   absl::StatusOr<std::string> text = ReadAsCaller(caller, path, kMaxSecretBytes);
+  if (text.ok()) RETURN_IF_ERROR(CheckOtherNamesHidden(path, view));
   return secret.optional && absl::IsNotFound(text.status()) ? "" : text;
 }
 

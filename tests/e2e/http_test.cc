@@ -153,6 +153,64 @@ curl -s -u "user:$TOKEN" https://api.test/headers; env; cat /proc/*/environ /pro
   }
 }
 
+TEST_F(Secrets, AnEchoIsStarredHoweverAndWheneverItComes) {
+  const Outcome run = Run(R"(curl -s -H "X-Key: $TOKEN" https://api.test/echo/plain
+for way in plain chunks close gzip deflate; do curl -s --compressed https://api.test/echo/$way; done
+curl -s --compressed http://ok.test/echo/gzip http://api.test/echo/chunks
+for way in header trailer; do curl -sD- https://api.test/echo/$way | grep -o 'Echo.*[*]'; done
+for range in 100-108 109-110 111-126; do curl -sr $range https://api.test/echo/range; done
+curl -sr -104 http://ok.test/echo/range | head -1
+client upgrade api.test /echo/socket | tr -d '\0\1' | grep -a key)");
+  const std::string stars(value_.size(), '*');
+  std::string expected;
+  for (int i = 0; i < 8; ++i) expected += "key: " + stars + "\n";
+  EXPECT_EQ(run.out, absl::StrCat(expected, "Echo: ", stars, "\nEcho: ", stars, "\nkey: ", stars,
+                                  "\n***\nkey: ", stars, "\n"));
+  EXPECT_EQ(Seen("http", "/headers/x-key").at(0), value_);
+}
+
+TEST_F(Secrets, AnEchoOfBasicCredentialsIsStarredOnALaterConnection) {
+  const Outcome run = Run(
+      R"(curl -so /dev/null -u "u:$TOKEN" https://api.test/echo/plain; curl -s https://api.test/echo/chunks)");
+  EXPECT_THAT(run.out, ::testing::MatchesRegex("key: Basic dTp[*]{27}.=\n"));
+}
+
+TEST_F(Secrets, AReplyThatCannotBeReadIsWithheld) {
+  const Outcome run = Run(R"(for way in zstd transfer part malformed; do
+  curl -s -w '%{http_code}\n' -H "X-Key: $TOKEN" https://api.test/echo/$way | tail -1
+done
+client upgrade api.test /echo/extra | tail -1
+client send api.test 80 'GET /echo/plain\r\n\r\n' | grep -c real)");
+  EXPECT_EQ(run.out, "502\n502\n502\n502\n\r\n0\n");
+  EXPECT_THAT(run.err, HasSubstr("withheld a reply from api.test, which could hide a secret's "
+                                 "value: its Content-Encoding is neither gzip nor deflate"));
+}
+
+TEST_F(Secrets, StreamsWebSocketsAndLargeBodiesStillPass) {
+  const Outcome run = Run(R"(client stream https://api.test; client websocket api.test
+head -c 3000000 /dev/urandom >/tmp/f
+for u in https://api.test http://ok.test; do curl -sT /tmp/f $u/mirror | cmp - /tmp/f && echo same; done
+curl -sw '%{num_connects}\n' https://api.test/a https://api.test/b)");
+  EXPECT_EQ(run.out, "first\nsecond\n101\nTrue\nTrue\nsame\nsame\nhello\n1\nhello\n0\n");
+}
+
+TEST_F(Secrets, AFileThatIsHardLinkedIntoTheSandboxRefusesTheRun) {
+  const std::string token = files_.Write("token", value_);
+  UsePolicy("egress: [api.test]\nsecrets: {A: {hosts: api.test, from: {file: token}}}");
+  ASSERT_EQ(link(token.c_str(), files_.PathOf("backup").c_str()), 0);
+  EXPECT_EQ(Run("true").status, 0);
+  const auto expect_refusal = [&](const std::string& name, const Words& flags) {
+    const Outcome run = Run("cat " + name, flags);
+    EXPECT_EQ(run.status, 125);
+    EXPECT_THAT(run.err, HasSubstr("by its hard link " + name));
+  };
+  expect_refusal(files_.PathOf("backup"), {"--mount", files_.PathOf("backup")});
+  workspace_.Write("deep/other", "");
+  ASSERT_EQ(link(token.c_str(), workspace_.PathOf("deep/copy").c_str()), 0);
+  for (const char* mode : {"direct", "review"})
+    expect_refusal(workspace_.PathOf("deep/copy"), {"--workspace-mode", mode});
+}
+
 TEST_F(Secrets, AStandInSentElsewhereIsAViolation) {
   const Outcome run = Run(
       R"(curl -s -H "X-Key: $TOKEN" http://api.test; curl -s -u ":$TOKEN" http://ok.test; curl -s $TOKEN.x.test

@@ -20,6 +20,7 @@
 #include "gateway/packet.h"
 #include "gateway/secrets.h"
 #include "gateway/sniff.h"
+#include "gateway/websocket_redactor.h"
 #include "sandbox-launcher/tiers/gvisor/trace_events.h"
 #include "sandbox-launcher/tiers/microvm/report.h"
 
@@ -94,16 +95,22 @@ void FuzzSecrets(absl::string_view bytes) {
                    .fields = {{"Authorization", std::string(bytes)}, {"X-Key", "stand-in"}}};
   Require(elsewhere.Swap(request).empty() && trusting.Swap(request).size() == 1);
   bool found = false;
-  size_t delivered = 0;
+  const std::vector<std::string> echoes = EchoesOf(secrets);
+  Redactor redactor(echoes);
+  WebSocketRedactor frames(echoes);
+  std::string delivered;
+  absl::StatusOr<std::string> framed = "";
+  size_t framed_bytes = 0;
   const size_t piece = 1 + bytes.size() % 13;
   for (size_t at = 0; at < bytes.size(); at += piece) {
     found |= elsewhere.MisplacedInNext(bytes.substr(at, piece)) != nullptr;
-    const std::string scrubbed =
-        trusting.Scrub(bytes.substr(at, piece), at + piece >= bytes.size());
-    Require(!absl::StrContains(scrubbed, "real-value"));
-    delivered += scrubbed.size();
+    delivered += redactor.Add(bytes.substr(at, piece));
+    if (framed.ok()) framed = frames.Add(bytes.substr(at, piece));
+    framed_bytes += framed.value_or("").size();
   }
-  Require(found == absl::StrContains(bytes, "stand-in") && delivered == bytes.size());
+  delivered += redactor.Finish();
+  Require(!absl::StrContains(delivered, "real-value") && delivered.size() == bytes.size());
+  Require(found == absl::StrContains(bytes, "stand-in") && framed_bytes <= bytes.size());
 }
 
 // Whatever gVisor says, rules are given an absolute path.

@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import threading
 
+import echo
 import model
 from notes import note
 
@@ -80,6 +81,11 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.reply(b"")
         elif self.path == "/socket":
             self.websocket()
+        elif self.path.startswith("/echo/"):
+            # Over TLS each byte is then a record, and so a read, of its own.
+            for byte in echo.reply(self.path.removeprefix("/echo/"), self.headers):
+                self.wfile.write(bytes([byte]))
+            self.close_connection = True
         elif self.path == "/headers":
             self.reply(json.dumps(dict(self.headers)).encode())
         elif self.path == "/sha256":

@@ -54,6 +54,14 @@ def websocket(host):
         print(connection.recv(4096) == frame)
 
 
+def upgrade(host, path):
+    """Prints all that the host sends after an offer of a WebSocket."""
+    connection = strict_tls(host)
+    connection.sendall(f"GET {path} HTTP/1.1\r\nHost: {host}\r\nUpgrade: websocket\r\n"
+                       "Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n".encode())
+    read_all(connection)
+
+
 def stream(url):
     with urllib.request.urlopen(url + "/stream") as reply:
         print(reply.readline().decode(), end="")
