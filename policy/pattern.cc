@@ -215,6 +215,52 @@ std::string EscapeGlob(absl::string_view literal) {
   return escaped;
 }
 
+std::string GlobOf(const Segment& segment) {
+  if (segment.deep) return "**";
+  std::string text;
+  for (const GlobToken& token : segment.tokens) {
+    if (token.type != GlobToken::Type::kSet) {
+      text += IsStar(token) ? "*" : EscapeGlob({&token.byte, 1});
+      continue;
+    }
+    const bool negated = token.set[0xff];
+    std::string members;
+    for (char byte = 1; byte < 0x7f; ++byte) {
+      if (byte != '/' && token.set[byte] != negated) members += {'\\', byte};
+    }
+    text += members.empty() ? "?" : absl::StrCat(negated ? "[!" : "[", members, "]");
+  }
+  return text;
+}
+
+bool Matches(const Segment& segment, absl::string_view name) {
+  const Tokens& tokens = segment.tokens;
+  size_t token = 0;
+  size_t at = 0;
+  size_t after_star = kNowhere;
+  size_t star_end = 0;
+  while (at < name.size()) {
+    const GlobToken* next = token < tokens.size() ? &tokens[token] : nullptr;
+    if (next != nullptr && IsStar(*next)) {
+      after_star = ++token;
+      star_end = at;
+    } else if (next != nullptr && next->type == GlobToken::Type::kByte && next->byte == name[at]) {
+      token++;
+      at++;
+    } else if (next != nullptr && next->set[static_cast<uint8_t>(name[at])]) {
+      token++;
+      // A set takes a whole UTF-8 character.
+      for (at++; at < name.size() && (name[at] & 0xc0) == 0x80;) at++;
+    } else if (after_star != kNowhere) {
+      token = after_star;
+      at = ++star_end;
+    } else {
+      return false;
+    }
+  }
+  return std::all_of(tokens.begin() + static_cast<ptrdiff_t>(token), tokens.end(), IsStar);
+}
+
 pk_anchor ConsumeAnchor(absl::string_view& text) {
   const absl::string_view first = text.substr(0, text.find('/'));
   if (first != "${workspace}" && first != "~") return PK_AT_ROOT;

@@ -41,6 +41,12 @@ absl::StatusOr<std::vector<Pattern>> ParseTextPattern(absl::string_view text);
 // A pattern that matches exactly this text.
 std::string EscapeGlob(absl::string_view literal);
 
+// The text that stands for this segment in a path pattern.
+std::string GlobOf(const Segment& segment);
+
+// Whether one component of a path matches a segment that is not `**`.
+bool Matches(const Segment& segment, absl::string_view name);
+
 // Removes a leading `${workspace}` or `~` from `text`, and says which it was.
 pk_anchor ConsumeAnchor(absl::string_view& text);
 

@@ -13,12 +13,14 @@
 #include <fstream>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/links.h"
 #include "sandbox-launcher/host_mount.h"
 #include "sandbox-launcher/workspace/changes.h"
 #include "sandbox-launcher/workspace/git_settings.h"
@@ -83,6 +85,22 @@ bool MayHaveTouchedGit(const std::string& trail) {
 }  // namespace
 
 absl::Status Workspace::AddMounts(Policy& policy, View& view) {
+  std::set<std::string> searched;
+  for (const ViewMount& mount : view.mounts) {
+    if (mount.tree.valid()) searched.insert(mount.path);
+  }
+  RETURN_IF_ERROR(AddFolders(policy, view));
+  // ResolveLinks saw the host's folders alone: no kept home, and no pending change.
+  if (reviews_ && !kept_->bases.empty()) searched.erase(view.anchors.workspace);
+  std::vector<MountedTree> trees;
+  for (const ViewMount& mount : view.mounts) {
+    if (mount.tree.valid())
+      trees.push_back({mount.path, mount.tree.get(), !searched.contains(mount.path)});
+  }
+  return ResolveLinksInTrees(policy, view.anchors, trees);
+}
+
+absl::Status Workspace::AddFolders(Policy& policy, View& view) {
   reviews_ = policy.workspace_mode == WorkspaceMode::kReview;
   if (options_.keep || reviews_) {
     ASSIGN_OR_RETURN(kept_, Kept::Claim(caller_, sandbox_));
@@ -200,14 +218,38 @@ absl::Status Workspace::AddGuards(const Policy& policy, View& view) {
       RETURN_IF_ERROR(MakePlacesIn(mount, view));
   }
   for (const std::string& file : policy.files) ProtectFile(file, view);
-  if (!policy.protects_git ||
-      policy.workspace_mode.value_or(WorkspaceMode::kDirect) != WorkspaceMode::kDirect)
-    return absl::OkStatus();
+  if (!policy.protects_git) return absl::OkStatus();
   sees_renames_ = policy.hooks != HookSet::kTrace;
-  swept_ = {view.anchors.workspace};
-  if (!repository_) return absl::OkStatus();
-  if (!IsWithin(repository_->common, swept_[0])) swept_.push_back(repository_->common);
-  return git_.Protect(*repository_, policy, view);
+  if (policy.workspace_mode.value_or(WorkspaceMode::kDirect) == WorkspaceMode::kDirect) {
+    swept_ = {view.anchors.workspace};
+    if (repository_) {
+      if (!IsWithin(repository_->common, swept_[0])) swept_.push_back(repository_->common);
+      RETURN_IF_ERROR(git_.Protect(*repository_, policy, view));
+    }
+  }
+  return GuardMountedRepositories(policy, view);
+}
+
+absl::Status Workspace::GuardMountedRepositories(const Policy& policy, View& view) {
+  for (const MountRequest& request : policy.mounts) {
+    const std::string top =
+        RealPath(ExpandMountPath(request.path, caller_, view.anchors)).value_or("");
+    const ViewMount* mount = view.MountOf(top);
+    if (std::error_code ignored; mount == nullptr || mount->path != top || !mount->writable ||
+                                 !std::filesystem::is_directory(top, ignored))
+      continue;
+    if (std::ranges::none_of(swept_, [&top](const auto& other) { return IsWithin(top, other); }))
+      swept_.push_back(top);
+    const bool is_bare =
+        access((top + "/HEAD").c_str(), F_OK) == 0 && access((top + "/objects").c_str(), F_OK) == 0;
+    const std::optional<Repository> repository =
+        is_bare ? Repository{top, top, top} : FindRepository(caller_, top);
+    // The workspace's own is guarded already, or else is under review or read-only.
+    if (repository &&
+        (IsWithin(repository->common, top) || !repository_ || repository->top != repository_->top))
+      RETURN_IF_ERROR(git_.Protect(*repository, policy, view));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Workspace::Begin(const std::string& trail) {

@@ -36,8 +36,10 @@ class Workspace {
   absl::Status Finish(Json& result);
 
  private:
+  absl::Status AddFolders(Policy& policy, View& view);
   absl::Status AddRepository(Policy& policy, View& view);
   absl::Status AddOverlay(View& view);
+  absl::Status GuardMountedRepositories(const Policy& policy, View& view);
   absl::Status AddKeptFolder(const Kept& kept, const std::string& path, View& view) const;
   absl::Status AddSshAgent(Policy& policy, View& view);
   // Drops what does not differ from the host, and notes where the rest began. Returns how many

@@ -108,5 +108,22 @@ TEST_P(GitOnOneTier, TheSshAgentSignsWhenLentAndDoesNothingElse) {
   EXPECT_THAT(Host("ssh-add -l"), HasSubstr("ED25519"));
 }
 
+TEST_P(Git, ARepositoryInAWritableMountIsProtectedToo) {
+  Host("git init -q $0/other; git init -q --bare $0/bare; mkdir $0/many; git init -q $0/many/one");
+  for (const char* mode : {"direct", "read-only"}) {
+    Words flags = {"--workspace-mode", mode};
+    for (const char* name : {"other", "bare", "many"})
+      flags.insert(flags.end(), {"--mount", files_.PathOf(name) + ":rw"});
+    Run(absl::StrCat("cd ", files_.path(), R"(
+for g in other/.git bare many/one/.git; do echo x >$g/hooks/pre-commit; done
+cd other; git commit -q --allow-empty -m one; git config core.fsmonitor evil)"),
+        flags);
+    for (const char* folder : {"other/.git", "bare", "many/one/.git"})
+      EXPECT_FALSE(files_.Has(absl::StrCat(folder, "/hooks/pre-commit"))) << mode << folder;
+    EXPECT_THAT(files_.Read("other/.git/config"), Not(HasSubstr("evil"))) << mode;
+  }
+  EXPECT_EQ(Host("git -C $0/other rev-list --count HEAD"), "2\n");
+}
+
 }  // namespace
 }  // namespace picket
