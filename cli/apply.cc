@@ -35,6 +35,7 @@ absl::Status ApplyChanges(const Caller& caller, const ApplyFlags& flags) {
   ASSIGN_OR_RETURN(Hazards hazards, Hazards::Create(caller, kept.workspace));
   size_t applied = 0;
   size_t failed = 0;
+  std::vector<const Change*> folders;
   for (const Change& change : changes) {
     if (!IsChosen(change, chosen)) continue;
     const std::string hazard = flags.flagged || std::ranges::count(chosen, change.path) > 0
@@ -52,6 +53,15 @@ absl::Status ApplyChanges(const Caller& caller, const ApplyFlags& flags) {
             : ApplyChange(review, change);
     (done.ok() ? applied : failed)++;
     if (!done.ok()) Say(absl::StrCat("did not apply ", change.path, ": ", done.message()));
+    if (done.ok() && S_ISDIR(change.new_mode) && (change.new_mode & S_IRWXU) != S_IRWXU)
+      folders.push_back(&change);
+  }
+  for (const Change* folder : folders) {
+    if (const absl::Status done = ApplyFolderMode(review, *folder); !done.ok()) {
+      Say(absl::StrCat("did not apply ", folder->path, ": ", done.message()));
+      applied--;
+      failed++;
+    }
   }
   // The workload's copies go only once the host's are on disk.
   RETURN_IF_ERROR(Check(syncfs(review.host().get()), "cannot store the changes"));

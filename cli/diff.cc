@@ -1,4 +1,5 @@
 #include <absl/strings/match.h>
+#include <absl/strings/str_format.h>
 
 #include <string>
 #include <vector>
@@ -57,6 +58,9 @@ absl::Status ShowChanges(const Caller& caller, const DiffFlags& flags) {
     if (change.conflicts) Print("# CONFLICT: it has changed on the host meanwhile.\n");
     if (!hazard.empty() || change.conflicts)
       notes.push_back(absl::StrCat(change.conflicts ? "conflict: " : "flagged: ", change.path));
+    if (S_ISDIR(change.old_mode) && S_ISDIR(change.new_mode))
+      Print(absl::StrFormat("# mode %03o becomes %03o\n", change.old_mode & 0777,
+                            change.new_mode & 0777));
     if (is_folder || flags.summary) continue;
     const absl::StatusOr<std::string> text = UnifiedDiff(review, change);
     if (!text.ok()) return Error(change.path, ": ", text.status().message());

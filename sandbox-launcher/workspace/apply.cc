@@ -37,7 +37,17 @@ absl::Status WriteDraft(const Review& review, const Change& change, const Fd& fo
 
 }  // namespace
 
+absl::Status ApplyFolderMode(const Review& review, const Change& change, mode_t added) {
+  ASSIGN_OR_RETURN(const Fd folder,
+                   OpenWithoutLinks(review.host().get(), change.path, O_RDONLY | O_DIRECTORY));
+  // The host's set-ID and sticky bits stay.
+  return Check(fchmod(folder.get(), (change.old_mode & 07000) | (change.new_mode & 0777) | added),
+               "cannot set its mode");
+}
+
 absl::Status ApplyChange(const Review& review, const Change& change) {
+  if (S_ISDIR(change.old_mode) && S_ISDIR(change.new_mode))
+    return ApplyFolderMode(review, change, S_IRWXU);
   struct stat owner{};
   RETURN_IF_ERROR(Check(fstat(review.host().get(), &owner), "cannot examine the workspace"));
   const std::string name = NameOf("/" + change.path);

@@ -10,6 +10,10 @@ namespace picket {
 // changed since it was listed. Nothing leaves the workload's layer, so it can be done again.
 absl::Status ApplyChange(const Review& review, const Change& change);
 
+// ApplyChange leaves a folder open to its owner, so that its files can follow. After them, this
+// gives it the workload's mode, plus the bits `added`.
+absl::Status ApplyFolderMode(const Review& review, const Change& change, mode_t added = 0);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_APPLY_H_

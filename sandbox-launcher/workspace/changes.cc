@@ -56,9 +56,38 @@ bool HasAttribute(const Fd& folder, const std::string& name, const char* attribu
                    0) >= 0;
 }
 
+constexpr mode_t kToListFolder = S_IRUSR | S_IXUSR;
+
+// Also from a read-only folder, whose mode stays as it is.
+absl::Status DropEntry(const Fd& folder, const std::string& name) {
+  const mode_t mode = EntryOf(folder, ".").st_mode & 07777;
+  const bool read_only = (mode & S_IWUSR) == 0;
+  if (read_only) fchmod(folder.get(), mode | S_IWUSR);
+  absl::Status removed = RemoveTree(absl::StrCat(PathOfFd(folder.get()), "/", name));
+  if (read_only) fchmod(folder.get(), mode);
+  return removed;
+}
+
 class Scanner {
  public:
   Scanner(const Kept& kept, bool prune) : kept_(kept), prune_(prune) {}
+
+  // Adds a change if the workload has given a folder that both sides have another mode.
+  void CompareFolderModes(const Fd& upper, const struct stat& old, const std::string& path) {
+    const mode_t mode = EntryOf(upper, ".").st_mode;
+    if (((mode ^ old.st_mode) & 0777 & ~kToListFolder) == 0) return;
+    const auto known = kept_.bases.find(path);
+    // The layer copies a folder's mode when a file in it changes. So a difference that was not
+    // there at the end of the run is the host's doing, as is a folder that the host has made too.
+    if (known == kept_.bases.end() ? settled_ : !known->second.existed) {
+      if (prune_) fchmod(upper.get(), (old.st_mode & 0777) | kToListFolder);
+      return;
+    }
+    Add(path, old, mode);
+    changes.back().conflicts =
+        ChangeTimeOf(old) >
+        (known != kept_.bases.end() ? known->second.since_ns : kept_.last_start_ns);
+  }
 
   // `host` is invalid where it has no such folder. One that `replaces` the host's shows none of its
   // files.
@@ -76,8 +105,7 @@ class Scanner {
     for (const std::string& name : names) {
       const size_t before = changes.size();
       RETURN_IF_ERROR(ScanEntry(upper, host, name, prefix + name, replaces));
-      if (prune_ && !replaces && changes.size() == before)
-        RETURN_IF_ERROR(RemoveTree(absl::StrCat(PathOfFd(upper.get()), "/", name)));
+      if (prune_ && !replaces && changes.size() == before) RETURN_IF_ERROR(DropEntry(upper, name));
     }
     return absl::OkStatus();
   }
@@ -95,7 +123,7 @@ class Scanner {
     const bool same_kind = is_folder ? S_ISDIR(old.st_mode) : is_file && !S_ISDIR(old.st_mode);
     if (old.st_mode != 0 && !same_kind) RETURN_IF_ERROR(AddDeletion(host, name, path));
     // Nothing may hide from its reviewer.
-    if (const mode_t needed = is_folder ? S_IRWXU : S_IRUSR;
+    if (const mode_t needed = is_folder ? kToListFolder : S_IRUSR;
         (is_folder || is_file) && (fresh.st_mode & needed) != needed)
       RETURN_IF_ERROR(Check(
           fchmodat(upper.get(), name.c_str(), (fresh.st_mode & 0777) | needed, AT_SYMLINK_NOFOLLOW),
@@ -105,7 +133,11 @@ class Scanner {
       ASSIGN_OR_RETURN(
           const Fd beneath,
           same_kind ? OpenWithoutLinks(host.get(), name, O_RDONLY | O_DIRECTORY) : Fd());
-      if (!same_kind) Add(path, {}, fresh.st_mode);
+      if (same_kind) {
+        CompareFolderModes(inner, old, path);
+      } else {
+        Add(path, {}, fresh.st_mode);
+      }
       return ScanFolder(inner, beneath, path + "/",
                         replaces || HasAttribute(upper, name, "user.overlay.opaque"));
     }
@@ -155,6 +187,10 @@ class Scanner {
 
   const Kept& kept_;
   const bool prune_;
+  // Whether the bases were noted after the last run.
+  const bool settled_ = std::ranges::any_of(kept_.bases, [this](const auto& basis) {
+    return basis.second.since_ns >= kept_.last_start_ns;
+  });
 };
 
 }  // namespace
@@ -183,6 +219,7 @@ absl::StatusOr<Review> Review::Of(const Kept& kept) {
 
 absl::StatusOr<std::vector<Change>> Review::Scan(bool prune) const {
   Scanner scanner(kept_, prune);
+  scanner.CompareFolderModes(upper_, EntryOf(host_, "."), ".");
   RETURN_IF_ERROR(scanner.ScanFolder(upper_, host_, "", false));
   return std::move(scanner.changes);
 }

@@ -207,5 +207,27 @@ TEST_F(Reviewed, AWorkspaceInAKeptHomeCannotBeMoved) {
   EXPECT_EQ(run.out, "one\ntwo\nold\n") << run.err;
 }
 
+TEST_F(Reviewed, AFoldersModeIsAChange) {
+  const auto modes = [this] { return Execute({"stat", "-c%a", ".", "old", "remade"}).out; };
+  Execute({"chmod", "755", ".", "old", "remade"});
+  EXPECT_EQ(
+      Change("chmod 750 .; chmod 700 old; touch remade/new; chmod 555 remade").result["pending"],
+      4);
+  EXPECT_EQ(modes(), "755\n755\n755\n");
+  EXPECT_THAT(Picket({"diff", name_, "old"}).out, HasSubstr("# mode 755 becomes 700\n"));
+  EXPECT_EQ(Picket({"apply", name_}).status, 0);
+  EXPECT_EQ(modes(), "750\n700\n555\n");
+  EXPECT_TRUE(workspace_.Has("remade/new"));
+  EXPECT_THAT(Pending(), IsEmpty());
+}
+
+TEST_F(Reviewed, AModeThatTheHostGaveAFolderStays) {
+  Change("touch old/new");
+  Execute({"chmod", "711", "old"});
+  EXPECT_THAT(Pending(), ElementsAre("added old/new"));
+  EXPECT_EQ(Picket({"apply", name_}).status, 0);
+  EXPECT_EQ(Execute({"stat", "-c%a", "old"}).out, "711\n");
+}
+
 }  // namespace
 }  // namespace picket
