@@ -89,9 +89,10 @@ std::span<const Command> Commands() { return kCommands; }
 }  // namespace picket
 
 int main(int argc, char** argv) {
-  // Otherwise a file that Picket opens could become the workload's stdin or stdout.
+  // Otherwise a file that Picket opens could become the workload's stdin or stdout. Writing to
+  // a closed stdout must still fail, so that its loss is reported.
   for (int fd = 0; fd < 3; ++fd) {
-    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDOUT_FILENO ? O_RDONLY : O_RDWR);
   }
   return picket::Main({argv + std::min(argc, 1), argv + argc});
 }

@@ -27,6 +27,13 @@ bool SameFile(int a, int b) {
   return Stat(a).st_dev == Stat(b).st_dev && Stat(a).st_ino == Stat(b).st_ino;
 }
 
+// A closed stdout has become a read-only /dev/null, whose relay reports the first lost byte.
+bool IsUsableNullDevice(int fd) {
+  const struct stat info = Stat(fd);
+  return S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3) &&
+         (fd != STDOUT_FILENO || (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY);
+}
+
 bool IsAnonymousPipe(int fd) {
   struct statfs info{};
   return fstatfs(fd, &info) == 0 && info.f_type == PIPEFS_MAGIC;
@@ -61,8 +68,7 @@ absl::StatusOr<std::unique_ptr<Stdio>> Stdio::Plan(bool remote) {
 
 absl::Status Stdio::PlanStream(int fd) {
   Fd& given = workload_fds_.at(fd);
-  const struct stat info = Stat(fd);
-  if ((terminal_fds_ >> fd & 1) != 0 || (S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3))) {
+  if ((terminal_fds_ >> fd & 1) != 0 || IsUsableNullDevice(fd)) {
     ASSIGN_OR_RETURN(given, Open("/dev/null", O_RDWR));
     return absl::OkStatus();
   }

@@ -15,14 +15,18 @@ namespace picket {
 namespace {
 
 constexpr size_t kMaxMessageBytes = 4096;
-constexpr timeval kPatience{15, 0};
 
 }  // namespace
 
 GatewayProcess::GatewayProcess(pid_t pid, Fd socket)
     : pid_(pid), channel_(std::move(socket), kMaxMessageBytes) {
+  SetPatience(absl::Seconds(15));
+}
+
+void GatewayProcess::SetPatience(absl::Duration patience) const {
+  const timeval time = absl::ToTimeval(patience);
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-    setsockopt(fd(), SOL_SOCKET, option, &kPatience, sizeof(kPatience));
+    setsockopt(fd(), SOL_SOCKET, option, &time, sizeof(time));
 }
 
 GatewayProcess::~GatewayProcess() {
@@ -57,6 +61,8 @@ absl::Status GatewayProcess::Send(const Json& order, const std::vector<Fd>& fds)
   std::vector<int> numbers;
   numbers.reserve(fds.size());
   for (const Fd& fd : fds) numbers.push_back(fd.get());
+  // The supervisor waits here and for the answer, and meanwhile enforces no limit.
+  kill(pid_, SIGCONT);
   return channel_.Send(order, numbers);
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/channel.h"
 #include "base/fd.h"
 #include "base/json.h"
@@ -25,10 +26,12 @@ class GatewayProcess {
   // Kills it.
   ~GatewayProcess();
 
-  // Fails, after a while, if it has stopped reading.
+  // Continues it if a signal has stopped it. Fails, after a while, if it still does not read.
   absl::Status Send(const Json& order, const std::vector<Fd>& fds = {});
   absl::StatusOr<std::optional<Json>> TryReceive() { return channel_.TryReceive(); }
   absl::StatusOr<Json> Receive() { return channel_.Receive(); }
+  // Sets how long a send or a receive may wait.
+  void SetPatience(absl::Duration patience) const;
   int fd() const { return channel_.fd(); }
 
  private:

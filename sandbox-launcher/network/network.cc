@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gateway/proxy.h"
+#include "gateway/redactor.h"
 #include "policy/compile.h"
 #include "policy/egress.h"
 #include "policy/egress_rules.h"
@@ -25,6 +26,11 @@ bool HasEgress(const Policy& policy) {
 absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Policy& policy,
                                                        const NetworkOptions& options,
                                                        GatewayPlan plan, Reporter& reporter) {
+  for (const Secret& secret : plan.secrets) {
+    if (secret.value.size() < kShortestRedacted)
+      reporter.Tell(absl::StrCat("warning: the secret ", secret.name, " is shorter than ",
+                                 kShortestRedacted, " bytes, so an echo of it is not starred out"));
+  }
   plan.resolver = options.resolver;
   plan.added_hosts = options.added_hosts;
   for (const EgressEntry& entry : policy.egress) {
@@ -252,11 +258,14 @@ void Network::Expire(const Location& entry, Json change) {
 
 void Network::Finish(bool flush) {
   if (!gateway_) return;
+  // It flushes for up to two seconds.
+  gateway_->SetPatience(absl::Seconds(flush ? 5 : 3));
   // If it has died just now, its last messages are still to be read.
   gateway_->Send({{"op", "finish"}, {"flush", flush}}).IgnoreError();
   while (gateway_) {
     const absl::StatusOr<Json> message = gateway_->Receive();
-    if (!message.ok()) return Fail("");
+    if (!message.ok())
+      return Fail(absl::IsDeadlineExceeded(message.status()) ? "it stopped answering" : "");
     if (TextOf(*message, "op") == "finished") return gateway_.reset();
     OnMessage(*message);
   }

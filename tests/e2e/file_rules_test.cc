@@ -128,6 +128,14 @@ TEST_F(FileRules, TheKernelAgreesWithTheNaiveMatcher) {
   EXPECT_THAT(paths, IsEmpty());
 }
 
+TEST_F(FileRules, GvisorSaysWhyItCannotUseAFolderWhoseNameIsNotUtf8) {
+  UseTier("gvisor");
+  if (IsSkipped()) return;
+  const Outcome run = Run("true", {"--workspace", ParentOf(workspace_.Write("\xff/file", ""))});
+  EXPECT_EQ(run.status, 125);
+  EXPECT_THAT(run.err, HasSubstr("whose name is not UTF-8"));
+}
+
 }  // namespace
 
 }  // namespace picket

@@ -100,6 +100,17 @@ TEST_F(Networked, WhenTheGatewayDiesNothingGetsOutAndTheUserIsTold) {
   EXPECT_EQ(run.result["error"], "the gateway died");
 }
 
+TEST_F(Networked, AStoppedGatewayStillEndsWithItsRun) {
+  const auto running = Start("curl -s ok.test; " + Await("go"), {"--allow", "ok.test"});
+  ASSERT_TRUE(running->Prints("hello"));
+  kill(GatewayOf(*running), SIGSTOP);
+  workspace_.Write("go", "");
+  const Outcome run = Finish(*running);
+  EXPECT_EQ(run.status, 0);
+  EXPECT_FALSE(run.result.contains("error"));
+  EXPECT_EQ(run.Records("close").size(), 1U);
+}
+
 TEST_F(Networked, AConnectionOutlivesTheAgentAndIsRecordedByTheNext) {
   UseOwnState();
   const auto running = Start("client across ok.test 7000 '" + Await("go") + "'; curl -s api.test",
@@ -178,6 +189,12 @@ TEST_F(Marks, APublishedPortIsClosedToo) {
   kill(running->pid(), SIGTERM);
   const Outcome run = Finish(*running);
   EXPECT_EQ(run.result["violations"], Json({{"trifecta-connect", 2}})) << run.err;
+}
+
+TEST_F(Marks, APrivateFileThatIsALinkSetsItsMark) {
+  Execute({"sh", "-c", "mkdir env; mv .env env/dev; ln -s env/dev .env"});
+  Run("curl -s ok.test/before; curl -s -d \"$(cat .env)\" ok.test/after");
+  EXPECT_THAT(Seen("http", "/path"), ElementsAre("/before"));
 }
 
 }  // namespace

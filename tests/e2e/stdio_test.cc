@@ -106,6 +106,12 @@ TEST_P(Pipes, OutputThatCannotBeStoredIsReported) {
   EXPECT_EQ(run.status, 125);
 }
 
+TEST_P(Pipes, OutputToAClosedStdoutIsReported) {
+  const Outcome run = Execute({"sh", "-c", CommandLine(RunCommand({"echo", "x"})) + " >&-"});
+  EXPECT_THAT(run.err, HasSubstr("cannot pass on the workload's output"));
+  EXPECT_EQ(run.status, 125);
+}
+
 TEST_P(Pipes, AStalledReaderDoesNotOutlastTheTimeLimit) {
   EXPECT_EQ(Execute({"sh", "-c",
                      "mkfifo stalled; exec 5<> stalled; " +

@@ -15,6 +15,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "policy/egress_rules.h"
 #include "policy/syscalls.h"
 #include "sandbox-launcher/root.h"
@@ -86,6 +87,12 @@ class GvisorTier : public Tier {
   }
 
   absl::Status Prepare(const TierPlan& plan) override {
+    for (const ViewMount& mount : plan.view.mounts) {
+      if (!IsUtf8(mount.path))
+        return Error("the gvisor tier cannot use ", Quoted(mount.path),
+                     ", whose name is not UTF-8: gVisor can neither mount such a path nor report "
+                     "what happens in it; rename the folder, or choose another tier");
+    }
     plan.workload.settings.enters_jail = true;
     // Init counts, as it does in a cgroup, but is of another user.
     plan.workload.settings.most_processes =
