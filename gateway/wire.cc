@@ -13,6 +13,8 @@ void Wire::Adopt(Tcp::socket connected) {
 }
 
 Task<bool> Wire::Fill() {
+  // Asio would wait for another event on the socket, and after its end none comes.
+  if (ended_) co_return false;
   error_code error;
   if (tls) {
     std::string record(SSL3_RT_MAX_PLAIN_LENGTH, '\0');
@@ -27,7 +29,8 @@ Task<bool> Wire::Fill() {
   }
   truncated = error == asio::ssl::error::stream_truncated;
   if (error && error != asio::error::eof && !truncated) throw system_error(error);
-  co_return !error;
+  ended_ = error.failed();
+  co_return !ended_;
 }
 
 std::string Wire::Take(size_t size) {

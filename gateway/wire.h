@@ -30,6 +30,9 @@ class Wire {
   std::optional<asio::ssl::stream<Tcp::socket&>> tls;
   std::string input;
   bool truncated = false;  // its TLS ended unannounced
+
+ private:
+  bool ended_ = false;
 };
 
 }  // namespace picket

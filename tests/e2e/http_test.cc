@@ -104,6 +104,15 @@ TEST_F(Http, StreamsAndWebSocketsPassAsTheyCome) {
       "first\nsecond\nfirst\nsecond\n101\nTrue\nTrue\n");
 }
 
+TEST_F(Http, TheEndOfAReplyThatLastsUntilTheHostClosesIsPassedOn) {
+  OpenApi();
+  // Only a failing test waits this out; after a minute a keep-alive would end the wait anyway.
+  const Outcome run = Run("curl -s --max-time 50 https://api.test/echo/close");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.out, StartsWith("key:"));
+  EXPECT_FALSE(run.Records("close").at(0).contains("error"));
+}
+
 TEST_F(Http, OneConnectionIsKeptAliveForSeveralRequests) {
   OpenApi();
   const Outcome run =
