@@ -35,8 +35,10 @@ absl::StatusOr<Fd> TakeLock(const StateFolder& state, bool on_demand) {
       return absl::AlreadyExistsError(absl::StrCat(taken, ": ", asked.message()));
     absl::SleepFor(absl::Milliseconds(10));
   }
-  RETURN_IF_ERROR(Check(ftruncate(lock.get(), 0), "cannot write agent.pid"));
-  RETURN_IF_ERROR(WriteAll(lock.get(), absl::StrCat(getpid(), "\n")));
+  // In this order it keeps its block, which a full disk would not give back.
+  const std::string line = absl::StrCat(getpid(), "\n");
+  RETURN_IF_ERROR(WriteAll(lock.get(), line));
+  RETURN_IF_ERROR(Check(ftruncate(lock.get(), std::ssize(line)), "cannot write agent.pid"));
   return lock;
 }
 

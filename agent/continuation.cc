@@ -1,8 +1,11 @@
-// How a container's trail goes on in a new file. Each trail has one policy, so each can be replayed
+// How a trail goes on in a new piece. Each piece has one policy, so each can be replayed
 // alone.
 
-#include "absl/time/clock.h"
+#include <spdlog/spdlog.h>
+
 #include "agent/watched_sandbox.h"
+#include "audit/compression.h"
+#include "audit/pieces.h"
 #include "audit/trail_reader.h"
 #include "base/files.h"
 
@@ -20,9 +23,21 @@ absl::StatusOr<Json> WatchedSandbox::RecallRequest() const {
   return request;
 }
 
-absl::Status WatchedSandbox::Rotate() {
-  ASSIGN_OR_RETURN(Json request, RecallRequest());
-  return Continue(std::move(request), "size");
+bool WatchedSandbox::IsPieceFull() const {
+  const off_t bytes = trail_->size() - preamble_bytes_;
+  return binding_ && budget_.IsPieceFull(bytes, false) &&
+         budget_.IsPieceFull(bytes, !entry_.attached && PieceNumberOf(entry_.trail) == 0) &&
+         MonotonicNow() >= next_rotation_;
+}
+
+void WatchedSandbox::RotateIfFull() {
+  if (!IsPieceFull()) return;
+  absl::StatusOr<Json> request = RecallRequest();
+  const absl::Status rotated =
+      request.ok() ? Continue(*std::move(request), "size") : request.status();
+  if (rotated.ok()) return;
+  spdlog::error("{}", std::string(rotated.message()));
+  next_rotation_ = MonotonicNow() + absl::Seconds(10);
 }
 
 void WatchedSandbox::CarryMarks(const std::vector<std::string>& from,
@@ -43,6 +58,7 @@ absl::Status WatchedSandbox::Continue(Json request, const std::string& reason) {
   pk_sandbox& state = binding_->state();
   recorder_->CatchUpWithLosses(state.lost, Mono());
   RETURN_IF_ERROR(trail_->Flush());
+  flusher_->RecordDropped();
 
   Json& start = request["start"];
   const bool changes_policy = request.contains("tables");
@@ -50,7 +66,15 @@ absl::Status WatchedSandbox::Continue(Json request, const std::string& reason) {
   start["previous"] = {{"trail", NameOf(entry_.trail)},
                        {"record", trail_->last_hash()},
                        {"ring_losses", recorder_->kernel_losses()}};
-  const std::string path = node_.state.NewTrailPath(entry_.sandbox, absl::Now());
+  const std::string path = PathOfPiece(entry_.trail, PieceNumberOf(entry_.trail) + 1);
+  const Json end = {{"reason", reason},
+                    {"next", NameOf(path)},
+                    {"violations", recorder_->Violations()},
+                    {"lost", recorder_->lost()}};
+  if (!entry_.attached) start["previous"].update(recorder_->carryover().HandOn(end));
+  // An agent that died just here may have left one, with only its start.
+  if (const Json last = Json::parse(LastRecordOf(path), nullptr, false); NumberOf(last, "seq") == 0)
+    unlink(path.c_str());
   ASSIGN_OR_RETURN(auto next, BeginTrail(path, trail_->start(), Mono(), start));
   absl::Status ready = next->Flush();
   if (ready.ok() && changes_policy)
@@ -73,20 +97,23 @@ absl::Status WatchedSandbox::Continue(Json request, const std::string& reason) {
   // From here on the new trail is the one in force, whatever fails.
   generation_ = state.binding.generation;
   entry_.trail = path;
-  absl::Status stored = WriteBrief(node_.state, entry_.sandbox, BriefOfRequest(request)).status();
-  stored.Update(WriteLedger(node_.state, entry_));
-  stored.Update(trail_->End(Mono(), Fields().AppendJson({{"reason", reason},
-                                                         {"next", NameOf(path)},
-                                                         {"violations", recorder_->Violations()},
-                                                         {"lost", recorder_->lost()}})));
+  absl::Status stored = WriteLedger(node_.state, entry_);
+  if (changes_policy)
+    stored.Update(ReplaceBrief(node_.state, entry_.sandbox, BriefOfRequest(request)));
+  if (!trail_->End(Mono(), Fields().AppendJson(end)).ok())
+    node_.unfinished.Add(std::move(*trail_), end, flusher_->Unaccounted(), "");
   *trail_ = std::move(*next);
-  room_until_ = 0;
   recorder_->TurnPage(request["rules"], marks);
+  flusher_.emplace(node_.state, *trail_, *recorder_);
   stored.Update(recorder_->Begin(start));
   recorder_->NoteMarks(state.binding.marks, Mono(),
                        Fields().Text("why", "it was set before this trail began"));
   for (const ProcessTable::Process* process : recorder_->processes().Living())
     recorder_->NoteRunning(*process, Mono());
+  trail_->Flush().IgnoreError();
+  preamble_bytes_ = trail_->size();
+  node_.flush_later();
+  node_.prune_now();
   return stored;
 }
 

@@ -6,7 +6,6 @@
 
 #include "agent/cgroup_tree.h"
 #include "agent/gateway_record.h"
-#include "base/files.h"
 #include "bpf/abi.h"
 #include "policy/address.h"
 
@@ -92,7 +91,7 @@ void GatewayLink::Respond(const EventView& event) {
     parts_.binding.MarkKilled(event->deciding_rule);
     KillCgroup(parts_.cgroup).IgnoreError();
   } else if (parts_.binding.MarkFreezing(event->deciding_rule)) {
-    WriteExisting(parts_.cgroup + "/cgroup.freeze", "1").IgnoreError();
+    parts_.binding.FreezerOf(parts_.cgroup).Freeze(FreezeReason::kRule).IgnoreError();
   }
   parts_.notify({{"op", "state"}});
 }

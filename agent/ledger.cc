@@ -1,7 +1,10 @@
 #include "agent/ledger.h"
 
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "absl/strings/match.h"
 #include "base/files.h"
@@ -21,13 +24,27 @@ std::string BriefOf(const StateFolder& state, const std::string& sandbox) {
 
 }  // namespace
 
+std::string LedgerFileOf(const StateFolder& state, const std::string& sandbox) {
+  return PathOf(state, sandbox);
+}
+
+absl::Status ReplaceEvenIfFull(const std::string& path, std::string text, mode_t mode) {
+  absl::Status replaced = ReplaceFile(path, text, mode);
+  if (replaced.ok()) return replaced;
+  const Fd file = Open(path, O_WRONLY | O_NOFOLLOW).value_or(Fd());
+  struct stat info{};
+  if (fstat(file.get(), &info) != 0 || std::ssize(text) > info.st_blocks * 512) return replaced;
+  // Padded, so that one write changes it all.
+  text.resize(std::max<size_t>(text.size(), info.st_size), ' ');
+  return WriteAll(file.get(), text);
+}
+
 absl::Status WriteLedger(const StateFolder& state, const LedgerEntry& entry) {
-  const Json fields = {{"trail", entry.trail},
-                       {"cgroups", entry.cgroups},
-                       {"supervisor", entry.supervisor},
-                       {"frozen", entry.frozen},
-                       {"attached", entry.attached}};
-  return ReplaceFile(PathOf(state, entry.sandbox), ToLine(fields), 0644);
+  const Json fields = {{"trail", entry.trail},           {"cgroups", entry.cgroups},
+                       {"supervisor", entry.supervisor}, {"frozen", !entry.frozen.empty()},
+                       {"attached", entry.attached},     {"causes", entry.frozen},
+                       {"unwritten", entry.unwritten}};
+  return ReplaceEvenIfFull(PathOf(state, entry.sandbox), ToLine(fields), 0644);
 }
 
 void RemoveFromLedger(const StateFolder& state, const std::string& sandbox) {
@@ -45,12 +62,15 @@ std::vector<LedgerEntry> ReadLedger(const StateFolder& state) {
   for (const std::string& sandbox : ListFolder(state.running())) {
     if (absl::StartsWith(sandbox, ".")) continue;
     const Json fields = Json::parse(ReadFile(PathOf(state, sandbox)).value_or(""), nullptr, false);
-    LedgerEntry entry{sandbox,
-                      TextOf(fields, "trail"),
-                      TextsOf(fields, "cgroups"),
+    LedgerEntry entry{sandbox, TextOf(fields, "trail"), TextsOf(fields, "cgroups"),
                       static_cast<pid_t>(NumberOf(fields, "supervisor")),
-                      FieldOf(fields, "frozen") == true,
                       FieldOf(fields, "attached") == true};
+    const Json& causes = FieldOf(fields, "causes");
+    for (const auto& [cause, text] : causes.items())
+      entry.frozen[cause] = TextOf(causes, cause.c_str());
+    // An older agent gave no cause.
+    if (FieldOf(fields, "frozen") == true && entry.frozen.empty()) entry.frozen[kFrozenByRule] = "";
+    entry.unwritten = NumberOf(fields, "unwritten");
     if (!entry.cgroups.empty()) entries.push_back(std::move(entry));
   }
   return entries;
@@ -63,6 +83,10 @@ absl::StatusOr<Fd> WriteBrief(const StateFolder& state, const std::string& sandb
       Check(flock(file.get(), LOCK_EX | LOCK_NB), "cannot lock the brief of ", sandbox));
   RETURN_IF_ERROR(WriteAll(file.get(), ToLine(brief)));
   return file;
+}
+
+absl::Status ReplaceBrief(const StateFolder& state, const std::string& sandbox, const Json& brief) {
+  return ReplaceEvenIfFull(BriefOf(state, sandbox), ToLine(brief), 0600);
 }
 
 Json ReadBrief(const StateFolder& state, const std::string& sandbox) {

@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,14 +16,26 @@
 
 namespace picket {
 
+// Why a sandbox is listed as frozen.
+inline constexpr const char* kFrozenByRule = "rule";
+inline constexpr const char* kFrozenByDisk = "disk";
+inline constexpr const char* kFrozenByBudget = "budget";
+inline constexpr const char* kFrozenBySupervisor = "supervisor";
+
 struct LedgerEntry {
   std::string sandbox;
   std::string trail;
   std::vector<std::string> cgroups;  // the cgroup v2 group first
   pid_t supervisor = 0;
-  bool frozen = false;
   bool attached = false;  // a container that Picket did not launch, and so must never remove
+  // Each cause from above, with the rule's ID or the error. Empty while it runs.
+  std::map<std::string, std::string> frozen;
+  uint64_t unwritten = 0;  // events that a full disk has kept out of its trail so far
 };
+
+// As ReplaceFile, but on a full disk it overwrites the file within the block that it has.
+absl::Status ReplaceEvenIfFull(const std::string& path, std::string text, mode_t mode);
+std::string LedgerFileOf(const StateFolder& state, const std::string& sandbox);
 
 absl::Status WriteLedger(const StateFolder& state, const LedgerEntry& entry);
 void RemoveFromLedger(const StateFolder& state, const std::string& sandbox);
@@ -33,6 +47,8 @@ std::string PeerSocketOf(const StateFolder& state, const std::string& sandbox);
 // hold.
 absl::StatusOr<Fd> WriteBrief(const StateFolder& state, const std::string& sandbox,
                               const Json& brief);
+// For a container, whose brief has no lock. A failure leaves the old one.
+absl::Status ReplaceBrief(const StateFolder& state, const std::string& sandbox, const Json& brief);
 Json ReadBrief(const StateFolder& state, const std::string& sandbox);
 // Whether that lock is still held.
 bool IsSupervised(const StateFolder& state, const std::string& sandbox);

@@ -2,9 +2,13 @@
 
 #include <csignal>
 #include <map>
+#include <optional>
 
 #include "agent/ledger.h"
+#include "audit/compression.h"
+#include "audit/pieces.h"
 #include "audit/trail_reader.h"
+#include "base/files.h"
 
 namespace picket {
 
@@ -15,9 +19,13 @@ Json DescribeStart(const std::string& trail) {
   Record record;
   if (!reader.ok() || !reader->Next(record).value_or(false)) return nullptr;
   const Json start = Json::parse(record.line(), nullptr, false);
-  Json row = {{"sandbox", TextOf(start, "sandbox")},
-              {"state", nullptr},
-              {"started", TextOf(start, "time")}};
+  // A later piece is dated from the start of its run.
+  std::string started = TextOf(start, "time");
+  if (absl::Time time; absl::ParseTime(absl::RFC3339_full, started, &time, nullptr))
+    started =
+        absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ", time - absl::Nanoseconds(NumberOf(start, "mono")),
+                         absl::UTCTimeZone());
+  Json row = {{"sandbox", TextOf(start, "sandbox")}, {"state", nullptr}, {"started", started}};
   for (const char* field : {"tier", "command", "workspace", "caller", "labels"})
     row[field] = FieldOf(start, field);
   if (start.contains("pod")) row["pod"] = start["pod"];
@@ -26,7 +34,7 @@ Json DescribeStart(const std::string& trail) {
 }
 
 void DescribeEnd(const std::string& trail, Json& row) {
-  const Json last = Json::parse(ReadLastLine(trail).value_or(LastLine()).text, nullptr, false);
+  const Json last = Json::parse(LastRecordOf(trail), nullptr, false);
   row["state"] = TextOf(last, "type") == "end" ? "ended" : "unfinished";
   if (row["state"] != "ended") return;
   for (const char* field : {"status", "reason", "rule", "limit", "violations", "lost"}) {
@@ -34,28 +42,43 @@ void DescribeEnd(const std::string& trail, Json& row) {
   }
 }
 
+void DescribeLive(const LedgerEntry& entry, Json& row) {
+  row["state"] = entry.frozen.empty() ? "running" : "frozen";
+  for (const auto& [cause, text] : entry.frozen) {
+    if (text.empty()) continue;
+    const char* field = cause == kFrozenByRule ? "rule" : "error";
+    row[field] = row.contains(field) ? absl::StrCat(TextOf(row, field), "; ", text) : text;
+  }
+}
+
 }  // namespace
 
 Json ListSandboxes(const StateFolder& state, bool ended_too, absl::Time since) {
-  std::map<std::string, std::string> states;
+  struct Listed {
+    std::string last;
+    std::optional<LedgerEntry> live;
+  };
+  std::map<std::string, Listed> runs;
   if (ended_too) {
-    const std::string earliest = state.NewTrailPath("", since);
+    const std::string earliest = NameOf(state.NewTrailPath("", since));
     for (const std::string& trail : state.ReadableTrails()) {
-      if (trail.substr(0, earliest.rfind('-')) >= earliest.substr(0, earliest.rfind('-')))
-        states[trail] = "";
+      if (RunOf(trail) >= earliest.substr(0, earliest.find('-'))) runs[RunOf(trail)].last = trail;
     }
   }
   for (const LedgerEntry& entry : ReadLedger(state)) {
     const bool supervised = entry.attached || kill(entry.supervisor, 0) == 0 || errno == EPERM;
-    if (supervised && (!ended_too || states.contains(entry.trail)))
-      states[entry.trail] = entry.frozen ? "frozen" : "running";
+    if (supervised && (!ended_too || runs.contains(RunOf(entry.trail))))
+      runs[RunOf(entry.trail)] = {entry.trail, entry};
   }
   Json rows = Json::array();
-  for (const auto& [trail, live_state] : states) {
-    Json row = DescribeStart(trail);
+  for (const auto& [name, run] : runs) {
+    Json row = DescribeStart(run.last);
     if (row.is_null()) continue;
-    row["state"] = live_state;
-    if (live_state.empty()) DescribeEnd(trail, row);
+    if (run.live) {
+      DescribeLive(*run.live, row);
+    } else {
+      DescribeEnd(run.last, row);
+    }
     rows.push_back(std::move(row));
   }
   return rows;

@@ -8,7 +8,7 @@
 
 namespace picket {
 
-// An array, the oldest first, of the sandboxes whose trails the user may read.
+// An array, the oldest first, of the runs whose trails the user may read.
 Json ListSandboxes(const StateFolder& state, bool ended_too, absl::Time since);
 
 }  // namespace picket

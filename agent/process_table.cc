@@ -1,9 +1,13 @@
 #include "agent/process_table.h"
 
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include <algorithm>
+
+#include "audit/deed.h"
 
 namespace picket {
 
@@ -15,7 +19,41 @@ constexpr size_t kMaxBuried = 256;
 constexpr size_t kMaxAncestorBytes = 4096;
 constexpr size_t kMaxSeenBytes = 1 << 20;
 
+constexpr absl::string_view kBetweenArgs("\0", 1);
+
+ProcessTable::Background BackgroundOfChild(const ProcessTable::Process& parent) {
+  const auto names = [](const auto& program, const std::string& path) {
+    return std::tie(path, program.invoked_as, program.interpreter);
+  };
+  const auto is_parent = [&](const Program& elder) {
+    return names(elder, elder.path) == names(parent, parent.program);
+  };
+  const ProcessTable::Background& known = parent.background;
+  if (known.forebears && is_parent(known.forebears->back()))
+    return {known.command, known.command, known.forebears};
+  std::vector<Program> forebears = known.forebears ? *known.forebears : std::vector<Program>();
+  std::erase_if(forebears, is_parent);
+  forebears.push_back({parent.program, parent.invoked_as, parent.interpreter});
+  size_t bytes = 0;
+  for (size_t i = forebears.size() - 1; i-- > 0;) {
+    bytes +=
+        forebears[i].path.size() + forebears[i].invoked_as.size() + forebears[i].interpreter.size();
+    if (bytes > 2 * kMaxAncestorBytes)
+      forebears.erase(forebears.begin() + static_cast<ptrdiff_t>(i));
+  }
+  return {known.command, known.command,
+          std::make_shared<std::vector<Program>>(std::move(forebears))};
+}
+
+std::shared_ptr<const ProcessTable::Command> CommandOf(const std::vector<std::string>& args,
+                                                       const std::string& cwd) {
+  if (args.empty()) return nullptr;
+  return std::make_shared<ProcessTable::Command>(
+      ProcessTable::Command{absl::StrJoin(args, kBetweenArgs), cwd});
+}
+
 void Inherit(const ProcessTable::Process& parent, ProcessTable::Process& child) {
+  child.background = BackgroundOfChild(parent);
   child.program = parent.program;
   child.invoked_as = parent.invoked_as;
   child.interpreter = parent.interpreter;
@@ -54,6 +92,9 @@ ProcessTable::Process& ProcessTable::Track(const EventView& event) {
     process.program = std::string(event.Text(event->path));
     process.invoked_as = std::string(event.Text(event->target));
     process.interpreter = std::string(event.Text(event->through));
+    process.background.command = std::make_shared<Command>(
+        Command{std::string(absl::StripSuffix(event.Text(event->args), kBetweenArgs)),
+                std::string(event.Text(event->cwd))});
     ForgetActions(process);
   }
   if (fresh || event->kind == PK_EXEC || event->process == 0) Render(event, process);
@@ -77,6 +118,18 @@ Fields ProcessTable::Recall(const Record& record) {
                   .parent = std::string(record.Text("/process/parent")),
                   .ancestors = record.Texts("/process/ancestors")};
   Render(EventView(event), process);
+  Deed deed;
+  deed.Read(record);
+  if (const Process* known = Find(event.process)) {
+    process.background = known->background;
+  } else if (const Process* parent = Find(event.parent_process)) {
+    process.background = BackgroundOfChild(*parent);
+  }
+  if (!deed.event.args.empty()) process.background.command = CommandOf(deed.event.args, deed.cwd);
+  if (!deed.forebears.empty()) {
+    process.background.parent_command = CommandOf(deed.parent_args, "");
+    process.background.forebears = std::make_shared<std::vector<Program>>(deed.forebears);
+  }
   if (record.Text("/type") == "exit") {
     Forget(event.process);
   } else if (record.Text("/type") != "connect" && record.Text("/outcome") != "refused") {
@@ -92,6 +145,7 @@ const ProcessTable::Process& ProcessTable::Introduce(const Process& born) {
     Inherit(*parent, process);
     std::tie(process.program, process.invoked_as, process.interpreter) =
         std::tie(born.program, born.invoked_as, born.interpreter);
+    process.background.command = born.background.command;
   }
   Render(process);
   return process;
@@ -125,6 +179,28 @@ std::vector<Program> ProcessTable::ProgramsOf(const Process& process) const {
   if (!process.parent.empty()) programs.push_back(named(process.parent));
   programs.push_back({process.program, process.invoked_as, process.interpreter});
   return programs;
+}
+
+Fields ProcessTable::DescribeRunning(const Process& process) {
+  const auto split = [](const Command& command) -> std::vector<absl::string_view> {
+    return absl::StrSplit(command.args, '\0');
+  };
+  const auto& [command, parent_command, forebears] = process.background;
+  Fields fields;
+  if (command) fields.Texts("args", split(*command)).Text("cwd", command->cwd);
+  if (parent_command) fields.Texts("parent_args", split(*parent_command));
+  if (forebears) {
+    Fields lists;
+    for (const auto& [name, member] : {std::pair("program", &Program::path),
+                                       {"invoked_as", &Program::invoked_as},
+                                       {"interpreter", &Program::interpreter}}) {
+      std::vector<absl::string_view> texts;
+      for (const Program& elder : *forebears) texts.emplace_back(elder.*member);
+      lists.Texts(name, texts);
+    }
+    fields.Object("forebears", lists);
+  }
+  return fields.Append(process.fields);
 }
 
 void ProcessTable::ForgetAllActions() {

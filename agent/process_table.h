@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,18 @@ namespace picket {
 
 class ProcessTable {
  public:
+  struct Command {
+    std::string args;  // with a zero byte between them
+    std::string cwd;
+  };
+
+  // What rules in user space can ask of a process beyond its records' `process`.
+  struct Background {
+    std::shared_ptr<const Command> command;
+    std::shared_ptr<const Command> parent_command;          // as it was at the fork
+    std::shared_ptr<const std::vector<Program>> forebears;  // the eldest first, the parent last
+  };
+
   struct Process {
     uint64_t id = 0;
     uint64_t parent_id = 0;
@@ -31,6 +44,7 @@ class ProcessTable {
     std::vector<std::string> ancestors;  // each program once, the eldest first
     bool ancestors_cut = false;
     Fields fields;  // the above, as records give them
+    Background background;
     uint64_t folded = 0;
     std::string actions;                         // those since its last exec, end to end
     absl::flat_hash_map<size_t, uint32_t> seen;  // where each begins, by its hash
@@ -43,13 +57,16 @@ class ProcessTable {
   Process& Track(const EventView& event);
   // Learns from a record that an earlier agent wrote. Returns the process as the record gives it.
   Fields Recall(const Record& record);
-  // For one that was running before the sensor saw it. `born` has its IDs and its program.
+  // For one that was running before the sensor saw it. `born` has its IDs, its program and its
+  // command.
   const Process& Introduce(const Process& born);
   const Process* Find(uint64_t id) const;
   // The eldest first.
   std::vector<const Process*> Living() const;
   // The programs that its lineage comes of, the eldest first and its own last.
   std::vector<Program> ProgramsOf(const Process& process) const;
+  // The fields of its `process` record.
+  static Fields DescribeRunning(const Process& process);
   // From here on, each action is recorded once more.
   void ForgetAllActions();
   // The process has exited. It is kept a little longer, since the gateway's records lag.

@@ -26,7 +26,9 @@ Recorder::Recorder(TrailWriter& trail, Metrics& metrics, std::string run, const 
 
 void Recorder::TurnPage(const Json& rules, std::vector<std::string> marks) {
   marks_ = std::move(marks);
-  recorded_marks_ = lost_ = notices_ = 0;
+  recorded_marks_ = lost_ = 0;
+  // A supervisor has one socket for the whole run.
+  if (main_pid_ != 0) notices_ = 0;
   processes_.ForgetAllActions();
   rules_.clear();
   for (const Json& rule : rules)
@@ -40,12 +42,16 @@ void Recorder::TurnPage(const Json& rules, std::vector<std::string> marks) {
 }
 
 void Recorder::NoteRunning(const ProcessTable::Process& process, absl::Duration mono) {
-  trail_.Add("process", mono, process.fields);
+  const absl::string_view line =
+      trail_.Add("process", mono, ProcessTable::DescribeRunning(process));
+  if (!late_judge_) return;
+  if (Record record; record.Parse(line).ok()) late_judge_->Recall(record);
 }
 
 absl::Status Recorder::Begin(const Json& start) {
   main_pid_ = NumberOf(FieldOf(start, "container"), "pid");
   kernel_losses_ = NumberOf(FieldOf(start, "previous"), "ring_losses");
+  carryover_.Read(start);
   ASSIGN_OR_RETURN(late_judge_, LateJudge::Create(start));
   return absl::OkStatus();
 }
@@ -78,6 +84,7 @@ absl::Status Recorder::Recall() {
       processes_.Recall(record);
     if (type == "connect" && connection != 0 && !record.Flag("/inbound"))
       connections_[connection].process = processes_.Recall(record);
+    if (type == "policy") carryover_.NotePolicyChange(record.ToJson());
     if (type == "close") connections_.erase(connection);
     if (type == "limit") limits_.emplace(record.Text("/limit"));
     if (type == "mark") {
@@ -221,7 +228,19 @@ void Recorder::Tally(const EventView& event, const std::vector<uint16_t>& rules,
     metrics_.CountViolation(rule.id, rule.action, rule.mode);
     if (!blocked && rule.action == kActionNames.at(event->verdict)) telling = index;
   }
-  Tell(event, telling, line);
+  // The user must learn that a blocking rule did not stop something, however much has been told.
+  bool is_told = false;
+  for (const uint16_t index : rules) {
+    const RuleTally& rule = rules_.at(index);
+    const bool blocks = rule.action != kActionNames[PK_RECORD] &&
+                        rule.action != kActionNames[PK_ALERT] &&
+                        rule.mode == NameIn(kModeNames, Mode::kEnforce);
+    if (!blocks || event->outcome != PK_HAPPENED || !told_unstopped_.insert(rule.id).second)
+      continue;
+    if (Record record; record.Parse(line).ok()) SendNotice(event, index, record);
+    is_told |= index == telling;
+  }
+  if (!is_told) Tell(event, telling, line);
 }
 
 void Recorder::Tell(const EventView& event, size_t rule, absl::string_view line) {
@@ -234,8 +253,14 @@ void Recorder::Tell(const EventView& event, size_t rule, absl::string_view line)
   if (notices_ >= (routine ? kMaxNotices : 2 * kMaxNotices) || (routine && told_enough)) return;
   Record record;
   if (!record.Parse(line).ok()) return;
+  if (is_own && tally.told.contains(NarrateAction(record))) return;
+  SendNotice(event, rule, record);
+}
+
+void Recorder::SendNotice(const EventView& event, size_t rule, const Record& record) {
+  RuleTally& tally = rules_.at(rule);
   const std::string action = NarrateAction(record);
-  if (is_own && !tally.told.insert(action).second) return;
+  if (absl::StrContains(tally.id, ':')) tally.told.insert(action);
   notices_++;
   notify_({{"op", "violation"},
            {"rule", rule},

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/carryover.h"
 #include "agent/gateway_record.h"
 #include "agent/late_judge.h"
 #include "agent/metrics.h"
@@ -34,10 +35,11 @@ class Recorder {
   // Takes the rules in user space from the trail's first record.
   absl::Status Begin(const Json& start);
 
-  // For a container whose trail goes on in a new file, perhaps under other rules. Call Begin next.
+  // For a trail that goes on in a new file, perhaps under other rules. Call Begin next.
   void TurnPage(const Json& rules, std::vector<std::string> marks);
   // Records a process that was born before this trail began.
   void NoteRunning(const ProcessTable::Process& process, absl::Duration mono);
+  Carryover& carryover() { return carryover_; }
   ProcessTable& processes() { return processes_; }
   const std::vector<std::string>& mark_names() const { return marks_; }
   uint64_t kernel_losses() const { return kernel_losses_; }
@@ -95,7 +97,9 @@ class Recorder {
   // Writes the record whose own fields are in `fields_`.
   void Write(const EventView& event, const Fields& process, absl::Duration mono);
   void Tally(const EventView& event, const std::vector<uint16_t>& rules, absl::string_view line);
+  // Within the caps on notices.
   void Tell(const EventView& event, size_t rule, absl::string_view line);
+  void SendNotice(const EventView& event, size_t rule, const Record& record);
   Connection& ConnectionOf(uint32_t number, absl::Duration mono);
   void Retire(uint32_t number, absl::Duration mono);
 
@@ -105,6 +109,8 @@ class Recorder {
   std::vector<RuleTally> rules_;
   std::vector<std::string> marks_;
   Notify notify_;
+  Carryover carryover_;
+  std::set<std::string> told_unstopped_;  // the blocking rules that the user has seen come too late
   Fields fields_;
   std::unique_ptr<LateJudge> late_judge_;
   std::string amended_;

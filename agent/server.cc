@@ -15,13 +15,12 @@ namespace {
 // While events keep coming they are read in batches, which spares the workload a wake-up for each.
 constexpr absl::Duration kBatchInterval = absl::Milliseconds(3);
 constexpr size_t kBacklogEvents = 2000;
-constexpr absl::Duration kCheckpointInterval = absl::Seconds(5);
 }  // namespace
 
 absl::Status Server::Start(Fd listener) {
   listener_ = std::move(listener);
   RETURN_IF_ERROR(InheritSandboxes());
-  PruneSoon();
+  housekeeper_->PruneSoon();
   LeaveIfIdle();
   return loop_.Watch(listener_.get(), [this] { Accept(); });
 }
@@ -39,20 +38,6 @@ Recorder::Notify Server::NotifierOf(const std::string& sandbox) {
     if (Client* supervisor = FindSupervisor(sandbox)) supervisor->Tell(notice);
     warden_->Notice(sandbox, notice);
   };
-}
-
-void Server::PruneSoon() {
-  if (std::exchange(prune_due_, true)) return;
-  loop_.After(prune_delay_, [this] {
-    prune_due_ = false;
-    const absl::Duration start = MonotonicNow();
-    std::set<std::string> running;
-    for (const LedgerEntry& entry : ReadLedger(state_)) running.insert(entry.trail);
-    for (const std::string& trail : PruneTrails(state_, config_.retention, running))
-      spdlog::info("deleted {}, which is past the retention", trail);
-    // However many trails there are, listing them takes a small share of the time.
-    prune_delay_ = std::max(absl::Seconds(1), 100 * (MonotonicNow() - start));
-  });
 }
 
 void Server::OnEvent(const EventView& event) {
@@ -85,22 +70,35 @@ void Server::DrainWhileBusy() {
   FlushTrails();
   if (events == 0) return WaitForEvents();
   DrainSoon(events > kBacklogEvents ? absl::ZeroDuration() : kBatchInterval);
-  if (std::exchange(checkpoint_due_, true)) return;
-  loop_.After(kCheckpointInterval, [this] {
-    checkpoint_due_ = false;
-    for (const auto& [cgroup, sandbox] : by_cgroup_) sandbox->Checkpoint();
-    FlushTrails();
-  });
 }
 
 void Server::FlushTrails() {
   warden_->FlushTrails();
   for (auto& [number, client] : clients_) {
     if (!client.sandbox) continue;
-    if (const absl::Status flushed = client.sandbox->Flush();
-        !flushed.ok() && client.sandbox->Hold(flushed))
-      client.Tell({{"op", "held"}, {"error", std::string(flushed.message())}});
+    if (const std::optional<Json> held = client.sandbox->FlushOrHold()) client.Tell(*held);
+    if (client.sandbox->IsPieceFull()) RotateSoon();
   }
+}
+
+void Server::FlushLater() {
+  if (std::exchange(flush_due_, true)) return;
+  loop_.After(kFlushInterval, [this] {
+    flush_due_ = false;
+    FlushTrails();
+  });
+}
+
+// Outside whatever is under way, since a rotation drains the ring.
+void Server::RotateSoon() {
+  if (std::exchange(rotation_due_, true)) return;
+  loop_.After(absl::ZeroDuration(), [this] {
+    rotation_due_ = false;
+    for (auto& [number, client] : clients_) {
+      if (client.sandbox) client.sandbox->RotateIfFull();
+    }
+    FlushTrails();
+  });
 }
 
 void Server::Stop(Client& client, const Json& why) {
@@ -223,6 +221,8 @@ absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& reques
   } else if (op == "frozen" && sandbox.cgroup_id() != 0) {
     // Echoed, so that the user hears of it after its cause, and when `resume` will work.
     if (sandbox.NoteFrozen(request)) client.Tell({{"op", op}, {"rule", TextOf(request, "rule")}});
+  } else if (op == "thawed") {
+    sandbox.NoteThawed();
   } else if (op == "finish" && FieldOf(request, "end").is_object()) {
     Finish(client, FieldOf(request, "end"));
   } else {
@@ -250,8 +250,8 @@ absl::StatusOr<Json> Server::HandleOperator(uint64_t number, const Json& request
     return Json();
   }
   RETURN_IF_ERROR(supervisor->sandbox->Resume(TextOf(request, "by")));
-  FlushTrails();
   supervisor->Tell({{"op", "resume"}});
+  FlushTrails();
   return Json::object();
 }
 
@@ -268,7 +268,7 @@ void Server::Finish(Client& client, Json end) {
   for (const uint64_t allower : client.allowers) AnswerOperator(allower, "the sandbox has ended");
   by_cgroup_.erase(client.sandbox->cgroup_id());
   client.sandbox.reset();
-  PruneSoon();
+  housekeeper_->PruneSoon();
 }
 
 // The client has gone. If it left a sandbox, that is ended and removed.
@@ -296,7 +296,8 @@ void Server::LeaveIfIdle() {
   if (!clients_.empty() || !on_demand_) return;
   loop_.After(kIdleLife, [this, accepted = accepted_] {
     if (accepted != accepted_) return;
-    if (warden_->IsOnDuty()) return LeaveIfIdle();
+    if (warden_->IsOnDuty() || housekeeper_->is_busy() || unfinished_.IsWorthWaitingFor())
+      return LeaveIfIdle();
     loop_.Stop();
   });
 }

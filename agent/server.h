@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
 #include "agent/config.h"
+#include "agent/housekeeper.h"
 #include "agent/metrics.h"
 #include "agent/sensor.h"
 #include "agent/warden.h"
@@ -33,6 +34,7 @@ class Server {
         outputs_(outputs),
         loop_(loop),
         on_demand_(on_demand),
+        unfinished_(state, key, loop, metrics, syncer_),
         warden_(std::move(warden)) {}
   ~Server();
 
@@ -60,17 +62,27 @@ class Server {
   absl::Status UseSensor(absl::StatusOr<SensorObjects> objects);
   absl::Status LoadSensor();
   absl::Status InheritSandboxes();
+  void SweepUnrecorded(const LedgerEntry& entry);
   void AwaitSupervisor(uint64_t number);
   absl::StatusOr<Json> Rejoin(uint64_t number, const Json& request);
   void RenewSensor();
   void HandOver(int tries);
 
   Node node() {
-    return {state_,   key_,  config_.retention,        *sensor_, metrics_,
-            outputs_, loop_, [this] { FlushTrails(); }};
+    return {state_,
+            key_,
+            config_.retention,
+            *sensor_,
+            metrics_,
+            outputs_,
+            loop_,
+            syncer_,
+            unfinished_,
+            [this] { FlushTrails(); },
+            [this] { FlushLater(); },
+            [this] { housekeeper_->PruneNow(); }};
   }
   Recorder::Notify NotifierOf(const std::string& sandbox);
-  void PruneSoon();
   Json Status();
   void Accept();
   void Serve(uint64_t number);
@@ -91,6 +103,8 @@ class Server {
   void DrainSoon(absl::Duration delay = absl::ZeroDuration());
   void DrainWhileBusy();
   void FlushTrails();
+  void FlushLater();
+  void RotateSoon();
 
   const StateFolder& state_;
   const AgentConfig& config_;
@@ -100,6 +114,8 @@ class Server {
   EventLoop& loop_;
   const bool on_demand_;
   Fd listener_;
+  TrailSyncer syncer_;
+  UnfinishedTrails unfinished_;
   std::unique_ptr<Sensor> sensor_;
   // Inherited bindings that no ledger entry names. They refuse everything until their supervisors
   // have ended them.
@@ -107,11 +123,11 @@ class Server {
   std::map<uint64_t, Client> clients_;
   absl::flat_hash_map<uint64_t, WatchedSandbox*> by_cgroup_;
   std::unique_ptr<Warden> warden_;
+  std::optional<Housekeeper> housekeeper_;
   uint64_t accepted_ = 0;
-  bool checkpoint_due_ = false;
-  bool prune_due_ = false;
+  bool flush_due_ = false;
+  bool rotation_due_ = false;
   bool drain_due_ = false;
-  absl::Duration prune_delay_ = absl::Seconds(1);
   bool sensor_is_outdated_ = false;
   bool shutting_down_ = false;
 };

@@ -1,6 +1,5 @@
 // How one agent takes over from another, which has died or has made way.
 
-#include <absl/time/clock.h>
 #include <spdlog/spdlog.h>
 
 #include <cstdint>
@@ -14,18 +13,10 @@
 #include "agent/control_socket.h"
 #include "agent/hook_set.h"
 #include "agent/server.h"
+#include "agent/while_draining.h"
+#include "audit/pieces.h"
 
 namespace picket {
-namespace {
-
-bool AwaitEmpty(const LedgerEntry& entry) {
-  KillCgroup(entry.cgroups[0]).IgnoreError();
-  for (int tries = 0; tries < 500 && IsPopulated(entry.cgroups[0]); ++tries)
-    absl::SleepFor(absl::Milliseconds(10));
-  return !IsPopulated(entry.cgroups[0]);
-}
-
-}  // namespace
 
 Server::~Server() {
   if (sensor_) sensor_->Bequeath();
@@ -75,6 +66,8 @@ absl::Status Server::InheritSandboxes() {
   if (!ledger.empty()) earlier = SensorObjects::Reopen(state_);
   RETURN_IF_ERROR(absl::IsNotFound(earlier.status()) ? LoadSensor()
                                                      : UseSensor(std::move(earlier)));
+  housekeeper_.emplace(node(), by_cgroup_);
+  unfinished_.Recover();
   ASSIGN_OR_RETURN(unclaimed_, sensor_->Inherit());
   std::vector<uint64_t> inherited;
   std::vector<std::unique_ptr<WatchedSandbox>> containers;
@@ -100,16 +93,24 @@ absl::Status Server::InheritSandboxes() {
     if (!absl::IsAlreadyExists(sandbox.status()))
       spdlog::error("ending {}, whose trail cannot go on: {}", entry.sandbox,
                     std::string(sandbox.status().message()));
-    if (AwaitEmpty(entry) && RemoveCgroups(entry.cgroups).ok())
-      RemoveFromLedger(state_, entry.sandbox);
+    SweepUnrecorded(entry);
   }
   for (const auto& [run, binding] : unclaimed_) binding->MarkKilled();
   if (!unclaimed_.empty()) loop_.After(absl::Minutes(1), [this] { unclaimed_.clear(); });
   // Only now, since ending one reads the events of all.
-  RETURN_IF_ERROR(warden_->Start({node(), config_, by_cgroup_, [this] { PruneSoon(); }},
-                                 std::move(containers)));
+  RETURN_IF_ERROR(warden_->Start(
+      {node(), config_, by_cgroup_, [this] { housekeeper_->PruneSoon(); }}, std::move(containers)));
   for (const uint64_t number : inherited) AwaitSupervisor(number);
   return absl::OkStatus();
+}
+
+void Server::SweepUnrecorded(const LedgerEntry& entry) {
+  KillCgroup(entry.cgroups[0]).IgnoreError();
+  if (IsPopulated(entry.cgroups[0]) || !RemoveCgroups(entry.cgroups).ok())
+    return loop_.After(absl::Milliseconds(100), [this, entry] { SweepUnrecorded(entry); });
+  // A new sandbox may have taken its name meanwhile.
+  if (FindSupervisor(entry.sandbox) == nullptr && !warden_->Guards(entry.sandbox))
+    RemoveFromLedger(state_, entry.sandbox);
 }
 
 void Server::AwaitSupervisor(uint64_t number) {
@@ -117,7 +118,11 @@ void Server::AwaitSupervisor(uint64_t number) {
   const LedgerEntry& entry = clients_.at(number).sandbox->entry();
   if (IsSupervised(state_, entry.sandbox))
     return loop_.After(absl::Milliseconds(200), [this, number] { AwaitSupervisor(number); });
-  AwaitEmpty(entry);
+  // As a rule this frees its name before the next request. Sweep waits for one that takes longer.
+  KillCgroup(entry.cgroups[0]).IgnoreError();
+  WhileDraining(node(), [cgroup = entry.cgroups[0]] {
+    return AwaitCgroupEvent(cgroup, "populated", 0, absl::Milliseconds(100));
+  }).IgnoreError();
   Sweep(number, 1);
 }
 
@@ -125,7 +130,7 @@ absl::StatusOr<Json> Server::Rejoin(uint64_t number, const Json& request) {
   const auto waiting =
       std::find_if(clients_.begin(), clients_.end(), [&request](const auto& client) {
         return client.second.sandbox && !client.second.channel &&
-               client.second.sandbox->entry().trail == TextOf(request, "trail");
+               RunOf(client.second.sandbox->entry().trail) == RunOf(TextOf(request, "trail"));
       });
   if (waiting == clients_.end()) return Error("the new agent could not take the sandbox over");
   Client inherited = std::move(clients_.extract(waiting).mapped());

@@ -10,7 +10,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
 #include "agent/cgroup_tree.h"
+#include "agent/engine_pause.h"
 #include "agent/owned_event.h"
+#include "audit/pieces.h"
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -55,6 +57,7 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> WatchedSandbox::BeginTrail(const st
   const auto caller = static_cast<uid_t>(NumberOf(FieldOf(start, "caller"), "uid"));
   ASSIGN_OR_RETURN(auto trail, TrailWriter::Create(path, entry_.sandbox, epoch, caller, node_.key));
   trail->Observe(node_.outputs.Observer());
+  trail->SyncWith(std::bind_front(&TrailSyncer::Sync, &node_.syncer));
   trail->SetPod(FieldOf(start, "pod"));
   start.erase("pod");
   trail->Add("start", mono, Fields().AppendJson(start));
@@ -85,7 +88,9 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   ASSIGN_OR_RETURN(sandbox->trail_,
                    sandbox->BeginTrail(entry.trail, now, absl::ZeroDuration(), start));
   const Json brief = BriefOfRequest(request);
-  absl::Status stored = sandbox->Flush();
+  absl::Status stored = sandbox->trail_->Flush();
+  stored.Update(CheckRoom(node.state));
+  sandbox->preamble_bytes_ = sandbox->trail_->size();
   absl::StatusOr<Fd> lease = WriteBrief(node.state, entry.sandbox, brief);
   stored.Update(lease.status());
   if (stored.ok()) stored = WriteLedger(node.state, entry);
@@ -96,6 +101,8 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   }
   if (!entry.attached) sandbox->lease_ = *std::move(lease);
   sandbox->BeginRecording(brief, notify);
+  sandbox->flusher_.emplace(node.state, *sandbox->trail_, *sandbox->recorder_);
+  node.flush_later();
   if (absl::Status begun = sandbox->recorder_->Begin(start); !begun.ok()) {
     sandbox->Finish(
         {{"status", 125}, {"reason", "supervisor"}, {"error", std::string(begun.message())}});
@@ -122,10 +129,12 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Inherit(
   sandbox->entry_ = entry;
   ASSIGN_OR_RETURN(sandbox->trail_, TrailWriter::Reopen(entry.trail, node.key));
   sandbox->trail_->Observe(node.outputs.Observer());
+  sandbox->trail_->SyncWith(std::bind_front(&TrailSyncer::Sync, &node.syncer));
   sandbox->BeginRecording(ReadBrief(node.state, entry.sandbox), notify);
   if (const absl::Status recalled = sandbox->recorder_->Recall(); !recalled.ok())
     spdlog::error("the counts of {} start afresh: {}", entry.sandbox,
                   std::string(recalled.message()));
+  sandbox->flusher_.emplace(node.state, *sandbox->trail_, *sandbox->recorder_);
   sandbox->started_ = MonotonicNow() - (absl::Now() - sandbox->trail_->start());
   if (auto found = bindings.extract(sandbox->run_)) {
     sandbox->binding_ = std::move(found.mapped());
@@ -140,14 +149,16 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Inherit(
 void WatchedSandbox::NoteSuccession() {
   const absl::Duration mono;
   trail_->Add("agent", mono, Fields().Text("picket", PICKET_VERSION));
+  const uint64_t unwritten =
+      std::max<uint64_t>(entry_.unwritten, binding_ ? binding_->state().unwritten : 0);
+  if (unwritten > 0)
+    recorder_->AddGap(unwritten, LossStage::kAgent,
+                      "the agent died with at most so many events not yet written", mono);
   if (!binding_)
     return recorder_->AddUncountedGap(
         LossStage::kAgent, "the agent died, and with it the events that it had not yet written",
         mono);
   pk_sandbox& state = binding_->state();
-  if (state.unwritten > 0)
-    recorder_->AddGap(state.unwritten, LossStage::kAgent,
-                      "the agent died with at most so many events not yet written", mono);
   if (std::exchange(state.handed_over, 0) == 0 && state.has_gateway != 0)
     recorder_->AddUncountedGap(
         LossStage::kAgent, "the agent died, and with it any records on their way from the gateway",
@@ -159,17 +170,37 @@ void WatchedSandbox::HandOver() {
   if (gateway_) gateway_->HandOver();
   recorder_->Finish(Mono());
   trail_->Checkpoint();
-  binding_->state().handed_over = Flush().ok() ? 1 : 0;
+  binding_->state().handed_over = Flush(true).ok() ? 1 : 0;
 }
 
-absl::Status WatchedSandbox::Flush() {
-  constexpr off_t kBytesBetweenChecks = 256 << 10;
-  RETURN_IF_ERROR(trail_->Flush());
-  if (binding_ && binding_->state().unwritten != 0) binding_->state().unwritten = 0;
-  if (trail_->size() < room_until_) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckRoom(node_.state, node_.retention, trail_->size()));
-  room_until_ = trail_->size() + kBytesBetweenChecks;
-  return absl::OkStatus();
+absl::Status WatchedSandbox::Flush(bool insists) {
+  absl::Status flushed = flusher_->Flush(insists);
+  if (flusher_->HasWork()) node_.flush_later();
+  const uint64_t unwritten = flusher_->Unaccounted();
+  if (unwritten == 0 && binding_ && binding_->state().unwritten != 0)
+    binding_->state().unwritten = 0;
+  // The sensor's count ends with the run, and the ledger's does not.
+  if (std::exchange(entry_.unwritten, unwritten) != unwritten)
+    WriteLedger(node_.state, entry_).IgnoreError();
+  return flushed;
+}
+
+std::optional<Json> WatchedSandbox::FlushOrHold() {
+  if (!flusher_) return std::nullopt;
+  const absl::Status flushed = Flush(false);
+  const char* cause = flushed.ok() ? kFrozenByBudget : kFrozenByDisk;
+  if ((flushed.ok() && !budget_.is_passed()) || !binding_ || entry_.frozen.contains(cause))
+    return std::nullopt;
+  const absl::Status frozen =
+      entry_.attached ? FreezeContainer(freezer(), entry_.cgroups[0], FreezeReason::kTrail)
+                      : freezer().Freeze(FreezeReason::kTrail);
+  if (!frozen.ok()) Kill();
+  const std::string error = flushed.ok() ? budget_.Explain() : std::string(flushed.message());
+  AddFreeze(cause, error);
+  Flush(true).IgnoreError();
+  Json notice = {{"op", "held"}, {"error", error}};
+  if (flushed.ok()) notice["cause"] = "since " + error;
+  return notice;
 }
 
 absl::Duration WatchedSandbox::Mono() const { return MonotonicNow() - started_; }
@@ -214,6 +245,7 @@ absl::Status WatchedSandbox::ChangePolicy(const Json& request) {
     return Error("the request is malformed");
   RETURN_IF_ERROR(binding_->ReplaceTables(tables.get_binary(), NumberOf(change, "generation")));
   trail_->Add("policy", Mono(), Fields().AppendJson(change));
+  recorder_->carryover().NotePolicyChange(change);
   return absl::OkStatus();
 }
 
@@ -234,10 +266,14 @@ absl::Status WatchedSandbox::RecordTestimony(const Json& request) {
   const Json& events = FieldOf(request, "events");
   if (!binding_ || !events.is_binary()) return Error("the request is malformed");
   const std::vector<uint8_t>& packed = events.get_binary();
+  // All or none, so that the sender can count what is refused.
+  std::vector<std::string> checked;
   for (absl::string_view rest(reinterpret_cast<const char*>(packed.data()), packed.size());
        !rest.empty();) {
     ASSIGN_OR_RETURN(const OwnedEvent event, OwnedEvent::Take(rest, recorder_->rule_count()));
-    const std::string aligned = event.Bytes();
+    checked.push_back(event.Bytes());
+  }
+  for (const std::string& aligned : checked) {
     binding_->state().unwritten++;
     recorder_->OnEvent(EventView(*reinterpret_cast<const pk_event*>(aligned.data())));
   }
@@ -257,16 +293,27 @@ void WatchedSandbox::NoteLimit(const Json& request) {
   recorder_->NoteLimit(TextOf(request, "limit"), TextOf(request, "value"), Mono());
 }
 
-void WatchedSandbox::SetFrozen(bool frozen, const Fields& why) {
-  entry_.frozen = frozen;
-  trail_->Add("state", Mono(), Fields().Text("state", frozen ? "frozen" : "running").Append(why));
+void WatchedSandbox::RecordState(const Fields& why) {
+  trail_->Add("state", Mono(),
+              Fields().Text("state", entry_.frozen.empty() ? "running" : "frozen").Append(why));
   if (const absl::Status noted = WriteLedger(node_.state, entry_); !noted.ok())
     spdlog::error("{}", std::string(noted.message()));
 }
 
+bool WatchedSandbox::AddFreeze(const char* cause, const std::string& text) {
+  const auto [known, fresh] = entry_.frozen.try_emplace(cause, text);
+  const bool by_rule = known->first == kFrozenByRule;
+  if (!fresh && (by_rule || std::exchange(known->second, text) == text)) return false;
+  RecordState(Fields().Text(by_rule ? "rule" : "error", text));
+  return true;
+}
+
 bool WatchedSandbox::NoteFrozen(const Json& request) {
-  if (entry_.frozen) return false;
-  SetFrozen(true, Fields().Text("rule", TextOf(request, "rule")));
+  const std::string rule = TextOf(request, "rule");
+  if (const std::string error = TextOf(request, "error"); !error.empty())
+    AddFreeze(kFrozenBySupervisor, error);
+  // With neither, a supervisor only repeats to a new agent that the last one held it.
+  if ((rule.empty() && !entry_.frozen.empty()) || !AddFreeze(kFrozenByRule, rule)) return false;
   if (Json snapshot = FieldOf(request, "snapshot"); snapshot.is_object()) {
     snapshot["connections"] = recorder_->OpenConnections();
     trail_->Add("snapshot", Mono(), Fields().AppendJson(snapshot));
@@ -274,20 +321,25 @@ bool WatchedSandbox::NoteFrozen(const Json& request) {
   return true;
 }
 
-bool WatchedSandbox::Hold(const absl::Status& cause) {
-  if (!binding_ || std::exchange(held_, true)) return false;
-  if (!WriteExisting(entry_.cgroups[0] + "/cgroup.freeze", "1").ok()) Kill();
-  SetFrozen(true, Fields().Text("error", cause.message()));
-  return true;
+void WatchedSandbox::NoteThawed() {
+  if (entry_.frozen.erase(kFrozenBySupervisor) == 0) return;
+  if (entry_.frozen.empty()) return RecordState(Fields().Text("by", "picket"));
+  WriteLedger(node_.state, entry_).IgnoreError();
 }
 
 absl::Status WatchedSandbox::Resume(const std::string& by) {
-  if (!entry_.frozen) return Error("the sandbox ", Quoted(entry_.sandbox), " is not frozen");
-  RETURN_IF_ERROR(Flush());
-  held_ = false;
+  if (entry_.frozen.empty() || !binding_)
+    return Error("the sandbox ", Quoted(entry_.sandbox), " is not frozen");
+  if (const absl::Status flushed = Flush(true); !flushed.ok())
+    return Error(flushed.message(), "; free some room on that disk, and resume it again");
+  if (entry_.frozen.contains(kFrozenByBudget)) {
+    budget_.Renew();
+    node_.prune_now();
+  }
   binding_->MarkResumed();
-  SetFrozen(false, Fields().Text("by", by));
-  return absl::OkStatus();
+  entry_.frozen.clear();
+  RecordState(Fields().Text("by", by));
+  return freezer().Thaw(FreezeReason::kTrail);
 }
 
 void WatchedSandbox::Kill() {
@@ -313,9 +365,20 @@ Json WatchedSandbox::Finish(Json end) {
       !recorder_->fatal_rule().empty()) {
     end.update({{"reason", "rule"}, {"rule", recorder_->fatal_rule()}});
   }
+  flusher_->RecordDropped();
   end.update({{"violations", recorder_->Violations()}, {"lost", recorder_->lost()}});
-  if (const absl::Status ended = trail_->End(Mono(), Fields().AppendJson(end)); !ended.ok())
-    end["error"] = std::string(ended.message());
+  recorder_->carryover().AddTo(end);
+  if (const absl::Status ended = trail_->End(Mono(), Fields().AppendJson(end)); !ended.ok()) {
+    const uint64_t unwritten = flusher_->Unaccounted();
+    node_.unfinished.Add(std::move(*trail_), end, unwritten,
+                         LedgerFileOf(node_.state, entry_.sandbox));
+    end.update({{"unwritten", unwritten},
+                {"error", absl::StrCat(ended.message(),
+                                       "; the agent holds its last records until there is room")}});
+  }
+  flusher_.reset();
+  if (PieceNumberOf(entry_.trail) > 0)
+    end.update({{"trail", entry_.trail}, {"trails", PiecesOf(entry_.trail)}});
   node_.metrics.CountEnd(tier_, TextOf(end, "reason"));
   RemoveFromLedger(node_.state, entry_.sandbox);
   return end;

@@ -3,6 +3,7 @@
 #define PICKET_AGENT_WATCHED_SANDBOX_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,10 @@
 #include "agent/outputs.h"
 #include "agent/recorder.h"
 #include "agent/sensor.h"
+#include "agent/trail_budget.h"
+#include "agent/trail_flusher.h"
+#include "agent/trail_syncer.h"
+#include "agent/unfinished_trails.h"
 #include "audit/node_key.h"
 #include "audit/retention.h"
 #include "audit/state_folder.h"
@@ -23,6 +28,12 @@ namespace picket {
 
 // What all of an agent's sandboxes share.
 struct Node {
+  // Records the events that are in the ring.
+  void Drain() const {
+    sensor.Drain();
+    flush_trails();
+  }
+
   const StateFolder& state;
   const NodeKey& key;
   const Retention& retention;
@@ -30,7 +41,11 @@ struct Node {
   Metrics& metrics;
   Outputs& outputs;
   EventLoop& loop;
+  TrailSyncer& syncer;
+  UnfinishedTrails& unfinished;
   std::function<void()> flush_trails;
+  std::function<void()> flush_later;  // within kFlushInterval
+  std::function<void()> prune_now;
 };
 
 // For a request to Reserve: what tells this run from any other, and what the recorder needs of each
@@ -69,21 +84,22 @@ class WatchedSandbox {
   // Records what a supervisor has learnt from gVisor or a guest: events, then any mark or gap.
   absl::Status RecordTestimony(const Json& request);
   void NoteLimit(const Json& request);
-  // Returns whether that is news.
+  // Records a freeze for a `rule`, or for an `error` of the supervisor's. Returns whether a rule's
+  // is news.
   bool NoteFrozen(const Json& request);
-  // Freezes it because its trail cannot be written. Returns whether that is news.
-  bool Hold(const absl::Status& cause);
+  // The supervisor's `error` is over.
+  void NoteThawed();
+  // Drops the agent's own reason for a freeze. Whoever froze it for another drops that.
   absl::Status Resume(const std::string& by);
   // Needs no help from the supervisor, which may be stopped or dead.
   void Kill();
 
-  // The rest of this group is for a container that Picket did not launch.
-  //
-  // Ends this trail, for `reason`, and goes on in the next. `request` is as for Reserve; with
-  // tables, it changes the policy, and the container must be frozen.
+  // Ends this piece of the trail, for `reason`, and goes on in the next. `request` is as for
+  // Reserve; with tables, it changes a container's policy, and the container must be frozen.
   absl::Status Continue(Json request, const std::string& reason);
-  // The same with nothing changed, so that retention can delete what is old.
-  absl::Status Rotate();
+  bool IsPieceFull() const;
+  // Continues with nothing changed, so that retention can compress what is old. It drains the ring.
+  void RotateIfFull();
   // The request that began this trail, less its tables.
   absl::StatusOr<Json> RecallRequest() const;
   void DropGateway() { gateway_.reset(); }
@@ -93,11 +109,12 @@ class WatchedSandbox {
   Sensor::Binding& binding() { return *binding_; }
   Recorder& recorder() { return *recorder_; }
   absl::Duration Mono() const;
-  off_t trail_size() const { return trail_->size(); }
+  TrailBudget& budget() { return budget_; }
+  Freezer freezer() const { return binding_->FreezerOf(entry_.cgroups[0]); }
 
-  // Also fails where the trail has no room to grow.
-  absl::Status Flush();
-  void Checkpoint() { trail_->Checkpoint(); }
+  // Writes its records out, and freezes it if its trail has no room. Returns the `held` notice
+  // where that is news.
+  std::optional<Json> FlushOrHold();
 
   // Call once the cgroup is empty and its events are drained. `end` has the fields of the last
   // record. Returns them, completed with what only the agent knows.
@@ -108,13 +125,17 @@ class WatchedSandbox {
   uint64_t cgroup_id() const { return binding_ ? binding_->state().cgroup : 0; }
 
  private:
-  explicit WatchedSandbox(const Node& node) : node_(node) {}
+  explicit WatchedSandbox(const Node& node)
+      : node_(node), budget_(SizesFor(node.state, node.retention)) {}
   absl::StatusOr<std::unique_ptr<TrailWriter>> BeginTrail(const std::string& path, absl::Time epoch,
                                                           absl::Duration mono, Json& start) const;
   void CarryMarks(const std::vector<std::string>& from, const std::vector<std::string>& to);
   void BeginRecording(const Json& brief, const Recorder::Notify& notify);
   void NoteSuccession();
-  void SetFrozen(bool frozen, const Fields& why);
+  absl::Status Flush(bool insists);
+  // Returns whether that is news.
+  bool AddFreeze(const char* cause, const std::string& text);
+  void RecordState(const Fields& why);
 
   Node node_;
   LedgerEntry entry_;
@@ -126,10 +147,12 @@ class WatchedSandbox {
   uint64_t run_ = 0;
   uint16_t generation_ = 0;  // of a container's policy, as its trail has it
   Fd lease_;
-  off_t room_until_ = 0;  // the trail's size at which its room is checked again
-  bool held_ = false;
+  TrailBudget budget_;
+  off_t preamble_bytes_ = 0;  // of the piece: what it repeats of the one before
+  absl::Duration next_rotation_;
   std::unique_ptr<TrailWriter> trail_;
   std::unique_ptr<Recorder> recorder_;
+  std::optional<TrailFlusher> flusher_;
   std::unique_ptr<Sensor::Binding> binding_;
   Recorder::Notify notify_;
   std::unique_ptr<GatewayLink> gateway_;

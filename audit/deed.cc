@@ -91,6 +91,19 @@ void ReadProcess(const Element& process, Deed& deed) {
   });
 }
 
+void ReadForebears(const Element& lists, std::vector<Program>& forebears) {
+  ForEachField(lists, [&](FieldName name, const Element& value, bool encoded) {
+    std::vector<std::string> texts;
+    ReadTexts(value, encoded, texts);
+    forebears.resize(std::max(forebears.size(), texts.size()));
+    for (size_t i = 0; i < texts.size(); ++i) {
+      if (name == "program") forebears[i].path = texts[i];
+      if (name == "invoked_as") forebears[i].invoked_as = texts[i];
+      if (name == "interpreter") forebears[i].interpreter = texts[i];
+    }
+  });
+}
+
 void ReadAction(FieldName name, const Element& value, bool encoded, Event& event) {
   const auto set_fact = [&](uint8_t fact, bool holds) {
     event.facts = holds ? event.facts | fact : event.facts & ~fact;
@@ -126,7 +139,9 @@ bool Deed::Read(const Record& record) {
   for (std::string* text : {&event.path, &event.target, &event.host, &event.program.path,
                             &event.program.invoked_as, &event.program.interpreter, &cwd})
     text->clear();
-  for (std::vector<std::string>* texts : {&event.args, &marks, &rules}) texts->clear();
+  for (std::vector<std::string>* texts : {&event.args, &marks, &rules, &parent_args})
+    texts->clear();
+  forebears.clear();
   type = process = parent_process = "";
   verdict = PK_RECORD;
   folded = 0;
@@ -144,6 +159,8 @@ bool Deed::Read(const Record& record) {
     if (name == "rules") ReadTexts(value, false, rules);
     if (name == "marks") ReadTexts(value, false, marks);
     if (name == "cwd") ReadText(value, encoded, cwd);
+    if (name == "forebears") ReadForebears(value, forebears);
+    if (name == "parent_args") ReadTexts(value, encoded, parent_args);
     if (name == "errno") error = ViewOf(value);
     if (name == "resolved") resolved = IsTrue(value);
     if (name == "folded") folded = IntegerOf(value);

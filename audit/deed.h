@@ -24,6 +24,10 @@ struct Deed {
   absl::string_view process;
   absl::string_view parent_process;
   std::string cwd;
+  // Of a `process` record: the programs that it comes of, its parent's last, and that one's
+  // arguments.
+  std::vector<Program> forebears;
+  std::vector<std::string> parent_args;
   std::vector<std::string> marks;
   std::vector<std::string> rules;
   pk_action verdict = PK_RECORD;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace picket {
@@ -14,6 +15,16 @@ namespace {
 constexpr size_t kMaxMembers = 1 << 16;
 constexpr size_t kMaxExited = 256;
 constexpr int kMaxGenerations = 64;
+
+// The parent of a process that was born before its trail began.
+std::shared_ptr<const Family::Member> RebuildParent(const Deed& deed) {
+  std::shared_ptr<Family::Member> parent;
+  for (const Program& program :
+       std::span(deed.forebears).last(std::min<size_t>(deed.forebears.size(), kMaxGenerations)))
+    parent = std::make_shared<Family::Member>(Family::Member{.program = program, .parent = parent});
+  parent->command_line = absl::StrJoin(deed.parent_args, " ");
+  return parent;
+}
 
 }  // namespace
 
@@ -41,6 +52,14 @@ Family::Member& Family::Track(const Deed& deed) {
   if (deed.type == "process") {
     known->program = event.program;
     known->lineage.reset();
+    if (!event.args.empty()) {
+      known->command_line = absl::StrJoin(event.args, " ");
+      known->cwd = deed.cwd;
+    }
+    if (!deed.forebears.empty()) {
+      known->parent = RebuildParent(deed);
+      known->generation = 0;
+    }
   }
   if (event.kind != PK_EXEC) return *known;
   // Its children keep what it was.

@@ -92,6 +92,11 @@ std::vector<std::string> Generalized(const std::map<std::string, bool>& paths) {
   return needed;
 }
 
+// A file may hold several pieces, each numbered from 0.
+std::string KeyOfRecord(const Record& record) {
+  return absl::StrCat(record.Number("/seq").value_or(0), " ", record.Number("/mono").value_or(0));
+}
+
 Json LearnedRule(const std::string& id, const char* on, Json match, const char* field,
                  const std::vector<std::string>& allowed, const char* reason) {
   Json rule = {{"id", id}, {"on", on}, {"action", "deny"}, {"reason", reason}};
@@ -102,26 +107,36 @@ Json LearnedRule(const std::string& id, const char* on, Json match, const char* 
 
 }  // namespace
 
-absl::Status Learner::AddTrail(const std::string& trail) {
+absl::Status Learner::AddTrail(const std::string& trail, TrailCheck& check) {
   ASSIGN_OR_RETURN(const Policy baseline, LoadPolicy({}));
-  std::set<int64_t> risky;
+  std::set<std::string> risky;
   RETURN_IF_ERROR(
-      Replay(trail, baseline, [&](const Rejudged& judged) {
-        std::vector<std::string> rules = judged.rules;
-        std::erase(rules, kEgressRule);
-        const bool was_denied =
-            judged.deed.verdict >= PK_DENY && judged.record.Text("/enforced").empty();
-        if (!was_denied && (judged.verdict < PK_ALERT || rules.empty())) return;
-        risky.insert(judged.record.Number("/seq").value_or(0));
-        left_out_.insert(absl::StrCat(
-            NarrateAction(judged.record), " (", was_denied ? "denied in the run by " : "",
-            Printable(absl::StrJoin(was_denied ? judged.deed.rules : rules, ", ")), ")"));
-      }).status());
+      Replay(
+          trail, baseline,
+          [&](const Rejudged& judged) {
+            std::vector<std::string> rules = judged.rules;
+            std::erase(rules, kEgressRule);
+            const Deed& deed = judged.deed;
+            const bool is_risky = judged.verdict >= PK_ALERT && !rules.empty();
+            if (!is_risky && deed.verdict < PK_ALERT) return;
+            const bool was_denied =
+                deed.verdict >= PK_DENY && judged.record.Text("/enforced").empty();
+            // Hosts are learnt from a run in audit mode, where each new one breaks this rule.
+            const bool is_new_host = !is_risky && !was_denied && deed.rules == Parts{kEgressRule};
+            if (!is_new_host) risky.insert(KeyOfRecord(judged.record));
+            const bool by_run = was_denied || !is_risky;
+            flagged_[trail][KeyOfRecord(judged.record)] = absl::StrCat(
+                NarrateAction(judged.record), " (",
+                by_run ? (was_denied ? "denied in the run by " : "alerted in the run by ") : "",
+                Printable(absl::StrJoin(by_run ? deed.rules : rules, ", ")), ")");
+          },
+          &check)
+          .status());
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));
   Anchors anchors;
   Deed deed;
   return reader.ForEach([&](const Record& record) {
-    if (deed.Read(record) && deed.IsJudged() && !risky.contains(record.Number("/seq").value_or(0)))
+    if (deed.Read(record) && deed.IsJudged() && !risky.contains(KeyOfRecord(record)))
       Add(deed, anchors);
     if (deed.type == "gap") left_out_.insert(Printable("the events that a gap hides in " + trail));
     if (deed.type != "start") return absl::OkStatus();
@@ -135,6 +150,22 @@ absl::Status Learner::AddTrail(const std::string& trail) {
     }
     return absl::OkStatus();
   });
+}
+
+absl::StatusOr<Learner::Omissions> Learner::FindOmissions(const std::string& draft) const {
+  Omissions omissions{.left_out = left_out_};
+  if (flagged_.empty()) return omissions;
+  ASSIGN_OR_RETURN(const Fd file, MemoryFile("learned.yaml", draft));
+  ASSIGN_OR_RETURN(const Policy policy, LoadPolicy({PathOfFd(file.get())}));
+  for (const auto& [trail, flagged] : flagged_) {
+    std::set<std::string> blocked;
+    RETURN_IF_ERROR(Replay(trail, policy, [&blocked](const Rejudged& judged) {
+                      if (judged.verdict >= PK_DENY) blocked.insert(KeyOfRecord(judged.record));
+                    }).status());
+    for (const auto& [key, text] : flagged)
+      (blocked.contains(key) ? omissions.left_out : omissions.still_allowed).insert(text);
+  }
+  return omissions;
 }
 
 void Learner::Add(const Deed& deed, const Anchors& anchors) {

@@ -68,6 +68,8 @@ std::string Subject(const Record& record) {
     return absl::StrCat("syscall ", record.Text("/name"), "(", Joined(record, "/flags"), ")");
   if (type == "exit") return absl::StrCat("exit ", status);
   if (type == "start") {
+    if (const absl::string_view previous = record.Text("/previous/trail"); !previous.empty())
+      return absl::StrCat("start ", record.Text("/sandbox"), ", continued from ", previous);
     if (const absl::string_view name = record.Text("/pod/name"); !name.empty())
       return absl::StrCat("start ", record.Text("/sandbox"), " (pod ",
                           record.Text("/pod/namespace"), "/", name, ", container ",
@@ -89,7 +91,9 @@ std::string Subject(const Record& record) {
   if (type == "limit")
     return absl::StrCat("limit ", record.Text("/limit"), " of ", record.Text("/value"), " was hit");
   if (type == "mark") return absl::StrCat("mark ", record.Text("/mark"));
-  if (type == "state") return absl::StrCat("sandbox ", record.Text("/state"));
+  if (type == "state")
+    return absl::StrCat("sandbox ", record.Text("/state"),
+                        record.Text("/error").empty() ? "" : ": ", record.Text("/error"));
   if (type == "snapshot") {
     const Json snapshot = record.ToJson();
     return absl::StrCat("snapshot of ", FieldOf(snapshot, "processes").size(), " processes and ",

@@ -84,7 +84,10 @@ class Replayer {
       policy_.host_ports.push_back(port.is_number() ? port.get<uint16_t>() : 0);
     for (const Json& port : FieldOf(network, "published"))
       policy_.published_ports.push_back(NumberOf(port, "port"));
-    is_wasm_ = TextOf(start, "tier") == NameIn(kTierNames, TierName::kWasm);
+    continues_ = start.contains("previous");
+    is_wasm_ = !continues_ && TextOf(start, "tier") == NameIn(kTierNames, TierName::kWasm);
+    for (const std::string& entry : TextsOf(FieldOf(start, "previous"), "allowed"))
+      RETURN_IF_ERROR(Allow(entry));
     ASSIGN_OR_RETURN(Tables tables, CompileRules());
     marks_ = tables.marks;
     FindFaithfulMarks();
@@ -95,7 +98,7 @@ class Replayer {
 
   // Repeats that stay within a rate are folded, so only the run itself can say when an unchanged
   // one was passed. Each rule with a rate gets a twin without, which shows the events that it
-  // counts.
+  // counts. The same goes for execs in a piece that continues another.
   absl::StatusOr<Tables> CompileRules() {
     rules_ = RulesInForce(policy_);
     twins_.clear();
@@ -104,7 +107,7 @@ class Replayer {
     for (size_t i = 0; i < policy_.rules.size(); ++i) {
       const Rule& rule = rules_[i];
       if (!rule.rate) continue;
-      const bool trusts_run = rule.kind != PK_EXEC && WasRecorded(rule);
+      const bool trusts_run = (rule.kind != PK_EXEC || continues_) && WasRecorded(rule);
       twins_.emplace_back(i, trusts_run);
       compiled.push_back({.of_node = rule.of_node,
                           .kind = rule.kind,
@@ -155,14 +158,17 @@ class Replayer {
     }
   }
 
+  absl::Status Allow(const std::string& entry) {
+    return AddEgress({entry, {std::make_shared<std::string>("allow " + entry)}}, policy_);
+  }
+
   absl::Status ChangeEgress(const Record& record) {
     const std::string entry(record.Text("/allow"));
     const std::string name = "allow " + entry;
     const auto added = std::ranges::find_if(policy_.egress, [&name](const EgressEntry& each) {
       return each.where.file && *each.where.file == name;
     });
-    if (!record.Flag("/expired"))
-      RETURN_IF_ERROR(AddEgress({entry, {std::make_shared<std::string>(name)}}, policy_));
+    if (!record.Flag("/expired")) RETURN_IF_ERROR(Allow(entry));
     if (record.Flag("/expired") && added != policy_.egress.end()) policy_.egress.erase(added);
     ASSIGN_OR_RETURN(Tables tables, CompileRules());
     evaluator_->ReplaceTables(std::move(tables));
@@ -294,18 +300,21 @@ class Replayer {
   Deed deed_;
   int64_t judged_ = 0;
   bool is_wasm_ = false;
+  bool continues_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<ReplayResult> Replay(const std::string& trail, const std::optional<Policy>& policy,
-                                    const std::function<void(const Rejudged&)>& visit) {
+                                    const std::function<void(const Rejudged&)>& visit,
+                                    TrailCheck* check) {
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));
   Replayer replayer(policy, visit);
-  RETURN_IF_ERROR(reader.ForEach([&](const Record& record) {
+  const auto add = [&](const Record& record) {
     const absl::Status added = replayer.Add(record);
     return added.ok() ? added : Error(trail, ":", reader.line_number(), ": ", added.message());
-  }));
+  };
+  RETURN_IF_ERROR(check != nullptr ? check->ForEach(reader, add) : reader.ForEach(add));
   return replayer.Finish();
 }
 

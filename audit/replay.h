@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "audit/deed.h"
+#include "audit/verify.h"
 
 namespace picket {
 
@@ -25,9 +26,10 @@ struct ReplayResult {
 };
 
 // Without a policy, the trail's own. With one, the node's rules and the run's ports still apply.
-// `visit` gets each record that matches a rule now, or did in the run.
+// `visit` gets each record that matches a rule now, or did in the run. A `check` gets all.
 absl::StatusOr<ReplayResult> Replay(const std::string& trail, const std::optional<Policy>& policy,
-                                    const std::function<void(const Rejudged&)>& visit);
+                                    const std::function<void(const Rejudged&)>& visit,
+                                    TrailCheck* check = nullptr);
 
 }  // namespace picket
 

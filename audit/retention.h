@@ -1,5 +1,4 @@
-// Keeps trails from filling their disk.
-
+// How much room trails have on their disk.
 #ifndef PICKET_AUDIT_RETENTION_H_
 #define PICKET_AUDIT_RETENTION_H_
 
@@ -7,9 +6,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <set>
-#include <string>
-#include <vector>
 
 #include "audit/state_folder.h"
 
@@ -20,14 +16,17 @@ struct Retention {
   std::optional<absl::Duration> age;
 };
 
-// Deletes finished trails, the oldest first, until the rest are within the retention. The newest
-// is never deleted for its size. Returns the paths.
-std::vector<std::string> PruneTrails(const StateFolder& state, const Retention& retention,
-                                     const std::set<std::string>& running);
+// In bytes on the disk.
+struct TrailSizes {
+  int64_t total = 0;   // of the runs that have finished
+  int64_t budget = 0;  // of one running sandbox's ended pieces
+  int64_t piece = 0;
+};
 
-// Fails where a trail of this size must not grow. Nothing is deleted to make room for a running
-// sandbox, which could otherwise erase the record of others by flooding its own.
-absl::Status CheckRoom(const StateFolder& state, const Retention& retention, int64_t trail_bytes);
+TrailSizes SizesFor(const StateFolder& state, const Retention& retention);
+
+// Fails where the disk is too full for any trail to grow.
+absl::Status CheckRoom(const StateFolder& state);
 
 }  // namespace picket
 

@@ -35,7 +35,8 @@ class StateFolder {
   // The trails that the current user may read, the oldest first.
   std::vector<std::string> ReadableTrails() const;
 
-  // `name` is a file, a folder of trails, a sandbox's ID (its newest trail), or "last".
+  // `name` is a file, a folder of trails, a sandbox's ID (the pieces of its newest run), or "last".
+  // The error for a deleted trail says what became of it.
   absl::StatusOr<std::vector<std::string>> FindTrails(const std::string& name) const;
 
  private:

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "audit/compression.h"
 #include "audit/parsed_record.h"
 #include "audit/progress.h"
 #include "base/files.h"
@@ -53,12 +54,16 @@ bool Record::Flag(const char* field) const {
 Json Record::ToJson() const { return Json::parse(line_, nullptr, false); }
 
 absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path) {
-  ASSIGN_OR_RETURN(Fd file, picket::Open(path, O_RDONLY));
-  return TrailReader(BytesOf(std::move(file)), path);
+  if (absl::StatusOr<Fd> plain = picket::Open(path, O_RDONLY); plain.ok() && !IsCompressed(path))
+    return TrailReader(BytesOf(*std::move(plain)), path);
+  ASSIGN_OR_RETURN(Fd file, OpenTrailFile(path));
+  absl::StatusOr<ByteSource> plain = Decompress(BytesOf(std::move(file)));
+  if (!plain.ok()) return Error(path, ": ", plain.status().message());
+  return TrailReader(*std::move(plain), path);
 }
 
 absl::StatusOr<TrailReader> TrailReader::OpenStored(const std::string& path) {
-  ASSIGN_OR_RETURN(Fd file, picket::Open(path, O_RDONLY));
+  ASSIGN_OR_RETURN(Fd file, OpenTrailFile(path));
   struct stat info{};
   fstat(file.get(), &info);
   absl::StatusOr<ByteSource> plain =
@@ -112,7 +117,7 @@ bool TrailReader::ReadUnterminated(Record& record) {
 }
 
 absl::StatusOr<LastLine> ReadLastLine(const std::string& path) {
-  ASSIGN_OR_RETURN(const Fd file, Open(path, O_RDONLY));
+  ASSIGN_OR_RETURN(const Fd file, OpenTrailFile(path));
   const off_t size = lseek(file.get(), 0, SEEK_END);
   for (off_t window = 4096; window <= static_cast<off_t>(2 * kMaxRecordBytes); window *= 4) {
     const off_t from = std::max<off_t>(0, size - window);

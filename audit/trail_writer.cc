@@ -16,6 +16,8 @@ namespace picket {
 namespace {
 
 constexpr size_t kFlushBytes = 256 << 10;
+// More than a full ring comes to, so a sandbox that is frozen in time loses nothing.
+constexpr size_t kMaxHeldBytes = 24 << 20;
 constexpr uint64_t kRecordsPerCheckpoint = 10'000;
 
 // An access list, because an owner could make the file writable.
@@ -103,6 +105,7 @@ absl::string_view TrailWriter::FinishLine(size_t start) {
 void TrailWriter::AppendSignature(absl::string_view message) {
   const absl::StatusOr<std::string> signature = key_.Sign(message);
   broken_.Update(signature.status());
+  holds_signature_ = true;
   absl::StrAppend(&buffer_, ",\"signature\":\"", signature.value_or(""), "\"");
 }
 
@@ -112,8 +115,20 @@ absl::string_view TrailWriter::Add(absl::string_view type, absl::Duration mono,
   if (buffer_.size() >= kFlushBytes && !stalled_) Flush().IgnoreError();
   const size_t start = BeginLine(type, mono);
   buffer_ += fields.text();
+  if (!std::exchange(admits_next_, false) && start >= kMaxHeldBytes) {
+    dropped_records_++;
+    dropped_line_ = buffer_.substr(start) + "}";
+    buffer_.resize(start);
+    return dropped_line_;
+  }
   unsigned_records_++;
+  unwritten_records_++;
   return FinishLine(start);
+}
+
+uint64_t TrailWriter::TakeDropped() {
+  admits_next_ = dropped_records_ > 0;
+  return std::exchange(dropped_records_, 0);
 }
 
 void TrailWriter::Checkpoint() {
@@ -136,13 +151,16 @@ absl::Status TrailWriter::End(absl::Duration mono, const Fields& fields) {
 absl::Status TrailWriter::Flush() {
   RETURN_IF_ERROR(broken_);
   const absl::Status wrote = WriteAll(file_.get(), buffer_);
-  stalled_ = !wrote.ok();
+  const bool had_stalled = std::exchange(stalled_, !wrote.ok());
   if (stalled_) {
     broken_ = Check(ftruncate(file_.get(), written_), "cannot remove a torn record");
     return Error("the trail ", path_, ": ", wrote.message());
   }
   written_ += static_cast<off_t>(buffer_.size());
   buffer_.clear();
+  if (had_stalled) buffer_.shrink_to_fit();
+  unwritten_records_ = 0;
+  if (std::exchange(holds_signature_, false) && sync_) sync_(path_, file_.get());
   return absl::OkStatus();
 }
 

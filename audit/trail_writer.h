@@ -37,11 +37,15 @@ class TrailWriter {
                                                              const NodeKey& key);
 
   // Returns the line, which is valid until the next call. A record is never dated before the one
-  // that it follows.
+  // that it follows. While too much waits for the disk, the record is only counted.
   absl::string_view Add(absl::string_view type, absl::Duration mono, const Fields& fields);
   // Is told of each line as it is made.
   using Observer = std::function<void(absl::string_view line)>;
   void Observe(Observer observer) { observer_ = std::move(observer); }
+
+  // Is given the file whenever a signature has been written to it.
+  using Sync = std::function<void(const std::string& path, int fd)>;
+  void SyncWith(Sync sync) { sync_ = std::move(sync); }
 
   // Every later record names the pod.
   void SetPod(const Json& pod) {
@@ -58,6 +62,13 @@ class TrailWriter {
   // for the next call.
   absl::Status Flush();
   off_t size() const { return written_; }
+  bool has_unsigned_records() const { return unsigned_records_ > 0; }
+  // The records that wait for a Flush, but for checkpoints and the end.
+  uint64_t unwritten_records() const { return unwritten_records_; }
+  // Those that Add has only counted.
+  uint64_t dropped_records() const { return dropped_records_; }
+  // Starts that count afresh, and makes room for one record that gives it.
+  uint64_t TakeDropped();
 
   absl::Time start() const { return start_; }
   const std::string& path() const { return path_; }
@@ -74,6 +85,7 @@ class TrailWriter {
   absl::Time start_;
   NodeKey key_;
   Observer observer_;
+  Sync sync_;
   std::string pod_;
   uint64_t seq_ = 0;
   uint64_t unsigned_records_ = 0;
@@ -83,6 +95,11 @@ class TrailWriter {
   std::string second_text_;
   std::string buffer_;
   off_t written_ = 0;
+  uint64_t unwritten_records_ = 0;
+  uint64_t dropped_records_ = 0;
+  std::string dropped_line_;
+  bool admits_next_ = false;
+  bool holds_signature_ = false;
   bool stalled_ = false;
   absl::Status broken_;  // a failure that no later try can mend
 };

@@ -1,7 +1,9 @@
 #include "audit/verify.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -19,9 +21,11 @@ struct Link {
   size_t line = 0;
 };
 
-class Verifier {
+}  // namespace
+
+class TrailCheck::Verifier {
  public:
-  explicit Verifier(const PublicKey& key) : key_(key) {}
+  explicit Verifier(std::optional<PublicKey> key) : key_(std::move(key)) {}
 
   void Add(const Record& record, size_t line) {
     current_.seq = record.Number("/seq").value_or(0);
@@ -30,6 +34,7 @@ class Verifier {
     current_.hash = Sha256(record.line());
     current_.line = line;
     if (suspect_) return LookPast();
+    if (ended_ && !result_.next.empty() && current_.seq == 0) BeginNextPiece(record);
     if (ended_ || !Follows(current_) || !IsSound(record)) {
       suspect_ = current_;
       return;
@@ -47,6 +52,13 @@ class Verifier {
       result_.detail = Printable(read.message());
     } else if (ended_ && torn) {
       Set("inserted", last_.seq + 1, last_.line + 1, "follows the end");
+    } else if (piece_missing_at_ > 0) {
+      Set("removed", 0, piece_missing_at_, "begins a piece that does not follow the one before it");
+    } else if (ended_ && expects_exec_) {
+      result_.state = "unseen";
+      result_.detail = Counted(result_.records, "record") +
+                       ", finished and signed, but its command was never seen to start, so the "
+                       "sensor did not watch this run";
     } else {
       result_.state = ended_ ? "whole" : "cut";
       result_.detail =
@@ -64,10 +76,46 @@ class Verifier {
     return link.seq == last_.seq + 1 && link.prev == last_.hash;
   }
 
+  // A copy of a run has its pieces end to end.
+  void BeginNextPiece(const Record& start) {
+    if (start.Text("/previous/record").empty()) return;
+    if (piece_missing_at_ == 0 &&
+        std::ranges::count(result_.last_hashes, start.Text("/previous/record")) == 0)
+      piece_missing_at_ = current_.line;
+    ended_ = false;
+    last_ = {.seq = -1, .hash = std::string(64, '0')};
+    result_.next.clear();
+    result_.last_hashes.clear();
+  }
+
+  void NoteStart(const Record& start) {
+    named_key_ = std::string(start.Text("/key"));
+    if (const auto named = key_ || named_key_.size() != 64 ||
+                                   !std::ranges::all_of(named_key_, absl::ascii_isxdigit)
+                               ? Error("it is not needed")
+                               : PublicKey::Read(named_key_);
+        named.ok())
+      key_ = *named;
+    if (result_.records > 0) return;
+    result_.previous_hash = std::string(start.Text("/previous/record"));
+    // A container may be made and never started.
+    expects_exec_ = result_.previous_hash.empty() && start.Text("/tier") != "pod";
+  }
+
   // Of a record that is in its place in the chain.
   bool IsSound(const Record& record) {
     const absl::string_view type = record.Text("/type");
-    if (current_.seq == 0) named_key_ = std::string(record.Text("/key"));
+    if (current_.seq == 0) NoteStart(record);
+    if (type == "exec" && record.Text("/sensor") != "host") expects_exec_ = false;
+    if (type == "end" && (record.Text("/reason") != "exited" || !record.Text("/error").empty()))
+      expects_exec_ = false;
+    if (type == "end") result_.next = std::string(record.Text("/next"));
+    // Only these come after the record that the next piece names.
+    if (type == "policy" || type == "checkpoint" || type == "end") {
+      result_.last_hashes.push_back(current_.prev);
+    } else {
+      result_.last_hashes.clear();
+    }
     if (type == "gap") {
       result_.gaps++;
       result_.lost += record.Number("/lost").value_or(0);
@@ -77,13 +125,13 @@ class Verifier {
     absl::string_view head = record.line();
     const bool is_last =
         absl::ConsumeSuffix(&head, absl::StrCat(",\"signature\":\"", signature, "\"}"));
-    if (type == "end" ? !is_last || !key_.Verifies(EndMessage(head), signature)
-                      : !key_.Verifies(
-                            CheckpointMessage(record.Text("/sandbox"), current_.seq, current_.prev),
-                            signature))
+    if (key_ && (type == "end" ? !is_last || !key_->Verifies(EndMessage(head), signature)
+                               : !key_->Verifies(CheckpointMessage(record.Text("/sandbox"),
+                                                                   current_.seq, current_.prev),
+                                                 signature)))
       return false;
     ended_ = type == "end";
-    result_.signed_records = current_.seq + (ended_ ? 1 : 0);
+    result_.signed_records = result_.records + (ended_ ? 1 : 0);
     return true;
   }
 
@@ -130,9 +178,9 @@ class Verifier {
 
   void BlameSignature(bool is_vouched_for) {
     const Link& suspect = *suspect_;
-    if (named_key_ != key_.hex() && result_.signed_records == 0)
+    if (named_key_ != key_->hex() && result_.signed_records == 0)
       return Set("other-key", suspect.seq, suspect.line,
-                 absl::StrCat("is not signed by the key ", key_.hex(),
+                 absl::StrCat("is not signed by the key ", key_->hex(),
                               "; the trail says that its key is ", Quoted(named_key_)));
     if (!is_vouched_for)
       return Set("edited", suspect.seq, suspect.line, "was edited: its signature does not hold");
@@ -142,29 +190,42 @@ class Verifier {
             result_.signed_records));
   }
 
-  const PublicKey& key_;
+  std::optional<PublicKey> key_;
   Verification result_;
   std::string named_key_;
   Link last_{.seq = -1, .hash = std::string(64, '0')};
   Link current_;
   std::optional<Link> suspect_;
   std::optional<Link> next_;
+  size_t piece_missing_at_ = 0;  // a line
+  bool expects_exec_ = false;
   bool ended_ = false;
   bool expected_comes_ = false;
   bool is_doubled_ = false;
   bool is_chained_ = false;
 };
 
-}  // namespace
+TrailCheck::TrailCheck(std::optional<PublicKey> key)
+    : verifier_(std::make_unique<Verifier>(std::move(key))) {}
+TrailCheck::~TrailCheck() = default;
+
+void TrailCheck::Add(const Record& record, size_t line) { verifier_->Add(record, line); }
+
+absl::Status TrailCheck::ForEach(TrailReader& reader,
+                                 const std::function<absl::Status(const Record&)>& visit) {
+  absl::Status read = reader.ForEach([&](const Record& record) {
+    Add(record, reader.line_number());
+    return visit(record);
+  });
+  result_ = verifier_->Finish(read, reader.has_unterminated_line());
+  return read;
+}
 
 absl::StatusOr<Verification> VerifyTrail(const std::string& path, const PublicKey& key) {
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(path));
-  Verifier verifier(key);
-  const absl::Status read = reader.ForEach([&](const Record& record) {
-    verifier.Add(record, reader.line_number());
-    return absl::OkStatus();
-  });
-  return verifier.Finish(read, reader.has_unterminated_line());
+  TrailCheck check(key);
+  check.ForEach(reader, [](const Record&) { return absl::OkStatus(); }).IgnoreError();
+  return check.result();
 }
 
 }  // namespace picket

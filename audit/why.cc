@@ -165,11 +165,11 @@ class Explainer {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail) {
+absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail, TrailCheck& check) {
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));
   Explainer explainer;
   RETURN_IF_ERROR(
-      reader.ForEach([&explainer](const Record& record) { return explainer.Add(record); }));
+      check.ForEach(reader, [&explainer](const Record& record) { return explainer.Add(record); }));
   return std::move(explainer.denials);
 }
 

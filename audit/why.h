@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "audit/verify.h"
 #include "base/json.h"
 #include "base/status.h"
 
@@ -23,7 +24,7 @@ struct Denial {
 };
 
 // Equal ones are counted together. Stops at 1,000 different ones.
-absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail);
+absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail, TrailCheck& check);
 
 }  // namespace picket
 

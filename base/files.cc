@@ -63,7 +63,10 @@ absl::Status WriteExisting(const std::string& path, absl::string_view bytes) {
 absl::Status ReplaceFile(const std::string& path, absl::string_view bytes, mode_t mode) {
   const std::string draft = absl::StrCat(ParentOf(path), "/.", NameOf(path), ".", getpid());
   ASSIGN_OR_RETURN(Fd file, Open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600));
-  RETURN_IF_ERROR(WriteAll(file.get(), bytes));
+  if (absl::Status written = WriteAll(file.get(), bytes); !written.ok()) {
+    unlink(draft.c_str());
+    return written;
+  }
   RETURN_IF_ERROR(Check(fchmod(file.get(), mode), "cannot set the mode of ", path));
   // A program cannot be executed while it is open for writing.
   file.Close();

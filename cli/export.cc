@@ -3,6 +3,7 @@
 #include "audit/ocsf.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/trail_warnings.h"
 
 namespace picket {
 
@@ -23,9 +24,13 @@ int ExportCommand(const Invocation& invocation) {
       Print(ToLine(converter.Convert(record)) + "\n");
       return absl::OkStatus();
     };
-    if (const absl::Status read = reader.ok() ? reader->ForEach(print) : reader.status();
-        !read.ok())
+    TrailCheck check;
+    if (const absl::Status read = reader.ok() ? check.ForEach(*reader, print) : reader.status();
+        !read.ok()) {
       status = Fail(read, kExitFinding);
+    } else {
+      WarnAboutTrail(invocation.caller.state, trail, check.result());
+    }
   }
   return status;
 }

@@ -11,10 +11,12 @@
 
 #include "audit/filter.h"
 #include "audit/narrate.h"
+#include "audit/pieces.h"
 #include "audit/process_tree.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/trail_warnings.h"
 
 namespace picket {
 
@@ -64,34 +66,36 @@ class TrailPrinter {
   std::vector<bool> shown_;
 };
 
-absl::Status ShowTrail(const StateFolder& state, const std::string& trail, const LogFlags& flags,
-                       bool is_one_of_many) {
+// Returns the name of the piece that continues it, if one does.
+absl::StatusOr<std::string> ShowTrail(const StateFolder& state, const std::string& trail,
+                                      const LogFlags& flags, bool is_one_of_many) {
   bool live = flags.follow && IsBeingWritten(state, trail);
   ASSIGN_OR_RETURN(TrailReader reader,
                    live ? TrailReader::Open(trail) : TrailReader::OpenStored(trail));
   TrailPrinter printer(flags, is_one_of_many && !flags.json
                                   ? absl::StrCat("== ", Printable(NameOf(trail)), "\n")
                                   : "");
+  TrailCheck check;
+  // A piece gets its end just after the next has taken its place.
+  bool may_be_ending = true;
   for (Record record; live && !printer.ended;) {
     ASSIGN_OR_RETURN(const bool found, reader.Next(record));
     if (found) {
+      check.Add(record, reader.line_number());
       printer.Add(record);
       continue;
     }
     std::fflush(stdout);
     absl::SleepFor(absl::Milliseconds(50));
-    live = IsBeingWritten(state, trail);
+    live = IsBeingWritten(state, trail) || std::exchange(may_be_ending, false);
   }
-  RETURN_IF_ERROR(reader.ForEach([&printer](const Record& record) {
+  RETURN_IF_ERROR(check.ForEach(reader, [&printer](const Record& record) {
     printer.Add(record);
     return absl::OkStatus();
   }));
   printer.Finish();
-  if (!printer.ended && !IsBeingWritten(state, trail))
-    Fail(Error("warning: ", trail, " is cut short after line ", reader.line_number(),
-               ": it has no end record"),
-         0);
-  return absl::OkStatus();
+  WarnAboutTrail(state, trail, check.result());
+  return check.result().next;
 }
 
 // Each entry may be a list with commas.
@@ -132,10 +136,11 @@ absl::Status ParseLogFlags(const Invocation& invocation, LogFlags& flags) {
   if (flags.all != flags.trails.empty())
     return Error("name a TRAIL, such as last, or else pass --all; see picket log --help");
   if (flags.tree && flags.json) return Error("--tree is for people, and has no --json");
-  RETURN_IF_ERROR(CheckChoices(
-      "--type", filter.types,
-      {"start", "fork", "exec", "exit", "file", "connect", "close", "dns", "http", "syscall",
-       "policy", "mark", "limit", "state", "snapshot", "agent", "gap", "checkpoint", "end"}));
+  RETURN_IF_ERROR(
+      CheckChoices("--type", filter.types,
+                   {"start", "process",  "fork",  "exec",    "exit",       "file", "connect",
+                    "close", "dns",      "http",  "syscall", "policy",     "mark", "limit",
+                    "state", "snapshot", "agent", "gap",     "checkpoint", "end"}));
   RETURN_IF_ERROR(
       CheckChoices("--verdict", filter.verdicts, {"allow", "alert", "deny", "freeze", "kill"}));
   for (std::string& path : filter.paths) {
@@ -155,11 +160,17 @@ int LogCommand(const Invocation& invocation) {
   if (const absl::Status parsed = ParseLogFlags(invocation, flags); !parsed.ok())
     return Fail(parsed, kExitMisuse);
   int status = 0;
-  for (const std::string& trail : flags.trails) {
-    if (const absl::Status shown =
-            ShowTrail(invocation.caller.state, trail, flags, flags.trails.size() > 1);
-        !shown.ok())
-      status = Fail(shown, kExitFinding);
+  for (size_t i = 0; i < flags.trails.size(); ++i) {
+    const std::string trail = flags.trails[i];
+    const absl::StatusOr<std::string> next =
+        ShowTrail(invocation.caller.state, trail, flags, flags.trails.size() > 1);
+    if (!next.ok()) status = Fail(next.status(), kExitFinding);
+    if (!flags.follow || next.value_or("").empty() || i + 1 < flags.trails.size()) continue;
+    const std::vector<std::string> pieces = PiecesOf(trail);
+    const auto later = std::ranges::find_if(pieces, [&trail](const std::string& piece) {
+      return PieceNumberOf(piece) > PieceNumberOf(trail);
+    });
+    if (later != pieces.end()) flags.trails.push_back(*later);
   }
   return status;
 }

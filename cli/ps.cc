@@ -73,7 +73,14 @@ int PsCommand(const Invocation& invocation) {
     if (all)
       rows.back().insert(rows.back().end() - 1, absl::StrJoin(TextsOf(sandbox, "kept"), ","));
   }
-  if (!json) Print(Table(rows));
+  if (json) return 0;
+  Print(Table(rows));
+  for (const Json& sandbox : sandboxes) {
+    if (sandbox["state"] == "frozen" && sandbox.contains("error"))
+      Print(Printable(absl::StrCat(TextOf(sandbox, "sandbox"),
+                                   " is frozen: ", TextOf(sandbox, "error"))) +
+            "\n");
+  }
   return 0;
 }
 

@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/trail_warnings.h"
 #include "policy/compile.h"
 #include "policy/egress_rules.h"
 #include "policy/load.h"
@@ -129,9 +130,14 @@ int ReplayCommand(const Invocation& invocation) {
   ReplayPrinter printer(json);
   int status = 0;
   for (const std::string& trail : *trails) {
+    TrailCheck check;
     const absl::StatusOr<ReplayResult> result =
-        Replay(trail, *policy, [&printer](const Rejudged& judged) { printer.Add(judged); });
-    if (!result.ok()) status = Fail(result.status(), kExitFinding);
+        Replay(trail, *policy, [&printer](const Rejudged& judged) { printer.Add(judged); }, &check);
+    if (result.ok()) {
+      WarnAboutTrail(invocation.caller.state, trail, check.result());
+    } else {
+      status = Fail(result.status(), kExitFinding);
+    }
     printer.AddResult(
         trail,
         result.value_or(ReplayResult{.unknown = {{"*", "a trail could not be read to its end"}}}));

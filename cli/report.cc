@@ -1,29 +1,55 @@
 #include "audit/report/report.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "audit/pieces.h"
 #include "base/files.h"
 #include "cli/command.h"
+#include "cli/trail_warnings.h"
 #include "sandbox-launcher/output_file.h"
 
 namespace picket {
 
 namespace {
 
-absl::Status WriteReport(const std::string& trail, const std::string& key_source,
+// Of the first piece that is not whole, or else of them all.
+absl::StatusOr<Verification> VerifyRun(const StateFolder& state,
+                                       const std::vector<std::string>& pieces,
+                                       const std::optional<PublicKey>& key) {
+  Verification run{.state = "whole"};
+  for (const std::string& piece : pieces) {
+    ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(piece));
+    TrailCheck check(key);
+    RETURN_IF_ERROR(check.ForEach(reader, [](const Record&) { return absl::OkStatus(); }));
+    const std::string flaw = WarnAboutTrail(state, piece, check.result());
+    if (run.state != "whole") continue;
+    const int64_t records = run.records + check.result().records;
+    run = check.result();
+    run.records = records;
+    if (run.state != "whole") continue;
+    run.detail = flaw.empty() ? Counted(records, "record") + ", finished and signed" : flaw;
+    if (!flaw.empty()) run.state = "partial";
+  }
+  return run;
+}
+
+absl::Status WriteReport(const std::vector<std::string>& pieces, const std::string& key_source,
                          const std::string& path, const Caller& caller) {
   // The current folder may be a workspace, where a workload could have left a link.
   ASSIGN_OR_RETURN(const OutputFile file, OutputFile::Reserve(path, {CurrentFolder()}));
-  if (RealPath(path) == RealPath(trail)) return Error("the report would replace its own trail");
+  for (const std::string& piece : pieces) {
+    if (RealPath(path) == RealPath(piece)) return Error("the report would replace its own trail");
+  }
   const absl::StatusOr<PublicKey> key =
       PublicKey::Read(key_source.empty() ? caller.state.public_key() : key_source);
   if (!key_source.empty()) RETURN_IF_ERROR(key.status());
-  std::optional<Verification> verification;
-  if (key.ok()) {
-    ASSIGN_OR_RETURN(verification, VerifyTrail(trail, *key));
-  }
-  ASSIGN_OR_RETURN(const std::string page, RenderReport(trail, verification));
+  ASSIGN_OR_RETURN(std::optional<Verification> verification,
+                   VerifyRun(caller.state, pieces, key.ok() ? std::optional(*key) : std::nullopt));
+  if (!key.ok() && verification->state == "whole") verification.reset();
+  ASSIGN_OR_RETURN(const std::string page, RenderReport(pieces, verification));
   ASSIGN_OR_RETURN(const Fd content, MemoryFile("picket-report", page));
   lseek(content.get(), 0, SEEK_SET);
   return file.Fill(content, caller);
@@ -40,9 +66,11 @@ int ReportCommand(const Invocation& invocation) {
           .Value("--key", key, "PUBLIC_KEY", "To verify it by. Default: this node's"),
       invocation);
   if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
-  if (trails->size() != 1)
+  if (std::ranges::any_of(*trails, [&trails](const std::string& trail) {
+        return PathOfPiece(trail, 0) != PathOfPiece(trails->at(0), 0);
+      }))
     return Fail(Error("a report is of one trail, not ", trails->size()), kExitMisuse);
-  const absl::Status written = WriteReport(trails->at(0), key, output, invocation.caller);
+  const absl::Status written = WriteReport(*trails, key, output, invocation.caller);
   return written.ok() ? 0 : Fail(written, kExitFinding);
 }
 

@@ -1,7 +1,10 @@
 #include "audit/verify.h"
 
+#include <algorithm>
 #include <string>
 
+#include "audit/absent_pieces.h"
+#include "audit/pieces.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -23,12 +26,22 @@ int VerifyCommand(const Invocation& invocation) {
     return Fail(Error(key.status().message(), "; name the node's public key with --key"),
                 kExitMisuse);
   int status = 0;
+  Verification before;
   for (const std::string& trail : *trails) {
     absl::StatusOr<Verification> found = VerifyTrail(trail, *key);
     if (!found.ok()) {
       status = Fail(found.status(), kExitFinding);
       continue;
     }
+    const AbsentPieces absent = FindAbsentPieces(invocation.caller.state, trail, *found, *key);
+    if (found->IsIntact() && before.next == WrittenNameOf(trail) && before.IsIntact() &&
+        std::ranges::count(before.last_hashes, found->previous_hash) == 0) {
+      found->state = "replaced";
+      found->detail = "it is not the piece that followed the one before it";
+    }
+    before = *found;
+    if (found->IsIntact() && !absent.missing.empty()) found->state = "missing-piece";
+    if (!absent.empty()) absl::StrAppend(&found->detail, "; ", absent.Describe());
     if (found->state == "cut" && IsBeingWritten(invocation.caller.state, trail))
       found->state = "running";
     if (found->state != "whole") status = kExitFinding;
@@ -40,6 +53,8 @@ int VerifyCommand(const Invocation& invocation) {
                 {"signed", found->signed_records},
                 {"gaps", found->gaps},
                 {"lost", found->lost}};
+    for (const Deletion& deletion : absent.deleted) row["deleted"].push_back(deletion.trail);
+    if (!absent.missing.empty()) row["missing"] = absent.missing;
     if (found->seq) row["seq"] = *found->seq;
     if (found->line > 0) row["line"] = found->line;
     const std::string gaps =

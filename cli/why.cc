@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/trail_warnings.h"
 #include "policy/yaml_writer.h"
 
 namespace picket {
@@ -41,11 +42,13 @@ int WhyCommand(const Invocation& invocation) {
   if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
   int status = 0;
   for (const std::string& trail : *trails) {
-    const absl::StatusOr<std::vector<Denial>> denials = ExplainDenials(trail);
+    TrailCheck check;
+    const absl::StatusOr<std::vector<Denial>> denials = ExplainDenials(trail, check);
     if (!denials.ok()) {
       status = Fail(denials.status(), kExitFinding);
       continue;
     }
+    WarnAboutTrail(invocation.caller.state, trail, check.result());
     if (!json && trails->size() > 1) Print(absl::StrCat("== ", Printable(NameOf(trail)), "\n"));
     if (!json && denials->empty()) Print("Nothing was denied.\n");
     for (const Denial& denial : *denials) {

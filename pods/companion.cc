@@ -8,6 +8,7 @@
 #include "agent/cgroup_tree.h"
 #include "agent/control_socket.h"
 #include "agent/ledger.h"
+#include "agent/while_draining.h"
 #include "base/child.h"
 #include "base/files.h"
 #include "gateway/gateway.h"
@@ -38,9 +39,10 @@ void RunHolder() {
   _exit(1);
 }
 
-Companion::Companion(const StateFolder& state, const Container& container)
-    : cgroup_(absl::StrCat(ParentOf(container.cgroup), "/picket-for-", container.SandboxId())),
-      socket_(PeerSocketOf(state, container.SandboxId() + ".companion")) {}
+Companion::Companion(const Node& node, const Container& container)
+    : node_(node),
+      cgroup_(absl::StrCat(ParentOf(container.cgroup), "/picket-for-", container.SandboxId())),
+      socket_(PeerSocketOf(node.state, container.SandboxId() + ".companion")) {}
 
 absl::StatusOr<Companion::Started> Companion::Start(
     const char* command, const std::function<absl::Status()>& enter) const {
@@ -66,16 +68,27 @@ absl::StatusOr<Companion::Started> Companion::Start(
 }
 
 absl::StatusOr<Channel> Companion::Call() const {
-  ASSIGN_OR_RETURN(Fd socket, ConnectTo(socket_));
+  ASSIGN_OR_RETURN(Fd socket, WhileDraining(node_, [this] { return ConnectTo(socket_); }));
   return Impatient(std::move(socket));
+}
+
+absl::Status Companion::Send(Channel& channel, const Json& message,
+                             std::span<const int> fds) const {
+  return WhileDraining(node_, [&] { return channel.Send(message, fds); });
+}
+
+absl::StatusOr<Json> Companion::Receive(Channel& channel) const {
+  return WhileDraining(node_, [&channel] { return channel.Receive(); });
 }
 
 void Companion::Stop() const {
   unlink(socket_.c_str());
   // It may be just joining its cgroup.
   for (int tries = 0; tries < 3 && KillCgroup(cgroup_).ok(); ++tries) {
-    AwaitCgroupEvent(cgroup_, "populated", 0, absl::Seconds(1)).IgnoreError();
-    RemoveCgroups({cgroup_}).IgnoreError();
+    WhileDraining(node_, [this] {
+      AwaitCgroupEvent(cgroup_, "populated", 0, absl::Seconds(1)).IgnoreError();
+      RemoveCgroups({cgroup_}).IgnoreError();
+    });
   }
 }
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "audit/state_folder.h"
+#include "agent/watched_sandbox.h"
 #include "base/channel.h"
 #include "base/status.h"
 #include "pods/container.h"
@@ -20,7 +20,8 @@ inline constexpr const char* kHolderCommand = "--hold";
 
 class Companion {
  public:
-  Companion(const StateFolder& state, const Container& container);
+  // The node's events are recorded during every wait for it.
+  Companion(const Node& node, const Container& container);
 
   struct Started {
     Channel control;
@@ -31,9 +32,12 @@ class Companion {
                                 const std::function<absl::Status()>& enter) const;
   // Fails if there is none.
   absl::StatusOr<Channel> Call() const;
+  absl::Status Send(Channel& channel, const Json& message, std::span<const int> fds = {}) const;
+  absl::StatusOr<Json> Receive(Channel& channel) const;
   void Stop() const;
 
  private:
+  Node node_;
   std::string cgroup_;
   std::string socket_;
 };

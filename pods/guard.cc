@@ -1,12 +1,13 @@
 #include "pods/guard.h"
 
-#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
 #include <csignal>
 
 #include "absl/cleanup/cleanup.h"
 #include "agent/cgroup_tree.h"
+#include "agent/engine_pause.h"
+#include "agent/while_draining.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "pods/residents.h"
@@ -105,6 +106,7 @@ absl::StatusOr<std::unique_ptr<ContainerGuard>> ContainerGuard::Bind(Duties duti
 absl::Status ContainerGuard::Arm(Terms terms, Fd stream) {
   RETURN_IF_ERROR(sandbox_->Arm({{"runtime", container_.under_gvisor}}).status());
   duties_.post.by_cgroup[sandbox_->cgroup_id()] = sandbox_.get();
+  sandbox_->binding().state().freeze_reasons = freeze_reasons_;
   if (container_.late) {
     sandbox_->binding().state().changing = 1;
     sandbox_->recorder().AddUncountedGap(LossStage::kDiscovery,
@@ -128,14 +130,17 @@ std::unique_ptr<ContainerGuard> ContainerGuard::Inherit(Duties duties,
   guard->ReviewSoon();
   // The last agent died as it was binding it.
   if (!guard->is_bound() && guard->container_.late)
-    FreezeCgroup(guard->container_.cgroup, false, kFreezePatience).IgnoreError();
+    guard->freezer().Thaw(FreezeReason::kPolicyChange).IgnoreError();
   if (!guard->WatchEnd().ok()) return guard;
+
+  // An older agent kept no reasons.
+  if (!guard->sandbox_->entry().frozen.empty() && !guard->freezer().IsFrozen())
+    guard->freezer().Freeze(FreezeReason::kRule).IgnoreError();
 
   // The last agent died half-way through a change, which must be made again.
   if (std::exchange(guard->sandbox_->binding().state().changing, 0) != 0) {
     guard->mandate_.clear();
-    if (!guard->sandbox_->entry().frozen)
-      FreezeCgroup(guard->container_.cgroup, false, kFreezePatience).IgnoreError();
+    guard->freezer().Thaw(FreezeReason::kPolicyChange).IgnoreError();
   }
   if (const absl::Status equipped = guard->EquipAsRecorded(); !equipped.ok())
     guard->Kill({{"reason", "supervisor"}, {"error", std::string(equipped.message())}});
@@ -151,13 +156,22 @@ absl::Status ContainerGuard::WatchEnd() {
   return node().loop.Watch(cgroup_events_.get(), [this] { ReviewSoon(); }, EPOLLPRI | EPOLLET);
 }
 
+Freezer ContainerGuard::freezer() {
+  return is_bound() ? sandbox_->freezer() : Freezer(container_.cgroup, freeze_reasons_);
+}
+
+absl::Status ContainerGuard::FreezeFor(FreezeReason reason) {
+  RETURN_IF_ERROR(FreezeContainer(freezer(), container_.cgroup, reason));
+  return WhileDraining(
+      node(), [this] { return AwaitCgroupEvent(container_.cgroup, "frozen", 1, kFreezePatience); });
+}
+
 absl::Status ContainerGuard::Quietly(const std::function<absl::Status()>& work) {
-  const bool freezes = container_.root_before_start.empty() && !container_.under_gvisor &&
-                       ReadCounter(container_.cgroup + "/cgroup.freeze") == 0;
+  const bool freezes = container_.root_before_start.empty() && !container_.under_gvisor;
   if (is_bound()) sandbox_->binding().state().changing = freezes ? 1 : 0;
-  if (freezes) FreezeCgroup(container_.cgroup, true, kFreezePatience).IgnoreError();
+  if (freezes) FreezeFor(FreezeReason::kPolicyChange).IgnoreError();
   absl::Status worked = work();
-  if (freezes) worked.Update(FreezeCgroup(container_.cgroup, false, kFreezePatience));
+  if (freezes) worked.Update(freezer().Thaw(FreezeReason::kPolicyChange));
   if (is_bound()) sandbox_->binding().state().changing = 0;
   return worked;
 }
@@ -209,7 +223,6 @@ absl::Status ContainerGuard::Follow(const Mandate& mandate) {
     absl::Status changed = sandbox_->Continue(std::move(terms.request), "policy");
     if (generation == sandbox_->binding().state().binding.generation) return changed;
     mandate_ = mandate.hash;
-    duties_.post.on_trail_ended();
     changed.Update(Settle(std::move(terms.tables)));
     changed.Update(Equip(terms.policy));
     // It would go on under half a policy.
@@ -222,11 +235,13 @@ absl::Status ContainerGuard::Follow(const Mandate& mandate) {
 bool ContainerGuard::IsStopping() const {
   if (!cgroup_events_.valid()) return false;
   const uint32_t state = sandbox_->binding().state().state;
-  return state == PK_KILLING || (state == PK_FREEZING && !sandbox_->entry().frozen);
+  return state == PK_KILLING ||
+         (state == PK_FREEZING && !sandbox_->entry().frozen.contains(kFrozenByRule));
 }
 
 bool ContainerGuard::Review() {
   if (cgroup_events_.valid() && IsPopulated(container_.cgroup)) {
+    FollowEngineThaw(freezer(), container_.cgroup);
     if (IsStopping() && sandbox_->binding().state().state == PK_KILLING) {
       sandbox_->Kill();
     } else if (IsStopping()) {
@@ -238,12 +253,7 @@ bool ContainerGuard::Review() {
       gateway_died_ = true;
       ReviewSoon(absl::Seconds(5));
     }
-    if (!IsTrailFull()) return false;
-    if (const absl::Status rotated = sandbox_->Rotate(); !rotated.ok()) {
-      spdlog::error("{}", std::string(rotated.message()));
-      next_rotation_ = MonotonicNow() + absl::Seconds(10);
-    }
-    duties_.post.on_trail_ended();
+    sandbox_->RotateIfFull();
     Flush();
     return false;
   }
@@ -266,8 +276,7 @@ bool ContainerGuard::Review() {
 void ContainerGuard::Freeze() {
   const pk_sandbox& state = sandbox_->binding().state();
   const std::string rule = sandbox_->recorder().RuleId(state.freeze_rule - 1);
-  if (const absl::Status frozen = FreezeCgroup(container_.cgroup, true, kFreezePatience);
-      !frozen.ok())
+  if (const absl::Status frozen = FreezeFor(FreezeReason::kRule); !frozen.ok())
     return Kill({{"reason", "rule"}, {"rule", rule}, {"error", std::string(frozen.message())}});
   node().sensor.Drain();
   sandbox_->NoteFrozen({{"rule", rule},
@@ -284,7 +293,7 @@ void ContainerGuard::Freeze() {
 void ContainerGuard::End(Json end) {
   if (trace_) trace_->Finish();
   if (gateway_) gateway_->Finish();
-  Companion(node().state, container_).Stop();
+  Companion(node(), container_).Stop();
   if (is_bound()) sandbox_->binding().Withdraw(cgroup_events_.valid() ? container_.cgroup : "");
   node().sensor.Drain();
   end = sandbox_->Finish(std::move(end));
@@ -302,11 +311,13 @@ void ContainerGuard::End(Json end) {
 void ContainerGuard::Release(const std::string& reason) {
   // What a rule has begun is not undone by the rule's going.
   if (IsStopping() && Review()) return;
-  if (sandbox_->entry().frozen)
-    FreezeCgroup(container_.cgroup, false, kFreezePatience).IgnoreError();
   if (trace_) trace_->CatchUp();
   trace_.reset();
   End({{"reason", reason}});
+  // Last, since its trail can freeze it until then.
+  for (const FreezeReason own : {FreezeReason::kRule, FreezeReason::kTrail}) {
+    if (freezer().Has(own)) freezer().Thaw(own).IgnoreError();
+  }
 }
 
 void ContainerGuard::Kill(Json why) {
@@ -318,7 +329,7 @@ void ContainerGuard::Kill(Json why) {
 absl::Status ContainerGuard::Resume(const std::string& by) {
   RETURN_IF_ERROR(sandbox_->Resume(by));
   Flush();
-  return FreezeCgroup(container_.cgroup, false, kFreezePatience);
+  return freezer().Thaw(FreezeReason::kRule);
 }
 
 void ContainerGuard::Notice(const Json& notice) {
@@ -330,19 +341,15 @@ void ContainerGuard::Notice(const Json& notice) {
 }
 
 void ContainerGuard::Flush() {
-  if (const absl::Status flushed = sandbox_->Flush(); !flushed.ok() && sandbox_->Hold(flushed))
+  if (const std::optional<Json> held = sandbox_->FlushOrHold())
     duties_.report(
         container_, "Frozen",
-        absl::StrCat("Picket froze it, since its trail cannot be written: ", flushed.message()));
+        absl::StrCat(
+            "Picket froze it, ",
+            TextOf(*held, "cause", "since its trail cannot be written: " + TextOf(*held, "error")),
+            ". To thaw it, run in the node's agent: picket resume ", container_.SandboxId()));
   const bool exits = sandbox_->recorder().main_status() && !std::exchange(exiting_, true);
-  if (exits || IsTrailFull()) ReviewSoon();
-}
-
-// A file stays small beside the retention, which deletes only trails that have ended.
-bool ContainerGuard::IsTrailFull() const {
-  return sandbox_->trail_size() >= std::clamp<off_t>(node().retention.size.value_or(INT64_MAX) / 16,
-                                                     256 << 10, 32 << 20) &&
-         MonotonicNow() >= next_rotation_;
+  if (exits || sandbox_->IsPieceFull()) ReviewSoon();
 }
 
 void ContainerGuard::ReviewSoon(absl::Duration delay) const {

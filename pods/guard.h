@@ -75,7 +75,9 @@ class ContainerGuard {
   void End(Json end);
   void ReviewSoon(absl::Duration delay = absl::ZeroDuration()) const;
   Coverage coverage() const;
-  bool IsTrailFull() const;
+  Freezer freezer();
+  // Returns once its processes have stopped.
+  absl::Status FreezeFor(FreezeReason reason);
   const Node& node() const { return duties_.post.node; }
 
   Duties duties_;
@@ -87,8 +89,8 @@ class ContainerGuard {
   Fd cgroup_events_;
   bool gateway_died_ = false;
   bool exiting_ = false;
-  absl::Duration next_rotation_;
-  Json cause_;  // of a kill that no rule asked for
+  uint32_t freeze_reasons_ = 0;  // until it is bound, and the sensor keeps them
+  Json cause_;                   // of a kill that no rule asked for
 };
 
 }  // namespace picket

@@ -26,7 +26,8 @@ absl::Status PodGateway::Serve(const Policy& policy) {
   ASSIGN_OR_RETURN(const GatewayRules compiled,
                    CompileForGateway(policy, sandbox_.binding().state().binding.generation));
   const Json rules = Pack(compiled);
-  if (control_ && control_->Send({{"op", "rules"}, {"rules", rules}}).ok()) return absl::OkStatus();
+  if (control_ && companion_.Send(*control_, {{"op", "rules"}, {"rules", rules}}).ok())
+    return absl::OkStatus();
   Hang();
   if (absl::StatusOr<Channel> earlier = companion_.Call();
       earlier.ok() && Rejoin(*std::move(earlier), rules).ok())
@@ -38,8 +39,8 @@ absl::Status PodGateway::Rejoin(Channel control, const Json& rules) {
   sandbox_.DropGateway();
   ASSIGN_OR_RETURN(const std::vector<Fd> fds, sandbox_.ConnectGateway());
   // Not the maps: by now it has read a workload's bytes.
-  RETURN_IF_ERROR(control.Send({{"op", "agent"}}, std::array{fds[kAgentFd].get()}));
-  RETURN_IF_ERROR(control.Send({{"op", "rules"}, {"rules", rules}}));
+  RETURN_IF_ERROR(companion_.Send(control, {{"op", "agent"}}, std::array{fds[kAgentFd].get()}));
+  RETURN_IF_ERROR(companion_.Send(control, {{"op", "rules"}, {"rules", rules}}));
   return Listen(std::move(control));
 }
 
@@ -69,14 +70,14 @@ absl::Status PodGateway::Start(const Json& rules) {
       .slot = sandbox_.binding().slot(),
       .resolver = container_.resolver.empty() ? "127.0.0.1:53" : container_.resolver,
       .search = container_.search};
-  RETURN_IF_ERROR(started.control.Send({{"op", "start"}, {"plan", Pack(plan)}, {"rules", rules}},
-                                       NumbersOf(fds)));
+  RETURN_IF_ERROR(companion_.Send(
+      started.control, {{"op", "start"}, {"plan", Pack(plan)}, {"rules", rules}}, NumbersOf(fds)));
   sandbox_.binding().state().gateway_port = port;
   return Listen(std::move(started.control));
 }
 
 absl::Status PodGateway::Listen(Channel control) {
-  return loop_.Watch(control_.emplace(std::move(control)).fd(), [this] {
+  return node_.loop.Watch(control_.emplace(std::move(control)).fd(), [this] {
     const absl::StatusOr<std::optional<Json>> message = control_->TryReceive();
     control_->TakeFds();
     if (message.ok() && message->has_value())
@@ -89,17 +90,19 @@ absl::Status PodGateway::Listen(Channel control) {
 }
 
 void PodGateway::Hang() {
-  if (control_) loop_.Forget(control_->fd());
+  if (control_) node_.loop.Forget(control_->fd());
   control_.reset();
 }
 
 void PodGateway::Finish() {
-  if (control_ && control_->Send({{"op", "finish"}, {"flush", true}}).ok()) {
+  if (control_ && companion_.Send(*control_, {{"op", "finish"}, {"flush", true}}).ok()) {
     // It waits for the agent to take some of its records.
     const absl::Duration deadline = MonotonicNow() + absl::Seconds(3);
     for (pollfd done{control_->fd(), POLLIN, 0};
-         poll(&done, 1, 1) == 0 && MonotonicNow() < deadline;)
+         poll(&done, 1, 1) == 0 && MonotonicNow() < deadline;) {
       sandbox_.HearGateway();
+      node_.Drain();
+    }
   }
   Hang();
   companion_.Stop();

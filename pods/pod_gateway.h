@@ -18,10 +18,10 @@ class PodGateway {
   // `on_death` is called once nothing gets out any more.
   PodGateway(const Node& node, WatchedSandbox& sandbox, const Container& container,
              std::function<void()> on_death)
-      : loop_(node.loop),
+      : node_(node),
         sandbox_(sandbox),
         container_(container),
-        companion_(node.state, container),
+        companion_(node, container),
         on_death_(std::move(on_death)) {}
   // Leaves it running, for the next agent.
   ~PodGateway() { Hang(); }
@@ -38,7 +38,7 @@ class PodGateway {
   absl::Status Listen(Channel control);
   void Hang();
 
-  EventLoop& loop_;
+  Node node_;
   WatchedSandbox& sandbox_;
   const Container& container_;
   Companion companion_;

@@ -13,13 +13,14 @@ namespace {
 
 absl::Status Entrust(const Companion& companion, const Fd& stream) {
   ASSIGN_OR_RETURN(Companion::Started holder, companion.Start(kHolderCommand, absl::OkStatus));
-  return holder.control.Send(Json::object(), std::array{stream.get(), holder.rendezvous.get()});
+  return companion.Send(holder.control, Json::object(),
+                        std::array{stream.get(), holder.rendezvous.get()});
 }
 
 absl::StatusOr<Fd> Reclaim(const Companion& companion) {
   absl::StatusOr<Channel> holder = companion.Call();
   std::vector<Fd> fds =
-      holder.ok() && holder->Receive().ok() ? holder->TakeFds() : std::vector<Fd>();
+      holder.ok() && companion.Receive(*holder).ok() ? holder->TakeFds() : std::vector<Fd>();
   if (fds.empty()) return Error("gVisor's trace stream was lost while there was no agent");
   return std::move(fds[0]);
 }
@@ -38,7 +39,7 @@ absl::StatusOr<std::unique_ptr<PodTrace>> PodTrace::Create(const Node& node,
                                                            const Container& container,
                                                            Policy policy, Fd stream,
                                                            std::function<void()> on_state) {
-  const Companion companion(node.state, container);
+  const Companion companion(node, container);
   if (stream.valid()) {
     RETURN_IF_ERROR(Entrust(companion, stream));
   } else {

@@ -41,7 +41,7 @@ class PodTrace : public Responder {
   void EndByRule(size_t rule) override;
   void FreezeByRule(size_t rule) override;
   void EndUnseen(const std::string& cause) override;
-  bool IsFrozen() const override { return sandbox_.entry().frozen; }
+  bool IsFrozen() const override { return !sandbox_.entry().frozen.empty(); }
   // A pod's limits are the kubelet's, and it has no init of Picket's.
   void EndByLimit(const std::string& /*limit*/) override {}
   void NoteLimit(const std::string& /*limit*/) override {}

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "agent/cgroup_tree.h"
 #include "base/files.h"
@@ -32,6 +33,15 @@ Program ProgramOfProcess(pid_t pid) {
   // The name can only add to the rules that match.
   return {std::string(absl::StripSuffix(path, " (deleted)")),
           AbsolutePath(ReadProcessList(pid, "cmdline").at(0).substr(0, PK_MAX_LITERAL), "/")};
+}
+
+std::shared_ptr<const ProcessTable::Command> CommandOfProcess(pid_t pid) {
+  constexpr size_t kLongestArgs = 32 << 10;
+  std::error_code gone;
+  return std::make_shared<ProcessTable::Command>(ProcessTable::Command{
+      absl::StrJoin(ReadProcessList(pid, "cmdline"), absl::string_view("\0", 1))
+          .substr(0, kLongestArgs),
+      std::filesystem::read_symlink(absl::StrCat("/proc/", pid, "/cwd"), gone)});
 }
 
 }  // namespace
@@ -82,7 +92,8 @@ absl::Status SettleResidents(WatchedSandbox& sandbox, Evaluator& evaluator) {
                                   .pid = process->pid,
                                   .host_pid = static_cast<uint32_t>(resident.host_pid),
                                   .program = resident.program.path,
-                                  .invoked_as = resident.program.invoked_as});
+                                  .invoked_as = resident.program.invoked_as,
+                                  .background = {CommandOfProcess(resident.host_pid)}});
         sandbox.recorder().NoteRunning(*known, sandbox.Mono());
       }
       process->lineage = evaluator.LineageOf(table.ProgramsOf(*known));

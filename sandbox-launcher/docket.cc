@@ -70,12 +70,14 @@ void Docket::Record(const OwnedEvent& event) {
   }
   const std::string bytes = event.Bytes();
   events_.insert(events_.end(), bytes.begin(), bytes.end());
+  event_count_++;
   waiting_bytes_ += bytes.size();
 }
 
 void Docket::Queue(Json note) {
   note["op"] = "testimony";
   note["events"] = Json::binary(std::exchange(events_, {}));
+  note["count"] = std::exchange(event_count_, 0);
   waiting_.push_back(std::move(note));
 }
 
@@ -93,19 +95,27 @@ void Docket::AddMarks(uint64_t marks, const std::string& why) {
   Queue({{"marks", marks}, {"why", why}});
 }
 
-void Docket::Flush() {
-  if (!events_.empty()) Queue(Json::object());
+bool Docket::Deliver() {
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    const absl::Status told = tell_(waiting_.front());
-    if (absl::IsUnavailable(told)) return;
-    // Once only: the gap could be refused in its turn.
-    if (!told.ok() && !waiting_.front()["events"].get_binary().empty())
-      AddGap(std::nullopt, absl::StrCat("the agent refused some events: ", told.message()));
+    const Json& note = waiting_.front();
+    const absl::Status told = tell_(note);
+    if (absl::IsUnavailable(told)) return false;
+    if (told.ok()) continue;
+    refused_ += NumberOf(note, "count") + NumberOf(note, "lost");
+    refusal_ = absl::StrCat("the agent refused some events: ", told.message());
   }
   waiting_bytes_ = 0;
-  if (overflow_ == 0) return;
-  AddGap(std::exchange(overflow_, 0), "events piled up while no agent was there to record them");
-  Flush();
+  return true;
+}
+
+void Docket::Flush() {
+  if (!events_.empty()) Queue(Json::object());
+  if (!Deliver()) return;
+  if (overflow_ > 0)
+    AddGap(std::exchange(overflow_, 0), "events piled up while no agent was there to record them");
+  // A gap that is refused in its turn is counted again, for the next call.
+  if (!refusal_.empty()) AddGap(std::exchange(refused_, 0), std::exchange(refusal_, ""));
+  Deliver();
 }
 
 }  // namespace picket

@@ -63,6 +63,8 @@ class Docket {
   Docket(const Policy& policy, Tell tell, const KernelView& kernel)
       : policy_(policy), tell_(std::move(tell)), kernel_(kernel) {}
   void Queue(Json note);
+  // False if no agent is there, and some still wait.
+  bool Deliver();
 
   const Policy& policy_;
   Tell tell_;
@@ -71,9 +73,12 @@ class Docket {
   uint64_t generation_ = 0;
   std::unique_ptr<Evaluator> evaluator_;
   std::vector<uint8_t> events_;
+  uint64_t event_count_ = 0;
   std::deque<Json> waiting_;
   size_t waiting_bytes_ = 0;
   uint64_t overflow_ = 0;
+  uint64_t refused_ = 0;  // events that no gap has counted yet
+  std::string refusal_;
 };
 
 }  // namespace picket

@@ -27,7 +27,14 @@ class ReportData {
     const int process = tree_.Add(record);
     const absl::string_view type = record.Text("/type");
     const absl::string_view verdict = record.Text("/verdict");
-    if (type == "start" || type == "end") summary_[std::string(type)] = record.ToJson();
+    if (type == "start") {
+      // A later piece has the policy that was last in force, and an end of its own.
+      const Json start = record.ToJson();
+      if (!summary_.contains("start")) summary_["start"] = start;
+      summary_["start"]["policy"] = FieldOf(start, "policy");
+      summary_.erase("end");
+    }
+    if (type == "end") summary_["end"] = record.ToJson();
     if (type == "gap") gaps_++;
     if (type == "checkpoint") return;
     const bool is_violation = !verdict.empty() && verdict != "allow";
@@ -103,14 +110,16 @@ class ReportData {
 
 }  // namespace
 
-absl::StatusOr<std::string> RenderReport(const std::string& trail,
+absl::StatusOr<std::string> RenderReport(const std::vector<std::string>& pieces,
                                          const std::optional<Verification>& verification) {
-  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));
   ReportData data;
-  RETURN_IF_ERROR(reader.ForEach([&data](const Record& record) {
-    data.Add(record);
-    return absl::OkStatus();
-  }));
+  for (const std::string& piece : pieces) {
+    ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(piece));
+    RETURN_IF_ERROR(reader.ForEach([&data](const Record& record) {
+      data.Add(record);
+      return absl::OkStatus();
+    }));
+  }
   // The page's own policy lets no other script run.
   const std::string hash = absl::Base64Escape(absl::HexStringToBytes(Sha256(kReportScript)));
   return absl::StrReplaceAll(kReportPage, {{"%HASH%", hash},

@@ -4,13 +4,14 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "audit/verify.h"
 
 namespace picket {
 
 // Without a `verification`, the page says that the trail was not verified.
-absl::StatusOr<std::string> RenderReport(const std::string& trail,
+absl::StatusOr<std::string> RenderReport(const std::vector<std::string>& pieces,
                                          const std::optional<Verification>& verification);
 
 }  // namespace picket

@@ -8,7 +8,6 @@
 #include <sched.h>
 #include <sys/mount.h>
 
-#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <string>
@@ -92,22 +91,6 @@ TEST_F(Faults, OnAFullDiskTheSandboxIsFrozenAndNoRecordIsLost) {
     EXPECT_EQ(run.Records("file", "/path", workspace_.PathOf(absl::StrCat("absent-", i))).size(),
               1U);
   ExpectWholeChain(TextOf(run.result, "trail"));
-}
-
-TEST_F(Faults, OldTrailsGoButAFloodOnlyFreezesItsOwnSandbox) {
-  UseOwnState("retention: {size: 1MiB, age: 30d}");
-  const std::string stale = files_.Write("state/trails/3-stale.jsonl", "");
-  std::filesystem::last_write_time(
-      stale, std::filesystem::file_time_type::clock::now() - std::chrono::days(31));
-  const std::string oldest = files_.Write("state/trails/1-oldest.jsonl", std::string(600'000, 'x'));
-  const std::string kept = files_.Write("state/trails/2-kept.jsonl", std::string(600'000, 'x'));
-  UseRules("- {id: each, on: file, match: {path: /etc/hosts}, action: record}");
-  const auto flood = Start("probe open /etc/hosts 3000; sleep 600", {"--name", "flood"});
-  ASSERT_TRUE(flood->Says("past the retention size of 1MiB"));
-  EXPECT_TRUE(Eventually([&] { return !std::filesystem::exists(oldest); }));
-  EXPECT_FALSE(std::filesystem::exists(stale));
-  EXPECT_TRUE(std::filesystem::exists(kept));
-  EXPECT_EQ(Picket({"kill", "flood"}).status, 0);
 }
 
 TEST_F(Faults, HeavyRunawaysAreContainedWhileANeighbourKeepsAWholeTrail) {

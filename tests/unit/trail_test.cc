@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
+#include <sys/resource.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "absl/strings/escaping.h"
@@ -84,6 +86,35 @@ TEST_F(Trail, CarriesOnAfterATornLine) {
   EXPECT_EQ(Lines().size(), 2U);
   ExpectChained();
   EXPECT_TRUE(absl::IsAlreadyExists(TrailWriter::Reopen(writer_->path(), key_).status()));
+}
+
+TEST_F(Trail, IsSyncedOnceASignatureIsInTheFile) {
+  std::vector<size_t> synced;
+  writer_->SyncWith([&](const std::string&, int) { synced.push_back(Lines().size()); });
+  writer_->Add("start", {}, Fields());
+  ASSERT_TRUE(writer_->Flush().ok());
+  writer_->Checkpoint();
+  ASSERT_TRUE(writer_->Flush().ok());
+  ASSERT_TRUE(writer_->End({}, Fields()).ok());
+  EXPECT_THAT(synced, ::testing::ElementsAre(2, 3));
+}
+
+TEST_F(Trail, WhileItCannotBeWrittenItHoldsABoundedAmountAndCountsTheRest) {
+  rlimit unlimited{};
+  getrlimit(RLIMIT_FSIZE, &unlimited);
+  const rlimit none{0, unlimited.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &none);
+  const Fields megabyte = Fields().Word("text", std::string(1 << 20, 'x'));
+  for (int i = 0; i < 40; ++i) writer_->Add("file", {}, megabyte);
+  setrlimit(RLIMIT_FSIZE, &unlimited);
+  std::signal(SIGXFSZ, handler);
+  const uint64_t dropped = writer_->TakeDropped();
+  EXPECT_EQ(writer_->unwritten_records() + dropped, 40U);
+  EXPECT_GT(dropped, 0U);
+  writer_->Add("gap", {}, Fields());
+  ASSERT_TRUE(writer_->Flush().ok());
+  EXPECT_EQ(Json::parse(Must(ReadLastLine(writer_->path())).text)["seq"], 40 - dropped);
 }
 
 TEST_F(Trail, TheReaderAcceptsUnknownRecordsAndNamesADamagedLine) {

@@ -92,6 +92,23 @@ TEST_F(Verify, TellsACutTrailAndHowMuchOfItIsSigned) {
   EXPECT_THAT(cut.detail, ::testing::HasSubstr("in the middle of line 9"));
 }
 
+TEST_F(Verify, PointsOutARunThatExitedThoughItsCommandWasNeverSeen) {
+  int runs = 0;
+  const auto state_of = [&](const char* type, const Json& end) {
+    const std::string path = state_.PathOf(absl::StrCat("run", ++runs, ".jsonl"));
+    const auto writer = Must(TrailWriter::Create(path, "box", absl::UnixEpoch(), 0, key_));
+    writer->Add("start", {}, Fields().Text("tier", "process"));
+    writer->Add(type, {}, Fields());
+    EXPECT_TRUE(writer->End({}, Fields().AppendJson(end)).ok());
+    return Checked(state_.Read(absl::StrCat("run", runs, ".jsonl"))).state;
+  };
+  EXPECT_EQ(state_of("fork", {{"status", 0}, {"reason", "exited"}}), "unseen");
+  EXPECT_EQ(state_of("exec", {{"status", 0}, {"reason", "exited"}}), "whole");
+  EXPECT_EQ(state_of("fork", {{"status", 127}, {"reason", "exited"}, {"error", "not found"}}),
+            "whole");
+  EXPECT_EQ(state_of("fork", {{"status", 125}, {"reason", "supervisor"}}), "whole");
+}
+
 TEST_F(Verify, AnotherNodesKeyProvesNothing) {
   const Scratch other;
   Must(NodeKey::Load(StateFolder(other.path())));

@@ -1,0 +1,89 @@
+// What the agent does for a supervisor, which the test plays.
+
+#include <optional>
+
+#include "agent/client.h"
+#include "agent/owned_event.h"
+#include "agent/watched_sandbox.h"
+#include "policy/compile.h"
+#include "sandbox-launcher/cgroup.h"
+#include "tests/e2e/harness.h"
+
+namespace picket {
+namespace {
+
+class SupervisorProtocol : public EndToEnd {
+ protected:
+  void SetUp() override {
+    EndToEnd::SetUp();
+    if (IsSkipped()) return;
+    agent_.emplace(Must(AgentClient::Connect(StateFolder(state_))));
+    agent_->OnNotice([this](const Json& notice) { notices_.push_back(notice); });
+    ASSERT_TRUE(cgroup_.emplace(Must(FindCgroupLayout()), absl::StrCat("picket-test-", getpid()))
+                    .Create({})
+                    .ok());
+    Must(agent_->Call(
+        {{"op", "reserve"},
+         {"sandbox", "played"},
+         {"run", NewRunToken()},
+         {"hooks", agent_->hooks()},
+         {"cgroups", Json::array({cgroup_->path()})},
+         {"tables", Json::binary(Must(Compile({})).bytes)},
+         {"rules", DescribeActions({{.id = "no", .action = PK_DENY}})},
+         {"start", {{"policy", Json::object()}, {"workspace", "/work"}, {"home", "/home"}}}}));
+    Must(agent_->Call({{"op", "arm"}}));
+  }
+
+  void TearDown() override {
+    if (agent_) EXPECT_TRUE(agent_->Call({{"op", "finish"}, {"end", Json::object()}}).ok());
+    if (cgroup_) EXPECT_TRUE(cgroup_->Remove().ok());
+    agent_.reset();
+    EndToEnd::TearDown();
+  }
+
+  // Returns the sandbox's row in `ps`, once the agent has handled the message.
+  Json After(const Json& message) {
+    EXPECT_TRUE(agent_->Send(message).ok());
+    Must(agent_->Call({{"op", "status"}}));
+    const std::vector<Json> rows = Picket({"ps", "--json"}).Lines();
+    const auto row =
+        std::ranges::find(rows, "played", [](const Json& each) { return TextOf(each, "sandbox"); });
+    return row == rows.end() ? Json() : *row;
+  }
+
+  std::optional<AgentClient> agent_;
+  std::optional<Cgroup> cgroup_;
+  std::vector<Json> notices_;
+};
+
+TEST_F(SupervisorProtocol, AFreezeForAnErrorLastsUntilItIsOverOrResumed) {
+  const Json frozen = {{"op", "frozen"}, {"rule", ""}, {"error", "a fence is gone"}};
+  EXPECT_EQ(After(frozen)["error"], "a fence is gone");
+  EXPECT_THAT(notices_, IsEmpty());
+  EXPECT_EQ(After({{"op", "thawed"}})["state"], "running");
+  EXPECT_EQ(Picket({"log", "--json", "--type", "state", "played"}).Lines().at(1)["by"], "picket");
+
+  After(frozen);
+  After({{"op", "frozen"}, {"rule", "no"}});
+  EXPECT_EQ(After({{"op", "thawed"}})["state"], "frozen");
+  EXPECT_EQ(Picket({"resume", "played"}).status, 0);
+  EXPECT_EQ(After(frozen)["state"], "frozen");
+  EXPECT_EQ(Picket({"resume", "played"}).status, 0);
+}
+
+TEST_F(SupervisorProtocol, TheFirstViolationThatWasNotStoppedIsToldPastTheCaps) {
+  std::vector<uint8_t> events;
+  for (int i = 0; i < 12; ++i) {
+    OwnedEvent event{.rules = {0}};
+    event.head.kind = PK_FILE;
+    event.head.verdict = event.head.enforced = PK_DENY;
+    event.head.outcome = i < 10 ? PK_REFUSED : PK_HAPPENED;
+    std::ranges::copy(event.Bytes(), std::back_inserter(events));
+  }
+  Must(agent_->Call({{"op", "testimony"}, {"events", Json::binary(events)}}));
+  ASSERT_EQ(notices_.size(), 4U);
+  EXPECT_EQ(notices_.back()["happened"], true);
+}
+
+}  // namespace
+}  // namespace picket
