@@ -4,7 +4,6 @@
 #include <spdlog/spdlog.h>
 
 #include "agent/watched_sandbox.h"
-#include "audit/compression.h"
 #include "audit/pieces.h"
 #include "audit/trail_reader.h"
 #include "base/files.h"
@@ -72,9 +71,6 @@ absl::Status WatchedSandbox::Continue(Json request, const std::string& reason) {
                     {"violations", recorder_->Violations()},
                     {"lost", recorder_->lost()}};
   if (!entry_.attached) start["previous"].update(recorder_->carryover().HandOn(end));
-  // An agent that died just here may have left one, with only its start.
-  if (const Json last = Json::parse(LastRecordOf(path), nullptr, false); NumberOf(last, "seq") == 0)
-    unlink(path.c_str());
   ASSIGN_OR_RETURN(auto next, BeginTrail(path, trail_->start(), Mono(), start));
   absl::Status ready = next->Flush();
   if (ready.ok() && changes_policy)

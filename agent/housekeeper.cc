@@ -42,8 +42,8 @@ void Housekeeper::AwaitPass() {
   if (!has_pruned_.exchange(false))
     return loop_.After(absl::Milliseconds(10), [this] { AwaitPass(); });
   thread_.join();
-  // However many trails there are, listing them takes a small share of the time.
-  delay_ = std::clamp(50 * (MonotonicNow() - began_), absl::Seconds(1), absl::Seconds(10));
+  // Slow passes come less often, but one still comes before an idle agent leaves.
+  delay_ = std::clamp(50 * (MonotonicNow() - began_), absl::Seconds(1), absl::Milliseconds(2500));
   if (!pruned_.status.ok()) spdlog::error("retention: {}", std::string(pruned_.status.message()));
   for (const auto& [cgroup, sandbox] : sandboxes_) {
     if (const auto stored = pruned_.stored.find(RunOf(sandbox->entry().trail));
@@ -51,6 +51,7 @@ void Housekeeper::AwaitPass() {
       sandbox->budget().EndPass(stored->second);
   }
   flush_trails_();
+  if (pruned_.skipped_some) PruneSoon();
   if (again_) PruneNow();
 }
 

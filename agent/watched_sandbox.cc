@@ -12,6 +12,7 @@
 #include "agent/cgroup_tree.h"
 #include "agent/engine_pause.h"
 #include "agent/owned_event.h"
+#include "audit/compression.h"
 #include "audit/pieces.h"
 #include "base/event_loop.h"
 #include "base/files.h"
@@ -128,6 +129,9 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Inherit(
   std::unique_ptr<WatchedSandbox> sandbox(new WatchedSandbox(node));
   sandbox->entry_ = entry;
   ASSIGN_OR_RETURN(sandbox->trail_, TrailWriter::Reopen(entry.trail, node.key));
+  // An agent that died as it was rotating the trail leaves a next piece with only its start.
+  const std::string next = PathOfPiece(entry.trail, PieceNumberOf(entry.trail) + 1);
+  if (NumberOf(Json::parse(LastRecordOf(next), nullptr, false), "seq") == 0) unlink(next.c_str());
   sandbox->trail_->Observe(node.outputs.Observer());
   sandbox->trail_->SyncWith(std::bind_front(&TrailSyncer::Sync, &node.syncer));
   sandbox->BeginRecording(ReadBrief(node.state, entry.sandbox), notify);

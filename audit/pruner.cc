@@ -52,7 +52,10 @@ Pruned Pruner::Prune(const std::vector<RunningTrail>& running, absl::Time as_of,
   std::vector<Run> finished;
   for (auto& [name, run] : runs) {
     const absl::Time modified = run.pieces.back().modified;
-    if (modified > as_of - kClockSlack && modified < absl::Now() + kClockSlack) continue;
+    if (modified > as_of - kClockSlack && modified < absl::Now() + kClockSlack) {
+      pruned_.skipped_some = true;
+      continue;
+    }
     pruned_.status.Update(Expire(run));
     if (run.Bytes() > 0) finished.push_back(std::move(run));
   }

@@ -23,6 +23,7 @@ struct RunningTrail {
 struct Pruned {
   std::map<std::string, int64_t> stored;  // the bytes of each running trail's ended pieces, by run
   std::vector<std::string> deletions;     // a sentence for each
+  bool skipped_some = false;              // runs that were too fresh to tell from running ones
   absl::Status status;
 };
 

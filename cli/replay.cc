@@ -131,10 +131,13 @@ int ReplayCommand(const Invocation& invocation) {
   int status = 0;
   for (const std::string& trail : *trails) {
     TrailCheck check;
-    const absl::StatusOr<ReplayResult> result =
+    absl::StatusOr<ReplayResult> result =
         Replay(trail, *policy, [&printer](const Rejudged& judged) { printer.Add(judged); }, &check);
     if (result.ok()) {
       WarnAboutTrail(invocation.caller.state, trail, check.result());
+      if (check.result().state == "removed" || check.result().state == "unseen" ||
+          !FindAbsentPieces(invocation.caller.state, trail, check.result()).empty())
+        result->unknown["*"] = "records of the run are missing";
     } else {
       status = Fail(result.status(), kExitFinding);
     }

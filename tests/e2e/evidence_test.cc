@@ -61,6 +61,7 @@ TEST_F(Evidence, AFloodIsFrozenForItsOwnBudgetAndCanBeResumed) {
   EXPECT_THAT(Picket({"log", "stale"}).err, HasSubstr("older than the retention age"));
   EXPECT_EQ(Picket({"ps", "--all", "--json"}).Lines().size(), 2U);
   EXPECT_THAT(Picket({"why", "flood"}).err, HasSubstr("deleted by retention"));
+  EXPECT_THAT(Picket({"replay", "flood"}).out, HasSubstr("unknown: every rule"));
   EXPECT_EQ(Picket({"report", "flood"}).status, 0);
   const Outcome verified = Picket({"verify", "flood"});
   EXPECT_EQ(verified.status, 0) << verified.out;

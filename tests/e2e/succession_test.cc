@@ -102,6 +102,8 @@ TEST_F(Succession, AnOperatorCanKillWhileTheAgentIsAway) {
 TEST_F(Succession, WhereNoAgentCanStartItIsFrozenAndItsTimeLimitStillFires) {
   const auto process = Start("echo up; sleep 600", {"--name", "alone", "--timeout", "5s"});
   ASSERT_TRUE(process->Prints("up"));
+  ASSERT_TRUE(
+      Eventually([this] { return absl::StrContains(Picket({"log", "alone"}).out, "exec sh"); }));
   files_.Write("state/agent.yaml", "broken: yes");
   kill(AgentPid(), SIGKILL);
   const Outcome run = Finish(*process);
