@@ -222,7 +222,8 @@ absl::StatusOr<uint32_t> WatchedSandbox::Arm(const Json& request) {
                          .relay_pipe = static_cast<uint64_t>(NumberOf(request, "relay_pipe")),
                          .host_ports = host_ports,
                          .runtime = FieldOf(request, "runtime") == true,
-                         .attached = entry_.attached}));
+                         .attached = entry_.attached,
+                         .awaits_start = FieldOf(request, "awaits_start") == true}));
   skipped_runs_ = node_.sensor.SkippedRuns();
   return binding_->slot();
 }

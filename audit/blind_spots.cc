@@ -50,6 +50,9 @@ std::string UnopenedDestination(const Policy& policy, const Evidence& evidence) 
 
 std::string UnrecordedSyscall(const Rule& rule, const Policy& recorded) {
   std::set<int> needed = SyscallsOf(rule).value_or(std::set<int>());
+  // A launched sandbox is refused these.
+  if (recorded.tier != TierName::kPod)
+    std::erase_if(needed, [](int number) { return number > kNewestSyscall; });
   for (const Rule& other : recorded.rules) {
     for (const int named :
          other.kind == PK_SYSCALL ? SyscallsOf(other).value_or(std::set<int>()) : std::set<int>())

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "audit/pieces.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -201,7 +202,7 @@ int Run(const RunFlags& flags, absl::StatusOr<LaunchRequest> request, const Call
     AddFailure(delivered, result);
   };
   if (audit_file && !TextOf(result, "trail").empty())
-    note(Deliver(*audit_file, Open(TextOf(result, "trail"), O_RDONLY), caller));
+    note(Deliver(*audit_file, OpenWholeRun(TextOf(result, "trail")), caller));
   if (result_file)
     note(Deliver(*result_file, MemoryFile("picket-result", ToLine(result) + "\n"), caller));
   return static_cast<int>(NumberOf(result, "status"));

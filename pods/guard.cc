@@ -104,7 +104,10 @@ absl::StatusOr<std::unique_ptr<ContainerGuard>> ContainerGuard::Bind(Duties duti
 }
 
 absl::Status ContainerGuard::Arm(Terms terms, Fd stream) {
-  RETURN_IF_ERROR(sandbox_->Arm({{"runtime", container_.under_gvisor}}).status());
+  RETURN_IF_ERROR(sandbox_
+                      ->Arm({{"runtime", container_.under_gvisor},
+                             {"awaits_start", !container_.late && !container_.under_gvisor}})
+                      .status());
   duties_.post.by_cgroup[sandbox_->cgroup_id()] = sandbox_.get();
   sandbox_->binding().state().freeze_reasons = freeze_reasons_;
   if (container_.late) {

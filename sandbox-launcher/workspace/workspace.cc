@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "audit/pieces.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/links.h"
@@ -64,6 +65,7 @@ absl::Status MakePlacesIn(const ViewMount& home, View& view) {
 
 // Git takes no folder for a repository until it has a HEAD, and no hook from elsewhere.
 bool MayHaveTouchedGit(const std::string& trail) {
+  if (FindStored(PathOfPiece(trail, 1))) return true;
   // Past this it is quicker to look through the workspace than through the trail.
   constexpr uintmax_t kLongestRead = 2 << 20;
   if (std::error_code missing; std::filesystem::file_size(trail, missing) > kLongestRead)

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "audit/pieces.h"
 #include "audit/trail_reader.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -14,7 +15,9 @@
 namespace picket {
 
 Writers::Writers(const Kept& kept) {
-  for (const std::string& trail : kept.trails) Read(trail, kept.workspace + "/");
+  for (const std::string& trail : kept.trails) {
+    for (const std::string& piece : PiecesOf(trail)) Read(piece, kept.workspace + "/");
+  }
 }
 
 void Writers::Read(const std::string& trail, const std::string& workspace) {
