@@ -8,12 +8,12 @@ rules:
     on: syscall
     match:
       name: [mount, umount2, pivot_root, move_mount, open_tree, fsopen, fsconfig, fsmount, fspick,
-             mount_setattr, open_tree_attr, open_by_handle_at]
+             mount_setattr, open_by_handle_at]
     action: deny
     severity: high
     tags: [attack.t1611]
     reason: A sandbox's view of files is fixed when it starts. Use --mount to widen it.
-    examples: {hit: [mount, fsopen, open_tree_attr], miss: [statfs]}
+    examples: {hit: [mount, fsopen], miss: [statfs]}
 
   - id: escape-namespace
     on: syscall
