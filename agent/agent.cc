@@ -1,7 +1,6 @@
 #include "agent/agent.h"
 
 #include <malloc.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -10,9 +9,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
-#include "agent/client.h"
-#include "agent/control_socket.h"
-#include "agent/ledger.h"
+#include "agent/api/client.h"
+#include "agent/api/control_socket.h"
+#include "agent/api/sandbox_registry.h"
 #include "agent/server.h"
 #include "base/files.h"
 
@@ -66,11 +65,6 @@ void TuneProcess() {
 }
 
 }  // namespace
-
-void LogToStderr() {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("picket"));
-  spdlog::set_pattern("picket: %Y-%m-%dT%H:%M:%S%z %l: %v");
-}
 
 absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
                       std::unique_ptr<Warden> warden, const std::function<void()>& on_ready) {

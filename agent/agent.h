@@ -4,15 +4,12 @@
 
 #include <functional>
 
-#include "agent/config.h"
+#include "agent/api/config.h"
 #include "agent/warden.h"
-#include "audit/state_folder.h"
+#include "audit/trail/state_folder.h"
 #include "base/status.h"
 
 namespace picket {
-
-// Where the sensor's loader says why the kernel refused it.
-void LogToStderr();
 
 // Returns when it is told to stop or, `on_demand`, when it has been idle. Fails with AlreadyExists
 // if another agent serves this state folder.

@@ -18,14 +18,12 @@
 #include <utility>
 #include <vector>
 
-#include "base/child.h"
+#include "agent/webhook.h"
 #include "base/files.h"
 
 namespace picket {
 
 namespace {
-
-constexpr std::array<absl::string_view, 3> kOutputNames = {"stdout", "syslog", "webhook"};
 
 // A quote in a workload's text is escaped, and a label is inside the start record.
 bool IsViolationLine(absl::string_view line) {
@@ -43,23 +41,6 @@ absl::Status SendToSyslog(const std::string& path, const std::string& line) {
       sendto(Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get(), message.data(),
              message.size(), 0, reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
       "cannot send to ", path);
-}
-
-// By curl, since linking an HTTP client would slow every start. A URL is often a secret, so it is
-// not on the command line.
-absl::Status PostToWebhook(const std::string& url, const std::string& line) {
-  ASSIGN_OR_RETURN(const Fd settings,
-                   MemoryFile("picket-webhook", absl::StrCat("url = ", Json(url).dump(), "\n")));
-  ASSIGN_OR_RETURN(const Fd body, MemoryFile("picket-record", line));
-  return RunInChild([&] {
-    RETURN_IF_ERROR(
-        PrepareForExec(std::array{body.get(), STDERR_FILENO, STDERR_FILENO, settings.get()}));
-    return Exec(FindSystemProgram("curl").value_or("curl"),
-                {"curl", "--disable", "--config", "/dev/fd/3", "--globoff", "--silent",
-                 "--show-error", "--fail", "--max-time", "10", "--output", "/dev/null", "--header",
-                 "Content-Type: application/json", "--data-binary", "@/dev/fd/0"},
-                OwnEnvironment());
-  });
 }
 
 }  // namespace
@@ -136,40 +117,6 @@ class Outputs::Queue : public std::enable_shared_from_this<Queue> {
   size_t dropped_ = 0;
   bool started_ = false;
 };
-
-absl::StatusOr<std::vector<OutputConfig>> ParseOutputs(const Yaml& node) {
-  RETURN_IF_ERROR(node.ExpectKeys("outputs", kOutputNames));
-  std::vector<OutputConfig> configs;
-  for (const auto& [key, given] : node.entries) {
-    OutputConfig& config = configs.emplace_back();
-    config.kind = static_cast<OutputConfig::Kind>(std::ranges::find(kOutputNames, key->text) -
-                                                  kOutputNames.begin());
-    if (config.kind == OutputConfig::kWebhook) {
-      ASSIGN_OR_RETURN(config.target, given->Text("the webhook's URL"));
-      if (!absl::StartsWith(config.target, "https://") &&
-          !absl::StartsWith(config.target, "http://"))
-        return given->where.Error("a webhook's URL starts with https:// or http://");
-      if (!FindSystemProgram("curl"))
-        return given->where.Error("a webhook needs curl; install it (apt-get install curl)");
-      config.only_violations = true;
-      continue;
-    }
-    const Yaml* records = given.get();
-    if (config.kind == OutputConfig::kSyslog) config.target = "/dev/log";
-    if (config.kind == OutputConfig::kSyslog && given->is_map()) {
-      RETURN_IF_ERROR(given->ExpectKeys("syslog", {"records", "socket"}));
-      records = given->Find("records");
-      if (const Yaml* socket = given->Find("socket")) {
-        ASSIGN_OR_RETURN(config.target, socket->Text("socket"));
-      }
-    }
-    ASSIGN_OR_RETURN(
-        const size_t choice,
-        records != nullptr ? records->Choice("choice of records", {"all", "violations"}) : 0);
-    config.only_violations = choice == 1;
-  }
-  return configs;
-}
 
 Outputs::Outputs(const std::vector<OutputConfig>& configs, Metrics& metrics) {
   for (const OutputConfig& config : configs)

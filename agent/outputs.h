@@ -7,21 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "agent/api/output_config.h"
 #include "agent/metrics.h"
-#include "audit/trail_writer.h"
-#include "policy/yaml.h"
+#include "audit/trail/trail_writer.h"
 
 namespace picket {
-
-struct OutputConfig {
-  enum Kind { kStdout, kSyslog, kWebhook };
-
-  Kind kind = kStdout;
-  bool only_violations = false;
-  std::string target;  // a socket's path, or a URL
-};
-
-absl::StatusOr<std::vector<OutputConfig>> ParseOutputs(const Yaml& node);
 
 class Outputs {
  public:

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "agent/cgroup_tree.h"
-#include "agent/control_socket.h"
+#include "agent/api/control_socket.h"
 #include "base/text.h"
+#include "control/cgroup_tree.h"
 
 namespace picket {
 
@@ -20,7 +20,7 @@ constexpr size_t kBacklogEvents = 2000;
 absl::Status Server::Start(Fd listener) {
   listener_ = std::move(listener);
   RETURN_IF_ERROR(InheritSandboxes());
-  housekeeper_->PruneSoon();
+  retention_->PruneSoon();
   LeaveIfIdle();
   return loop_.Watch(listener_.get(), [this] { Accept(); });
 }
@@ -209,7 +209,7 @@ absl::StatusOr<Json> Server::HandleSupervisor(Client& client, const Json& reques
   sensor_->Drain();
   if (op == "policy" || op == "testimony") {
     RETURN_IF_ERROR(op == "policy" ? sandbox.ChangePolicy(request)
-                                   : sandbox.RecordTestimony(request));
+                                   : sandbox.RecordForwardedEvents(request));
     FlushTrails();
     return Json::object();
   }
@@ -268,7 +268,7 @@ void Server::Finish(Client& client, Json end) {
   for (const uint64_t allower : client.allowers) AnswerOperator(allower, "the sandbox has ended");
   by_cgroup_.erase(client.sandbox->cgroup_id());
   client.sandbox.reset();
-  housekeeper_->PruneSoon();
+  retention_->PruneSoon();
 }
 
 // The client has gone. If it left a sandbox, that is ended and removed.
@@ -277,7 +277,7 @@ void Server::Sweep(uint64_t number, int tries) {
   Client& client = clients_.at(number);
   if (client.sandbox) {
     client.sandbox->Kill();
-    const LedgerEntry& entry = client.sandbox->entry();
+    const RegistryEntry& entry = client.sandbox->entry();
     // The first pass always waits: a runtime that the supervisor started may still be dying.
     if (tries == 0 || IsPopulated(entry.cgroups[0]) || !RemoveCgroups(entry.cgroups).ok()) {
       if (tries == kPatientTries) spdlog::warn("processes of {} have not died yet", entry.sandbox);
@@ -296,7 +296,7 @@ void Server::LeaveIfIdle() {
   if (!clients_.empty() || !on_demand_) return;
   loop_.After(kIdleLife, [this, accepted = accepted_] {
     if (accepted != accepted_) return;
-    if (warden_->IsOnDuty() || housekeeper_->is_busy() || unfinished_.IsWorthWaitingFor())
+    if (warden_->IsOnDuty() || retention_->is_busy() || unfinished_.IsWorthWaitingFor())
       return LeaveIfIdle();
     loop_.Stop();
   });

@@ -9,14 +9,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
-#include "agent/config.h"
-#include "agent/housekeeper.h"
+#include "agent/api/config.h"
 #include "agent/metrics.h"
-#include "agent/sensor.h"
+#include "agent/recording/retention_scheduler.h"
 #include "agent/warden.h"
 #include "agent/watched_sandbox.h"
 #include "base/channel.h"
 #include "base/event_loop.h"
+#include "sensor/sensor.h"
 
 namespace picket {
 
@@ -62,7 +62,7 @@ class Server {
   absl::Status UseSensor(absl::StatusOr<SensorObjects> objects);
   absl::Status LoadSensor();
   absl::Status InheritSandboxes();
-  void SweepUnrecorded(const LedgerEntry& entry);
+  void SweepUnrecorded(const RegistryEntry& entry);
   void AwaitSupervisor(uint64_t number);
   absl::StatusOr<Json> Rejoin(uint64_t number, const Json& request);
   void RenewSensor();
@@ -80,7 +80,7 @@ class Server {
             unfinished_,
             [this] { FlushTrails(); },
             [this] { FlushLater(); },
-            [this] { housekeeper_->PruneNow(); }};
+            [this] { retention_->PruneNow(); }};
   }
   Recorder::Notify NotifierOf(const std::string& sandbox);
   Json Status();
@@ -123,7 +123,7 @@ class Server {
   std::map<uint64_t, Client> clients_;
   absl::flat_hash_map<uint64_t, WatchedSandbox*> by_cgroup_;
   std::unique_ptr<Warden> warden_;
-  std::optional<Housekeeper> housekeeper_;
+  std::optional<RetentionScheduler> retention_;
   uint64_t accepted_ = 0;
   bool flush_due_ = false;
   bool rotation_due_ = false;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "agent/config.h"
+#include "agent/api/config.h"
 #include "agent/watched_sandbox.h"
 
 namespace picket {

@@ -9,32 +9,17 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
-#include "agent/cgroup_tree.h"
-#include "agent/engine_pause.h"
-#include "agent/owned_event.h"
-#include "audit/compression.h"
-#include "audit/pieces.h"
+#include "agent/containers/engine_pause.h"
+#include "audit/trail/compression.h"
+#include "audit/trail/pieces.h"
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/values.h"
+#include "control/cgroup_tree.h"
+#include "policy/parse/values.h"
+#include "sensor/owned_event.h"
 
 namespace picket {
-
-std::string NewRunToken() {
-  std::array<char, 6> bytes{};
-  arc4random_buf(bytes.data(), bytes.size());
-  return absl::BytesToHexString({bytes.data(), bytes.size()});
-}
-
-Json DescribeActions(const std::vector<Rule>& rules) {
-  Json actions = Json::array();
-  for (const Rule& rule : rules)
-    actions.push_back({{"id", rule.id},
-                       {"action", NameIn(kActionNames, rule.action)},
-                       {"mode", NameIn(kModeNames, rule.mode)}});
-  return actions;
-}
 
 Json BriefOfRequest(const Json& request) {
   return {{"run", TextOf(request, "run")},
@@ -70,7 +55,7 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   std::unique_ptr<WatchedSandbox> sandbox(new WatchedSandbox(node));
   const absl::Time now = absl::Now();
   sandbox->started_ = MonotonicNow();
-  LedgerEntry& entry = sandbox->entry_;
+  RegistryEntry& entry = sandbox->entry_;
   entry.sandbox = TextOf(request, "sandbox");
   entry.trail = node.state.NewTrailPath(entry.sandbox, now);
   entry.cgroups = TextsOf(request, "cgroups");
@@ -94,10 +79,10 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Reserve(
   sandbox->preamble_bytes_ = sandbox->trail_->size();
   absl::StatusOr<Fd> lease = WriteBrief(node.state, entry.sandbox, brief);
   stored.Update(lease.status());
-  if (stored.ok()) stored = WriteLedger(node.state, entry);
+  if (stored.ok()) stored = WriteRegistryEntry(node.state, entry);
   if (!stored.ok()) {
     unlink(entry.trail.c_str());
-    RemoveFromLedger(node.state, entry.sandbox);
+    RemoveRegistryEntry(node.state, entry.sandbox);
     return stored;
   }
   if (!entry.attached) sandbox->lease_ = *std::move(lease);
@@ -123,7 +108,7 @@ void WatchedSandbox::BeginRecording(const Json& brief, const Recorder::Notify& n
 }
 
 absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Inherit(
-    const Node& node, const LedgerEntry& entry,
+    const Node& node, const RegistryEntry& entry,
     std::map<uint64_t, std::unique_ptr<Sensor::Binding>>& bindings,
     const Recorder::Notify& notify) {
   std::unique_ptr<WatchedSandbox> sandbox(new WatchedSandbox(node));
@@ -145,12 +130,12 @@ absl::StatusOr<std::unique_ptr<WatchedSandbox>> WatchedSandbox::Inherit(
     sandbox->started_ = absl::Nanoseconds(sandbox->binding_->state().start_ns);
   }
   sandbox->skipped_runs_ = node.sensor.SkippedRuns();
-  sandbox->NoteSuccession();
+  sandbox->RecordTakeover();
   return sandbox;
 }
 
 // These are dated like the last record, since the events that waited in the ring come after them.
-void WatchedSandbox::NoteSuccession() {
+void WatchedSandbox::RecordTakeover() {
   const absl::Duration mono;
   trail_->Add("agent", mono, Fields().Text("picket", PICKET_VERSION));
   const uint64_t unwritten =
@@ -185,7 +170,7 @@ absl::Status WatchedSandbox::Flush(bool insists) {
     binding_->state().unwritten = 0;
   // The sensor's count ends with the run, and the ledger's does not.
   if (std::exchange(entry_.unwritten, unwritten) != unwritten)
-    WriteLedger(node_.state, entry_).IgnoreError();
+    WriteRegistryEntry(node_.state, entry_).IgnoreError();
   return flushed;
 }
 
@@ -267,7 +252,7 @@ void WatchedSandbox::OnEvent(const EventView& event) {
   drained.store(drained.load(std::memory_order_relaxed) + event.bytes(), std::memory_order_relaxed);
 }
 
-absl::Status WatchedSandbox::RecordTestimony(const Json& request) {
+absl::Status WatchedSandbox::RecordForwardedEvents(const Json& request) {
   const Json& events = FieldOf(request, "events");
   if (!binding_ || !events.is_binary()) return Error("the request is malformed");
   const std::vector<uint8_t>& packed = events.get_binary();
@@ -301,7 +286,7 @@ void WatchedSandbox::NoteLimit(const Json& request) {
 void WatchedSandbox::RecordState(const Fields& why) {
   trail_->Add("state", Mono(),
               Fields().Text("state", entry_.frozen.empty() ? "running" : "frozen").Append(why));
-  if (const absl::Status noted = WriteLedger(node_.state, entry_); !noted.ok())
+  if (const absl::Status noted = WriteRegistryEntry(node_.state, entry_); !noted.ok())
     spdlog::error("{}", std::string(noted.message()));
 }
 
@@ -329,7 +314,7 @@ bool WatchedSandbox::NoteFrozen(const Json& request) {
 void WatchedSandbox::NoteThawed() {
   if (entry_.frozen.erase(kFrozenBySupervisor) == 0) return;
   if (entry_.frozen.empty()) return RecordState(Fields().Text("by", "picket"));
-  WriteLedger(node_.state, entry_).IgnoreError();
+  WriteRegistryEntry(node_.state, entry_).IgnoreError();
 }
 
 absl::Status WatchedSandbox::Resume(const std::string& by) {
@@ -376,7 +361,7 @@ Json WatchedSandbox::Finish(Json end) {
   if (const absl::Status ended = trail_->End(Mono(), Fields().AppendJson(end)); !ended.ok()) {
     const uint64_t unwritten = flusher_->Unaccounted();
     node_.unfinished.Add(std::move(*trail_), end, unwritten,
-                         LedgerFileOf(node_.state, entry_.sandbox));
+                         RegistryFileOf(node_.state, entry_.sandbox));
     end.update({{"unwritten", unwritten},
                 {"error", absl::StrCat(ended.message(),
                                        "; the agent holds its last records until there is room")}});
@@ -385,7 +370,7 @@ Json WatchedSandbox::Finish(Json end) {
   if (PieceNumberOf(entry_.trail) > 0)
     end.update({{"trail", entry_.trail}, {"trails", PiecesOf(entry_.trail)}});
   node_.metrics.CountEnd(tier_, TextOf(end, "reason"));
-  RemoveFromLedger(node_.state, entry_.sandbox);
+  RemoveRegistryEntry(node_.state, entry_.sandbox);
   return end;
 }
 

@@ -7,22 +7,23 @@
 #include <string>
 #include <vector>
 
-#include "agent/gateway_link.h"
-#include "agent/ledger.h"
+#include "agent/api/reservation.h"
+#include "agent/api/sandbox_registry.h"
 #include "agent/metrics.h"
 #include "agent/outputs.h"
-#include "agent/recorder.h"
-#include "agent/sensor.h"
-#include "agent/trail_budget.h"
-#include "agent/trail_flusher.h"
-#include "agent/trail_syncer.h"
-#include "agent/unfinished_trails.h"
-#include "audit/node_key.h"
-#include "audit/retention.h"
-#include "audit/state_folder.h"
-#include "audit/trail_writer.h"
+#include "agent/recording/gateway_link.h"
+#include "agent/recording/recorder.h"
+#include "agent/recording/trail_budget.h"
+#include "agent/recording/trail_flusher.h"
+#include "agent/recording/trail_syncer.h"
+#include "agent/recording/unfinished_trails.h"
+#include "audit/trail/node_key.h"
+#include "audit/trail/retention.h"
+#include "audit/trail/state_folder.h"
+#include "audit/trail/trail_writer.h"
 #include "base/json.h"
 #include "base/status.h"
+#include "sensor/sensor.h"
 
 namespace picket {
 
@@ -48,11 +49,6 @@ struct Node {
   std::function<void()> prune_now;
 };
 
-// For a request to Reserve: what tells this run from any other, and what the recorder needs of each
-// rule.
-std::string NewRunToken();
-Json DescribeActions(const std::vector<Rule>& rules);
-
 // What a later agent needs of a request to Reserve.
 Json BriefOfRequest(const Json& request);
 
@@ -65,7 +61,7 @@ class WatchedSandbox {
 
   // Carries on where an earlier agent left off, with its binding if that is among `bindings`.
   static absl::StatusOr<std::unique_ptr<WatchedSandbox>> Inherit(
-      const Node& node, const LedgerEntry& entry,
+      const Node& node, const RegistryEntry& entry,
       std::map<uint64_t, std::unique_ptr<Sensor::Binding>>& bindings,
       const Recorder::Notify& notify);
   // Leaves the trail whole for the next agent. Call it with the events drained.
@@ -82,7 +78,7 @@ class WatchedSandbox {
   absl::Status ChangePolicy(const Json& request);
   void OnEvent(const EventView& event);
   // Records what a supervisor has learnt from gVisor or a guest: events, then any mark or gap.
-  absl::Status RecordTestimony(const Json& request);
+  absl::Status RecordForwardedEvents(const Json& request);
   void NoteLimit(const Json& request);
   // Records a freeze for a `rule`, or for an `error` of the supervisor's. Returns whether a rule's
   // is news.
@@ -120,7 +116,7 @@ class WatchedSandbox {
   // record. Returns them, completed with what only the agent knows.
   Json Finish(Json end);
 
-  const LedgerEntry& entry() const { return entry_; }
+  const RegistryEntry& entry() const { return entry_; }
   // 0 until it is armed.
   uint64_t cgroup_id() const { return binding_ ? binding_->state().cgroup : 0; }
 
@@ -131,14 +127,14 @@ class WatchedSandbox {
                                                           absl::Duration mono, Json& start) const;
   void CarryMarks(const std::vector<std::string>& from, const std::vector<std::string>& to);
   void BeginRecording(const Json& brief, const Recorder::Notify& notify);
-  void NoteSuccession();
+  void RecordTakeover();
   absl::Status Flush(bool insists);
   // Returns whether that is news.
   bool AddFreeze(const char* cause, const std::string& text);
   void RecordState(const Fields& why);
 
   Node node_;
-  LedgerEntry entry_;
+  RegistryEntry entry_;
   std::string tier_;
   Anchors anchors_;
   std::vector<uint8_t> tables_;

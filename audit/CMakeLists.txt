@@ -6,9 +6,5 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
 configure_file(report/page.cc.in page.cc @ONLY)
 
 picket_library(audit
-  SOURCES absent_pieces.cc auditor.cc blind_spots.cc compression.cc deed.cc deletions.cc family.cc
-          fields.cc filter.cc learn.cc narrate.cc node_key.cc ocsf.cc pieces.cc process_tree.cc
-          progress.cc pruner.cc replay.cc report/report.cc retention.cc state_folder.cc
-          trail_lookup.cc trail_reader.cc trail_writer.cc verify.cc why.cc
-          ${CMAKE_CURRENT_BINARY_DIR}/page.cc
+  GENERATED ${CMAKE_CURRENT_BINARY_DIR}/page.cc
   USES policy openssl libacl)

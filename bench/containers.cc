@@ -5,7 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
-#include "agent/ledger.h"
+#include "agent/api/sandbox_registry.h"
 #include "base/child.h"
 #include "base/files.h"
 #include "bench/footprint.h"
@@ -28,7 +28,7 @@ absl::StatusOr<Json> MeasureContainers() {
   for (size_t count = 1; count <= kContainers; ++count) {
     containers.emplace_back(runc("../lasting", count));
     RETURN_IF_ERROR(AwaitCondition(
-        [count] { return ReadLedger(StateFolder::FromEnvironment()).size() == count; },
+        [count] { return ReadRegistry(StateFolder::FromEnvironment()).size() == count; },
         "a container"));
   }
   std::vector<double> scrapes(21);

@@ -1,11 +1,11 @@
 #include "bench/enforcement.h"
 
-#include "audit/trail_reader.h"
+#include "audit/trail/trail_reader.h"
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "bench/jobs.h"
-#include "policy/evaluator.h"
-#include "policy/load.h"
+#include "policy/evaluate/evaluator.h"
+#include "policy/parse/load.h"
 
 namespace picket {
 

@@ -14,9 +14,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/cgroup_tree.h"
 #include "base/child.h"
 #include "base/files.h"
+#include "control/cgroup_tree.h"
 
 namespace picket {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "audit/trail_reader.h"
-#include "audit/trail_writer.h"
+#include "audit/trail/trail_reader.h"
+#include "audit/trail/trail_writer.h"
 
 namespace picket {
 

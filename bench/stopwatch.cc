@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "absl/time/clock.h"
-#include "agent/client.h"
+#include "agent/api/client.h"
 #include "base/child.h"
 #include "base/event_loop.h"
 #include "base/files.h"

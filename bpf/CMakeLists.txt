@@ -1,10 +1,10 @@
 find_program(BPF_CLANG NAMES clang-19 clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/agent)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/sensor)
 
 foreach(name canary sensor)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
-  set(skeleton ${PROJECT_BINARY_DIR}/generated/agent/${name}.skel.h)
+  set(skeleton ${PROJECT_BINARY_DIR}/generated/sensor/${name}.skel.h)
   # The flags are in a file so that clang-tidy reads the same ones.
   add_custom_command(
     OUTPUT ${skeleton}
@@ -20,4 +20,4 @@ foreach(name canary sensor)
     COMMENT "Building the ${name}")
   list(APPEND skeletons ${skeleton})
 endforeach()
-add_custom_target(sensor DEPENDS ${skeletons})
+add_custom_target(sensor-programs DEPENDS ${skeletons})

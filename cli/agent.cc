@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-#include "agent/client.h"
+#include "agent/api/client.h"
+#include "agent/containers/container_manager.h"
+#include "agent/containers/gvisor_gate.h"
 #include "base/files.h"
 #include "cli/command.h"
-#include "pods/container_warden.h"
-#include "pods/gvisor_gate.h"
-#include "policy/pod.h"
-#include "sandbox-launcher/tiers/gvisor/trace.h"
+#include "control/gvisor/trace.h"
+#include "policy/compile/pod.h"
 
 namespace picket {
 

@@ -25,7 +25,7 @@ struct ApplyFlags {
 };
 
 absl::Status ApplyChanges(const Caller& caller, const ApplyFlags& flags) {
-  ASSIGN_OR_RETURN(Kept kept, FindKept(caller, flags.id));
+  ASSIGN_OR_RETURN(PersistentState kept, FindKept(caller, flags.id));
   RETURN_IF_ERROR(kept.Lock());
   ASSIGN_OR_RETURN(const Review review, Review::Of(kept));
   // Two sandboxes may have changes to one tree.

@@ -5,10 +5,10 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
-#include "agent/ledger.h"
+#include "agent/api/sandbox_registry.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/quantity.h"
+#include "policy/parse/quantity.h"
 
 namespace picket {
 
@@ -118,7 +118,7 @@ absl::StatusOr<std::vector<std::string>> FindTrails(const Invocation& invocation
 }
 
 bool IsBeingWritten(const StateFolder& state, const std::string& trail) {
-  return std::ranges::any_of(ReadLedger(state), [&trail](const LedgerEntry& entry) {
+  return std::ranges::any_of(ReadRegistry(state), [&trail](const RegistryEntry& entry) {
     return RealPath(entry.trail) == RealPath(trail);
   });
 }

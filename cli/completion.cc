@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "agent/ledger.h"
+#include "agent/api/sandbox_registry.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "policy/built_in.h"
 #include "policy/model.h"
-#include "sandbox-launcher/workspace/kept.h"
+#include "policy/parse/built_in.h"
+#include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
 
@@ -68,9 +68,9 @@ std::vector<std::string> Candidates(const Caller& caller, const std::vector<std:
     for (const BuiltInPolicy& policy : BuiltInPolicies()) found.emplace_back(policy.name);
   }
   if (is({"rm"}) || (is({"diff", "apply", "discard"}) && words.size() == 2))
-    return Kept::Names(caller);
+    return PersistentState::Names(caller);
   if (is({"kill", "resume", "allow", "log", "why", "verify", "report"}) && words.size() == 2) {
-    for (const LedgerEntry& entry : ReadLedger(caller.state)) found.push_back(entry.sandbox);
+    for (const RegistryEntry& entry : ReadRegistry(caller.state)) found.push_back(entry.sandbox);
   }
   return found;
 }

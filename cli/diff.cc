@@ -23,7 +23,7 @@ struct DiffFlags {
 };
 
 absl::Status ShowChanges(const Caller& caller, const DiffFlags& flags) {
-  ASSIGN_OR_RETURN(const Kept kept, FindKept(caller, flags.id));
+  ASSIGN_OR_RETURN(const PersistentState kept, FindKept(caller, flags.id));
   ASSIGN_OR_RETURN(const Review review, Review::Of(kept));
   ASSIGN_OR_RETURN(const std::vector<Change> changes, review.List());
   ASSIGN_OR_RETURN(const std::vector<std::string> chosen, ChosenPaths(flags.paths, kept, changes));

@@ -11,13 +11,13 @@ namespace picket {
 namespace {
 
 absl::Status Discard(const Caller& caller, const std::string& id) {
-  ASSIGN_OR_RETURN(Kept kept, FindKept(caller, id));
+  ASSIGN_OR_RETURN(PersistentState kept, FindKept(caller, id));
   RETURN_IF_ERROR(kept.Lock());
   return kept.RemoveParts({kChangesPart});
 }
 
 absl::Status RemoveKept(const Caller& caller, const std::string& id, bool force) {
-  ASSIGN_OR_RETURN(Kept kept, FindKept(caller, id));
+  ASSIGN_OR_RETURN(PersistentState kept, FindKept(caller, id));
   RETURN_IF_ERROR(kept.Lock());
   if (kept.Has(kChangesPart) && !force)
     return Error(Quoted(id), " has pending changes; apply or discard them, or pass --force");

@@ -1,6 +1,6 @@
 #include <string>
 
-#include "audit/ocsf.h"
+#include "audit/analysis/ocsf.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/trail_warnings.h"

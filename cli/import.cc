@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "policy/yaml_writer.h"
+#include "policy/parse/yaml_writer.h"
 
 namespace picket {
 

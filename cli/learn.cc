@@ -1,13 +1,13 @@
-#include "audit/learn.h"
+#include "audit/analysis/learn.h"
 
 #include <set>
 #include <string>
 
-#include "audit/pieces.h"
+#include "audit/trail/pieces.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/trail_warnings.h"
-#include "policy/yaml_writer.h"
+#include "policy/parse/yaml_writer.h"
 
 namespace picket {
 

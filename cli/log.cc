@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "audit/filter.h"
-#include "audit/narrate.h"
-#include "audit/pieces.h"
-#include "audit/process_tree.h"
+#include "audit/analysis/filter.h"
+#include "audit/analysis/narrate.h"
+#include "audit/analysis/process_tree.h"
+#include "audit/trail/pieces.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"

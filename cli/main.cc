@@ -5,10 +5,10 @@
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
+#include "agent/containers/helper_process.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "gateway/gateway.h"
-#include "pods/companion.h"
 #include "sandbox-launcher/tiers/microvm/guest/boot.h"
 
 namespace picket {

@@ -1,12 +1,12 @@
 // `kill`, `resume` and `allow`, which differ only in what they ask of the agent.
 #include <unistd.h>
 
-#include "agent/client.h"
-#include "agent/ledger.h"
+#include "agent/api/client.h"
+#include "agent/api/sandbox_registry.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "policy/egress.h"
-#include "policy/quantity.h"
+#include "policy/parse/egress.h"
+#include "policy/parse/quantity.h"
 
 namespace picket {
 
@@ -19,8 +19,9 @@ int Ask(const Invocation& invocation, const std::string& sandbox, Json request) 
   }
   // Sandboxes outlive an agent.
   const StateFolder& state = invocation.caller.state;
-  absl::StatusOr<AgentClient> agent =
-      ReadLedger(state).empty() ? AgentClient::Connect(state) : AgentClient::ConnectOrStart(state);
+  absl::StatusOr<AgentClient> agent = ReadRegistry(state).empty()
+                                          ? AgentClient::Connect(state)
+                                          : AgentClient::ConnectOrStart(state);
   if (absl::IsUnavailable(agent.status()))
     return Fail(Error("no sandbox named ", Quoted(sandbox), " is running"), kExitFinding);
   if (!agent.ok()) return Fail(agent.status(), kExitFinding);

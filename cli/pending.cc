@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/trail_reader.h"
+#include "audit/trail/trail_reader.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -12,14 +12,14 @@
 
 namespace picket {
 
-absl::StatusOr<Kept> FindKept(const Caller& caller, std::string id) {
+absl::StatusOr<PersistentState> FindKept(const Caller& caller, std::string id) {
   if (geteuid() == 0 && caller.uid != 0) RETURN_IF_ERROR(DropPrivileges(caller.uid, caller.gid));
   if (id == "last") {
     ASSIGN_OR_RETURN(const std::vector<std::string> trails, caller.state.FindTrails(id));
     ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trails[0]));
     if (Record first; reader.Next(first).value_or(false)) id = std::string(first.Text("/sandbox"));
   }
-  return Kept::Find(caller, id);
+  return PersistentState::Find(caller, id);
 }
 
 int Conclude(const absl::Status& status, const Caller& caller, const std::string& id) {
@@ -27,12 +27,12 @@ int Conclude(const absl::Status& status, const Caller& caller, const std::string
   if (!absl::IsNotFound(status)) return Fail(status, kExitFinding);
   const absl::StatusOr<std::vector<std::string>> trails = caller.state.FindTrails(id);
   const bool known = (trails.ok() && IsWithin(trails->at(0), caller.state.trails())) ||
-                     Kept::Find(caller, id).ok();
+                     PersistentState::Find(caller, id).ok();
   return known ? Fail(Error(Quoted(id), " has no pending changes"), 0) : Fail(status, kExitMisuse);
 }
 
 absl::StatusOr<std::vector<std::string>> ChosenPaths(const std::vector<std::string>& typed,
-                                                     const Kept& kept,
+                                                     const PersistentState& kept,
                                                      const std::vector<Change>& changes) {
   const std::string base =
       IsWithin(CurrentFolder(), kept.workspace) ? CurrentFolder() : kept.workspace;

@@ -10,14 +10,14 @@
 namespace picket {
 
 // Goes on as the caller, so that sudo changes nothing. `id` may be "last".
-absl::StatusOr<Kept> FindKept(const Caller& caller, std::string id);
+absl::StatusOr<PersistentState> FindKept(const Caller& caller, std::string id);
 
 // The exit status. A sandbox that has run and has no pending changes is no mistake of the user's.
 int Conclude(const absl::Status& status, const Caller& caller, const std::string& id);
 
 // Paths as typed, made relative to the workspace. Fails on one at or below which nothing changed.
 absl::StatusOr<std::vector<std::string>> ChosenPaths(const std::vector<std::string>& typed,
-                                                     const Kept& kept,
+                                                     const PersistentState& kept,
                                                      const std::vector<Change>& changes);
 // With none chosen, all are.
 bool IsChosen(const Change& change, const std::vector<std::string>& chosen);

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "policy/built_in.h"
+#include "policy/parse/built_in.h"
 
 namespace picket {
 

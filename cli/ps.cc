@@ -1,10 +1,10 @@
 #include <absl/strings/str_join.h>
 
 #include "absl/time/clock.h"
-#include "agent/listing.h"
+#include "agent/api/listing.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "sandbox-launcher/workspace/kept.h"
+#include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
 
@@ -12,8 +12,8 @@ namespace {
 
 // To the newest run of each name. What has no trail gets a row of its own.
 void AddKept(const Caller& caller, Json& sandboxes) {
-  for (const std::string& name : Kept::Names(caller)) {
-    const absl::StatusOr<Kept> kept = Kept::Find(caller, name);
+  for (const std::string& name : PersistentState::Names(caller)) {
+    const absl::StatusOr<PersistentState> kept = PersistentState::Find(caller, name);
     const auto row = std::find_if(sandboxes.rbegin(), sandboxes.rend(),
                                   [&name](const Json& each) { return each["sandbox"] == name; });
     Json& shown = row != sandboxes.rend()

@@ -1,4 +1,4 @@
-#include "audit/replay.h"
+#include "audit/analysis/replay.h"
 
 #include <absl/strings/str_join.h>
 
@@ -9,15 +9,15 @@
 #include <utility>
 #include <vector>
 
-#include "audit/narrate.h"
+#include "audit/analysis/narrate.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/trail_warnings.h"
-#include "policy/compile.h"
-#include "policy/egress_rules.h"
-#include "policy/load.h"
-#include "policy/user_rules.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/evaluate/user_rules.h"
+#include "policy/parse/load.h"
 
 namespace picket {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/pieces.h"
+#include "audit/trail/pieces.h"
 #include "base/files.h"
 #include "cli/command.h"
 #include "cli/trail_warnings.h"

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "agent/client.h"
+#include "agent/api/client.h"
 #include "base/text.h"
 #include "cli/command.h"
 

@@ -5,17 +5,17 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "audit/pieces.h"
+#include "audit/trail/pieces.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "policy/egress.h"
-#include "policy/load.h"
-#include "policy/parse_rule.h"
-#include "policy/settings.h"
+#include "policy/parse/egress.h"
+#include "policy/parse/load.h"
+#include "policy/parse/rule.h"
+#include "policy/parse/settings.h"
 #include "sandbox-launcher/launch.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 #include "sandbox-launcher/output_file.h"
-#include "sandbox-launcher/view.h"
 
 namespace picket {
 

@@ -1,4 +1,4 @@
-#include "policy/schema.h"
+#include "policy/parse/schema.h"
 
 #include "cli/command.h"
 

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "audit/absent_pieces.h"
-#include "audit/verify.h"
+#include "audit/trail/absent_pieces.h"
+#include "audit/trail/verify.h"
 #include "base/text.h"
 #include "cli/command.h"
 

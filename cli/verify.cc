@@ -1,10 +1,10 @@
-#include "audit/verify.h"
+#include "audit/trail/verify.h"
 
 #include <algorithm>
 #include <string>
 
-#include "audit/absent_pieces.h"
-#include "audit/pieces.h"
+#include "audit/trail/absent_pieces.h"
+#include "audit/trail/pieces.h"
 #include "base/text.h"
 #include "cli/command.h"
 

@@ -1,4 +1,4 @@
-#include "audit/why.h"
+#include "audit/analysis/why.h"
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/trail_warnings.h"
-#include "policy/yaml_writer.h"
+#include "policy/parse/yaml_writer.h"
 
 namespace picket {
 

@@ -14,10 +14,17 @@ set(common_headers <algorithm> <deque> <filesystem> <fstream> <functional> <map>
   <absl/status/statusor.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>
   <absl/strings/str_join.h> <absl/strings/str_split.h> <absl/time/time.h>)
 
-# picket_library(NAME SOURCES ... USES ...)
+# picket_library(NAME USES ... [SOURCES ...] [EXCEPT REGEX] [GENERATED ...])
+# Without SOURCES, it has every .cc file in and below the current folder whose path misses EXCEPT.
 function(picket_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-  add_library(${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT" "SOURCES;GENERATED;USES")
+  if(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+  endif()
+  if(arg_EXCEPT)
+    list(FILTER arg_SOURCES EXCLUDE REGEX ${arg_EXCEPT})
+  endif()
+  add_library(${name} STATIC ${arg_SOURCES} ${arg_GENERATED})
   target_link_libraries(${name} PUBLIC ${arg_USES})
   picket_configure(${name})
   if(PICKET_PRECOMPILE AND name STREQUAL "base")

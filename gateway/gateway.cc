@@ -4,8 +4,8 @@
 #include <sys/prctl.h>
 
 #include "gateway/confine.h"
-#include "gateway/doorway.h"
-#include "gateway/tls.h"
+#include "gateway/tcp/listener.h"
+#include "gateway/tls/tls.h"
 
 namespace picket {
 
@@ -32,18 +32,18 @@ class Gateway {
                 .on_marks = [this] { ReviewSoon(); },
                 .on_upload_limit = [this] { control_.Send({{"op", "limit"}}).IgnoreError(); }}),
         dns_(io_, std::move(fds[kDnsFd]), judge_, names_, plan_),
-        doorway_(commons_, dialer_, dns_, std::move(fds[kSynsFd]), std::move(fds[kListenerFd])) {}
+        listener_(context_, dialer_, dns_, std::move(fds[kSynsFd]), std::move(fds[kListenerFd])) {}
 
   void Run(const Json& rules) {
-    commons_.dial_peer = [this](const std::string& peer, uint16_t port) {
+    context_.dial_peer = [this](const std::string& peer, uint16_t port) {
       Ask({{"op", "peer"}, {"host", peer}, {"port", port}});
       std::vector<Fd> passed = control_.TakeFds();
       return passed.empty() ? Fd() : std::move(passed[0]);
     };
     SetRules(rules);
     Start(io_, dns_.ServeDatagrams());
-    Start(io_, doorway_.WatchSyns());
-    Start(io_, doorway_.Accept());
+    Start(io_, listener_.WatchSyns());
+    Start(io_, listener_.Accept());
     WatchAgent();
     WatchControl();
     if (rendezvous_.valid())
@@ -52,7 +52,7 @@ class Gateway {
               return true;
             }));
     // Reading the authorities takes a while, which the workload spends starting.
-    if (!plan_.authority.empty()) commons_.tls();
+    if (!plan_.authority.empty()) context_.tls();
     io_.run();
   }
 
@@ -125,7 +125,7 @@ class Gateway {
     if (op == "publish") {
       asio::post(io_, [this, port = NumberOf(order, "port"), peer = TextOf(order, "peer"),
                        sockets = control_.TakeFds()]() mutable {
-        doorway_.Publish(port, peer, std::move(sockets));
+        listener_.Publish(port, peer, std::move(sockets));
       });
     }
     if (op == "finish") Start(io_, Finish(FieldOf(order, "flush") == true));
@@ -134,7 +134,7 @@ class Gateway {
   // A connection is checked before each send anyway. This ends those that sit idle.
   void ReviewSoon() {
     asio::post(io_, [this] {
-      for (Session* session : commons_.sessions) {
+      for (Session* session : context_.sessions) {
         if (!session->passage.StillAllowed()) session->Abort("");
       }
     });
@@ -145,10 +145,10 @@ class Gateway {
     const auto deadline = In(std::chrono::seconds(2));
     while (
         flush && In({}) < deadline &&
-        (doorway_.HasArrivals() || !std::all_of(commons_.sessions.begin(), commons_.sessions.end(),
-                                                std::mem_fn(&Session::Flushed))))
-      co_await Bell(io_).WaitUntil(In(std::chrono::milliseconds(1)));
-    for (Session* session : commons_.sessions) {
+        (listener_.HasArrivals() || !std::all_of(context_.sessions.begin(), context_.sessions.end(),
+                                                 std::mem_fn(&Session::Flushed))))
+      co_await AsyncEvent(io_).WaitUntil(In(std::chrono::milliseconds(1)));
+    for (Session* session : context_.sessions) {
       if (!session->Flushed()) session->Abort("the sandbox ended");
       session->passage.Close(session->error);
     }
@@ -175,12 +175,12 @@ class Gateway {
   uint64_t agents_ = 0;
   uint64_t controls_ = 0;
   Json answer_;
-  Commons commons_{io_, plan_, judge_, [this]() -> TlsOpener& { return Tls(); },
-                   [this](const std::string& line) { Tell(line); }};
+  GatewayContext context_{io_, plan_, judge_, [this]() -> TlsOpener& { return Tls(); },
+                          [this](const std::string& line) { Tell(line); }};
   NameTable names_{io_, judge_, plan_};
-  Dialer dialer_{commons_, names_};
+  Dialer dialer_{context_, names_};
   DnsServer dns_;
-  Doorway doorway_;
+  Listener listener_;
 };
 
 void Serve(Channel& control) {

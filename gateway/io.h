@@ -32,9 +32,9 @@ inline void Start(asio::io_context& io, Task<> task) {
 }
 
 // Lets coroutines wait for one another.
-class Bell {
+class AsyncEvent {
  public:
-  explicit Bell(asio::io_context& io) : timer_(io, asio::steady_timer::time_point::max()) {}
+  explicit AsyncEvent(asio::io_context& io) : timer_(io, asio::steady_timer::time_point::max()) {}
 
   void Ring() { timer_.cancel(); }
 

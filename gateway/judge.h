@@ -6,8 +6,8 @@
 
 #include "base/channel.h"
 #include "gateway/plan.h"
-#include "policy/egress_rules.h"
-#include "policy/evaluator.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/evaluate/evaluator.h"
 
 namespace picket {
 

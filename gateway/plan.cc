@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "policy/compile.h"
-#include "policy/egress_rules.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/egress_rules.h"
 
 namespace picket {
 

@@ -11,7 +11,7 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "bpf/abi.h"
-#include "gateway/proxy.h"
+#include "gateway/tcp/proxy.h"
 #include "policy/model.h"
 
 namespace picket {

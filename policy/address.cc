@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
-#include "policy/quantity.h"
+#include "policy/parse/quantity.h"
 
 namespace picket {
 

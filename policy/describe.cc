@@ -1,7 +1,7 @@
 #include "policy/describe.h"
 
-#include "policy/keys.h"
-#include "policy/strength.h"
+#include "policy/compile/strength.h"
+#include "policy/parse/keys.h"
 
 namespace picket {
 

@@ -12,8 +12,8 @@
 
 #include "absl/time/time.h"
 #include "bpf/abi.h"
+#include "policy/parse/yaml.h"
 #include "policy/selector.h"
-#include "policy/yaml.h"
 
 namespace picket {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/state_folder.h"
+#include "audit/trail/state_folder.h"
 #include "base/fd.h"
 #include "base/status.h"
 

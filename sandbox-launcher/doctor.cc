@@ -7,17 +7,16 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "agent/agent.h"
-#include "agent/config.h"
-#include "agent/hook_set.h"
-#include "agent/sensor.h"
+#include "agent/api/config.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/compile.h"
-#include "policy/strength.h"
-#include "sandbox-launcher/cgroup.h"
-#include "sandbox-launcher/host_mount.h"
+#include "control/cgroup.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/strength.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/tier.h"
+#include "sensor/hook_set.h"
+#include "sensor/sensor.h"
 
 namespace picket {
 

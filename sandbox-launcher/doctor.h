@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/state_folder.h"
+#include "audit/trail/state_folder.h"
 #include "sandbox-launcher/caller.h"
 
 namespace picket {

@@ -52,7 +52,7 @@ std::optional<std::string> InterpreterOf(const std::string& script, const Caller
   return std::nullopt;
 }
 
-std::string MountsFor(const std::string& command, const Caller& caller, const View& view) {
+std::string MountsFor(const std::string& command, const Caller& caller, const MountPlan& view) {
   std::set<std::string> folders;
   for (const std::string& program : {command, InterpreterOf(command, caller).value_or(command)}) {
     const std::optional<std::string> real = RealPath(program);
@@ -71,7 +71,7 @@ std::string MountsFor(const std::string& command, const Caller& caller, const Vi
 }
 
 // The caller's folders that the sandbox has, then the image's, then the usual ones.
-std::string WorkloadPath(const Caller& caller, const View& view, absl::string_view of_image) {
+std::string WorkloadPath(const Caller& caller, const MountPlan& view, absl::string_view of_image) {
   std::vector<std::string> folders = CallerPath(caller);
   std::erase_if(folders, [&view](const std::string& folder) { return !view.Shows(folder); });
   for (const absl::string_view folder : absl::StrSplit(of_image, ':', absl::SkipEmpty()))
@@ -86,7 +86,7 @@ std::string WorkloadPath(const Caller& caller, const View& view, absl::string_vi
 
 }  // namespace
 
-std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& view,
+std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPlan& view,
                                              const std::vector<std::string>& of_image,
                                              const std::vector<EnvRequest>& requests) {
   std::map<std::string, std::string> variables;
@@ -112,8 +112,8 @@ std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& v
   return entries;
 }
 
-std::string ExplainExecFailure(const Caller& caller, const View& view, const std::string& command,
-                               int error) {
+std::string ExplainExecFailure(const Caller& caller, const MountPlan& view,
+                               const std::string& command, int error) {
   if (error != ENOENT)
     return absl::StrCat("cannot run ", Quoted(command), ": ", std::strerror(error));
   for (const std::string& folder :

@@ -7,18 +7,18 @@
 
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/view.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 
 namespace picket {
 
 // As NAME=VALUE, like `of_image`.
-std::vector<std::string> WorkloadEnvironment(const Caller& caller, const View& view,
+std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPlan& view,
                                              const std::vector<std::string>& of_image,
                                              const std::vector<EnvRequest>& requests);
 
 // Why `command` could not be started, and what to do about it.
-std::string ExplainExecFailure(const Caller& caller, const View& view, const std::string& command,
-                               int error);
+std::string ExplainExecFailure(const Caller& caller, const MountPlan& view,
+                               const std::string& command, int error);
 
 }  // namespace picket
 

@@ -8,35 +8,35 @@
 #include <csignal>
 
 #include "absl/time/clock.h"
-#include "agent/client.h"
-#include "agent/config.h"
-#include "agent/event_fields.h"
-#include "agent/kernel_view.h"
-#include "agent/watched_sandbox.h"
+#include "agent/api/client.h"
+#include "agent/api/config.h"
+#include "agent/api/reservation.h"
+#include "base/bit_names.h"
 #include "base/child.h"
 #include "base/text.h"
-#include "policy/compile.h"
+#include "control/cgroup.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/compile/floor.h"
+#include "policy/compile/links.h"
+#include "policy/compile/strength.h"
 #include "policy/describe.h"
-#include "policy/egress_rules.h"
-#include "policy/floor.h"
-#include "policy/links.h"
-#include "policy/settings.h"
-#include "policy/strength.h"
-#include "policy/user_rules.h"
-#include "policy/values.h"
-#include "sandbox-launcher/cgroup.h"
+#include "policy/evaluate/user_rules.h"
+#include "policy/parse/settings.h"
+#include "policy/parse/values.h"
 #include "sandbox-launcher/environment.h"
-#include "sandbox-launcher/fence_plan.h"
 #include "sandbox-launcher/images/image.h"
-#include "sandbox-launcher/init_link.h"
+#include "sandbox-launcher/init/init_link.h"
+#include "sandbox-launcher/mounts/fence_plan.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 #include "sandbox-launcher/network/credentials.h"
-#include "sandbox-launcher/reporter.h"
 #include "sandbox-launcher/seccomp.h"
-#include "sandbox-launcher/stdio.h"
-#include "sandbox-launcher/supervisor.h"
+#include "sandbox-launcher/supervisor/reporter.h"
+#include "sandbox-launcher/supervisor/stdio.h"
+#include "sandbox-launcher/supervisor/supervisor.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 #include "sandbox-launcher/tiers/tier.h"
-#include "sandbox-launcher/view.h"
+#include "sensor/sandbox_state_map.h"
 
 namespace picket {
 
@@ -51,13 +51,13 @@ void ApplyDefaultLimits(Limits& limits) {
   if (!limits.pids) limits.pids = kDefaultPids;
 }
 
-absl::Status AddStep(const StepOptions& step, Policy& policy, View& view) {
+absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& view) {
   for (const auto& [source, path, writable] : step.folders) {
     ASSIGN_OR_RETURN(Fd tree, CloneFor(view, source, writable));
     mount_attr sealed{.attr_set = writable ? uint64_t{0} : MOUNT_ATTR_NOEXEC};
     RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &sealed, sizeof(sealed)),
                           "cannot restrict ", path));
-    view.Add({ViewMount::Type::kOwn, path, writable, std::move(tree)});
+    view.Add({PlannedMount::Type::kOwn, path, writable, std::move(tree)});
   }
   // A mark that no rule of this step names must still pass through it, and so needs a bit.
   Rule carrier{.id = "picket:inherited-marks",
@@ -152,8 +152,8 @@ class Launcher {
     const std::string image_root = image_ ? image_->root : "";
     RETURN_IF_ERROR(ResolveLinks(policy, request_.anchors, image_root));
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
-    ASSIGN_OR_RETURN(view_, PlanView(caller, request_.anchors, policy, sandbox_, image_root,
-                                     request_.step.user));
+    ASSIGN_OR_RETURN(view_, PlanMounts(caller, request_.anchors, policy, sandbox_, image_root,
+                                       request_.step.user));
     RETURN_IF_ERROR(workspace_.AddMounts(policy, view_));
     RETURN_IF_ERROR(AddStep(request_.step, policy, view_));
     view_.fences = PlanFences(view_.mounts, request_.anchors, policy);
@@ -241,19 +241,20 @@ class Launcher {
   }
 
   absl::StatusOr<Json> Supervise(AgentClient& agent, Cgroup& cgroup, WorkloadSpec& workload) {
-    Witness* witness = tier_->witness();
-    ASSIGN_OR_RETURN(stdio_, Stdio::Plan(witness != nullptr));
+    EventSource* event_source = tier_->event_source();
+    ASSIGN_OR_RETURN(stdio_, Stdio::Plan(event_source != nullptr));
     ASSIGN_OR_RETURN(init_pid_, init_.AwaitReady());
     RETURN_IF_ERROR(tier_->Locate(init_pid_, cgroup));
     RETURN_IF_ERROR(cgroup.Limit(tier_->HostLimits(request_.policy.limits)));
     ASSIGN_OR_RETURN(const Json armed, agent.Call({{"op", "arm"},
-                                                   {"runtime", witness != nullptr},
+                                                   {"runtime", event_source != nullptr},
                                                    {"host_ports", request_.policy.host_ports},
                                                    {"relay_pipe", stdio_->relay_pipe()}}));
-    ASSIGN_OR_RETURN(kernel_, KernelView::Create(agent.TakeFds(), NumberOf(armed, "slot")));
-    if (witness != nullptr) {
+    ASSIGN_OR_RETURN(kernel_, SandboxStateMap::Create(agent.TakeFds(), NumberOf(armed, "slot")));
+    if (event_source != nullptr) {
       const auto tell = [&agent](const Json& note) { return agent.Call(note).status(); };
-      ASSIGN_OR_RETURN(docket_, Docket::Create(request_.policy, request_.anchors, tell, kernel_));
+      ASSIGN_OR_RETURN(
+          docket_, UserspaceEvaluator::Create(request_.policy, request_.anchors, tell, kernel_));
     }
     RETURN_IF_ERROR(WatchDisk(cgroup));
     RETURN_IF_ERROR(InheritMarks(agent));
@@ -266,11 +267,11 @@ class Launcher {
       return ExplainExecFailure(request_.caller, view_, request_.command[0], error);
     };
     ASSIGN_OR_RETURN(std::unique_ptr<Watchdog> watchdog, StartWatchdog(cgroup));
-    ASSIGN_OR_RETURN(
-        supervisor_,
-        Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_, reporter_,
-                            *network_, witness, docket_.get(), disk_.get(), std::move(watchdog),
-                            rejoin, request_.caller.elevated_from.get(), explain}));
+    ASSIGN_OR_RETURN(supervisor_,
+                     Supervisor::Create({request_.policy, cgroup, kernel_, init_, agent, *stdio_,
+                                         reporter_, *network_, event_source, docket_.get(),
+                                         disk_.get(), std::move(watchdog), rejoin,
+                                         request_.caller.elevated_from.get(), explain}));
     RETURN_IF_ERROR(network_->Start(supervisor_->loop(), agent, *tier_, NumberOf(armed, "slot")));
     if (!request_.name.empty()) RETURN_IF_ERROR(network_->AdmitPeers(sandbox_));
     RETURN_IF_ERROR(workspace_.Begin(trail_.get<std::string>()));
@@ -319,7 +320,7 @@ class Launcher {
       }
     }
     return Watchdog::Start({request_.policy.limits, cgroup, kernel_.FreezerOf(cgroup.path()),
-                            disk_.get(), std::move(watch), tier_->witness() != nullptr,
+                            disk_.get(), std::move(watch), tier_->event_source() != nullptr,
                             tier_->HoldsUnsavedChanges()});
   }
 
@@ -346,14 +347,14 @@ class Launcher {
   std::vector<std::string> mark_names_;  // by bit
   Json trail_;
   std::optional<Image> image_;
-  View view_;
+  MountPlan view_;
   WorkloadSpec workload_;
   std::optional<AgentClient> agent_;
   std::vector<Fd> lease_;
   // Before the cgroup, so that the hooks outlast the processes.
-  KernelView kernel_;
+  SandboxStateMap kernel_;
   std::unique_ptr<Stdio> stdio_;
-  std::unique_ptr<Docket> docket_;
+  std::unique_ptr<UserspaceEvaluator> docket_;
   const std::unique_ptr<Tier> tier_ = MakeTier(request_.policy.tier);
   std::optional<Cgroup> cgroup_;
   InitLink init_;

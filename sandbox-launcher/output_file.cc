@@ -6,7 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/files.h"
-#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 
 namespace picket {
 

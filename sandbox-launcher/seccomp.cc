@@ -14,7 +14,7 @@
 #include <cstddef>
 #include <set>
 
-#include "policy/parse_rule.h"
+#include "policy/parse/rule.h"
 #include "policy/syscalls.h"
 
 namespace picket {

@@ -7,7 +7,7 @@ picket_library(test-support
 # picket_test(NAME SOURCE...)
 function(picket_test name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE test-support pods GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE test-support agent sandbox-launcher GTest::gtest_main)
   picket_configure(${name})
   # Optimising test bodies would double the build, and speed up nothing that matters.
   target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
@@ -19,9 +19,9 @@ picket_test(unit-tests ${unit_sources})
 add_test(NAME unit COMMAND unit-tests)
 
 add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}
-  ../sandbox-launcher/tiers/gvisor/trace.cc ../sandbox-launcher/tiers/gvisor/trace_events.cc
+  ../control/gvisor/trace.cc ../control/gvisor/trace_events.cc
   ../sandbox-launcher/tiers/microvm/frames.cc ../sandbox-launcher/tiers/microvm/report.cc
-  ../agent/event_fields.cc ../agent/owned_event.cc)
+  ../agent/recording/event_fields.cc ../sensor/owned_event.cc)
 target_link_libraries(parsers-fuzzer PRIVATE audit openssl Boost::headers)
 set(fuzzing -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(parsers-fuzzer PRIVATE -O1 -gline-tables-only ${fuzzing})
@@ -56,7 +56,7 @@ set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500 COST 400)
 # Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so the tests of
 # enforcement run once under each set of hooks, and only the conformance suite in every guest.
 set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Endings.*")
-string(APPEND enforcement ":Modes.*:Egress.*:Marks.AMarkCuts*:Succession.WithNoAgent*")
+string(APPEND enforcement ":Modes.*:Egress.*:Marks.AMarkCuts*:Recovery.WithNoAgent*")
 string(APPEND enforcement ":Commands.Doctor*:ReplayOnEachTier.*")
 set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/container")
 string(APPEND slow_containers ":Responses.*/container:Endings.*/container:Egress.*/container")

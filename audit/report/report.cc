@@ -8,10 +8,10 @@
 #include <string>
 #include <utility>
 
-#include "audit/narrate.h"
-#include "audit/node_key.h"
-#include "audit/process_tree.h"
+#include "audit/analysis/narrate.h"
+#include "audit/analysis/process_tree.h"
 #include "audit/report/page.h"
+#include "audit/trail/node_key.h"
 #include "base/text.h"
 
 namespace picket {

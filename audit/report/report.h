@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/verify.h"
+#include "audit/trail/verify.h"
 
 namespace picket {
 

@@ -14,11 +14,11 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/parse_rule.h"
+#include "policy/evaluate/user_rules.h"
+#include "policy/parse/rule.h"
+#include "policy/parse/yaml_writer.h"
 #include "policy/sigma/condition.h"
 #include "policy/sigma/search.h"
-#include "policy/user_rules.h"
-#include "policy/yaml_writer.h"
 
 namespace picket {
 

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "base/text.h"
-#include "policy/parse_rule.h"
-#include "policy/pattern.h"
+#include "policy/compile/pattern.h"
+#include "policy/parse/rule.h"
 #include "policy/sigma/condition.h"
 
 namespace picket {

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "absl/strings/strip.h"
-#include "audit/node_key.h"
+#include "audit/trail/node_key.h"
 #include "base/child.h"
 #include "base/files.h"
 #include "sandbox-launcher/images/layer.h"

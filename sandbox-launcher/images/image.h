@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/reporter.h"
+#include "sandbox-launcher/supervisor/reporter.h"
 
 namespace picket {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "audit/node_key.h"
+#include "audit/trail/node_key.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"

@@ -7,13 +7,12 @@
 
 #include <cstdint>
 
+#include "control/jail.h"
+
 namespace picket {
 
 inline constexpr int kInitControlFd = 3;
 inline constexpr const char* kInitPath = "/.picket-init";
-
-// Where a runtime's own root has the sandbox's.
-inline constexpr const char* kJail = "/sandbox";
 
 struct InitMessage {
   enum Type : int32_t {

@@ -16,8 +16,8 @@
 #include "base/files.h"
 #include "base/walk.h"
 #include "bpf/abi.h"
-#include "gateway/authority.h"
-#include "sandbox-launcher/etc.h"
+#include "gateway/tls/authority.h"
+#include "sandbox-launcher/mounts/etc.h"
 
 namespace picket {
 namespace {
@@ -35,7 +35,7 @@ absl::StatusOr<std::string> ReadAsCaller(const Caller& caller, const std::string
 }
 
 // Fails if the workload could reach the file by another of its hard links.
-absl::Status CheckOtherNamesHidden(const std::string& path, const View& view) {
+absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& view) {
   struct stat secret{};
   if (stat(path.c_str(), &secret) != 0 || !S_ISREG(secret.st_mode) || secret.st_nlink == 1)
     return absl::OkStatus();
@@ -53,10 +53,10 @@ absl::Status CheckOtherNamesHidden(const std::string& path, const View& view) {
     });
   };
   absl::Status searched;
-  for (const ViewMount& mount : view.mounts) {
+  for (const PlannedMount& mount : view.mounts) {
     // The host's own folder, since under review the tree is an overlay, with other device numbers.
     if (mount.tree.valid())
-      searched.Update(search(mount.path, mount.type == ViewMount::Type::kHost
+      searched.Update(search(mount.path, mount.type == PlannedMount::Type::kHost
                                              ? mount.path
                                              : PathOfFd(mount.tree.get())));
   }
@@ -72,7 +72,7 @@ absl::Status CheckOtherNamesHidden(const std::string& path, const View& view) {
 
 // Empty where it is not there.
 absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller& caller,
-                                       const View& view) {
+                                       const MountPlan& view) {
   if (secret.file.empty()) return caller.Variable(secret.variable).value_or("");
   const std::string path = ExpandMountPath(secret.file, caller, view.anchors);
   if (view.Shows(path) || view.Shows(RealPath(path).value_or(path)))
@@ -84,7 +84,7 @@ absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller
 }
 
 absl::StatusOr<std::string> ValueOf(const SecretRequest& secret, const Caller& caller,
-                                    const View& view) {
+                                    const MountPlan& view) {
   ASSIGN_OR_RETURN(const std::string text, ReadSecret(secret, caller, view));
   const absl::string_view value =
       absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
@@ -121,7 +121,7 @@ absl::StatusOr<std::string> CallersAuthorities(const Caller& caller, const std::
 
 }  // namespace
 
-absl::Status PlanSecrets(const Caller& caller, const View& view, const Policy& policy,
+absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Policy& policy,
                          GatewayPlan& plan, std::vector<EnvRequest>& variables) {
   for (const SecretRequest& secret : policy.secrets) {
     absl::StatusOr<std::string> value = ValueOf(secret, caller, view);
@@ -150,8 +150,8 @@ absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::
   return absl::OkStatus();
 }
 
-absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan, View& view,
-                       std::vector<EnvRequest>& variables) {
+absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan,
+                       MountPlan& view, std::vector<EnvRequest>& variables) {
   if (plan.secrets.empty() && !OpensTls(policy)) return absl::OkStatus();
   const std::string own_file = caller.Variable("SSL_CERT_FILE").value_or("");
   const absl::StatusOr<std::string> own = CallersAuthorities(caller, own_file);

@@ -9,12 +9,12 @@
 #include "gateway/plan.h"
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/view.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 
 namespace picket {
 
 // Reads each secret's value into `plan`, and sets its variable in `variables` to a stand-in.
-absl::Status PlanSecrets(const Caller& caller, const View& view, const Policy& policy,
+absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Policy& policy,
                          GatewayPlan& plan, std::vector<EnvRequest>& variables);
 
 // Fails if one of `texts`, which the workload or the trail will get, holds a secret's value.
@@ -22,8 +22,8 @@ absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::
                                 absl::string_view what);
 
 // Where the policy has TLS opened, makes the sandbox's authority and has its tools trust it.
-absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan, View& view,
-                       std::vector<EnvRequest>& variables);
+absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan,
+                       MountPlan& view, std::vector<EnvRequest>& variables);
 
 }  // namespace picket
 

@@ -6,12 +6,12 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "gateway/proxy.h"
-#include "gateway/redactor.h"
-#include "policy/compile.h"
-#include "policy/egress.h"
-#include "policy/egress_rules.h"
-#include "policy/quantity.h"
+#include "gateway/http/redactor.h"
+#include "gateway/tcp/proxy.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/parse/egress.h"
+#include "policy/parse/quantity.h"
 #include "sandbox-launcher/network/peers.h"
 
 namespace picket {
@@ -120,17 +120,18 @@ void Network::OnMessage(const Json& message) {
     if (dialed.ok()) fds.push_back(*std::move(dialed));
     Order({{"op", "answer"}}, fds).IgnoreError();
   }
-  if ((op == "vouch" || op == "name") && tier_->witness() != nullptr)
-    Answer(message, *tier_->witness());
+  if ((op == "vouch" || op == "name") && tier_->event_source() != nullptr)
+    Answer(message, *tier_->event_source());
 }
 
-void Network::Answer(const Json& question, Witness& witness) {
+void Network::Answer(const Json& question, EventSource& event_source) {
   Json answer = {{"op", "answer"}};
   if (TextOf(question, "op") == "vouch") {
-    answer["ticket"] = Pack(witness.Vouch(NumberOf(question, "number"), UnpackTicket(question)));
+    answer["ticket"] = Pack(
+        event_source.AuthorizeConnection(NumberOf(question, "number"), UnpackTicket(question)));
   } else if (const std::string host = TextOf(question, "host"); IsHostName(host)) {
-    witness.SetName(static_cast<uint64_t>(NumberOf(question, "index")) % PK_MAX_NAMES, host,
-                    Address::Parse(TextOf(question, "ip")).value_or(Address()));
+    event_source.SetName(static_cast<uint64_t>(NumberOf(question, "index")) % PK_MAX_NAMES, host,
+                         Address::Parse(TextOf(question, "ip")).value_or(Address()));
   }
   Order(answer).IgnoreError();
 }
@@ -210,7 +211,8 @@ absl::Status Network::SetGatewayRules() {
 absl::Status Network::ApplyEgress(Json change) {
   RETURN_IF_ERROR(SetGatewayRules());
   ASSIGN_OR_RETURN(Tables tables, Compile(tier_->SensorRules(policy_)));
-  if (Witness* witness = tier_->witness()) RETURN_IF_ERROR(witness->ChangePolicy(generation_));
+  if (EventSource* event_source = tier_->event_source())
+    RETURN_IF_ERROR(event_source->ChangePolicy(generation_));
   change["generation"] = generation_;
   return agent_
       ->Call({{"op", "policy"},
@@ -236,7 +238,8 @@ absl::Status Network::Allow(const Json& request) {
   if (absl::Status applied = ApplyEgress(change); !applied.ok()) {
     policy_.egress.pop_back();
     SetGatewayRules().IgnoreError();
-    if (Witness* witness = tier_->witness()) witness->ChangePolicy(generation_).IgnoreError();
+    if (EventSource* event_source = tier_->event_source())
+      event_source->ChangePolicy(generation_).IgnoreError();
     return applied;
   }
   reporter_.Tell(absl::StrCat(TextOf(request, "by"), " allowed ", entry.text,

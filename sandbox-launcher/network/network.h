@@ -9,19 +9,19 @@
 #include <utility>
 #include <vector>
 
-#include "agent/client.h"
+#include "agent/api/client.h"
 #include "base/event_loop.h"
 #include "base/fd.h"
 #include "base/json.h"
 #include "base/status.h"
+#include "gateway/host/gateway_process.h"
+#include "gateway/host/sockets.h"
 #include "gateway/plan.h"
 #include "policy/model.h"
-#include "policy/yaml.h"
+#include "policy/parse/yaml.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/network/gateway_process.h"
 #include "sandbox-launcher/network/options.h"
-#include "sandbox-launcher/network/sockets.h"
-#include "sandbox-launcher/reporter.h"
+#include "sandbox-launcher/supervisor/reporter.h"
 #include "sandbox-launcher/tiers/tier.h"
 
 namespace picket {
@@ -57,7 +57,7 @@ class Network {
   absl::Status StartGateway();
   void OnGateway();
   void OnMessage(const Json& message);
-  void Answer(const Json& question, Witness& witness);
+  void Answer(const Json& question, EventSource& event_source);
   absl::Status Order(const Json& order, const std::vector<Fd>& fds = {});
   void OnPublished(const Fd& listener, uint16_t port);
   // `peer` is empty for a published port.

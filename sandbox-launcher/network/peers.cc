@@ -12,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "agent/ledger.h"
+#include "agent/api/sandbox_registry.h"
 #include "base/descriptors.h"
 #include "base/files.h"
-#include "sandbox-launcher/network/sockets.h"
+#include "gateway/host/sockets.h"
 
 namespace picket {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "gateway/host/namespace.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/network/namespace.h"
 
 namespace picket {
 

@@ -10,13 +10,13 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/compile.h"
-#include "policy/egress_rules.h"
-#include "policy/load.h"
-#include "policy/pattern.h"
-#include "policy/quantity.h"
-#include "policy/settings.h"
-#include "policy/values.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/compile/pattern.h"
+#include "policy/parse/load.h"
+#include "policy/parse/quantity.h"
+#include "policy/parse/settings.h"
+#include "policy/parse/values.h"
 
 namespace picket {
 

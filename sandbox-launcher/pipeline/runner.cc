@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/node_key.h"
+#include "audit/trail/node_key.h"
 #include "base/child.h"
 #include "base/event_loop.h"
 #include "base/files.h"
@@ -80,7 +80,7 @@ class Lines {
 class PipelineRunner {
  public:
   PipelineRunner(const Pipeline& pipeline, const Caller& caller, const PipelineOptions& options,
-                 Kept kept, Anchors anchors, EventLoop& loop)
+                 PersistentState kept, Anchors anchors, EventLoop& loop)
       : pipeline_(pipeline),
         caller_(caller),
         options_(options),
@@ -294,7 +294,7 @@ class PipelineRunner {
   const Pipeline& pipeline_;
   const Caller& caller_;
   const PipelineOptions& options_;
-  Kept kept_;
+  PersistentState kept_;
   const Anchors anchors_;
   EventLoop& loop_;
   const std::string token_ = absl::StrFormat("%08x", arc4random());
@@ -316,8 +316,9 @@ absl::StatusOr<std::vector<Json>> RunPipeline(const Pipeline& pipeline, const Ca
       Check(chdir(ParentOf(pipeline.file).c_str()), "cannot enter the folder of ", pipeline.file));
   ASSIGN_OR_RETURN(Anchors anchors, ChooseAnchors(caller, ""));
   RETURN_IF_ERROR(caller.state.Prepare());
-  ASSIGN_OR_RETURN(Kept kept,
-                   Kept::Claim(caller, "pipeline." + Sha256(pipeline.file).substr(0, 12)));
+  ASSIGN_OR_RETURN(
+      PersistentState kept,
+      PersistentState::Claim(caller, "pipeline." + Sha256(pipeline.file).substr(0, 12)));
   if (!options.resume) RETURN_IF_ERROR(RemoveTree(kept.path() + "/steps"));
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
   std::signal(SIGPIPE, SIG_IGN);

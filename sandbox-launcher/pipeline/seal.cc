@@ -11,13 +11,13 @@
 #include <string>
 #include <vector>
 
-#include "audit/node_key.h"
+#include "audit/trail/node_key.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/walk.h"
-#include "policy/evaluator.h"
-#include "policy/quantity.h"
-#include "sandbox-launcher/host_mount.h"
+#include "policy/evaluate/evaluator.h"
+#include "policy/parse/quantity.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 
 namespace picket {

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "sandbox-launcher/init/protocol.h"
-#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/mounts/root.h"
 #include "sandbox-launcher/tiers/spawn.h"
 #include "sandbox-launcher/tiers/tier.h"
 

@@ -5,14 +5,14 @@
 
 #include <memory>
 
-#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/mounts/root.h"
 #include "sandbox-launcher/tiers/spawn.h"
 
 namespace picket {
 namespace {
 
 absl::Status BecomeInit(const TierRequest& request) {
-  const View& view = request.view;
+  const MountPlan& view = request.view;
   RETURN_IF_ERROR(Check(unshare(CLONE_NEWCGROUP), "cannot make a cgroup namespace"));
   RETURN_IF_ERROR(
       Check(sethostname(view.hostname.data(), view.hostname.size()), "cannot set the host name"));

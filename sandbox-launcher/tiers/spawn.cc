@@ -17,7 +17,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
-#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/mounts/root.h"
 
 namespace picket {
 namespace {

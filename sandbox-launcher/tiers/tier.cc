@@ -6,7 +6,7 @@
 
 #include "absl/strings/cord.h"
 #include "base/files.h"
-#include "policy/egress_rules.h"
+#include "policy/compile/egress_rules.h"
 
 namespace picket {
 

@@ -9,16 +9,16 @@
 
 #include "base/json.h"
 #include "base/status.h"
+#include "control/cgroup.h"
+#include "control/event_source.h"
+#include "gateway/host/namespace.h"
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/cgroup.h"
-#include "sandbox-launcher/fence_watch.h"
 #include "sandbox-launcher/images/image.h"
-#include "sandbox-launcher/init_link.h"
-#include "sandbox-launcher/network/namespace.h"
-#include "sandbox-launcher/reporter.h"
-#include "sandbox-launcher/tiers/witness.h"
-#include "sandbox-launcher/view.h"
+#include "sandbox-launcher/init/init_link.h"
+#include "sandbox-launcher/mounts/fence_watch.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
+#include "sandbox-launcher/supervisor/reporter.h"
 
 namespace picket {
 
@@ -26,14 +26,14 @@ namespace picket {
 struct TierPlan {
   const Caller& caller;
   Policy& policy;
-  View& view;
+  MountPlan& view;
   WorkloadSpec& workload;
   Reporter& reporter;
   const std::optional<Image>& image;
 };
 
 struct TierRequest {
-  const View& view;
+  const MountPlan& view;
   const Cgroup& cgroup;
   std::string stage;  // a folder to mount over
   int control = -1;   // for init, as kInitControlFd
@@ -71,7 +71,7 @@ class Tier {
   // Whether the workload's changes reach the host only if the runtime is ended in good order.
   virtual bool HoldsUnsavedChanges() const { return false; }
   // Null where the host's sensor sees the workload.
-  virtual Witness* witness() { return nullptr; }
+  virtual EventSource* event_source() { return nullptr; }
   // Once its processes are gone. May add to the trail's last record.
   virtual absl::Status Finish(Json& /*end*/) { return absl::OkStatus(); }
 

@@ -9,14 +9,14 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "audit/trail/run_result.h"
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/compile.h"
-#include "policy/egress_rules.h"
-#include "policy/pattern.h"
-#include "sandbox-launcher/host_mount.h"
-#include "sandbox-launcher/supervisor.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/compile/pattern.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 #include "sandbox-launcher/tiers/process.h"
 
@@ -37,7 +37,7 @@ std::optional<std::string> FindWasmer(const Caller& caller) {
 }
 
 // Wasmer would take anything else for the name of a package to download.
-absl::StatusOr<std::string> FindModule(const std::string& name, const View& view) {
+absl::StatusOr<std::string> FindModule(const std::string& name, const MountPlan& view) {
   const std::optional<std::string> path = RealPath(AbsolutePath(name, view.anchors.workspace));
   if (!path)
     return WithExitStatus(Error("the module ", Quoted(name), " was not found"), kStatusNotFound);
@@ -55,7 +55,7 @@ absl::StatusOr<std::string> FindModule(const std::string& name, const View& view
   return *path;
 }
 
-absl::Status Show(const std::string& source, const std::string& path, View& view) {
+absl::Status Show(const std::string& source, const std::string& path, MountPlan& view) {
   ASSIGN_OR_RETURN(Fd tree, CloneHostTree(source, false));
   view.mounts.push_back({.path = path, .tree = std::move(tree)});
   return absl::OkStatus();
@@ -79,7 +79,7 @@ class WasmTier : public ProcessTier {
   }
 
   absl::Status Prepare(const TierPlan& plan) override {
-    View& view = plan.view;
+    MountPlan& view = plan.view;
     std::vector<std::string>& arguments = plan.workload.arguments;
     ASSIGN_OR_RETURN(const std::string module, FindModule(arguments[0], view));
     module_exec_ = {.program = {module, AbsolutePath(arguments[0], view.anchors.workspace)},
@@ -94,9 +94,9 @@ class WasmTier : public ProcessTier {
         .files = {"/{dev,etc,proc,sys,lib*,.picket-wasm}/**", "/usr/{,local/}lib*/**",
                   "/usr/share/{ca-certificates,zoneinfo}/**", EscapeGlob(module)},
         .is_workload = true};
-    for (const ViewMount& mount : view.mounts) {
+    for (const PlannedMount& mount : view.mounts) {
       // Wasmer makes a /dev of its own.
-      if (mount.type == ViewMount::Type::kHidden || mount.path == module ||
+      if (mount.type == PlannedMount::Type::kHidden || mount.path == module ||
           IsWithin(mount.path, "/dev"))
         continue;
       if (absl::StrContains(mount.path, ':') ||
@@ -104,7 +104,7 @@ class WasmTier : public ProcessTier {
         return Error("a module can be given only folders, with no colon in their paths, so not ",
                      mount.path);
       // It refuses a folder inside another, where it would be seen anyway.
-      const auto holds = [&mount](const ViewMount& other) {
+      const auto holds = [&mount](const PlannedMount& other) {
         return other.path != mount.path && IsWithin(mount.path, other.path);
       };
       if (std::ranges::any_of(view.mounts, holds)) continue;
@@ -145,7 +145,7 @@ class WasmTier : public ProcessTier {
 
  private:
   // A packaged build finds its libraries beside its folder.
-  absl::Status ShowWasmer(const std::string& wasmer, View& view) const {
+  absl::Status ShowWasmer(const std::string& wasmer, MountPlan& view) const {
     if (IsWithin(wasmer, view.anchors.workspace))
       return Error(wasmer, " is in the workspace, where a workload could have put it");
     RETURN_IF_ERROR(Show(wasmer, runtime_, view));

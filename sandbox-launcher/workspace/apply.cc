@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 
 namespace picket {
 
@@ -51,10 +51,10 @@ absl::Status ApplyChange(const Review& review, const Change& change) {
   struct stat owner{};
   RETURN_IF_ERROR(Check(fstat(review.host().get(), &owner), "cannot examine the workspace"));
   const std::string name = NameOf("/" + change.path);
-  ASSIGN_OR_RETURN(const Fd folder, MakeWay(review.host().get(), ParentOf("/" + change.path),
-                                            owner.st_uid, owner.st_gid));
+  ASSIGN_OR_RETURN(const Fd folder, MkdirAllAt(review.host().get(), ParentOf("/" + change.path),
+                                               owner.st_uid, owner.st_gid));
   if (S_ISDIR(change.new_mode)) {
-    ASSIGN_OR_RETURN(const Fd made, MakeWay(folder.get(), name, owner.st_uid, owner.st_gid));
+    ASSIGN_OR_RETURN(const Fd made, MkdirAllAt(folder.get(), name, owner.st_uid, owner.st_gid));
     return Check(fchmod(made.get(), (change.new_mode & 0777) | S_IRWXU), "cannot set its mode");
   }
   if (S_ISDIR(change.old_mode)) {

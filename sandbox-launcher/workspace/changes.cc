@@ -13,7 +13,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/walk.h"
-#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/workspace/overlay.h"
 
 namespace picket {
@@ -70,7 +70,7 @@ absl::Status DropEntry(const Fd& folder, const std::string& name) {
 
 class Scanner {
  public:
-  Scanner(const Kept& kept, bool prune) : kept_(kept), prune_(prune) {}
+  Scanner(const PersistentState& kept, bool prune) : kept_(kept), prune_(prune) {}
 
   // Adds a change if the workload has given a folder that both sides have another mode.
   void CompareFolderModes(const Fd& upper, const struct stat& old, const std::string& path) {
@@ -185,7 +185,7 @@ class Scanner {
                        !S_ISDIR(old.st_mode) && ChangeTimeOf(old) > since});
   }
 
-  const Kept& kept_;
+  const PersistentState& kept_;
   const bool prune_;
   // Whether the bases were noted after the last run.
   const bool settled_ = std::ranges::any_of(kept_.bases, [this](const auto& basis) {
@@ -204,7 +204,7 @@ const char* Change::Kind() const {
   return old_mode == 0 ? "added" : "modified";
 }
 
-absl::StatusOr<Review> Review::Of(const Kept& kept) {
+absl::StatusOr<Review> Review::Of(const PersistentState& kept) {
   const std::string upper = absl::StrCat(kept.path(), "/", kChangesPart, kUpperLayer);
   if (access(upper.c_str(), F_OK) != 0 && errno == ENOENT)
     return absl::NotFoundError(absl::StrCat(Quoted(kept.name()), " has no pending changes"));

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox-launcher/workspace/kept.h"
+#include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
 
@@ -26,7 +26,7 @@ struct Change {
 class Review {
  public:
   // Fails with NotFound where nothing is pending.
-  static absl::StatusOr<Review> Of(const Kept& kept);
+  static absl::StatusOr<Review> Of(const PersistentState& kept);
 
   // A folder comes before what is added in it, and after what is deleted from it.
   absl::StatusOr<std::vector<Change>> List() const { return Scan(false); }
@@ -40,10 +40,10 @@ class Review {
   const Fd& upper() const { return upper_; }
 
  private:
-  explicit Review(const Kept& kept) : kept_(kept) {}
+  explicit Review(const PersistentState& kept) : kept_(kept) {}
   absl::StatusOr<std::vector<Change>> Scan(bool prune) const;
 
-  const Kept& kept_;
+  const PersistentState& kept_;
   Fd host_;
   Fd upper_;
 };

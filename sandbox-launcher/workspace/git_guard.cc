@@ -14,8 +14,8 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/walk.h"
-#include "policy/evaluator.h"
-#include "sandbox-launcher/host_mount.h"
+#include "policy/evaluate/evaluator.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/workspace/git_settings.h"
 
 namespace picket {
@@ -69,12 +69,13 @@ bool AreInert(const std::string& key, const std::vector<std::string>& values, bo
 
 }  // namespace
 
-absl::Status GitGuard::Protect(const Repository& repository, const Policy& policy, View& view) {
-  const ViewMount* mount = view.MountOf(repository.common);
+absl::Status GitGuard::Protect(const Repository& repository, const Policy& policy,
+                               MountPlan& view) {
+  const PlannedMount* mount = view.MountOf(repository.common);
   if (struct stat owner{};
       mount != nullptr && mount->writable && stat(repository.common.c_str(), &owner) == 0) {
     ASSIGN_OR_RETURN(const Fd folder, OpenWithoutLinks(AT_FDCWD, repository.common, O_PATH));
-    MakeWay(folder.get(), "hooks", owner.st_uid, owner.st_gid).IgnoreError();
+    MkdirAllAt(folder.get(), "hooks", owner.st_uid, owner.st_gid).IgnoreError();
   }
   ASSIGN_OR_RETURN(const GitPlaces places, FindGitPlaces(caller_, repository));
   guarded_.insert(places.git_folders.begin(), places.git_folders.end());
@@ -89,13 +90,14 @@ absl::Status GitGuard::Protect(const Repository& repository, const Policy& polic
   if (originals_.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(copies_, MakeMemoryTree(view.uid, view.gid));
   for (const auto& [path, text] : originals_) {
-    ASSIGN_OR_RETURN(const Fd folder, MakeWay(copies_.get(), ParentOf(path), view.uid, view.gid));
+    ASSIGN_OR_RETURN(const Fd folder,
+                     MkdirAllAt(copies_.get(), ParentOf(path), view.uid, view.gid));
     const std::string copy = absl::StrCat(PathOfFd(folder.get()), "/", NameOf(path));
     RETURN_IF_ERROR(ReplaceFile(copy, text, 0644));
     RETURN_IF_ERROR(
         Check(chown(copy.c_str(), view.uid, view.gid), "cannot hand over a copy of ", path));
   }
-  view.Add({ViewMount::Type::kOwn, kCopies, true, Fd(fcntl(copies_.get(), F_DUPFD_CLOEXEC, 0))});
+  view.Add({PlannedMount::Type::kOwn, kCopies, true, Fd(fcntl(copies_.get(), F_DUPFD_CLOEXEC, 0))});
   return absl::OkStatus();
 }
 

@@ -9,8 +9,8 @@
 #include <set>
 #include <string>
 
-#include "sandbox-launcher/reporter.h"
-#include "sandbox-launcher/view.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
+#include "sandbox-launcher/supervisor/reporter.h"
 #include "sandbox-launcher/workspace/repository.h"
 
 namespace picket {
@@ -21,7 +21,7 @@ class GitGuard {
 
   // Hooks become read-only. Each file of settings becomes a link to a copy, where git can change
   // it.
-  absl::Status Protect(const Repository& repository, const Policy& policy, View& view);
+  absl::Status Protect(const Repository& repository, const Policy& policy, MountPlan& view);
 
   // Takes the harmless settings from those copies.
   absl::Status MergeSettings() const;

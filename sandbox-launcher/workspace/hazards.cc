@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "policy/load.h"
+#include "policy/parse/load.h"
 #include "sandbox-launcher/workspace/repository.h"
 
 namespace picket {

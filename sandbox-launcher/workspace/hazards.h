@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/evaluator.h"
+#include "policy/evaluate/evaluator.h"
 #include "sandbox-launcher/workspace/changes.h"
 
 namespace picket {

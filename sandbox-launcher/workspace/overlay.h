@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "sandbox-launcher/view.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 
 namespace picket {
 

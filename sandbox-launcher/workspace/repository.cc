@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/workspace/git_settings.h"
 
 namespace picket {

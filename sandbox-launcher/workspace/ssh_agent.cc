@@ -16,7 +16,7 @@
 #include <thread>
 
 #include "base/files.h"
-#include "sandbox-launcher/host_mount.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/spawn.h"
 
 namespace picket {
@@ -64,7 +64,7 @@ void RelaySshRequests(const Fd& client, const Fd& agent) {
 
 }  // namespace
 
-absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, View& view) {
+absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& view) {
   const std::optional<std::string> path = caller.Variable("SSH_AUTH_SOCK");
   if (!path)
     return Error(
@@ -76,7 +76,7 @@ absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, View& view) {
   ASSIGN_OR_RETURN(Fd listener, ListenAt(name, SOCK_STREAM));
   RETURN_IF_ERROR(
       Check(chown(name.c_str(), view.uid, view.gid), "cannot hand over the SSH agent's socket"));
-  view.Add({ViewMount::Type::kOwn, ParentOf(kSshSocket), false, std::move(tree)});
+  view.Add({PlannedMount::Type::kOwn, ParentOf(kSshSocket), false, std::move(tree)});
   return listener;
 }
 

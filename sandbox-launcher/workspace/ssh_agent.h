@@ -4,14 +4,14 @@
 #define PICKET_SANDBOX_LAUNCHER_WORKSPACE_SSH_AGENT_H_
 
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/view.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 
 namespace picket {
 
 inline constexpr const char* kSshSocket = "/run/picket/ssh/agent";
 
 // Adds the socket to the view, and returns its listener.
-absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, View& view);
+absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& view);
 // On threads that last as long as this process.
 void ServeSshAgent(const Caller& caller, Fd listener);
 

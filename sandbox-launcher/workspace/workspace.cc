@@ -18,11 +18,11 @@
 #include <utility>
 #include <vector>
 
-#include "audit/pieces.h"
+#include "audit/trail/pieces.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/links.h"
-#include "sandbox-launcher/host_mount.h"
+#include "policy/compile/links.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/workspace/changes.h"
 #include "sandbox-launcher/workspace/git_settings.h"
 #include "sandbox-launcher/workspace/overlay.h"
@@ -33,7 +33,7 @@ namespace picket {
 namespace {
 
 // Each link on the way could be pointed elsewhere.
-void ProtectFile(const std::string& path, View& view) {
+void ProtectFile(const std::string& path, MountPlan& view) {
   for (std::string part = path; part != "/"; part = ParentOf(part)) {
     const std::string placed = AbsolutePath(NameOf(part), RealPath(ParentOf(part)).value_or("/"));
     if (std::error_code ignored; std::filesystem::is_symlink(placed, ignored)) view.Protect(placed);
@@ -42,8 +42,8 @@ void ProtectFile(const std::string& path, View& view) {
 }
 
 // A mount needs its place to be there, and the way to it must stay as rules know it.
-absl::Status MakePlacesIn(const ViewMount& home, View& view) {
-  for (const ViewMount& mount : view.mounts) {
+absl::Status MakePlacesIn(const PlannedMount& home, MountPlan& view) {
+  for (const PlannedMount& mount : view.mounts) {
     if (mount.path == home.path || view.MountOf(ParentOf(mount.path)) != &home) continue;
     struct stat info{};
     const bool is_file = fstat(mount.tree.get(), &info) == 0 && !S_ISDIR(info.st_mode);
@@ -54,7 +54,7 @@ absl::Status MakePlacesIn(const ViewMount& home, View& view) {
       setfsgid(group);
     };
     const absl::StatusOr<Fd> folder =
-        MakeWay(home.tree.get(), way.substr(home.path.size()), view.uid, view.gid);
+        MkdirAllAt(home.tree.get(), way.substr(home.path.size()), view.uid, view.gid);
     if (!folder.ok())
       return Error("cannot place ", mount.path, " in the kept home: ", folder.status().message());
     if (is_file) mknodat(folder->get(), NameOf(mount.path).c_str(), S_IFREG | 0644, 0);
@@ -86,26 +86,26 @@ bool MayHaveTouchedGit(const std::string& trail) {
 
 }  // namespace
 
-absl::Status Workspace::AddMounts(Policy& policy, View& view) {
+absl::Status Workspace::AddMounts(Policy& policy, MountPlan& view) {
   std::set<std::string> searched;
-  for (const ViewMount& mount : view.mounts) {
+  for (const PlannedMount& mount : view.mounts) {
     if (mount.tree.valid()) searched.insert(mount.path);
   }
   RETURN_IF_ERROR(AddFolders(policy, view));
   // ResolveLinks saw the host's folders alone: no kept home, and no pending change.
   if (reviews_ && !kept_->bases.empty()) searched.erase(view.anchors.workspace);
   std::vector<MountedTree> trees;
-  for (const ViewMount& mount : view.mounts) {
+  for (const PlannedMount& mount : view.mounts) {
     if (mount.tree.valid())
       trees.push_back({mount.path, mount.tree.get(), !searched.contains(mount.path)});
   }
   return ResolveLinksInTrees(policy, view.anchors, trees);
 }
 
-absl::Status Workspace::AddFolders(Policy& policy, View& view) {
+absl::Status Workspace::AddFolders(Policy& policy, MountPlan& view) {
   reviews_ = policy.workspace_mode == WorkspaceMode::kReview;
   if (options_.keep || reviews_) {
-    ASSIGN_OR_RETURN(kept_, Kept::Claim(caller_, sandbox_));
+    ASSIGN_OR_RETURN(kept_, PersistentState::Claim(caller_, sandbox_));
   }
   if (reviews_) RETURN_IF_ERROR(AddOverlay(view));
   if (!reviews_ && kept_ && kept_->Has(kChangesPart))
@@ -118,31 +118,32 @@ absl::Status Workspace::AddFolders(Policy& policy, View& view) {
     // An agent may expect its folder to be there.
     ASSIGN_OR_RETURN(const Fd home, Open(absl::StrCat(kept_->path(), "/", kHomePart), O_PATH));
     for (const std::string& name : policy.state)
-      MakeWay(home.get(), name, caller_.uid, caller_.gid).IgnoreError();
+      MkdirAllAt(home.get(), name, caller_.uid, caller_.gid).IgnoreError();
     return absl::OkStatus();
   }
   for (const std::string& name : policy.state) {
     const std::string path = absl::StrCat(view.anchors.home, "/", name);
     // A mount that the user asked for wins.
-    if (view.MountOf(path)->type == ViewMount::Type::kHost) continue;
-    ASSIGN_OR_RETURN(
-        Kept state,
-        Kept::Claim(caller_, absl::StrCat("state.", absl::StripPrefix(name, ".")), true));
+    if (view.MountOf(path)->type == PlannedMount::Type::kHost) continue;
+    ASSIGN_OR_RETURN(PersistentState state,
+                     PersistentState::Claim(
+                         caller_, absl::StrCat("state.", absl::StripPrefix(name, ".")), true));
     RETURN_IF_ERROR(AddKeptFolder(states_.emplace_back(std::move(state)), path, view));
   }
   return absl::OkStatus();
 }
 
-absl::Status Workspace::AddKeptFolder(const Kept& kept, const std::string& path, View& view) const {
-  if (view.MountOf(path)->type == ViewMount::Type::kHost && view.MountOf(path)->path == path)
+absl::Status Workspace::AddKeptFolder(const PersistentState& kept, const std::string& path,
+                                      MountPlan& view) const {
+  if (view.MountOf(path)->type == PlannedMount::Type::kHost && view.MountOf(path)->path == path)
     return Error("--keep keeps the home folder, so ", path, " cannot be mounted too");
   ASSIGN_OR_RETURN(const std::string folder, kept.Part(kHomePart));
   ASSIGN_OR_RETURN(Fd tree, CloneFor(view, folder, true));
-  view.Add({ViewMount::Type::kOwn, path, true, std::move(tree)});
+  view.Add({PlannedMount::Type::kOwn, path, true, std::move(tree)});
   return absl::OkStatus();
 }
 
-absl::Status Workspace::AddOverlay(View& view) {
+absl::Status Workspace::AddOverlay(MountPlan& view) {
   const std::string& workspace = view.anchors.workspace;
   if (kept_->Has(kChangesPart)) {
     const std::string choices =
@@ -165,7 +166,7 @@ absl::Status Workspace::AddOverlay(View& view) {
   return absl::OkStatus();
 }
 
-absl::Status Workspace::AddRepository(Policy& policy, View& view) {
+absl::Status Workspace::AddRepository(Policy& policy, MountPlan& view) {
   const std::string& workspace = view.anchors.workspace;
   repository_ = FindRepository(caller_, workspace);
   if (repository_ && repository_->top != workspace && options_.named &&
@@ -183,7 +184,7 @@ absl::Status Workspace::AddRepository(Policy& policy, View& view) {
   // Without the rest of the work tree, git would take it for deleted.
   for (const auto& [path, may_write] :
        {std::pair(repository_->top, false), {repository_->common, writable}}) {
-    const ViewMount* mount = view.MountOf(path);
+    const PlannedMount* mount = view.MountOf(path);
     if (view.Shows(path) &&
         (mount == nullptr || mount->writable || !may_write || mount->path != repository_->top))
       continue;
@@ -199,7 +200,7 @@ absl::Status Workspace::AddRepository(Policy& policy, View& view) {
   return absl::OkStatus();
 }
 
-absl::Status Workspace::AddSshAgent(Policy& policy, View& view) {
+absl::Status Workspace::AddSshAgent(Policy& policy, MountPlan& view) {
   if (std::ranges::any_of(policy.rules, &Rule::of_runtime) || policy.threat == Threat::kCritical)
     return Error(
         "--ssh-agent needs the process or the container tier, since no socket of the host's "
@@ -210,13 +211,13 @@ absl::Status Workspace::AddSshAgent(Policy& policy, View& view) {
   if (!hosts) return absl::OkStatus();
   ASSIGN_OR_RETURN(Fd tree, CloneFor(view, *hosts, false));
   view.Add(
-      {ViewMount::Type::kOwn, view.anchors.home + "/.ssh/known_hosts", false, std::move(tree)});
+      {PlannedMount::Type::kOwn, view.anchors.home + "/.ssh/known_hosts", false, std::move(tree)});
   return absl::OkStatus();
 }
 
-absl::Status Workspace::AddGuards(const Policy& policy, View& view) {
-  for (const ViewMount& mount : view.mounts) {
-    if (mount.type == ViewMount::Type::kOwn && mount.writable)
+absl::Status Workspace::AddGuards(const Policy& policy, MountPlan& view) {
+  for (const PlannedMount& mount : view.mounts) {
+    if (mount.type == PlannedMount::Type::kOwn && mount.writable)
       RETURN_IF_ERROR(MakePlacesIn(mount, view));
   }
   for (const std::string& file : policy.files) ProtectFile(file, view);
@@ -232,11 +233,11 @@ absl::Status Workspace::AddGuards(const Policy& policy, View& view) {
   return GuardMountedRepositories(policy, view);
 }
 
-absl::Status Workspace::GuardMountedRepositories(const Policy& policy, View& view) {
+absl::Status Workspace::GuardMountedRepositories(const Policy& policy, MountPlan& view) {
   for (const MountRequest& request : policy.mounts) {
     const std::string top =
         RealPath(ExpandMountPath(request.path, caller_, view.anchors)).value_or("");
-    const ViewMount* mount = view.MountOf(top);
+    const PlannedMount* mount = view.MountOf(top);
     if (std::error_code ignored; mount == nullptr || mount->path != top || !mount->writable ||
                                  !std::filesystem::is_directory(top, ignored))
       continue;
@@ -267,14 +268,15 @@ absl::StatusOr<size_t> Workspace::Settle() {
   if (absl::IsNotFound(review.status())) return 0;
   RETURN_IF_ERROR(review.status());
   ASSIGN_OR_RETURN(const std::vector<Change> changes, review->Prune());
-  std::map<std::string, Kept::Basis> bases;
+  std::map<std::string, PersistentState::Basis> bases;
   for (const Change& change : changes) {
     const auto known = kept_->bases.find(change.path);
     // A conflict stays one, even where the path's basis is not known.
-    bases.emplace(change.path, known != kept_->bases.end()
-                                   ? known->second
-                                   : Kept::Basis{change.conflicts ? 0 : kept_->last_start_ns,
-                                                 change.old_mode != 0 || change.conflicts});
+    bases.emplace(change.path,
+                  known != kept_->bases.end()
+                      ? known->second
+                      : PersistentState::Basis{change.conflicts ? 0 : kept_->last_start_ns,
+                                               change.old_mode != 0 || change.conflicts});
   }
   kept_->bases = std::move(bases);
   return changes.size();

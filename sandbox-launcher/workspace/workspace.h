@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sandbox-launcher/workspace/git_guard.h"
-#include "sandbox-launcher/workspace/kept.h"
+#include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
 
@@ -28,20 +28,21 @@ class Workspace {
         git_(caller, reporter) {}
 
   // These two come before and after the fences of rules are planned.
-  absl::Status AddMounts(Policy& policy, View& view);
-  absl::Status AddGuards(const Policy& policy, View& view);
+  absl::Status AddMounts(Policy& policy, MountPlan& view);
+  absl::Status AddGuards(const Policy& policy, MountPlan& view);
   // Just before the workload starts, with signals blocked.
   absl::Status Begin(const std::string& trail);
   // Once it is gone and its trail is written. May add to the run's result.
   absl::Status Finish(Json& result);
 
  private:
-  absl::Status AddFolders(Policy& policy, View& view);
-  absl::Status AddRepository(Policy& policy, View& view);
-  absl::Status AddOverlay(View& view);
-  absl::Status GuardMountedRepositories(const Policy& policy, View& view);
-  absl::Status AddKeptFolder(const Kept& kept, const std::string& path, View& view) const;
-  absl::Status AddSshAgent(Policy& policy, View& view);
+  absl::Status AddFolders(Policy& policy, MountPlan& view);
+  absl::Status AddRepository(Policy& policy, MountPlan& view);
+  absl::Status AddOverlay(MountPlan& view);
+  absl::Status GuardMountedRepositories(const Policy& policy, MountPlan& view);
+  absl::Status AddKeptFolder(const PersistentState& kept, const std::string& path,
+                             MountPlan& view) const;
+  absl::Status AddSshAgent(Policy& policy, MountPlan& view);
   // Drops what does not differ from the host, and notes where the rest began. Returns how many
   // files do.
   absl::StatusOr<size_t> Settle();
@@ -52,8 +53,8 @@ class Workspace {
   Reporter& reporter_;
   GitGuard git_;
   std::optional<Repository> repository_;
-  std::optional<Kept> kept_;
-  std::vector<Kept> states_;
+  std::optional<PersistentState> kept_;
+  std::vector<PersistentState> states_;
   std::vector<std::string> swept_;
   bool sees_renames_ = true;
   bool reviews_ = false;

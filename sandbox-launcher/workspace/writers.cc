@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "audit/pieces.h"
-#include "audit/trail_reader.h"
+#include "audit/trail/pieces.h"
+#include "audit/trail/trail_reader.h"
 #include "base/files.h"
 #include "base/text.h"
 
 namespace picket {
 
-Writers::Writers(const Kept& kept) {
+Writers::Writers(const PersistentState& kept) {
   for (const std::string& trail : kept.trails) {
     for (const std::string& piece : PiecesOf(trail)) Read(piece, kept.workspace + "/");
   }

@@ -6,14 +6,14 @@
 
 #include <string>
 
-#include "sandbox-launcher/workspace/kept.h"
+#include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
 
 class Writers {
  public:
   // A trail that is gone or damaged names nobody.
-  explicit Writers(const Kept& kept);
+  explicit Writers(const PersistentState& kept);
 
   // As "/usr/bin/sed (pid 7): sed -i s/a/b/ notes"; empty where no trail says. `path` is in the
   // workspace.

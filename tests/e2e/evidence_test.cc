@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "audit/compression.h"
-#include "audit/pieces.h"
-#include "audit/state_folder.h"
+#include "audit/trail/compression.h"
+#include "audit/trail/pieces.h"
+#include "audit/trail/state_folder.h"
 #include "base/files.h"
 #include "tests/e2e/harness.h"
 #include "tests/e2e/small_disk.h"

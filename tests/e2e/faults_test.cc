@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <string>
 
-#include "agent/cgroup_tree.h"
-#include "agent/ledger.h"
+#include "agent/api/sandbox_registry.h"
 #include "base/files.h"
+#include "control/cgroup_tree.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -36,11 +36,11 @@ TEST_P(LauncherDeath, AtAnyPointOfItsStartLeavesNoWorkloadAndNothingUnswept) {
     const auto process = Start("exec flock held sleep 600", {"--name", absl::StrCat("cut", point)});
     absl::SleepFor(start_up * point / kPoints);
     kill(process->pid(), SIGSTOP);
-    for (const LedgerEntry& entry : ReadLedger(StateFolder(state_))) {
+    for (const RegistryEntry& entry : ReadRegistry(StateFolder(state_))) {
       if (entry.sandbox != "keeper") cgroups.insert(entry.cgroups.begin(), entry.cgroups.end());
     }
   }
-  EXPECT_TRUE(Eventually([this] { return ReadLedger(StateFolder(state_)).size() == 1; }));
+  EXPECT_TRUE(Eventually([this] { return ReadRegistry(StateFolder(state_)).size() == 1; }));
   EXPECT_EQ(Execute({"flock", "--nonblock", "held", "true"}).status, 0);
   for (const std::string& cgroup : cgroups) EXPECT_FALSE(std::filesystem::exists(cgroup)) << cgroup;
   size_t begun = 0;

@@ -10,11 +10,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "agent/hook_set.h"
-#include "agent/ledger.h"
-#include "audit/node_key.h"
+#include "agent/api/sandbox_registry.h"
+#include "audit/trail/node_key.h"
 #include "base/child.h"
 #include "base/files.h"
+#include "sensor/hook_set.h"
 
 namespace picket {
 
@@ -276,7 +276,7 @@ Outcome EndToEnd::RunDirectly(const Words& command, const Words& flags) const {
 }
 
 Words EndToEnd::CgroupsOf(const std::string& sandbox) const {
-  for (const LedgerEntry& entry : ReadLedger(StateFolder(state_))) {
+  for (const RegistryEntry& entry : ReadRegistry(StateFolder(state_))) {
     if (entry.sandbox == sandbox) return entry.cgroups;
   }
   throw std::runtime_error(sandbox + " is not running");

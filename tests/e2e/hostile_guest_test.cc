@@ -3,15 +3,15 @@
 
 #include <cstring>
 
-#include "agent/client.h"
+#include "agent/api/client.h"
 #include "base/files.h"
-#include "sandbox-launcher/tiers/microvm/guest_witness.h"
+#include "sandbox-launcher/tiers/microvm/guest_event_source.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
 namespace {
 
-class HostileGuest : public EndToEnd, public Responder {
+class HostileGuest : public EndToEnd, public EventResponder {
  protected:
   void SetUp() override {
     EndToEnd::SetUp();
@@ -21,21 +21,21 @@ class HostileGuest : public EndToEnd, public Responder {
     std::vector<Fd> pages(2);
     for (Fd& page : pages)
       page = Must(MemoryFile("page", std::string(2 * sizeof(pk_sandbox), '\0')));
-    kernel_ = Must(KernelView::Create(std::move(pages), 0));
+    kernel_ = Must(SandboxStateMap::Create(std::move(pages), 0));
     const auto tell = [this](const Json& note) { return agent_->Call(note).status(); };
-    docket_ = Must(Docket::Create(rules_, {"/work", "/home"}, tell, kernel_));
+    docket_ = Must(UserspaceEvaluator::Create(rules_, {"/work", "/home"}, tell, kernel_));
     for (auto& pair : sockets_) pair = Must(SocketPair(SOCK_STREAM | SOCK_NONBLOCK));
-    witness_ =
-        Must(GuestWitness::Create({std::move(sockets_[0].first), std::move(sockets_[1].first),
-                                   std::move(sockets_[2].first)}));
-    ASSERT_TRUE(witness_->Begin(*this).ok());
-    witness_->SetName(1, "ok.test", *Address::Parse("203.0.113.10"));
+    event_source_ =
+        Must(GuestEventSource::Create({std::move(sockets_[0].first), std::move(sockets_[1].first),
+                                       std::move(sockets_[2].first)}));
+    ASSERT_TRUE(event_source_->Begin(*this).ok());
+    event_source_->SetName(1, "ok.test", *Address::Parse("203.0.113.10"));
   }
 
   void Tell(Frame type, absl::string_view body) {
     const std::array header = {static_cast<uint32_t>(type), static_cast<uint32_t>(body.size())};
     WriteAll(sockets_[0].second.get(), absl::StrCat(RawBytes(header), body)).IgnoreError();
-    witness_->CatchUp();
+    event_source_->CatchUp();
   }
 
   std::optional<pk_ticket> Claim(const std::string& host, const char* address, uint16_t port) {
@@ -44,26 +44,26 @@ class HostileGuest : public EndToEnd, public Responder {
         host.copy(reinterpret_cast<char*>(ticket.destination.text), PK_MAX_LITERAL);
     std::memcpy(ticket.destination.address, Address::Parse(address)->bytes.data(), sizeof(Address));
     Tell(Frame::kTicket, RawBytes(ticket));
-    return witness_->Vouch(ticket.number, std::nullopt);
+    return event_source_->AuthorizeConnection(ticket.number, std::nullopt);
   }
 
   EventLoop& loop() override { return *loop_; }
-  Docket& docket() override { return *docket_; }
+  UserspaceEvaluator& docket() override { return *docket_; }
   void EndByRule(size_t /*rule*/) override { ended_ = "by a rule"; }
   void FreezeByRule(size_t /*rule*/) override {}
   void EndByLimit(const std::string& limit) override { ended_ = limit; }
   void NoteLimit(const std::string& /*limit*/) override {}
   void EndUnseen(const std::string& cause) override { ended_ = cause; }
-  void TellInit(InitMessage /*message*/) override {}
+  void KillProcess(int32_t /*pid*/) override {}
   bool IsFrozen() const override { return false; }
 
   Policy rules_;
   std::optional<AgentClient> agent_;
-  KernelView kernel_;
-  std::unique_ptr<Docket> docket_;
+  SandboxStateMap kernel_;
+  std::unique_ptr<UserspaceEvaluator> docket_;
   std::unique_ptr<EventLoop> loop_ = Must(EventLoop::Create());
   std::array<std::pair<Fd, Fd>, 3> sockets_;
-  std::unique_ptr<GuestWitness> witness_;
+  std::unique_ptr<GuestEventSource> event_source_;
   uint32_t tickets_ = 0;
   std::string ended_;
 };

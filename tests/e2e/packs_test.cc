@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "policy/load.h"
+#include "policy/parse/load.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {

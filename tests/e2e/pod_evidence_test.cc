@@ -5,8 +5,8 @@
 #include <csignal>
 #include <filesystem>
 
-#include "agent/cgroup_tree.h"
-#include "audit/compression.h"
+#include "audit/trail/compression.h"
+#include "control/cgroup_tree.h"
 #include "tests/e2e/pods.h"
 #include "tests/e2e/small_disk.h"
 

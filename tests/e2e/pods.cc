@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "audit/node_key.h"
+#include "audit/trail/node_key.h"
 #include "base/child.h"
 #include "base/files.h"
 

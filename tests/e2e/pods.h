@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "sandbox-launcher/cgroup.h"
+#include "control/cgroup.h"
 #include "tests/e2e/networked.h"
 
 namespace picket {

@@ -6,7 +6,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
-#include "policy/built_in.h"
+#include "policy/parse/built_in.h"
 #include "tests/e2e/networked.h"
 
 namespace picket {

@@ -65,8 +65,8 @@ TEST_F(Replays, WhatTheTrailCannotTellIsUnknown) {
   expect_unknown("on: file, match: {path: /etc/hosts}, rate: {count: 9, per: 1h}", trail, "folded");
   Execute(
       {"sh", "-c", R"(head -3 $0 >cut; sed '3s/"type":"[a-z]*"/"type":"gap"/' $0 >gap)", trail});
-  expect_unknown("on: exec, match: {program: git}", "cut", "no end");
-  expect_unknown("on: exec, match: {program: git}", "gap", "a gap");
+  expect_unknown("on: exec, match: {program: git}", "./cut", "no end");
+  expect_unknown("on: exec, match: {program: git}", "./gap", "a gap");
   UseTier("gvisor");
   if (IsSkipped()) return;
   expect_unknown("on: file, match: {path: /a, access: delete}", TextOf(Run("true").result, "trail"),

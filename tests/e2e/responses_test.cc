@@ -2,9 +2,9 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
-#include "agent/cgroup_tree.h"
 #include "base/child.h"
 #include "base/files.h"
+#include "control/cgroup_tree.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {

@@ -8,12 +8,12 @@
 #include <csignal>
 #include <filesystem>
 
-#include "agent/cgroup_tree.h"
-#include "agent/ledger.h"
-#include "agent/sensor.h"
+#include "agent/api/sandbox_registry.h"
 #include "base/files.h"
-#include "policy/compile.h"
-#include "sandbox-launcher/cgroup.h"
+#include "control/cgroup.h"
+#include "control/cgroup_tree.h"
+#include "policy/compile/compile.h"
+#include "sensor/sensor.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -82,7 +82,8 @@ TEST_P(SensorProof, NothingStartsUnderASensorThatJudgesNothing) {
     }
     ASSERT_TRUE(ReplaceFile(state_ + "/sensor.json", note.dump(), 0644).ok());
   }
-  ASSERT_TRUE(WriteLedger(state, {"earlier", state_ + "/none", {state_ + "/no-cgroup"}}).ok());
+  ASSERT_TRUE(
+      WriteRegistryEntry(state, {"earlier", state_ + "/none", {state_ + "/no-cgroup"}}).ok());
 
   const Outcome run = Run("touch stamp");
   EXPECT_EQ(run.status, 125);

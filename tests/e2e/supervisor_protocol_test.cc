@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "agent/client.h"
-#include "agent/owned_event.h"
+#include "agent/api/client.h"
 #include "agent/watched_sandbox.h"
-#include "policy/compile.h"
-#include "sandbox-launcher/cgroup.h"
+#include "control/cgroup.h"
+#include "policy/compile/compile.h"
+#include "sensor/owned_event.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "agent/cgroup_tree.h"
 #include "base/files.h"
+#include "control/cgroup_tree.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {

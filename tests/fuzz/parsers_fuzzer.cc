@@ -12,16 +12,16 @@
 #include <string>
 #include <vector>
 
-#include "agent/event_fields.h"
-#include "gateway/client_hello.h"
-#include "gateway/dns_message.h"
-#include "gateway/http_reader.h"
-#include "gateway/http_request.h"
-#include "gateway/packet.h"
-#include "gateway/secrets.h"
-#include "gateway/sniff.h"
-#include "gateway/websocket_redactor.h"
-#include "sandbox-launcher/tiers/gvisor/trace_events.h"
+#include "agent/recording/event_fields.h"
+#include "control/gvisor/trace_events.h"
+#include "gateway/dns/dns_message.h"
+#include "gateway/http/http_reader.h"
+#include "gateway/http/http_request.h"
+#include "gateway/http/secrets.h"
+#include "gateway/http/websocket_redactor.h"
+#include "gateway/tcp/packet.h"
+#include "gateway/tcp/sniff.h"
+#include "gateway/tls/client_hello.h"
 #include "sandbox-launcher/tiers/microvm/report.h"
 
 namespace picket {

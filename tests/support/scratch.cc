@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "base/files.h"
-#include "policy/load.h"
+#include "policy/parse/load.h"
 
 namespace picket {
 

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/cgroup_layout.h"
+#include "control/cgroup_layout.h"
 
 #include <gmock/gmock.h>
 

@@ -1,10 +1,10 @@
-#include "agent/cgroup_tree.h"
+#include "control/cgroup_tree.h"
 
 #include <gmock/gmock.h>
 
 #include <filesystem>
 
-#include "agent/freezer.h"
+#include "control/freezer.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

@@ -6,10 +6,10 @@
 #include <map>
 #include <string>
 
-#include "gateway/proxy.h"
-#include "policy/compile.h"
-#include "policy/egress_rules.h"
-#include "policy/evaluator.h"
+#include "gateway/tcp/proxy.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/evaluate/evaluator.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

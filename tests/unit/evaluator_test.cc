@@ -1,11 +1,11 @@
-#include "policy/evaluator.h"
+#include "policy/evaluate/evaluator.h"
 
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_join.h"
-#include "policy/compile.h"
-#include "policy/examples.h"
-#include "policy/strength.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/strength.h"
+#include "policy/evaluate/examples.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

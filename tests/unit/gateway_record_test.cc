@@ -1,4 +1,4 @@
-#include "agent/gateway_record.h"
+#include "agent/recording/gateway_record.h"
 
 #include <gmock/gmock.h>
 

@@ -1,12 +1,12 @@
 // Which links widen which patterns.
-#include "policy/links.h"
+#include "policy/compile/links.h"
 
 #include <gmock/gmock.h>
 
 #include <filesystem>
 
-#include "policy/compile.h"
-#include "policy/evaluator.h"
+#include "policy/compile/compile.h"
+#include "policy/evaluate/evaluator.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

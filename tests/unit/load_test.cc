@@ -1,11 +1,11 @@
-#include "policy/load.h"
+#include "policy/parse/load.h"
 
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_replace.h"
+#include "policy/compile/links.h"
 #include "policy/describe.h"
-#include "policy/links.h"
-#include "policy/quantity.h"
+#include "policy/parse/quantity.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

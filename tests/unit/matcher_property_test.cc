@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "policy/compile.h"
-#include "policy/evaluator.h"
+#include "policy/compile/compile.h"
+#include "policy/evaluate/evaluator.h"
 #include "tests/support/naive_matcher.h"
 #include "tests/support/scratch.h"
 

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
+#include "agent/containers/selection.h"
 #include "gateway/plan.h"
-#include "pods/selection.h"
-#include "policy/pod.h"
+#include "policy/compile/pod.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

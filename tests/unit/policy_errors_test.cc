@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "policy/compile.h"
-#include "policy/load.h"
-#include "policy/strength.h"
+#include "policy/compile/compile.h"
+#include "policy/compile/strength.h"
+#include "policy/parse/load.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

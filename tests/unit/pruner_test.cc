@@ -1,6 +1,6 @@
 // Retention, on trails that the real writer made.
 
-#include "audit/pruner.h"
+#include "audit/trail/pruner.h"
 
 #include <absl/time/clock.h>
 #include <acl/libacl.h>
@@ -9,10 +9,10 @@
 
 #include <filesystem>
 
-#include "audit/absent_pieces.h"
-#include "audit/compression.h"
-#include "audit/pieces.h"
-#include "audit/trail_writer.h"
+#include "audit/trail/absent_pieces.h"
+#include "audit/trail/compression.h"
+#include "audit/trail/pieces.h"
+#include "audit/trail/trail_writer.h"
 #include "base/files.h"
 #include "tests/support/scratch.h"
 

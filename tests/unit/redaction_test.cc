@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/escaping.h"
-#include "gateway/byte_range.h"
-#include "gateway/redactor.h"
-#include "gateway/websocket_redactor.h"
+#include "gateway/http/byte_range.h"
+#include "gateway/http/redactor.h"
+#include "gateway/http/websocket_redactor.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

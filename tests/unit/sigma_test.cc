@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "policy/evaluate/user_rules.h"
+#include "policy/parse/yaml_writer.h"
 #include "policy/sigma/import.h"
-#include "policy/user_rules.h"
-#include "policy/yaml_writer.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

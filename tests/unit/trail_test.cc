@@ -8,8 +8,8 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
-#include "audit/trail_reader.h"
-#include "audit/trail_writer.h"
+#include "audit/trail/trail_reader.h"
+#include "audit/trail/trail_writer.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

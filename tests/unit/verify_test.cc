@@ -1,4 +1,4 @@
-#include "audit/verify.h"
+#include "audit/trail/verify.h"
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/trail_writer.h"
+#include "audit/trail/trail_writer.h"
 #include "tests/support/scratch.h"
 
 namespace picket {

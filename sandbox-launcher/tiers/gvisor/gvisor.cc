@@ -16,11 +16,12 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/egress_rules.h"
+#include "control/gvisor/trace_event_source.h"
+#include "policy/compile/egress_rules.h"
 #include "policy/syscalls.h"
-#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/mounts/root.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
-#include "sandbox-launcher/tiers/gvisor/trace_witness.h"
+#include "sandbox-launcher/tiers/gvisor/mounted_marks.h"
 #include "sandbox-launcher/tiers/spawn.h"
 
 namespace picket {
@@ -29,14 +30,14 @@ namespace {
 constexpr const char* kTraceSocket = "@picket-trace";
 constexpr absl::Duration kPatience = absl::Seconds(60);
 
-Json OciMounts(const View& view, const std::string& outer) {
+Json OciMounts(const MountPlan& view, const std::string& outer) {
   const std::string jail = kJail;
   Json mounts;
   for (const auto& [path, type] :
        {std::pair("/proc", "proc"), {"/dev", "dev"}, {"/dev/pts", "devpts"}})
     mounts.push_back({{"destination", jail + path}, {"type", type}});
   // gVisor caches its root, but looks at these afresh, as files that the host may change need.
-  for (const ViewMount& mount : view.mounts) {
+  for (const PlannedMount& mount : view.mounts) {
     if (!mount.tree.valid() && !IsWithin(mount.path, "/dev")) continue;
     mounts.push_back({{"destination", jail + mount.path},
                       {"type", "bind"},
@@ -47,7 +48,7 @@ Json OciMounts(const View& view, const std::string& outer) {
 }
 
 // Init is root there, and so out of the workload's reach.
-Json OciConfig(const View& view, const std::string& outer) {
+Json OciConfig(const MountPlan& view, const std::string& outer) {
   const mode_t mask = umask(0);
   umask(mask);
   Json capabilities;
@@ -87,7 +88,7 @@ class GvisorTier : public Tier {
   }
 
   absl::Status Prepare(const TierPlan& plan) override {
-    for (const ViewMount& mount : plan.view.mounts) {
+    for (const PlannedMount& mount : plan.view.mounts) {
       if (!IsUtf8(mount.path))
         return Error("the gvisor tier cannot use ", Quoted(mount.path),
                      ", whose name is not UTF-8: gVisor can neither mount such a path nor report "
@@ -149,7 +150,7 @@ class GvisorTier : public Tier {
     if (const int status = WaitFor(runsc); status != 0)
       return Error("runsc failed with status ", status);
     ASSIGN_OR_RETURN(parts_.root, OpenRoot());
-    witness_ = std::make_unique<TraceWitness>(std::move(parts_));
+    event_source_ = std::make_unique<TraceEventSource>(std::move(parts_));
     return absl::OkStatus();
   }
 
@@ -159,7 +160,7 @@ class GvisorTier : public Tier {
   }
 
   absl::StatusOr<Fd> OpenRoot() const override { return Open(PathOfFd(root_.get()), O_PATH); }
-  Witness* witness() override { return witness_.get(); }
+  EventSource* event_source() override { return event_source_.get(); }
 
  private:
   // The bundle and runsc's state live in this mount namespace, and vanish with it.
@@ -178,10 +179,10 @@ class GvisorTier : public Tier {
   }
 
   std::optional<std::string> runsc_ = FindSystemProgram("runsc");
-  TraceWitness::Parts parts_;
+  TraceEventSource::Parts parts_;
   Fd mounts_;
   Fd root_;
-  std::unique_ptr<TraceWitness> witness_;
+  std::unique_ptr<TraceEventSource> event_source_;
 };
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/walk.h"
-#include "policy/compile.h"
-#include "policy/evaluator.h"
+#include "policy/compile/compile.h"
+#include "policy/evaluate/evaluator.h"
 
 namespace picket {
 namespace {
@@ -25,7 +25,8 @@ std::set<std::string> MarksHeededByBuiltInRules(const Policy& policy) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy, const View& view) {
+absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy,
+                                                          const MountPlan& view) {
   const std::set<std::string> heeded = MarksHeededByBuiltInRules(policy);
   std::vector<Rule> rules;
   for (Rule rule : policy.rules) {
@@ -48,7 +49,7 @@ absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy, 
     }
     return false;
   };
-  for (const ViewMount& mount : view.mounts) {
+  for (const PlannedMount& mount : view.mounts) {
     struct stat top{};
     if (fstat(mount.tree.get(), &top) != 0 || !visit(mount.path, top)) continue;
     RETURN_IF_ERROR(

@@ -7,17 +7,14 @@
 #include <vector>
 
 #include "base/status.h"
+#include "control/gvisor/trace_event_source.h"
 #include "policy/model.h"
-#include "sandbox-launcher/view.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 
 namespace picket {
 
-struct MountedMark {
-  std::string name;
-  std::string path;  // the first such file
-};
-
-absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy, const View& view);
+absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy,
+                                                          const MountPlan& view);
 
 }  // namespace picket
 

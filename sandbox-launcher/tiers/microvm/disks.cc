@@ -12,7 +12,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/walk.h"
-#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/mounts/root.h"
 #include "sandbox-launcher/tiers/microvm/jail.h"
 #include "sandbox-launcher/tiers/spawn.h"
 
@@ -27,12 +27,12 @@ absl::Status RunOnDisk(const std::vector<std::string>& command, const Fd& disk, 
   const std::optional<std::string> program = FindSystemProgram(command[0]);
   if (!program)
     return Error("a guest's disks need ", command[0], "; install it (apt-get install e2fsprogs)");
-  const View& workload = request.view;
+  const MountPlan& workload = request.view;
   RETURN_IF_ERROR(Check(as_root ? 0 : fchown(disk.get(), workload.uid, workload.gid),
                         "cannot hand over a disk"));
   return RunInChild([&]() -> absl::Status {
     RETURN_IF_ERROR(Check(unshare(CLONE_NEWNS | CLONE_NEWNET), "cannot make namespaces"));
-    View view = SystemOnly(workload);
+    MountPlan view = SystemOnly(workload);
     if (tree.valid()) view.mounts.push_back({.path = "/source", .tree = Fd(dup(tree.get()))});
     ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.cgroup, request.stage));
     RETURN_IF_ERROR(EnterRoot(root));

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "sandbox-launcher/reporter.h"
+#include "sandbox-launcher/supervisor/reporter.h"
 
 namespace picket {
 

@@ -19,10 +19,10 @@
 
 #include "base/child.h"
 #include "base/files.h"
-#include "sandbox-launcher/host_mount.h"
-#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/mounts/root.h"
 #include "sandbox-launcher/seccomp.h"
-#include "sandbox-launcher/tiers/microvm/brief.h"
+#include "sandbox-launcher/tiers/microvm/guest_config.h"
 #include "sandbox-launcher/tiers/spawn.h"
 
 namespace picket {
@@ -57,7 +57,7 @@ absl::StatusOr<Fd> ConnectTo(const Fd& listener) {
 
 }  // namespace
 
-View SystemOnly(const View& view) {
+MountPlan SystemOnly(const MountPlan& view) {
   return {.anchors = view.anchors,
           .uid = view.uid,
           .gid = view.gid,
@@ -76,7 +76,7 @@ absl::StatusOr<Fd> ListenIn(const std::string& folder, const std::string& name) 
   return ListenAt(absl::StrCat(PathOfFd(place.get()), "/", name), SOCK_STREAM);
 }
 
-absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const View& view, bool changes,
+absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& view, bool changes,
                                                 const std::string& scratch,
                                                 const TierRequest& request) {
   ASSIGN_OR_RETURN(const Fd place, Open(scratch, O_PATH));

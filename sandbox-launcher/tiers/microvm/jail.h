@@ -12,12 +12,12 @@
 namespace picket {
 
 // The same system folders, with nothing of the caller's.
-View SystemOnly(const View& view);
+MountPlan SystemOnly(const MountPlan& view);
 
 std::optional<std::string> FindShareServer();
 // Starts a virtiofsd that shows `view` under kJail, and returns the socket for its monitor.
 // `scratch` is a folder of root's. A view that never `changes` is cached in the guest.
-absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const View& view, bool changes,
+absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& view, bool changes,
                                                 const std::string& scratch,
                                                 const TierRequest& request);
 

@@ -21,14 +21,14 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/egress_rules.h"
-#include "policy/settings.h"
-#include "sandbox-launcher/host_mount.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/parse/settings.h"
+#include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
-#include "sandbox-launcher/tiers/microvm/brief.h"
 #include "sandbox-launcher/tiers/microvm/disks.h"
+#include "sandbox-launcher/tiers/microvm/guest_config.h"
+#include "sandbox-launcher/tiers/microvm/guest_event_source.h"
 #include "sandbox-launcher/tiers/microvm/guest_kernel.h"
-#include "sandbox-launcher/tiers/microvm/guest_witness.h"
 #include "sandbox-launcher/tiers/microvm/initramfs.h"
 #include "sandbox-launcher/tiers/microvm/jail.h"
 #include "sandbox-launcher/tiers/microvm/machine.h"
@@ -179,18 +179,18 @@ class MicrovmTier : public Tier {
     children_.push_back(init_);
     machine_.shares.clear();
     // A guest that a rule has ended is not trusted for long, but disks take time to be written.
-    GuestWitness::Parts parts{.init = Fd(fcntl(request.control, F_DUPFD_CLOEXEC, 0)),
-                              .host_ports = policy_->host_ports,
-                              .last_words = absl::Seconds(on_disks_ ? 60 : 10)};
+    GuestEventSource::Parts parts{.init = Fd(fcntl(request.control, F_DUPFD_CLOEXEC, 0)),
+                                  .host_ports = policy_->host_ports,
+                                  .last_words = absl::Seconds(on_disks_ ? 60 : 10)};
     ASSIGN_OR_RETURN(network_, NetworkNamespace::Create());
     ASSIGN_OR_RETURN(parts.tunnel, OpenTunnel(network_, TunnelEnd::kHost));
     RETURN_IF_ERROR(AwaitInput(listener.get(), init_, kBootPatience));
     ASSIGN_OR_RETURN(parts.channel,
                      Own(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
                          "cannot hear the guest"));
-    ASSIGN_OR_RETURN(witness_, GuestWitness::Create(std::move(parts)));
-    const absl::Status briefed =
-        witness_->Brief(PackBrief(request.view, policy_->limits, on_disks_), kBootPatience);
+    ASSIGN_OR_RETURN(event_source_, GuestEventSource::Create(std::move(parts)));
+    const absl::Status briefed = event_source_->Brief(
+        PackGuestConfig(request.view, policy_->limits, on_disks_), kBootPatience);
     run_folder_.Remove();
     WriteAll(request.errors, briefed.message()).IgnoreError();
     return briefed;
@@ -205,11 +205,12 @@ class MicrovmTier : public Tier {
     return MountedRoot::Of(mounts_server_, kJail);
   }
   bool HoldsUnsavedChanges() const override { return on_disks_; }
-  Witness* witness() override { return witness_.get(); }
+  EventSource* event_source() override { return event_source_.get(); }
 
   absl::Status Finish(Json& end) override {
     for (const pid_t child : children_) waitpid(child, nullptr, WNOHANG);
-    end["resources"]["sensor_load_ns"] = absl::ToInt64Nanoseconds(witness_->sensor_load_time());
+    end["resources"]["sensor_load_ns"] =
+        absl::ToInt64Nanoseconds(event_source_->sensor_load_time());
     absl::Status first;
     for (const auto& [path, back] : write_backs_) {
       absl::Status written = ReplayJournal(back.disk(), *request_);
@@ -252,16 +253,16 @@ class MicrovmTier : public Tier {
   }
 
   absl::Status AddShare(const std::string& name, const TierRequest& request) {
-    View view = SystemOnly(request.view);
+    MountPlan view = SystemOnly(request.view);
     const bool of_mounts = name == kMountsVolume;
-    for (const ViewMount& mount : request.view.mounts) {
-      if (of_mounts && mount.type != ViewMount::Type::kPrivate)
+    for (const PlannedMount& mount : request.view.mounts) {
+      if (of_mounts && mount.type != PlannedMount::Type::kPrivate)
         view.mounts.push_back({mount.type, mount.path, mount.writable,
                                Fd(fcntl(mount.tree.get(), F_DUPFD_CLOEXEC, 0))});
     }
     // The guest loses its own mount when the host replaces a file, and only this one is put back.
     for (const Fence& fence : request.view.fences) {
-      const ViewMount* mount = request.view.MountOf(fence.path);
+      const PlannedMount* mount = request.view.MountOf(fence.path);
       if (of_mounts && (mount != nullptr ? mount->tree.valid() : request.view.Shows(fence.path)))
         view.fences.push_back(fence);
     }
@@ -289,10 +290,10 @@ class MicrovmTier : public Tier {
   }
 
   absl::Status AddMountDisks(const TierRequest& request) {
-    const std::vector<ViewMount>& mounts = request.view.mounts;
+    const std::vector<PlannedMount>& mounts = request.view.mounts;
     for (size_t i = 0; i < mounts.size(); ++i) {
-      const ViewMount& mount = mounts[i];
-      if (mount.type == ViewMount::Type::kHidden)
+      const PlannedMount& mount = mounts[i];
+      if (mount.type == PlannedMount::Type::kHidden)
         return Error("a guest's disk would hold Picket's state folder, ", mount.path);
       if (!mount.tree.valid()) continue;
       if (!std::filesystem::is_directory(PathOfFd(mount.tree.get())))
@@ -326,7 +327,7 @@ class MicrovmTier : public Tier {
   std::vector<pid_t> children_;
   pid_t mounts_server_ = 0;
   std::map<std::string, WriteBack> write_backs_;
-  std::unique_ptr<GuestWitness> witness_;
+  std::unique_ptr<GuestEventSource> event_source_;
 };
 
 }  // namespace

@@ -12,8 +12,8 @@
 #include "base/child.h"
 #include "base/event_loop.h"
 #include "base/files.h"
-#include "sandbox-launcher/host_mount.h"
-#include "sandbox-launcher/root.h"
+#include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/mounts/root.h"
 #include "sandbox-launcher/tiers/microvm/guest/boot.h"
 #include "sandbox-launcher/tiers/microvm/jail.h"
 #include "sandbox-launcher/tiers/microvm/machine.h"
@@ -115,7 +115,7 @@ absl::StatusOr<pid_t> StartQemu(const Machine& machine, const TierRequest& reque
   constexpr const char* kInside = "/machine";
   return SpawnInCgroup(
       CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, request, [&]() -> absl::Status {
-        View view = SystemOnly(request.view);
+        MountPlan view = SystemOnly(request.view);
         if (!machine.emulated) view.devices = {{"/dev/kvm", 10, 232}};
         ASSIGN_OR_RETURN(Fd files, CloneHostTree(RealPath(machine.folder).value_or(""), true));
         view.mounts.push_back({.path = kInside, .writable = true, .tree = std::move(files)});

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "agent/owned_event.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/tiers/microvm/frames.h"
+#include "sensor/owned_event.h"
 
 namespace picket {
 

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "sandbox-launcher/relay.h"
+#include "sandbox-launcher/supervisor/relay.h"
 
 namespace picket {
 

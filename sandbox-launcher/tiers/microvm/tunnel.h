@@ -4,7 +4,7 @@
 #define PICKET_SANDBOX_LAUNCHER_TIERS_MICROVM_TUNNEL_H_
 
 #include "base/fd.h"
-#include "sandbox-launcher/network/namespace.h"
+#include "gateway/host/namespace.h"
 
 namespace picket {
 

@@ -169,7 +169,7 @@ absl::StatusOr<WriteBack> WriteBack::Prepare(const std::string& file, Fd tree) {
   return back;
 }
 
-absl::Status WriteBack::Run(const View& view) const {
+absl::Status WriteBack::Run(const MountPlan& view) const {
   return RunInChild([&]() -> absl::Status {
     if (unshare(CLONE_NEWNET) != 0 || fchdir(tree_.get()) != 0 || chroot(".") != 0)
       return ErrnoError("cannot enter the folder");

@@ -16,7 +16,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "sandbox-launcher/tiers/microvm/frames.h"
-#include "sandbox-launcher/tiers/microvm/guest/steward.h"
+#include "sandbox-launcher/tiers/microvm/guest/guest_agent.h"
 
 namespace picket {
 

@@ -1,0 +1,114 @@
+#include "agent/api/client.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "absl/time/clock.h"
+#include "agent/api/control_socket.h"
+#include "base/child.h"
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+constexpr int kPatienceSeconds = 120;
+
+// Returns when the new agent is ready, or has found that another one got there first.
+absl::Status StartAgent(const StateFolder& state, const std::string& config) {
+  std::vector<std::string> command = {"picket", "agent", "--on-demand"};
+  if (!config.empty()) command.insert(command.end(), {"--config", config});
+  ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDWR));
+  ASSIGN_OR_RETURN(const Fd log,
+                   Open(state.path() + "/agent.log", O_WRONLY | O_CREAT | O_APPEND, 0600));
+  ASSIGN_OR_RETURN(auto report, SocketPair(SOCK_STREAM));
+  const pid_t child = fork();
+  RETURN_IF_ERROR(Check(child, "cannot start the agent"));
+  if (child == 0) {
+    // Forked twice, so that the agent belongs to no terminal and to no supervisor.
+    if (setsid() < 0 || chdir("/") != 0 || fork() != 0) _exit(0);
+    absl::Status status =
+        PrepareForExec(std::array{nothing.get(), nothing.get(), log.get(), report.second.get()});
+    if (status.ok()) status = Exec("/proc/self/exe", command, {"PICKET_STATE_DIR=" + state.path()});
+    WriteAll(kAgentReportFd, status.message()).IgnoreError();
+    _exit(1);
+  }
+  report.second.Close();
+  WaitFor(child);
+  ASSIGN_OR_RETURN(const std::string error,
+                   ReadAll(report.first.get(), "the agent's report", 1 << 16));
+  return error.empty() ? absl::OkStatus() : Error(error);
+}
+
+}  // namespace
+
+absl::StatusOr<AgentClient> AgentClient::Connect(const StateFolder& state) {
+  absl::StatusOr<Fd> socket = ConnectToControlSocket(state);
+  if (!socket.ok()) return absl::UnavailableError(socket.status().message());
+  AgentClient client(*std::move(socket));
+  client.SetPatience(kPatienceSeconds);
+  ASSIGN_OR_RETURN(const Json hello, client.Call({{"op", "hello"}, {"version", kProtocolVersion}}));
+  client.hooks_ = static_cast<HookSet>(NumberOf(hello, "hooks"));
+  client.config_ = TextOf(hello, "config");
+  return client;
+}
+
+absl::StatusOr<AgentClient> AgentClient::ConnectOrStart(const StateFolder& state,
+                                                        const std::string& config) {
+  constexpr int kTries = 50;
+  for (int tries = 0; tries < kTries; ++tries) {
+    absl::StatusOr<AgentClient> client = Connect(state);
+    if (!absl::IsUnavailable(client.status())) return client;
+    // An agent may be just leaving, or just starting for someone else.
+    absl::SleepFor(absl::Milliseconds(5 * tries));
+    RETURN_IF_ERROR(StartAgent(state, config));
+  }
+  return Error("the agent does not start; see ", state.path(), "/agent.log");
+}
+
+absl::StatusOr<bool> AgentClient::Rejoin(const StateFolder& state, const std::string& trail) {
+  absl::StatusOr<AgentClient> next = ConnectOrStart(state, config_);
+  if (!next.ok()) return absl::UnavailableError(next.status().message());
+  next->on_notice_ = std::move(on_notice_);
+  *this = *std::move(next);
+  ASSIGN_OR_RETURN(const Json reply, Call({{"op", "rejoin"}, {"trail", trail}}));
+  return FieldOf(reply, "armed") == true;
+}
+
+void AgentClient::SetPatience(int seconds) {
+  const timeval patience{seconds, 0};
+  setsockopt(fd(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+}
+
+absl::StatusOr<Json> AgentClient::AwaitReply() {
+  while (true) {
+    const absl::StatusOr<Json> message = channel_.Receive();
+    if (!message.ok())
+      return absl::Status(message.status().code(),
+                          absl::StrCat("the agent did not answer: ", message.status().message()));
+    if (TextOf(*message, "op") != "reply") {
+      on_notice_(*message);
+    } else if (message->contains("error")) {
+      return Error(TextOf(*message, "error"));
+    } else {
+      return FieldOf(*message, "result");
+    }
+  }
+}
+
+absl::StatusOr<Json> AgentClient::Call(const Json& request) {
+  RETURN_IF_ERROR(Send(request));
+  return AwaitReply();
+}
+
+absl::Status AgentClient::Poll() {
+  while (true) {
+    ASSIGN_OR_RETURN(const std::optional<Json> message, channel_.TryReceive());
+    if (!message) return absl::OkStatus();
+    on_notice_(*message);
+  }
+}
+
+}  // namespace picket

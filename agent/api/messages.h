@@ -1,0 +1,296 @@
+// Everything that is said over the agent's socket. A supervisor or a hook of an earlier release may
+// be at the other end, so names stay as they are, and a new field must be optional.
+#ifndef PICKET_AGENT_API_MESSAGES_H_
+#define PICKET_AGENT_API_MESSAGES_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "audit/trail/run_result.h"
+#include "audit/trail/sandbox_records.h"
+#include "base/message.h"
+#include "policy/model.h"
+
+namespace picket {
+
+// The `Reply` of a request that only succeeds or fails.
+struct Done {};
+
+// ---- From any client
+
+struct HelloRequest {
+  static constexpr const char* kOp = "hello";
+  struct Reply {
+    HookSet hooks = HookSet::kTracepoints;
+    std::string config;  // the file that the agent was given; empty for the default
+    PICKET_FIELDS(hooks, config)
+  };
+  int version = 0;
+  PICKET_FIELDS(version)
+};
+
+struct StatusRequest {
+  static constexpr const char* kOp = "status";
+  struct Reply {
+    bool ready = false;
+    PICKET_FIELDS(ready)
+  };
+};
+
+// Asks an agent that was started on demand to make way for another.
+struct YieldRequest {
+  static constexpr const char* kOp = "yield";
+  using Reply = Done;
+};
+
+// ---- From a supervisor, in the order of a run
+
+// What the agent needs to know of a rule, which events name by its position.
+struct RuleSummary {
+  std::string id;
+  std::string action;
+  std::string mode;
+  PICKET_FIELDS(id, action, mode)
+};
+
+// Starts the trail. The reply comes with a lock that shows later agents that the supervisor lives.
+struct ReserveRequest {
+  static constexpr const char* kOp = "reserve";
+  struct Reply {
+    std::string trail;
+    PICKET_FIELDS(trail)
+  };
+  std::string sandbox;
+  std::string run;                   // tells this run from any other of that name
+  std::vector<std::string> cgroups;  // the cgroup v2 group first; they need not exist yet
+  HookSet hooks = HookSet::kTracepoints;
+  std::vector<RuleSummary> rules;
+  std::vector<std::string> marks;  // by bit
+  Bytes tables;
+  StartRecord start;
+  PICKET_FIELDS(sandbox, run, cgroups, hooks, rules, marks, tables, start)
+};
+
+// Has the sensor judge the cgroup. The reply comes with Sensor::SupervisorFds.
+struct ArmRequest {
+  static constexpr const char* kOp = "arm";
+  struct Reply {
+    uint32_t slot = 0;
+    PICKET_FIELDS(slot)
+  };
+  bool runtime = false;  // the cgroup holds gVisor or a virtual machine
+  std::vector<uint16_t> host_ports;
+  uint64_t relay_pipe = 0;  // the inode of a stdin that only Picket made a pipe
+  PICKET_FIELDS(runtime, host_ports, relay_pipe)
+};
+
+// Claims a sandbox that this agent has inherited from another.
+struct RejoinRequest {
+  static constexpr const char* kOp = "rejoin";
+  struct Reply {
+    bool armed = false;
+    PICKET_FIELDS(armed)
+  };
+  std::string trail;
+  PICKET_FIELDS(trail)
+};
+
+// The reply comes with the descriptors that a gateway needs of the agent.
+struct GatewayRequest {
+  static constexpr const char* kOp = "gateway";
+  using Reply = Done;
+};
+
+struct ChangePolicyRequest {
+  static constexpr const char* kOp = "policy";
+  using Reply = Done;
+  Bytes tables;
+  PolicyRecord change;
+  PICKET_FIELDS(tables, change)
+};
+
+// What gVisor or a guest has reported: events, followed by either new marks or a gap.
+struct ForwardedEvents {
+  static constexpr const char* kOp = "testimony";
+  using Reply = Done;
+  Bytes events;  // in the ring's layout
+  std::optional<uint64_t> marks;
+  std::optional<uint64_t> lost;  // 0 where the number is not known
+  std::optional<std::string> why;
+  PICKET_FIELDS(events, marks, lost, why)
+};
+
+// Reports have no reply.
+struct LimitReport {
+  static constexpr const char* kOp = "limit";
+  std::string limit;
+  std::string value;
+  PICKET_FIELDS(limit, value)
+};
+
+struct FrozenReport {
+  static constexpr const char* kOp = "frozen";
+  std::string rule;  // empty where it is frozen for the `error`
+  std::optional<std::string> error;
+  std::optional<SnapshotRecord> snapshot;
+  PICKET_FIELDS(rule, error, snapshot)
+};
+
+// The `error` of a FrozenReport is over.
+struct ThawedReport {
+  static constexpr const char* kOp = "thawed";
+};
+
+// Answers an AllowNotice.
+struct AllowedReport {
+  static constexpr const char* kOp = "allowed";
+  uint64_t operator_ = 0;
+  std::string error;  // empty on success
+  PICKET_FIELDS(operator_, error)
+};
+
+// Ends the trail. The reply is the result, completed with what only the agent knows.
+struct FinishRequest {
+  static constexpr const char* kOp = "finish";
+  using Reply = RunResult;
+  RunResult end;
+  PICKET_FIELDS(end)
+};
+
+// ---- From an operator
+
+// The reply waits until the sandbox is gone.
+struct KillRequest {
+  static constexpr const char* kOp = "kill";
+  using Reply = Done;
+  std::string sandbox;
+  std::string by;
+  PICKET_FIELDS(sandbox, by)
+};
+
+struct ResumeRequest {
+  static constexpr const char* kOp = "resume";
+  using Reply = Done;
+  std::string sandbox;
+  std::string by;
+  PICKET_FIELDS(sandbox, by)
+};
+
+struct AllowRequest {
+  static constexpr const char* kOp = "allow";
+  using Reply = Done;
+  std::string sandbox;
+  std::string by;
+  std::string allow;  // an entry for the egress
+  std::string for_;   // a duration, or empty
+  PICKET_FIELDS(sandbox, by, allow, for_)
+};
+
+struct RetireRequest {
+  static constexpr const char* kOp = "retire";
+  struct Reply {
+    uint64_t released = 0;
+    PICKET_FIELDS(released)
+  };
+};
+
+// ---- From the OCI hook, while a container's runtime waits
+
+struct ContainerRequest {
+  static constexpr const char* kOp = "container";
+  struct Reply {
+    bool settled = false;  // it is bound, or no policy selects it
+    PICKET_FIELDS(settled)
+  };
+  std::string id;
+  int32_t pid = 0;
+  std::string root;
+  bool shares_root = false;  // with the node
+  Json annotations;          // this and the next are as the OCI specification has them
+  Json process;
+  std::optional<std::map<std::string, std::string>> labels;
+  PICKET_FIELDS(id, pid, root, shares_root, annotations, process, labels)
+};
+
+using AgentRequest =
+    std::variant<HelloRequest, StatusRequest, YieldRequest, ReserveRequest, ArmRequest,
+                 RejoinRequest, GatewayRequest, ChangePolicyRequest, ForwardedEvents, LimitReport,
+                 FrozenReport, ThawedReport, AllowedReport, FinishRequest, KillRequest,
+                 ResumeRequest, AllowRequest, RetireRequest, ContainerRequest>;
+
+// ---- From the agent
+
+struct AgentReply {
+  static constexpr const char* kOp = "reply";
+  Json result;  // the request's Reply
+  std::optional<std::string> error;
+  PICKET_FIELDS(result, error)
+};
+
+struct ViolationNotice {
+  static constexpr const char* kOp = "violation";
+  uint64_t rule = 0;  // its position
+  std::string id;
+  std::string action;  // what the process did, in words
+  bool happened = false;
+  bool killed = false;
+  uint8_t kind = 0;
+  // The destination, if it has one.
+  std::string host;
+  int port = 0;
+  std::string protocol;
+  std::string why;  // what a check of the gateway's found
+  PICKET_FIELDS(rule, id, action, happened, killed, kind, host, port, protocol, why)
+};
+
+// A freeze by this rule is in the trail, so `picket resume` will work.
+struct FrozenNotice {
+  static constexpr const char* kOp = "frozen";
+  std::string rule;
+  PICKET_FIELDS(rule)
+};
+
+// The agent has frozen the sandbox, since its trail has no room.
+struct NoRoomNotice {
+  static constexpr const char* kOp = "held";
+  std::string error;
+  std::optional<std::string> cause;  // to follow the word "frozen", unless the disk is at fault
+  PICKET_FIELDS(error, cause)
+};
+
+// The agent has killed the sandbox for an operator.
+struct StopNotice {
+  static constexpr const char* kOp = "stop";
+  RunResult why;
+  PICKET_FIELDS(why)
+};
+
+struct ResumeNotice {
+  static constexpr const char* kOp = "resume";
+};
+
+// A rule of the gateway's has begun a kill or a freeze, which the sandbox's state now shows.
+struct StateNotice {
+  static constexpr const char* kOp = "state";
+};
+
+// Passes on an operator's AllowRequest, since the policy is the supervisor's to change.
+struct AllowNotice {
+  static constexpr const char* kOp = "allow";
+  uint64_t operator_ = 0;
+  std::string by;
+  std::string allow;
+  std::string for_;
+  PICKET_FIELDS(operator_, by, allow, for_)
+};
+
+using AgentNotice = std::variant<ViolationNotice, FrozenNotice, NoRoomNotice, StopNotice,
+                                 ResumeNotice, StateNotice, AllowNotice>;
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_API_MESSAGES_H_

@@ -1,0 +1,212 @@
+#include "agent/containers/container.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "agent/containers/existing_processes.h"
+#include "audit/trail/node_key.h"
+#include "base/files.h"
+#include "control/cgroup_layout.h"
+#include "control/cgroup_tree.h"
+#include "policy/address.h"
+#include "policy/parse/values.h"
+
+namespace picket {
+
+namespace {
+
+// A link must not lead to the node's file, nor a pipe hold the agent up.
+std::string ReadInside(const std::string& root, const char* path) {
+  const Fd file = FindInRoot(Open(root, O_PATH).value_or(Fd()), path);
+  struct stat info{};
+  return fstat(file.get(), &info) == 0 && S_ISREG(info.st_mode)
+             ? ReadFile(PathOfFd(file.get())).value_or("")
+             : "";
+}
+
+// Fills in what its files and its first process's settings say.
+void Inspect(Container& container, const std::vector<std::string>& environment,
+             const std::string& cwd, uid_t uid) {
+  container.user = absl::StrCat(uid);
+  std::string home = "/";
+  std::string users = ReadInside(container.Root(), "/etc/passwd") + "\n";
+  if (FILE* file = fmemopen(users.data(), users.size(), "r")) {
+    const passwd* entry = nullptr;
+    while ((entry = fgetpwent(file)) != nullptr && entry->pw_uid != uid) {
+    }
+    if (entry != nullptr) {
+      container.user = entry->pw_name;
+      home = absl::NullSafeStringView(entry->pw_dir).empty() ? "/" : entry->pw_dir;
+    }
+    std::fclose(file);
+  }
+  for (absl::string_view variable : environment) {
+    if (absl::ConsumePrefix(&variable, "HOME=")) home = std::string(variable);
+  }
+  // An anchor has no slash at its end, so the root's is empty.
+  const auto anchor = [](const std::string& path) {
+    return std::string(absl::StripSuffix(AbsolutePath(path, "/"), "/"));
+  };
+  container.anchors = {anchor(cwd), anchor(home)};
+
+  for (const absl::string_view line :
+       absl::StrSplit(ReadInside(container.Root(), "/etc/resolv.conf"), '\n')) {
+    const std::vector<std::string> words =
+        absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+    if (words.size() < 2) continue;
+    if (words[0] == "search") container.search = {words.begin() + 1, words.end()};
+    if (words[0] == "nameserver" && Address::Parse(words[1]))
+      absl::StrAppend(&container.resolver, container.resolver.empty() ? "" : ",",
+                      JoinHostAndPort(words[1], 53));
+  }
+}
+
+// The mount, and the path in the hierarchy that it shows.
+absl::StatusOr<CgroupLayout> TopOfHierarchy() {
+  static const absl::StatusOr<CgroupLayout> kTop =
+      ParseCgroupLayout(ReadFile("/proc/self/mountinfo", 64 << 20).value_or(""), "");
+  return kTop;
+}
+
+}  // namespace
+
+std::vector<std::string> ReadProcessList(pid_t pid, const char* file) {
+  const std::string text = ReadFile(absl::StrCat("/proc/", pid, "/", file), 8 << 20).value_or("");
+  return absl::StrSplit(absl::StripSuffix(text, {"\0", 1}), '\0');
+}
+
+absl::StatusOr<std::string> CgroupMount() {
+  ASSIGN_OR_RETURN(const CgroupLayout top, TopOfHierarchy());
+  return top.unified;
+}
+
+absl::StatusOr<std::string> CgroupOfProcess(pid_t pid) {
+  ASSIGN_OR_RETURN(const CgroupLayout top, TopOfHierarchy());
+  ASSIGN_OR_RETURN(const std::string groups, ReadFile(absl::StrCat("/proc/", pid, "/cgroup")));
+  for (absl::string_view line : absl::StrSplit(groups, '\n')) {
+    if (!absl::ConsumePrefix(&line, "0::/")) continue;
+    const std::vector<std::string> parts = absl::StrSplit(line, '/', absl::SkipEmpty());
+    if (std::ranges::count(parts, "..") > 0)
+      return Error("the agent is not in the node's cgroup namespace");
+    std::string folder = top.unified;
+    for (size_t i = top.unified_level; i < parts.size(); ++i)
+      absl::StrAppend(&folder, "/", parts[i]);
+    return folder;
+  }
+  return Error("process ", pid, " is in no cgroup v2 group");
+}
+
+bool IsCgroupOfPod(const std::string& cgroup, const std::string& uid) {
+  return !uid.empty() &&
+         (absl::StrContains(cgroup, "pod" + uid) ||
+          absl::StrContains(cgroup, "pod" + absl::StrReplaceAll(uid, {{"-", "_"}})));
+}
+
+absl::StatusOr<Container> Container::Starting(const Json& request) {
+  const Json& annotations = FieldOf(request, "annotations");
+  const Json& process = FieldOf(request, "process");
+  Container container{
+      .id = TextOf(request, "id"),
+      .pod = PodName::FromAnnotations(annotations),
+      .name = TextOf(annotations, "io.kubernetes.cri.container-name", TextOf(request, "id")),
+      .image = TextOf(annotations, "io.kubernetes.cri.image-name"),
+      .labels = LabelsOf(FieldOf(request, "labels")),
+      .pid = static_cast<pid_t>(NumberOf(request, "pid")),
+      .command = TextsOf(process, "args"),
+      .privileged = std::ranges::count(TextsOf(FieldOf(process, "capabilities"), "bounding"),
+                                       "CAP_SYS_ADMIN") > 0,
+      .root_before_start = TextOf(request, "root")};
+  ASSIGN_OR_RETURN(container.cgroup, CgroupOfProcess(container.pid));
+  Inspect(container, TextsOf(process, "env"), TextOf(process, "cwd"),
+          NumberOf(FieldOf(process, "user"), "uid"));
+  return container;
+}
+
+absl::StatusOr<Container> Container::Running(const std::string& id, const std::string& cgroup) {
+  const std::vector<ExistingProcess> residents = FindExistingProcesses(cgroup);
+  if (residents.empty()) return Error("no process is in its cgroup");
+  const auto first = std::ranges::find(residents, 1, &ExistingProcess::pid);
+  const pid_t pid = (first != residents.end() ? *first : residents[0]).host_pid;
+  Container container{.id = id,
+                      .pid = pid,
+                      .cgroup = cgroup,
+                      .command = ReadProcessList(pid, "cmdline"),
+                      .late = true};
+  const std::string process = absl::StrCat("/proc/", pid);
+  const std::string status = ReadFile(process + "/status").value_or("");
+  const size_t bounding = std::min(status.find("CapBnd:"), status.size());
+  container.privileged =
+      (std::strtoull(status.c_str() + std::min(bounding + 7, status.size()), nullptr, 16) >>
+           CAP_SYS_ADMIN &
+       1) != 0;
+  std::error_code gone;
+  Inspect(container, ReadProcessList(pid, "environ"),
+          std::filesystem::read_symlink(process + "/cwd", gone), StatusNumber(process, "Uid:"));
+  return container;
+}
+
+std::string Container::Root() const {
+  return absl::StrCat("/proc/", pid, "/root", root_before_start);
+}
+
+std::string Container::SandboxId() const {
+  constexpr size_t kEngineId = 64;
+  constexpr size_t kShort = 12;
+  if (!IsIdentifier(id) || id.size() > kEngineId) return Sha256(id).substr(0, kShort);
+  return id.size() == kEngineId ? id.substr(0, kShort) : id;
+}
+
+Json Container::Describe() const {
+  return {{"tier", NameIn(kTierNames, TierName::kPod)},
+          {"command", command},
+          {"user", user},
+          {"labels", labels},
+          {"workspace", anchors.workspace},
+          {"home", anchors.home},
+          {"pod",
+           {{"namespace", pod.space}, {"name", pod.name}, {"container", name}, {"image", image}}},
+          {"container",
+           {{"id", id},
+            {"pod_uid", uid},
+            {"pid", pid},
+            {"cgroup", cgroup},
+            {"resolver", resolver},
+            {"search", search},
+            {"privileged", privileged},
+            {"late", late},
+            {"gvisor", under_gvisor},
+            {"pause", has_pause}}}};
+}
+
+Container Container::Recall(const Json& start) {
+  const Json& pod = FieldOf(start, "pod");
+  const Json& own = FieldOf(start, "container");
+  return {.id = TextOf(own, "id"),
+          .pod = {TextOf(pod, "namespace"), TextOf(pod, "name")},
+          .uid = TextOf(own, "pod_uid"),
+          .name = TextOf(pod, "container"),
+          .image = TextOf(pod, "image"),
+          .labels = LabelsOf(FieldOf(start, "labels")),
+          .pid = static_cast<pid_t>(NumberOf(own, "pid")),
+          .cgroup = TextOf(own, "cgroup"),
+          .command = TextsOf(start, "command"),
+          .anchors = {TextOf(start, "workspace"), TextOf(start, "home")},
+          .user = TextOf(start, "user"),
+          .resolver = TextOf(own, "resolver"),
+          .search = TextsOf(own, "search"),
+          .privileged = FieldOf(own, "privileged") == true,
+          .late = FieldOf(own, "late") == true,
+          .under_gvisor = FieldOf(own, "gvisor") == true,
+          .has_pause = FieldOf(own, "pause") == true};
+}
+
+}  // namespace picket

@@ -1,0 +1,111 @@
+#include "agent/containers/pod_gateway.h"
+
+#include <poll.h>
+#include <spdlog/spdlog.h>
+
+#include "base/text.h"
+#include "control/cgroup_tree.h"
+#include "gateway/gateway.h"
+#include "gateway/host/namespace.h"
+#include "gateway/host/sockets.h"
+#include "gateway/plan.h"
+
+namespace picket {
+
+namespace {
+
+std::vector<int> NumbersOf(const std::vector<Fd>& fds) {
+  std::vector<int> numbers;
+  std::ranges::transform(fds, std::back_inserter(numbers), &Fd::get);
+  return numbers;
+}
+
+}  // namespace
+
+absl::Status PodGateway::Serve(const Policy& policy) {
+  ASSIGN_OR_RETURN(const GatewayRules compiled,
+                   CompileForGateway(policy, sandbox_.binding().state().binding.generation));
+  const Json rules = Pack(compiled);
+  if (control_ && helper_.Send(*control_, {{"op", "rules"}, {"rules", rules}}).ok())
+    return absl::OkStatus();
+  Hang();
+  if (absl::StatusOr<Channel> earlier = helper_.Call();
+      earlier.ok() && Rejoin(*std::move(earlier), rules).ok())
+    return absl::OkStatus();
+  return Start(rules);
+}
+
+absl::Status PodGateway::Rejoin(Channel control, const Json& rules) {
+  sandbox_.DropGateway();
+  ASSIGN_OR_RETURN(const std::vector<Fd> fds, sandbox_.ConnectGateway());
+  // Not the maps: by now it has read a workload's bytes.
+  RETURN_IF_ERROR(helper_.Send(control, {{"op", "agent"}}, std::array{fds[kAgentFd].get()}));
+  RETURN_IF_ERROR(helper_.Send(control, {{"op", "rules"}, {"rules", rules}}));
+  return Listen(std::move(control));
+}
+
+absl::Status PodGateway::Start(const Json& rules) {
+  // Above those that the kernel hands out by default, and above NodePorts. A pod's containers each
+  // need one.
+  constexpr uint32_t kFirstPort = 61000;
+  constexpr uint32_t kPorts = 4000;
+  const std::vector<pid_t> members = MembersOf(container_.cgroup);
+  if (std::ranges::count(members, container_.pid) == 0) return Error("the container has ended");
+  ASSIGN_OR_RETURN(const NetworkNamespace space, NetworkNamespace::Of(container_.pid));
+  uint16_t port = 0;
+  absl::StatusOr<std::vector<Fd>> sockets;
+  for (int tries = 0; tries < 20 && !sockets.ok(); ++tries) {
+    port = kFirstPort + arc4random_uniform(kPorts);
+    sockets = MakeGatewaySockets(space, kOnlyLoopback, port);
+  }
+  RETURN_IF_ERROR(sockets.status());
+  ASSIGN_OR_RETURN(HelperProcess::Started started,
+                   helper_.Start(kGatewayCommand, [&space] { return space.Enter(); }));
+  sandbox_.DropGateway();
+  ASSIGN_OR_RETURN(std::vector<Fd> fds, sandbox_.ConnectGateway());
+  std::ranges::move(*sockets, std::back_inserter(fds));
+  fds.push_back(std::move(started.rendezvous));
+  // Never the agent's own resolver.
+  const GatewayPlan plan{
+      .slot = sandbox_.binding().slot(),
+      .resolver = container_.resolver.empty() ? "127.0.0.1:53" : container_.resolver,
+      .search = container_.search};
+  RETURN_IF_ERROR(helper_.Send(
+      started.control, {{"op", "start"}, {"plan", Pack(plan)}, {"rules", rules}}, NumbersOf(fds)));
+  sandbox_.binding().state().gateway_port = port;
+  return Listen(std::move(started.control));
+}
+
+absl::Status PodGateway::Listen(Channel control) {
+  return node_.loop.Watch(control_.emplace(std::move(control)).fd(), [this] {
+    const absl::StatusOr<std::optional<Json>> message = control_->TryReceive();
+    control_->TakeFds();
+    if (message.ok() && message->has_value())
+      spdlog::warn("the gateway of {}: {}", container_.SandboxId(),
+                   Printable(TextOf(**message, "line")));
+    if (message.ok()) return;
+    Hang();
+    on_death_();
+  });
+}
+
+void PodGateway::Hang() {
+  if (control_) node_.loop.Forget(control_->fd());
+  control_.reset();
+}
+
+void PodGateway::Finish() {
+  if (control_ && helper_.Send(*control_, {{"op", "finish"}, {"flush", true}}).ok()) {
+    // It waits for the agent to take some of its records.
+    const absl::Duration deadline = MonotonicNow() + absl::Seconds(3);
+    for (pollfd done{control_->fd(), POLLIN, 0};
+         poll(&done, 1, 1) == 0 && MonotonicNow() < deadline;) {
+      sandbox_.HearGateway();
+      node_.Drain();
+    }
+  }
+  Hang();
+  helper_.Stop();
+}
+
+}  // namespace picket

@@ -1,0 +1,67 @@
+// The policies for containers: a folder of files, such as a mounted ConfigMap, taken whole or not
+// at all.
+#ifndef PICKET_AGENT_CONTAINERS_POLICY_FOLDER_H_
+#define PICKET_AGENT_CONTAINERS_POLICY_FOLDER_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/api/config.h"
+#include "agent/containers/container.h"
+#include "agent/containers/selection.h"
+#include "agent/watched_sandbox.h"
+
+namespace picket {
+
+// What applies to one container.
+struct EffectivePolicy {
+  std::string hash;  // of the policies that make it up
+  Policy policy;
+};
+
+class PolicyFolder {
+ public:
+  // Fails if the folder is invalid, and no earlier agent has kept a valid one.
+  static absl::StatusOr<std::unique_ptr<PolicyFolder>> Open(const Node& node,
+                                                            const AgentConfig& config,
+                                                            std::function<void()> on_change);
+
+  // Null where no policy selects it.
+  std::shared_ptr<const EffectivePolicy> EffectivePolicyOf(const PodName& pod,
+                                                           const Labels& labels);
+  const Selection& selection() const { return selection_; }
+  // For the hook.
+  void NoteSelectedPods(std::set<std::string> pods);
+
+ private:
+  using Files = std::map<std::string, std::string>;
+  struct Entry {
+    std::string name;
+    std::string hash;
+    Policy policy;
+  };
+
+  PolicyFolder(const Node& node, const AgentConfig& config, std::function<void()> on_change)
+      : node_(node), config_(config), on_change_(std::move(on_change)) {}
+  absl::Status Reload();
+  absl::Status Adopt(const Files& files);
+  absl::StatusOr<std::vector<Entry>> Load(const Files& files, const std::string& copy) const;
+  void OnFolderEvent();
+
+  Node node_;
+  const AgentConfig& config_;
+  std::function<void()> on_change_;
+  Fd notifications_;
+  bool reload_due_ = false;
+
+  std::vector<Entry> entries_;
+  std::map<std::string, std::shared_ptr<const EffectivePolicy>> mandates_;
+  Selection selection_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_CONTAINERS_POLICY_FOLDER_H_

@@ -1,0 +1,44 @@
+// A record that a gateway sent, checked, and in the form of the sensor's events.
+#ifndef PICKET_AGENT_RECORDING_GATEWAY_RECORD_H_
+#define PICKET_AGENT_RECORDING_GATEWAY_RECORD_H_
+
+#include <array>
+
+#include "audit/trail/fields.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "bpf/abi.h"
+#include "sensor/sensor.h"
+
+namespace picket {
+
+// After the sensor's own kinds.
+inline constexpr uint8_t kCloseKind = PK_KINDS;
+
+class GatewayRecord {
+ public:
+  // A gateway reads hostile bytes, so nothing it sends is believed unchecked. `rules` is how many
+  // are in force.
+  static absl::StatusOr<GatewayRecord> Parse(const Json& report, size_t rules);
+
+  // Has the process and the verdict. What was done is in fields().
+  EventView event() const { return EventView(judged_.event); }
+  const Fields& fields() const { return fields_; }
+  uint64_t bytes_sent() const { return bytes_sent_; }
+  uint64_t bytes_received() const { return bytes_received_; }
+  bool is_probe() const { return is_probe_; }
+
+ private:
+  struct {
+    pk_event event;
+    std::array<uint16_t, PK_MAX_MATCHED> rules;
+  } judged_{};
+  Fields fields_;
+  uint64_t bytes_sent_ = 0;
+  uint64_t bytes_received_ = 0;
+  bool is_probe_ = false;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_RECORDING_GATEWAY_RECORD_H_

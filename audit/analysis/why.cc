@@ -1,0 +1,176 @@
+#include "audit/analysis/why.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "audit/analysis/blind_spots.h"
+#include "audit/analysis/narrate.h"
+#include "audit/analysis/user_rule_evaluator.h"
+#include "base/text.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/parse/restore.h"
+#include "policy/parse/yaml_writer.h"
+#include "policy/syscalls.h"
+
+namespace picket {
+
+namespace {
+
+Json ExceptionFor(const Record& record, const RecordedEvent& deed, const Anchors& anchors) {
+  const Event& event = deed.event;
+  Json clause = Json::object();
+  // A script's own path is narrower than its interpreter's.
+  const std::string& program = event.program.interpreter.empty() || event.kind != PK_EXEC
+                                   ? event.program.path
+                                   : event.program.invoked_as;
+  if (absl::StartsWith(program, "/")) clause["program"] = PatternForPath(program, anchors);
+  if (event.kind == PK_EXEC && !event.args.empty() && !event.args[0].empty())
+    clause["command"] = PatternForText(absl::StrJoin(event.args, " "));
+  if (!event.path.empty())
+    clause["path"] =
+        event.kind == PK_HTTP ? PatternForText(event.path) : PatternForPath(event.path, anchors);
+  if (event.kind == PK_FILE) {
+    if (!event.target.empty())
+      clause["path"] = Json::array({clause["path"], PatternForPath(event.target, anchors)});
+    clause["access"] = record.Texts("/access");
+  }
+  if (event.kind == PK_SYSCALL) clause["name"] = SyscallName(event.syscall);
+  if (event.kind == PK_HTTP) clause["method"] = event.target;
+  if (!event.host.empty()) clause["host"] = PatternForText(event.host);
+  if (event.kind == PK_CONNECT && event.protocol != PK_UNIX) {
+    if (event.host.empty()) clause["cidr"] = event.address.ToString();
+    clause["port"] = event.port;
+  }
+  return clause;
+}
+
+class Explainer {
+ public:
+  absl::Status Add(const Record& record) {
+    constexpr size_t kMaxDenials = 1000;
+    const bool is_deed = deed_.Read(record);
+    if (deed_.type == "start") {
+      const Json start = record.ToJson();
+      anchors_ = AnchorsOf(start);
+      ASSIGN_OR_RETURN(policy_, RestorePolicy(FieldOf(start, "policy")));
+    }
+    if (deed_.type == "mark")
+      marked_by_.emplace(record.Text("/mark"),
+                         deed_.of_guard ? Printable(record.Text("/why")) : last_match_);
+    if (!is_deed) return absl::OkStatus();
+    const Family::Member& member = family_.Track(deed_);
+    if (deed_.rules.empty()) return absl::OkStatus();
+    last_match_ = NarrateAction(record);
+    if (deed_.verdict < PK_DENY) return absl::OkStatus();
+    const std::string key = absl::StrCat(last_match_, absl::StrJoin(deed_.rules, ","));
+    if (!positions_.contains(key) && denials.size() < kMaxDenials) {
+      positions_[key] = denials.size();
+      denials.push_back(Explain(record, member));
+    }
+    if (positions_.contains(key)) denials[positions_[key]].count++;
+    return absl::OkStatus();
+  }
+
+  std::vector<Denial> denials;
+
+ private:
+  Denial Explain(const Record& record, const Family::Member& member) const {
+    constexpr size_t kLongestLink = 200;
+    Denial denial{.seq = record.Number("/seq").value_or(0),
+                  .action = last_match_,
+                  .verdict = NameIn(kActionNames, deed_.verdict) +
+                             (record.Text("/enforced").empty() ? "" : ", in audit mode")};
+    for (const Family::Member* link = &member; link != nullptr; link = link->parent.get()) {
+      const std::string command = Printable(link->command_line.substr(0, kLongestLink));
+      if (!command.empty() && (denial.chain.empty() || denial.chain[0] != command))
+        denial.chain.insert(denial.chain.begin(), command);
+    }
+    for (const std::string& id : deed_.rules) {
+      if (id == kEgressRule) {
+        ExplainEgressOf(denial);
+        continue;
+      }
+      if (id == kNodeEgressRule) denial.reasons.emplace_back(kBeyondNodeEgress);
+      if (deed_.of_guard)
+        denial.reasons.push_back(
+            Printable(absl::StrCat(id, ", a check of the gateway's: ", record.Text("/why"))));
+    }
+    for (const Rule& rule : policy_.rules) {
+      if (rule.action >= PK_DENY && rule.kind == deed_.event.kind &&
+          std::ranges::count(deed_.rules, rule.id) > 0)
+        ExplainRule(rule, record, denial);
+    }
+    return denial;
+  }
+
+  void ExplainEgressOf(Denial& denial) const {
+    const Event& event = deed_.event;
+    const std::string host = event.host.empty() ? event.address.ToString() : event.host;
+    const bool is_tcp = event.kind != PK_CONNECT || event.protocol == PK_TCP;
+    denial.reasons.push_back(Printable(absl::StrCat(
+        kEgressRule, " ", ExplainEgress(policy_, {event.kind, host, event.port, is_tcp}))));
+    if (!is_tcp || (!event.host.empty() && !IsHostName(host))) return;
+    Json entry = {{event.host.empty() ? "cidr" : "host", host}};
+    if (event.kind != PK_DNS) entry["ports"] = Json::array({event.port});
+    if (event.kind == PK_HTTP)
+      entry.update({{"methods", Json::array({event.target})},
+                    {"paths", Json::array({PatternForText(event.path)})}});
+    denial.change["egress"].push_back(entry);
+  }
+
+  void ExplainRule(const Rule& rule, const Record& record, Denial& denial) const {
+    std::vector<std::string>& reasons = denial.reasons;
+    reasons.push_back(
+        Printable(absl::StrCat("rule ", rule.id, rule.reason.empty() ? "" : ": ", rule.reason)));
+    if (rule.rate)
+      reasons.push_back(absl::StrCat("it allows ", rule.rate->count, " in ",
+                                     absl::FormatDuration(rule.rate->per)));
+    for (const std::string& mark : MarksHeededBy(rule)) {
+      if (marked_by_.contains(mark))
+        reasons.push_back(
+            absl::StrCat("the mark ", Printable(mark), " came of: ", marked_by_.at(mark)));
+    }
+    const auto refuses = [this](const Refusal& refusal) {
+      return refusal.syscall == deed_.event.syscall &&
+             (refusal.groups.empty() || (deed_.event.arguments[refusal.groups[0][0].index] &
+                                         refusal.groups[0][0].mask) == refusal.groups[0][0].value);
+    };
+    if (rule.of_node || absl::StrContains(rule.id, ':')) {
+      reasons.emplace_back(rule.of_node ? "it is the node's, so no policy of a run can lift it"
+                                        : "no policy can lift it");
+    } else if (rule.kind == PK_SYSCALL && std::ranges::any_of(StandingRefusals(), refuses)) {
+      reasons.emplace_back(RootNeeds(deed_.event.syscall)
+                               ? "every sandbox is refused this call, but for --tier microvm --root"
+                               : "every sandbox is refused this call, whatever its rules");
+    } else if (deed_.event.unknown != 0) {
+      reasons.emplace_back("a field was too long to judge, and so meets no exception");
+    } else {
+      denial.change["exceptions"][rule.id].push_back(ExceptionFor(record, deed_, anchors_));
+    }
+  }
+
+  Policy policy_;
+  Anchors anchors_;
+  RecordedEvent deed_;
+  Family family_;
+  std::string last_match_;
+  std::map<std::string, std::string> marked_by_;
+  std::map<std::string, size_t> positions_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail, TrailCheck& check) {
+  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));
+  Explainer explainer;
+  RETURN_IF_ERROR(
+      check.ForEach(reader, [&explainer](const Record& record) { return explainer.Add(record); }));
+  return std::move(explainer.denials);
+}
+
+}  // namespace picket

@@ -1,0 +1,31 @@
+// Explains a trail's denials.
+#ifndef PICKET_AUDIT_ANALYSIS_WHY_H_
+#define PICKET_AUDIT_ANALYSIS_WHY_H_
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <vector>
+
+#include "audit/trail/verify.h"
+#include "base/json.h"
+#include "base/status.h"
+
+namespace picket {
+
+struct Denial {
+  int64_t seq = 0;  // of the first
+  int64_t count = 0;
+  std::string action;  // these are safe to print
+  std::string verdict;
+  std::vector<std::string> chain;  // the commands that led to it, the eldest first
+  std::vector<std::string> reasons;
+  Json change = Json::object();  // a policy that, added to the run's, would allow just this
+};
+
+// Equal ones are counted together. Stops at 1,000 different ones.
+absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail, TrailCheck& check);
+
+}  // namespace picket
+
+#endif  // PICKET_AUDIT_ANALYSIS_WHY_H_

@@ -1,0 +1,125 @@
+#include "audit/trail/node_key.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
+#include <openssl/evp.h>
+#include <openssl/pem.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
+using Digest = std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)>;
+
+template <size_t N>
+std::string Hex(const std::array<uint8_t, N>& bytes) {
+  return absl::BytesToHexString({reinterpret_cast<const char*>(bytes.data()), N});
+}
+
+bool IsHex(absl::string_view text, size_t digits) {
+  return text.size() == digits && std::ranges::all_of(text, absl::ascii_isxdigit);
+}
+
+template <typename Writer>
+absl::Status SavePem(const std::string& path, mode_t mode, Writer write) {
+  const Bio pem(BIO_new(BIO_s_mem()), BIO_free);
+  if (write(pem.get()) != 1) return Error("cannot encode ", path);
+  char* text = nullptr;
+  const size_t size = BIO_get_mem_data(pem.get(), &text);
+  return ReplaceFile(path, {text, size}, mode);
+}
+
+}  // namespace
+
+std::string Sha256(absl::string_view bytes) {
+  // Looking the algorithm up costs more than hashing a record.
+  static const EVP_MD* const kAlgorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  thread_local const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  std::array<uint8_t, 32> hash{};
+  EVP_DigestInit_ex2(context.get(), kAlgorithm, nullptr);
+  EVP_DigestUpdate(context.get(), bytes.data(), bytes.size());
+  EVP_DigestFinal_ex(context.get(), hash.data(), nullptr);
+  return Hex(hash);
+}
+
+absl::StatusOr<NodeKey> NodeKey::Load(const StateFolder& state) {
+  NodeKey node;
+  const bool exists = access(state.private_key().c_str(), F_OK) == 0;
+  if (exists) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(state.private_key()));
+    const Bio pem(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
+    node.key_.reset(PEM_read_bio_PrivateKey(pem.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
+  } else {
+    node.key_.reset(EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"), EVP_PKEY_free);
+  }
+  EVP_PKEY* key = node.key_.get();
+  std::array<uint8_t, 32> raw{};
+  size_t size = raw.size();
+  if (key == nullptr || EVP_PKEY_is_a(key, "ED25519") != 1 ||
+      EVP_PKEY_get_raw_public_key(key, raw.data(), &size) != 1) {
+    return Error(state.private_key(),
+                 " is not an Ed25519 private key; restore it, or remove it to have a new one made");
+  }
+  node.public_key_ = Hex(raw);
+  if (!exists) {
+    RETURN_IF_ERROR(SavePem(state.private_key(), 0600, [key](BIO* pem) {
+      return PEM_write_bio_PrivateKey(pem, key, nullptr, nullptr, 0, nullptr, nullptr);
+    }));
+  }
+  RETURN_IF_ERROR(SavePem(state.public_key(), 0644,
+                          [key](BIO* pem) { return PEM_write_bio_PUBKEY(pem, key); }));
+  return node;
+}
+
+absl::StatusOr<std::string> NodeKey::Sign(absl::string_view message) const {
+  const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  std::array<uint8_t, 64> signature{};
+  size_t size = signature.size();
+  if (EVP_DigestSignInit(context.get(), nullptr, nullptr, nullptr, key_.get()) != 1 ||
+      EVP_DigestSign(context.get(), signature.data(), &size,
+                     reinterpret_cast<const uint8_t*>(message.data()), message.size()) != 1) {
+    return Error("cannot sign the trail");
+  }
+  return Hex(signature);
+}
+
+absl::StatusOr<PublicKey> PublicKey::Read(const std::string& source) {
+  PublicKey key;
+  ASSIGN_OR_RETURN(const std::string whole, IsHex(source, 64) ? source : ReadFile(source));
+  const absl::string_view text =
+      absl::StripAsciiWhitespace(absl::StripPrefix(whole, "\xef\xbb\xbf"));
+  const std::string raw = IsHex(text, 64) ? absl::HexStringToBytes(text) : "";
+  const Bio pem(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
+  key.key_.reset(raw.empty() ? PEM_read_bio_PUBKEY(pem.get(), nullptr, nullptr, nullptr)
+                             : EVP_PKEY_new_raw_public_key(
+                                   EVP_PKEY_ED25519, nullptr,
+                                   reinterpret_cast<const uint8_t*>(raw.data()), raw.size()),
+                 EVP_PKEY_free);
+  std::array<uint8_t, 32> bytes{};
+  size_t size = bytes.size();
+  if (!key.key_ || EVP_PKEY_is_a(key.key_.get(), "ED25519") != 1 ||
+      EVP_PKEY_get_raw_public_key(key.key_.get(), bytes.data(), &size) != 1)
+    return Error(source, " is not an Ed25519 public key, such as `picket key` prints");
+  key.hex_ = Hex(bytes);
+  return key;
+}
+
+bool PublicKey::Verifies(absl::string_view message, absl::string_view signature) const {
+  if (!IsHex(signature, 128) || absl::AsciiStrToLower(signature) != signature) return false;
+  const std::string bytes = absl::HexStringToBytes(signature);
+  const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  return EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
+         EVP_DigestVerify(context.get(), reinterpret_cast<const uint8_t*>(bytes.data()),
+                          bytes.size(), reinterpret_cast<const uint8_t*>(message.data()),
+                          message.size()) == 1;
+}
+
+}  // namespace picket

@@ -1,0 +1,50 @@
+// The node's Ed25519 key, which signs trails, and the hash that chains them.
+#ifndef PICKET_AUDIT_TRAIL_NODE_KEY_H_
+#define PICKET_AUDIT_TRAIL_NODE_KEY_H_
+
+#include <openssl/types.h>
+
+#include <memory>
+#include <string>
+
+#include "audit/trail/state_folder.h"
+#include "base/status.h"
+
+namespace picket {
+
+// In hex.
+std::string Sha256(absl::string_view bytes);
+
+class PublicKey {
+ public:
+  // A PEM file, or 64 hex digits.
+  static absl::StatusOr<PublicKey> Read(const std::string& source);
+
+  // `signature` is in hex, like the key's own name.
+  bool Verifies(absl::string_view message, absl::string_view signature) const;
+  const std::string& hex() const { return hex_; }
+
+ private:
+  std::shared_ptr<EVP_PKEY> key_;
+  std::string hex_;
+};
+
+class NodeKey {
+ public:
+  // Makes the key on first use.
+  static absl::StatusOr<NodeKey> Load(const StateFolder& state);
+
+  // In hex.
+  absl::StatusOr<std::string> Sign(absl::string_view message) const;
+
+  // The public key's 32 bytes, in hex.
+  const std::string& public_key() const { return public_key_; }
+
+ private:
+  std::shared_ptr<EVP_PKEY> key_;
+  std::string public_key_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AUDIT_TRAIL_NODE_KEY_H_

@@ -1,0 +1,145 @@
+// The records of a trail that speak of the sandbox as a whole. docs/trail.md describes each field.
+#ifndef PICKET_AUDIT_TRAIL_SANDBOX_RECORDS_H_
+#define PICKET_AUDIT_TRAIL_SANDBOX_RECORDS_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/reflect.h"
+
+namespace picket {
+
+struct CallerFields {
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  std::string name;
+  PICKET_FIELDS(uid, gid, name)
+};
+
+struct PodFields {
+  std::string namespace_;
+  std::string name;
+  std::string container;
+  std::string image;
+  PICKET_FIELDS(namespace_, name, container, image)
+};
+
+struct ContainerFields {
+  std::string id;
+  std::string pod_uid;
+  int32_t pid = 0;
+  std::string cgroup;
+  std::string resolver;
+  std::vector<std::string> search;
+  bool privileged = false;
+  bool late = false;
+  bool gvisor = false;
+  bool pause = false;
+  PICKET_FIELDS(id, pod_uid, pid, cgroup, resolver, search, privileged, late, gvisor, pause)
+};
+
+// What a piece of a trail says of the one before it.
+struct PreviousPiece {
+  std::string trail;
+  std::string record;  // the hash of the last record before its end
+  uint64_t ring_losses = 0;
+  // Of a launched sandbox: the totals so far, and what `picket allow` has added.
+  std::optional<Json> violations;
+  std::optional<int64_t> lost;
+  std::optional<std::vector<std::string>> allowed;
+  PICKET_FIELDS(trail, record, ring_losses, violations, lost, allowed)
+};
+
+struct StartRecord {
+  static constexpr const char* kType = "start";
+  std::string tier;
+  std::vector<std::string> command;
+  std::optional<CallerFields> caller;
+  std::string user;
+  std::map<std::string, std::string> labels;
+  std::string workspace;
+  std::string home;
+  std::optional<PodFields> pod;
+  std::optional<ContainerFields> container;
+  std::string sensor;
+  std::string picket;
+  std::optional<std::string> mandate;  // the hash of a container's effective policy
+  Json policy;                         // in the keys of the policy language
+  Json strengths;
+  std::optional<Json> runtime;
+  std::optional<Json> inputs;
+  std::optional<bool> keep;
+  std::optional<bool> ssh_agent;
+  std::optional<Json> image;
+  std::optional<Json> network;
+  // The agent adds the rest.
+  std::optional<std::string> host;
+  std::optional<std::string> kernel;
+  std::optional<std::string> key;
+  std::optional<uint64_t> generation;
+  std::optional<PreviousPiece> previous;
+  PICKET_FIELDS(tier, command, caller, user, labels, workspace, home, pod, container, sensor,
+                picket, mandate, policy, strengths, runtime, inputs, keep, ssh_agent, image,
+                network, host, kernel, key, generation, previous)
+};
+
+struct PolicyRecord {
+  static constexpr const char* kType = "policy";
+  std::optional<std::string> allow;   // an entry that is added to the egress
+  std::optional<std::string> policy;  // or else the name of a container's next policy
+  std::string by;
+  std::optional<std::string> for_;
+  std::optional<bool> expired;
+  uint64_t generation = 0;
+  PICKET_FIELDS(allow, policy, by, for_, expired, generation)
+};
+
+struct StateRecord {
+  static constexpr const char* kType = "state";
+  std::string state;
+  std::optional<std::string> rule;
+  std::optional<std::string> error;
+  std::optional<std::string> by;
+  PICKET_FIELDS(state, rule, error, by)
+};
+
+struct SnapshotProcess {
+  int64_t pid = 0;
+  int64_t parent_pid = 0;
+  std::string program;
+  // gVisor reports none of these.
+  std::optional<std::vector<std::string>> args;
+  std::optional<std::string> cwd;
+  std::optional<std::vector<std::string>> open;
+  PICKET_FIELDS(pid, parent_pid, program, args, cwd, open)
+};
+
+struct SnapshotConnection {
+  uint32_t connection = 0;
+  std::string host;
+  uint16_t port = 0;
+  uint32_t pid = 0;
+  PICKET_FIELDS(connection, host, port, pid)
+};
+
+struct SnapshotRecord {
+  static constexpr const char* kType = "snapshot";
+  std::vector<SnapshotProcess> processes;
+  std::optional<bool> truncated;
+  std::optional<std::vector<SnapshotConnection>> connections;  // the agent adds these
+  PICKET_FIELDS(processes, truncated, connections)
+};
+
+struct AgentRecord {
+  static constexpr const char* kType = "agent";
+  std::string picket;
+  PICKET_FIELDS(picket)
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AUDIT_TRAIL_SANDBOX_RECORDS_H_

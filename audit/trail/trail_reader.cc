@@ -1,0 +1,136 @@
+#include "audit/trail/trail_reader.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "audit/trail/compression.h"
+#include "audit/trail/parsed_record.h"
+#include "audit/trail/progress.h"
+#include "base/files.h"
+
+namespace picket {
+
+Record::Record() : parsed_(std::make_unique<Parsed>()) {}
+Record::~Record() = default;
+
+absl::Status Record::Parse(absl::string_view line) {
+  line_.assign(line.data(), line.size());
+  const simdjson::error_code error = parsed_->parser.parse(line_).get(parsed_->root);
+  if (error != simdjson::SUCCESS) return Error("not JSON: ", simdjson::error_message(error));
+  if (Text("/type").empty() || !Number("/seq")) return Error("not a record of a trail");
+  return absl::OkStatus();
+}
+
+absl::string_view Record::Text(const char* field) const {
+  std::string_view text;
+  if (parsed_->root.at_pointer(field).get(text) != simdjson::SUCCESS) return "";
+  return {text.data(), text.size()};
+}
+
+std::vector<std::string> Record::Texts(const char* field) const {
+  std::vector<std::string> texts;
+  simdjson::dom::array items;
+  if (parsed_->root.at_pointer(field).get(items) != simdjson::SUCCESS) return texts;
+  for (const simdjson::dom::element item : items) {
+    if (std::string_view text; item.get(text) == simdjson::SUCCESS) texts.emplace_back(text);
+  }
+  return texts;
+}
+
+std::optional<int64_t> Record::Number(const char* field) const {
+  int64_t number = 0;
+  if (parsed_->root.at_pointer(field).get(number) != simdjson::SUCCESS) return std::nullopt;
+  return number;
+}
+
+bool Record::Flag(const char* field) const {
+  bool flag = false;
+  return parsed_->root.at_pointer(field).get(flag) == simdjson::SUCCESS && flag;
+}
+
+Json Record::ToJson() const { return Json::parse(line_, nullptr, false); }
+
+absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path) {
+  if (absl::StatusOr<Fd> plain = picket::Open(path, O_RDONLY); plain.ok() && !IsCompressed(path))
+    return TrailReader(BytesOf(*std::move(plain)), path);
+  ASSIGN_OR_RETURN(Fd file, OpenTrailFile(path));
+  absl::StatusOr<ByteSource> plain = Decompress(BytesOf(std::move(file)));
+  if (!plain.ok()) return Error(path, ": ", plain.status().message());
+  return TrailReader(*std::move(plain), path);
+}
+
+absl::StatusOr<TrailReader> TrailReader::OpenStored(const std::string& path) {
+  ASSIGN_OR_RETURN(Fd file, OpenTrailFile(path));
+  struct stat info{};
+  fstat(file.get(), &info);
+  absl::StatusOr<ByteSource> plain =
+      Decompress(WithProgress(BytesOf(std::move(file)), NameOf(path), info.st_size));
+  if (!plain.ok()) return Error(path, ": ", plain.status().message());
+  return TrailReader(*std::move(plain), path);
+}
+
+absl::Status TrailReader::ForEach(const std::function<absl::Status(const Record&)>& visit) {
+  Record record;
+  for (bool any = line_number_ > 0;; any = true) {
+    ASSIGN_OR_RETURN(const bool more, Next(record));
+    if (!more && !ReadUnterminated(record))
+      return any ? absl::OkStatus() : Error(path_, " holds no record");
+    RETURN_IF_ERROR(visit(record));
+  }
+}
+
+absl::StatusOr<bool> TrailReader::Next(Record& record) {
+  constexpr size_t kChunkBytes = 256 << 10;
+  size_t searched = position_;
+  while (true) {
+    if (const size_t end = buffer_.find('\n', searched); end != std::string::npos) {
+      absl::string_view line = absl::StripAsciiWhitespace({&buffer_[position_], end - position_});
+      searched = position_ = end + 1;
+      if (++line_number_ == 1) absl::ConsumePrefix(&line, "\xef\xbb\xbf");
+      if (line.empty()) continue;
+      if (const absl::Status parsed = record.Parse(line); !parsed.ok())
+        return Error(path_, ":", line_number_, ": ", parsed.message());
+      return true;
+    }
+    buffer_.erase(0, std::exchange(position_, 0));
+    searched = buffer_.size();
+    if (searched > kMaxRecordBytes)
+      return Error(path_, ":", line_number_ + 1, ": longer than any record");
+    buffer_.resize(searched + kChunkBytes);
+    const absl::StatusOr<size_t> size = source_({&buffer_[searched], kChunkBytes});
+    buffer_.resize(searched + size.value_or(0));
+    if (!size.ok()) return Error(path_, ":", line_number_ + 1, ": ", size.status().message());
+    if (*size == 0) return false;
+  }
+}
+
+bool TrailReader::ReadUnterminated(Record& record) {
+  if (!has_unterminated_line() ||
+      !record.Parse(absl::StripAsciiWhitespace(absl::string_view(buffer_).substr(position_))).ok())
+    return false;
+  position_ = buffer_.size();
+  ++line_number_;
+  return true;
+}
+
+absl::StatusOr<LastLine> ReadLastLine(const std::string& path) {
+  ASSIGN_OR_RETURN(const Fd file, OpenTrailFile(path));
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  for (off_t window = 4096; window <= static_cast<off_t>(2 * kMaxRecordBytes); window *= 4) {
+    const off_t from = std::max<off_t>(0, size - window);
+    std::string tail(size - from, '\0');
+    RETURN_IF_ERROR(Check(pread(file.get(), tail.data(), tail.size(), from), "cannot read ", path));
+    const size_t end = tail.rfind('\n');
+    const size_t start = end == std::string::npos || end == 0 ? 0 : tail.rfind('\n', end - 1) + 1;
+    if (end != std::string::npos && (start > 0 || from == 0)) {
+      return LastLine{tail.substr(start, end - start), from + static_cast<off_t>(end) + 1};
+    }
+    if (from == 0) break;
+  }
+  return Error(path, " holds no whole record");
+}
+
+}  // namespace picket

@@ -1,0 +1,59 @@
+// Checks a trail's chain and its signatures.
+#ifndef PICKET_AUDIT_TRAIL_VERIFY_H_
+#define PICKET_AUDIT_TRAIL_VERIFY_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/trail/node_key.h"
+#include "audit/trail/trail_reader.h"
+
+namespace picket {
+
+struct Verification {
+  // "whole", "cut", "unseen" (whole, but without its command), or what is wrong: "edited",
+  // "removed", "reordered", "inserted", "rewritten", "other-key" or "damaged".
+  std::string state;
+  std::string detail;          // in words, and safe to print
+  std::optional<int64_t> seq;  // of the first record that is wrong
+  size_t line = 0;
+  int64_t records = 0;
+  int64_t signed_records = 0;
+  int64_t gaps = 0;
+  int64_t lost = 0;
+  std::string next;                      // the piece that its end names
+  std::string previous_hash;             // of a late record of the piece before it
+  std::vector<std::string> last_hashes;  // one of which the next piece gives as that
+
+  // Whether its records are as they were written, as far as they go.
+  bool IsIntact() const { return state == "whole" || state == "cut" || state == "unseen"; }
+};
+
+// Checks a trail while something else reads it.
+class TrailCheck {
+ public:
+  // Without a key, it takes the one that the trail names, which shows damage but not forgery.
+  explicit TrailCheck(std::optional<PublicKey> key = std::nullopt);
+  ~TrailCheck();
+
+  void Add(const Record& record, size_t line);
+  // As TrailReader::ForEach, after which the result is ready.
+  absl::Status ForEach(TrailReader& reader,
+                       const std::function<absl::Status(const Record&)>& visit);
+  const Verification& result() const { return result_; }
+
+ private:
+  class Verifier;
+  std::unique_ptr<Verifier> verifier_;
+  Verification result_;
+};
+
+// Fails only where the file cannot be opened.
+absl::StatusOr<Verification> VerifyTrail(const std::string& path, const PublicKey& key);
+
+}  // namespace picket
+
+#endif  // PICKET_AUDIT_TRAIL_VERIFY_H_

@@ -1,0 +1,1 @@
+picket_library(control USES sensor)

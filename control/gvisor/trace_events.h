@@ -1,0 +1,44 @@
+// gVisor's messages as the events that the sensor would have made of the same calls.
+#ifndef PICKET_CONTROL_GVISOR_TRACE_EVENTS_H_
+#define PICKET_CONTROL_GVISOR_TRACE_EVENTS_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "control/gvisor/trace.h"
+#include "policy/evaluate/evaluator.h"
+
+namespace picket {
+
+// The absolute path that an open or an exec asked for.
+std::string RequestedPath(const TraceMessage& call);
+
+// Empty where the call gives no access.
+std::optional<Event> OpenEvent(const TraceMessage& open);
+
+// `call` is the request, and `done` the report of its success; either may be missing. `root` is the
+// sandbox's, where a script's first line and a file's age are read.
+Event ExecEvent(const std::optional<TraceMessage>& call, const TraceMessage* done, const Fd& root,
+                absl::Time start);
+
+struct StoodFor {
+  std::string host;
+  Address address;
+};
+
+// Empty for a family that no rule speaks of. The kind is PK_DNS for the sandbox's resolver. `names`
+// are by the index of their stand-in addresses.
+std::optional<Event> ConnectEvent(const TraceMessage& connect, uint8_t protocol,
+                                  const std::map<uint32_t, StoodFor>& names,
+                                  const std::vector<uint16_t>& host_ports);
+
+// Whether a call that ended with this error found its file.
+bool FoundFile(uint32_t error);
+
+}  // namespace picket
+
+#endif  // PICKET_CONTROL_GVISOR_TRACE_EVENTS_H_

@@ -1,0 +1,76 @@
+#include "gateway/dns/names.h"
+
+namespace picket {
+
+std::string ExplainInternal(const std::string& name, const Address& address) {
+  return absl::StrCat("it resolves to ", address.ToString(),
+                      ", an internal address; to allow that: --add-host ", name, ":",
+                      address.ToString(), ", or a cidr in egress");
+}
+
+Address KnownName::StandIn(bool ipv6) const {
+  const std::array<uint64_t, 2> words = {
+      ipv6 ? htobe64(PK_STAND_IN_IPV6) : 0,
+      htobe64((ipv6 ? 0 : 0xffffULL << 32 | PK_STAND_IN_IPV4) + index)};
+  return {std::bit_cast<std::array<uint8_t, 16>>(words)};
+}
+
+Task<KnownName> NameTable::Find(std::string name, bool for_direct_dial) {
+  std::shared_ptr<Entry>& slot = entries_[name];
+  if (!slot) slot = std::make_shared<Entry>(io_);
+  const std::shared_ptr<Entry> entry = slot;
+  while (entry->resolving) co_await entry->resolved.Wait();
+  // Behind a proxy, the host often cannot resolve outside names at all.
+  const bool ask = for_direct_dial || plan_.proxy.For(name, 443) == nullptr;
+  if (entry->expiry < In({}) || (ask && entry->has_index && entry->known.addresses.empty())) {
+    entry->resolving = true;
+    co_await Refresh(name, *entry, ask);
+    entry->resolving = false;
+    entry->resolved.Ring();
+    if (!entry->has_index) entries_.erase(name);
+  }
+  co_return entry->known;
+}
+
+Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
+  using Status = KnownName::Status;
+  constexpr std::chrono::seconds kLife(30);
+  Resolution found;
+  const auto added = plan_.added_hosts.find(name);
+  if (added != plan_.added_hosts.end()) {
+    for (const std::string& text : added->second)
+      found.addresses.push_back(Address::Parse(text).value_or(Address()));
+  } else if (ask && judge_.Spend(name.size())) {
+    found = co_await resolver_.Resolve(name);
+  }
+  KnownName& known = entry.known;
+  // Long enough for those who waited; too short to hide a name that is then allowed, or made.
+  entry.expiry = In(std::chrono::milliseconds(50));
+  if (found.failed && known.status == Status::kFound && !known.addresses.empty()) co_return;
+  known.addresses = found.addresses;
+  if (!plan_.Vouches(name))
+    std::erase_if(known.addresses, [this](const Address& address) {
+      return !judge_.MayLeadTo(address, std::nullopt);
+    });
+  if (known.addresses.empty() && ask) {
+    known.addresses = found.addresses;
+    known.status = found.failed ? Status::kFailed
+                                : (found.addresses.empty() ? Status::kAbsent : Status::kInternal);
+    co_return;
+  }
+  GiveIndex(name, entry);
+  const Address first = known.addresses.empty() ? known.StandIn(false) : known.addresses[0];
+  known.status = judge_.Announce(known.index, name, first).ok() ? Status::kFound : Status::kFailed;
+  if (known.status == Status::kFound) entry.expiry = In(kLife);
+}
+
+void NameTable::GiveIndex(const std::string& name, Entry& entry) {
+  if (std::exchange(entry.has_index, true)) return;
+  // The first address of a range looks like a network's to some programs.
+  entry.known.index = 1 + given_++ % (PK_MAX_NAMES - 1);
+  by_index_.resize(std::max<size_t>(by_index_.size(), entry.known.index + 1));
+  if (const std::string oldest = std::exchange(by_index_[entry.known.index], name); oldest != name)
+    entries_.erase(oldest);
+}
+
+}  // namespace picket

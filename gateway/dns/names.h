@@ -1,0 +1,57 @@
+// The names that a sandbox has looked up, each with its stand-in and its real addresses.
+#ifndef PICKET_GATEWAY_DNS_NAMES_H_
+#define PICKET_GATEWAY_DNS_NAMES_H_
+
+#include "gateway/dns/resolver.h"
+#include "gateway/judge.h"
+
+namespace picket {
+
+// Why the address was refused, and what would allow it.
+std::string ExplainInternal(const std::string& name, const Address& address);
+
+struct KnownName {
+  enum class Status { kFound, kAbsent, kFailed, kInternal };
+
+  Status status = Status::kFailed;
+  // Empty where a proxy resolves it. With kInternal, those that were refused.
+  std::vector<Address> addresses;
+  uint32_t index = 0;
+
+  Address StandIn(bool ipv6) const;
+};
+
+class NameTable {
+ public:
+  NameTable(asio::io_context& io, Judge& judge, const GatewayPlan& plan)
+      : io_(io), judge_(judge), plan_(plan), resolver_(io, plan.resolver, false) {}
+
+  // Only for a name that the policy allows. Once it is found, the kernel knows its stand-in.
+  Task<KnownName> Find(std::string name, bool for_direct_dial = false);
+
+ private:
+  struct Entry {
+    explicit Entry(asio::io_context& io) : resolved(io) {}
+
+    KnownName known;
+    bool has_index = false;
+    bool resolving = false;
+    asio::steady_timer::time_point expiry;
+    AsyncEvent resolved;
+  };
+
+  Task<> Refresh(const std::string& name, Entry& entry, bool ask);
+  void GiveIndex(const std::string& name, Entry& entry);
+
+  asio::io_context& io_;
+  Judge& judge_;
+  const GatewayPlan& plan_;
+  Resolver resolver_;
+  std::map<std::string, std::shared_ptr<Entry>> entries_;
+  std::vector<std::string> by_index_;
+  uint64_t given_ = 0;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_DNS_NAMES_H_

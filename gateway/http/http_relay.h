@@ -1,0 +1,15 @@
+// Judges each request of a connection, and follows the replies to know where they end.
+#ifndef PICKET_GATEWAY_HTTP_HTTP_RELAY_H_
+#define PICKET_GATEWAY_HTTP_HTTP_RELAY_H_
+
+#include "gateway/tcp/session.h"
+
+namespace picket {
+
+// `host` is the name or address that the connection is known by. `sent` is the start of the first
+// request, where that has gone already.
+Task<> RelayHttp(Session& session, std::string host, std::string sent);
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_HTTP_HTTP_RELAY_H_

@@ -1,0 +1,33 @@
+// Decodes a body in the content coding gzip or deflate.
+#ifndef PICKET_GATEWAY_HTTP_INFLATER_H_
+#define PICKET_GATEWAY_HTTP_INFLATER_H_
+
+#include <zlib.h>
+
+#include <string>
+
+#include "base/status.h"
+
+namespace picket {
+
+class Inflater {
+ public:
+  Inflater();
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream_); }
+
+  // Consumes some of `input`, and returns a bounded piece of the decoded body. It is empty only
+  // when more input is needed.
+  absl::StatusOr<std::string> Next(std::string& input);
+  // Whether the input so far is whole.
+  bool complete() const { return complete_; }
+
+ private:
+  z_stream stream_{};
+  bool complete_ = true;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_HTTP_INFLATER_H_

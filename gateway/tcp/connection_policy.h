@@ -1,0 +1,68 @@
+// One connection's standing with the policy, from its verdict to its `close` record.
+#ifndef PICKET_GATEWAY_TCP_CONNECTION_POLICY_H_
+#define PICKET_GATEWAY_TCP_CONNECTION_POLICY_H_
+
+#include "gateway/judge.h"
+
+namespace picket {
+
+class ConnectionPolicy {
+ public:
+  ConnectionPolicy(Judge& judge, const pk_ticket& ticket, bool inbound);
+  ConnectionPolicy(const ConnectionPolicy&) = delete;
+  ConnectionPolicy& operator=(const ConnectionPolicy&) = delete;
+
+  // Whether the workload reached it by a name. Then host() is that name; else the address.
+  bool named() const { return ticket_.destination.size > 0; }
+  const std::string& host() const { return host_; }
+  uint16_t port() const { return ticket_.port; }
+  const Address& address() const { return address_; }
+  bool is_host_port() const { return !named() && address_.is_loopback(); }
+
+  // For one that comes in by a published port, which the kernel has not judged.
+  bool Admit();
+  // Whether the kernel's verdict holds for another of the name's addresses too.
+  bool Covers(const Address& other);
+  void SetAddress(const Address& address) { address_ = address; }
+
+  // Whether it still passes, under the marks and egress of this moment. If not, says so in the
+  // trail.
+  bool StillAllowed() { return Review(false); }
+  // Call with the bytes already out of the workload's reach, and before they leave.
+  bool MaySend(uint64_t bytes);
+  void NoteReceived(uint64_t bytes);
+
+  // Judges and records a request.
+  Decision Request(const std::string& host, const std::string& method, const std::string& path,
+                   const std::vector<std::string>& secrets);
+  // `record` has what differs from a `connect` record of this connection.
+  void Breach(Guard guard, const std::string& why, const Json& record = Json::object());
+  void Close(const std::string& error);
+
+ private:
+  Event ConnectEvent(const Address& address, bool counts) const;
+  Json Record(const char* type) const;
+  void Settle(const Json& record, const Decision& decision);
+  bool Review(bool sending);
+
+  Judge& judge_;
+  const pk_ticket ticket_;
+  const bool inbound_;
+  std::string host_;
+  Address address_;
+  uint64_t sent_ = 0;
+  uint64_t received_ = 0;
+  // The sandbox as it was at the last verdict.
+  uint64_t markings_;
+  uint64_t generation_;
+  // A mark that a connection sets stands for what it will take in, so it counts against that
+  // connection only from the first byte of the answer.
+  uint64_t own_marks_;
+  bool answered_ = false;
+  bool cut_ = false;
+  bool audited_ = false;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_TCP_CONNECTION_POLICY_H_

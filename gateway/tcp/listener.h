@@ -1,0 +1,50 @@
+// Where connections come in. A workload's SYN is held until the real host has answered, so that its
+// connect succeeds, fails or hangs just as it would without Picket.
+#ifndef PICKET_GATEWAY_TCP_LISTENER_H_
+#define PICKET_GATEWAY_TCP_LISTENER_H_
+
+#include "gateway/dns/dns_server.h"
+#include "gateway/tcp/dialer.h"
+#include "gateway/tcp/packet.h"
+
+namespace picket {
+
+class Listener {
+ public:
+  // `listener` drops every SYN that `syns`, a raw socket, has not sent again.
+  Listener(GatewayContext& context, Dialer& dialer, DnsServer& dns, Fd syns, Fd listener);
+
+  Task<> WatchSyns();
+  Task<> Accept();
+
+  // A connection to a published port or from a `peer`, and sockets of the sandbox's own for IPv4
+  // and perhaps IPv6.
+  void Publish(uint16_t port, const std::string& peer, std::vector<Fd> sockets);
+
+  // Whether the workload has made a connection that is not taken in yet.
+  bool HasArrivals() const;
+
+ private:
+  struct Arrival {
+    Syn syn;
+    AsyncEvent accepted;
+    std::shared_ptr<Session> session;
+    bool admitted = false;
+  };
+
+  void OnSyn(const Syn& syn);
+  Task<> Admit(uint32_t address, std::shared_ptr<Arrival> arrival);
+  void Inject(const std::string& packet);
+  bool IsFull() const;
+
+  GatewayContext& context_;
+  Dialer& dialer_;
+  DnsServer& dns_;
+  asio::posix::stream_descriptor syns_;
+  Tcp::acceptor listener_;
+  std::map<uint32_t, std::shared_ptr<Arrival>> arrivals_;  // by the address of their tickets
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_TCP_LISTENER_H_

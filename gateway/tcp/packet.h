@@ -1,0 +1,36 @@
+// The packets with which the gateway answers a workload's SYN in the way that the real host did.
+#ifndef PICKET_GATEWAY_TCP_PACKET_H_
+#define PICKET_GATEWAY_TCP_PACKET_H_
+
+#include <netinet/ip.h>
+#include <netinet/tcp.h>
+
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace picket {
+
+class Syn {
+ public:
+  // From a whole IPv4 packet.
+  static std::optional<Syn> Parse(absl::string_view packet);
+
+  // In host order.
+  uint32_t destination() const { return ntohl(ip_.daddr); }
+
+  // Each is a whole packet. Loopback leaves checksums out, so even this one needs its own.
+  std::string Again() const;
+  std::string Reset() const;
+  std::string Unreachable(uint8_t icmp_code) const;
+
+ private:
+  iphdr ip_{};
+  tcphdr tcp_{};
+  std::string options_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_TCP_PACKET_H_

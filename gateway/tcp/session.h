@@ -1,0 +1,80 @@
+// One TCP connection through the gateway.
+#ifndef PICKET_GATEWAY_TCP_SESSION_H_
+#define PICKET_GATEWAY_TCP_SESSION_H_
+
+#include <memory>
+#include <set>
+
+#include "gateway/http/redactor.h"
+#include "gateway/http/secrets.h"
+#include "gateway/tcp/connection_policy.h"
+#include "gateway/tcp/stream.h"
+
+namespace picket {
+
+class Session;
+class TlsOpener;
+
+// A write to the outer side failed.
+struct HostStoppedReading : std::exception {};
+
+// What a gateway's sessions share.
+struct GatewayContext {
+  asio::io_context& io;
+  const GatewayPlan& plan;
+  Judge& judge;
+  std::function<TlsOpener&()> tls;
+  // Tells the user of a failure that is no violation.
+  std::function<void(const std::string&)> tell;
+  // A connection to another sandbox; invalid where that is not running.
+  std::function<Fd(const std::string& peer, uint16_t port)> dial_peer;
+  std::set<Session*> sessions;
+  // What is starred out of every reply that the gateway reads.
+  std::vector<std::string> echoes = EchoesOf(plan.secrets);
+};
+
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  Session(GatewayContext& shared, const pk_ticket& ticket, bool inbound);
+  // Writes the `close` record.
+  ~Session();
+
+  // Keeps the session until the task ends. If the task fails, both sides are reset.
+  void Run(Task<> task);
+
+  // The only ways for bytes to cross, but for the pump's splice.
+  Task<> Send(absl::string_view bytes);
+  Task<> Deliver(absl::string_view bytes);
+  // Fails where they may not leave.
+  void Clear(uint64_t bytes);
+  // Notes a stand-in in a body, or in a protocol that the gateway does not read.
+  void Scan(absl::string_view bytes);
+
+  // Each passes on the end of its direction.
+  Task<> EndUpload();
+  Task<> EndDownload();
+
+  void Abort(const std::string& why);
+  void Close();
+  // Whether all that the workload sent has reached the other side.
+  bool Flushed();
+
+  GatewayContext& context;
+  ConnectionPolicy passage;
+  SecretKeeper secrets;
+  Stream inner;  // towards the workload
+  Stream outer;
+  const Proxy* forwarding_proxy = nullptr;  // is handed whole requests
+  bool downloading = false;                 // some task reads `outer`, or will
+  bool scans = true;
+  std::string error;
+
+ private:
+  bool upload_ended_ = false;
+  bool download_ended_ = false;
+  bool send_failed_ = false;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_GATEWAY_TCP_SESSION_H_

@@ -1,0 +1,65 @@
+#include "gateway/tls/tls.h"
+
+#include <openssl/x509v3.h>
+
+namespace picket {
+
+namespace {
+
+constexpr std::array<unsigned char, 9> kHttp1 = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+
+template <typename T>
+T OrThrow(absl::StatusOr<T> result) {
+  if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
+  return *std::move(result);
+}
+
+int ChooseHttp1(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
+                const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+  const int found = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, kHttp1.data(),
+                                          kHttp1.size(), offered, offered_size);
+  return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+}  // namespace
+
+TlsOpener::TlsOpener(const GatewayPlan& plan)
+    : authority_(OrThrow(Authority::FromPem(plan.authority))) {
+  for (asio::ssl::context* context : {&client_, &server_}) {
+    SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
+    SSL_CTX_set_options(context->native_handle(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    SSL_CTX_set_session_cache_mode(context->native_handle(), SSL_SESS_CACHE_OFF);
+  }
+  if (!plan.trusted.empty()) client_.add_certificate_authority(asio::buffer(plan.trusted));
+  client_.set_verify_mode(asio::ssl::verify_peer);
+  SSL_CTX_set_alpn_protos(client_.native_handle(), kHttp1.data(), kHttp1.size());
+  SSL_CTX_set_alpn_select_cb(server_.native_handle(), ChooseHttp1, nullptr);
+  SSL_CTX_set_num_tickets(server_.native_handle(), 0);
+}
+
+Task<std::string> TlsOpener::GreetHost(Stream& outer, std::string host) {
+  SSL* tls = outer.tls.emplace(outer.socket, client_).native_handle();
+  SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  if (SSL_set1_host(tls, host.c_str()) != 1) co_return "it has no name to verify";
+  if (!Address::Parse(host)) SSL_set_tlsext_host_name(tls, host.c_str());
+  error_code error;
+  co_await outer.tls->async_handshake(asio::ssl::stream_base::client, Catching(error));
+  if (const long result = SSL_get_verify_result(tls); result != X509_V_OK)
+    co_return X509_verify_cert_error_string(result);
+  if (error) throw system_error(error);
+  co_return "";
+}
+
+Task<> TlsOpener::GreetWorkload(Stream& inner, std::string host) {
+  constexpr size_t kMostKept = 256;
+  if (certificates_.size() >= kMostKept) certificates_.clear();
+  Authority::Certificate& certificate = certificates_[host];
+  if (!certificate) certificate = OrThrow(authority_.Issue(host));
+  SSL* tls = inner.tls.emplace(inner.socket, server_).native_handle();
+  SSL_use_cert_and_key(tls, certificate.get(), authority_.host_key(), nullptr, 1);
+  const std::string greeting = inner.Take();
+  co_await inner.tls->async_handshake(asio::ssl::stream_base::server, asio::buffer(greeting),
+                                      use_awaitable);
+}
+
+}  // namespace picket

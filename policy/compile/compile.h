@@ -1,0 +1,30 @@
+// A policy's rules as the tables that the matcher reads.
+#ifndef PICKET_POLICY_COMPILE_COMPILE_H_
+#define PICKET_POLICY_COMPILE_COMPILE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "policy/model.h"
+
+namespace picket {
+
+// Stands for the HTTP path "/", which has no component, and as a pattern would mean everything.
+inline constexpr const char* kRootOfSite = "/\x01";
+
+struct Tables {
+  std::vector<uint8_t> bytes;
+  std::vector<std::string> marks;  // by bit
+};
+
+// Rules keep their positions: the matcher names one by its index in `rules`.
+absl::StatusOr<Tables> Compile(const std::vector<Rule>& rules);
+
+// Fills in the anchors of a sandbox's binding.
+absl::Status BindAnchors(const Anchors& anchors, pk_binding& binding);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_COMPILE_COMPILE_H_

@@ -1,0 +1,61 @@
+// Egress as rules, so that the kernel, the gateway and the trail treat it like any other.
+#ifndef PICKET_POLICY_COMPILE_EGRESS_RULES_H_
+#define PICKET_POLICY_COMPILE_EGRESS_RULES_H_
+
+#include "policy/model.h"
+
+namespace picket {
+
+// No rule of a user's can have a colon in its ID.
+inline constexpr const char* kEgressRule = "picket:egress";
+
+inline constexpr const char* kNodeEgressRule = "picket:node-egress";
+inline constexpr const char* kBeyondNodeEgress =
+    "the node's policy does not allow it, and no flag can";
+
+// To a sandbox's own rules, a peer that connects to it is the host NAME.peer.invalid.
+inline constexpr const char* kPeerDomain = ".peer.invalid";
+
+// The gateway's own checks. Their rules come last, in this order.
+enum class Guard {
+  kInternalAddress,
+  kNameMismatch,
+  kBadRequest,
+  kUnverifiedHost,
+  kStandIn,
+  kStandInData
+};
+inline constexpr size_t kGuards = 6;
+
+// A stand-in in a body is often only a transcript that quotes it, and is worthless anyway.
+constexpr pk_action ActionOf(Guard guard) {
+  return guard == Guard::kStandInData ? PK_ALERT : PK_DENY;
+}
+
+// The policy's own rules, then those of its egress, then the guards. Their number, their marks and
+// their conditions on programs do not depend on the egress.
+std::vector<Rule> RulesInForce(const Policy& policy);
+
+// Rules on an HTTP event's host and port alone. The verdict is `deny` where nothing but HTTP may
+// pass, and `alert` where some rule could match a request.
+std::vector<Rule> InspectionRules(const Policy& policy);
+
+// The same positions, for a sensor that sees only the runtime.
+std::vector<Rule> RuntimeRules(const Policy& policy);
+
+struct DeniedDestination {
+  pk_kind kind = PK_CONNECT;
+  std::string host;  // or the address
+  int port = 0;
+  bool is_tcp = true;
+};
+
+// "(not in egress); to allow it: --allow pypi.org"
+std::string ExplainEgress(const Policy& policy, const DeniedDestination& denied);
+
+// "(rule ID): its reason"
+std::string Cite(const Rule& rule);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_COMPILE_EGRESS_RULES_H_

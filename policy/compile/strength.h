@@ -1,0 +1,34 @@
+// How much a rule can really do, with the hooks that are in use.
+#ifndef PICKET_POLICY_COMPILE_STRENGTH_H_
+#define PICKET_POLICY_COMPILE_STRENGTH_H_
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "policy/model.h"
+
+namespace picket {
+
+struct RuleStrength {
+  // By access, protocol or kind, in a fixed order.
+  std::vector<std::pair<std::string, Strength>> parts;
+
+  Strength weakest() const;
+  // "stopped", or "stopped (read), detected (write, create)".
+  std::string ToString() const;
+};
+
+RuleStrength StrengthOf(const Rule& rule, const Policy& policy);
+
+// Fails where a rule is unsupported, or weaker than its `require`. Otherwise returns warnings for
+// the author.
+absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy);
+
+// Whether its match, or one of its exceptions, has that field.
+bool Heeds(const Rule& rule, Field field);
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_COMPILE_STRENGTH_H_

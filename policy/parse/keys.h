@@ -1,0 +1,34 @@
+// The keys of each map in a policy. The parser and the JSON Schema both go by these.
+#ifndef PICKET_POLICY_PARSE_KEYS_H_
+#define PICKET_POLICY_PARSE_KEYS_H_
+
+#include "policy/model.h"
+
+namespace picket {
+
+inline constexpr Names<13> kPolicyKeys = {"version", "name",    "extends", "disable", "exceptions",
+                                          "mode",    "sandbox", "limits",  "egress",  "secrets",
+                                          "lists",   "rules",   "select"};
+inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
+inline constexpr Names<11> kSandboxKeys = {
+    "threat", "tier",  "image", "root",        "workspace",        "mounts",
+    "env",    "state", "etc",   "protect_git", "nested_namespaces"};
+inline constexpr Names<3> kMountKeys = {"path", "access", "optional"};
+inline constexpr Names<6> kMountAccessNames = {"read", "write",     "ro",
+                                               "rw",   "read-only", "read-write"};
+inline constexpr Names<7> kLimitKeys = {"timeout", "cpu_time", "memory", "cpus",
+                                        "pids",    "disk",     "upload"};
+inline constexpr Names<7> kEgressKeys = {"host",    "cidr",  "sandbox", "ports",
+                                         "methods", "paths", "model"};
+inline constexpr Names<3> kSecretKeys = {"hosts", "from", "optional"};
+inline constexpr Names<2> kSecretSourceKeys = {"env", "file"};
+inline constexpr Names<17> kRuleKeys = {
+    "id",     "on",    "match",  "except", "when", "ignore_case", "action",  "mode",    "severity",
+    "reason", "title", "author", "tags",   "mark", "rate",        "require", "examples"};
+inline constexpr Names<2> kRateKeys = {"count", "per"};
+inline constexpr Names<2> kExampleKeys = {"hit", "miss"};
+inline constexpr Names<5> kOperatorKeys = {"all", "any", "not", "cased", "regex"};
+
+}  // namespace picket
+
+#endif  // PICKET_POLICY_PARSE_KEYS_H_

@@ -1,0 +1,238 @@
+#include "policy/parse/load.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
+#include "absl/strings/match.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/compile/pod.h"
+#include "policy/evaluate/user_rules.h"
+#include "policy/parse/built_in.h"
+#include "policy/parse/egress.h"
+#include "policy/parse/keys.h"
+#include "policy/parse/rule.h"
+#include "policy/parse/secrets.h"
+#include "policy/parse/settings.h"
+#include "policy/parse/values.h"
+#include "policy/parse/yaml.h"
+
+namespace picket {
+
+namespace {
+
+struct Source {
+  std::string name;      // for messages
+  std::string identity;  // the same however the file is reached
+  std::string text;
+  bool built_in = false;
+};
+
+absl::StatusOr<Source> ReadSource(const std::string& name) {
+  const bool wants_built_in = absl::StartsWith(name, "picket:");
+  std::string text;
+  if (!wants_built_in) {
+    ASSIGN_OR_RETURN(text, ReadFile(name, kMaxYamlBytes));
+  }
+  std::vector<absl::string_view> names;
+  for (const BuiltInPolicy& policy : BuiltInPolicies()) {
+    // A copy of a built-in policy is that policy, not a second set of the same rules.
+    if (policy.name == name || policy.text == text) {
+      return Source{std::string(policy.name), std::string(policy.name), std::string(policy.text),
+                    true};
+    }
+    names.push_back(policy.name);
+  }
+  if (wants_built_in)
+    return Error("no built-in policy is named ", Quoted(name), Suggest(name, names));
+  return Source{name, RealPath(name).value_or(name), std::move(text), false};
+}
+
+class Loader {
+ public:
+  explicit Loader(std::optional<Mode> mode) : mode_(mode) {}
+
+  // Returns the lists that the source passes on to files that extend it.
+  absl::StatusOr<const Lists*> Load(const std::string& name, const Location* extended_at) {
+    const auto placed = [&](const absl::Status& status) {
+      return extended_at != nullptr ? extended_at->Error(status.message()) : status;
+    };
+    const absl::StatusOr<Source> source = ReadSource(name);
+    if (!source.ok()) return placed(source.status());
+    if (loading_.contains(source->identity))
+      return placed(Error("extends goes in a cycle through ", name));
+    if (!absl::StartsWith(name, "picket:"))
+      policy_.files.push_back(AbsolutePath(name, CurrentFolder()));
+    if (const auto known = lists_.find(source->identity); known != lists_.end())
+      return &known->second;
+    if (lists_.size() >= kMaxPolicyFiles)
+      return placed(Error("a policy may have at most ", kMaxPolicyFiles, " files"));
+    Lists& lists = lists_[source->identity];
+    loading_.insert(source->identity);
+    ASSIGN_OR_RETURN(const Yaml::Ptr root, ParseYaml(source->text, source->name));
+    RETURN_IF_ERROR(Merge(*root, *source, lists));
+    loading_.erase(source->identity);
+    return &lists;
+  }
+
+  absl::Status LoadForNode(const Yaml& setting) {
+    for_node_ = true;
+    const std::string& file = *setting.where.file;
+    if (Lists lists; setting.is_map()) return Merge(setting, {.name = file}, lists);
+    if (setting.AsList().empty()) return setting.where.Error("policy needs a file's name");
+    for (const Yaml* source : setting.AsList())
+      RETURN_IF_ERROR(LoadNamed(*source, "policy", ParentOf(file)).status());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Policy> Finish() && {
+    ExpandModelHosts(policy_);
+    RETURN_IF_ERROR(MoveExcessToUserSpace(policy_.rules));
+    if (for_node_ && policy_.has_egress) policy_.node_egress = policy_.egress;
+    return std::move(policy_);
+  }
+
+ private:
+  absl::StatusOr<const Lists*> LoadNamed(const Yaml& node, absl::string_view what,
+                                         const std::string& folder) {
+    ASSIGN_OR_RETURN(const std::string name, node.Text(what));
+    return Load(absl::StartsWith(name, "picket:") ? name : AbsolutePath(name, folder), &node.where);
+  }
+
+  static absl::Status CheckShape(const Yaml& root) {
+    if (root.is_null()) return root.where.Error("the policy is empty; the least is \"version: 1\"");
+    // First, since a newer version's keys would otherwise be the complaint.
+    if (const Yaml* version = root.Find("version");
+        version != nullptr && version->text != "1" && version->text != "1.0") {
+      return version->where.Error("unknown version ", Quoted(version->text),
+                                  "; this Picket reads version 1");
+    }
+    return root.ExpectKeys("the policy", kPolicyKeys);
+  }
+
+  absl::Status Merge(const Yaml& root, const Source& source, Lists& lists) {
+    RETURN_IF_ERROR(CheckShape(root));
+    for (const char* key : {"sandbox", "secrets", "select"}) {
+      if (const Yaml* given = root.Find(key); given != nullptr && for_node_)
+        return given->where.Error("the node's policy only restricts, so it cannot have ", key);
+    }
+    for (const char* key : {"sandbox", "limits", "secrets"}) {
+      if (const Yaml* given = root.Find(key); given != nullptr && !policy_.launcher_key)
+        policy_.launcher_key = {key, given->where};
+    }
+    policy_.has_egress |= root.Find("egress") != nullptr;
+    const Yaml* select = root.Find("select");
+    if (select != nullptr) RETURN_IF_ERROR(Load("picket:pod", nullptr).status());
+    static const Yaml kAbsent;
+    const auto section = [&root](absl::string_view key) -> const Yaml& {
+      const Yaml* value = root.Find(key);
+      return value != nullptr ? *value : kAbsent;
+    };
+    const std::string folder = ParentOf(source.name);
+    for (const Yaml* parent : section("extends").AsList()) {
+      ASSIGN_OR_RETURN(const Lists* inherited, LoadNamed(*parent, "an entry of extends", folder));
+      for (const auto& [list, items] : *inherited) lists[list] = items;
+    }
+    for (const Yaml* id : section("disable").AsList()) RETURN_IF_ERROR(Disable(*id));
+    if (const Yaml* name = root.Find("name")) {
+      ASSIGN_OR_RETURN(policy_.name, name->Text("name"));
+    }
+    RETURN_IF_ERROR(
+        ParseSandbox(section("sandbox"), AbsolutePath(folder, CurrentFolder()), policy_));
+    RETURN_IF_ERROR(ParseLimits(section("limits"), policy_.limits));
+    size_t mode = 0;
+    if (const Yaml* given = root.Find("mode")) {
+      ASSIGN_OR_RETURN(mode, given->Choice("mode", kModeNames));
+    }
+    ValueReader values(lists, value_budget_);
+    RETURN_IF_ERROR(values.DefineLists(section("lists")));
+    if (select != nullptr) {
+      ASSIGN_OR_RETURN(policy_.select, ParseSelector(*select, values));
+    }
+    RETURN_IF_ERROR(AddExceptions(section("exceptions"), values));
+    RETURN_IF_ERROR(ParseEgress(section("egress"), values, policy_));
+    RETURN_IF_ERROR(
+        ParseSecrets(section("secrets"), AbsolutePath(folder, CurrentFolder()), values, policy_));
+    for (const Yaml* node : section("rules").AsList()) {
+      ASSIGN_OR_RETURN(Rule rule,
+                       ParseRule(*node, mode_.value_or(static_cast<Mode>(mode)), values));
+      rule.built_in = source.built_in;
+      rule.of_node = for_node_;
+      RETURN_IF_ERROR(Add(std::move(rule)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(Rule rule) {
+    const auto [earlier, fresh] = rule_ids_.emplace(rule.id, rule.where);
+    if (!fresh) {
+      return rule.where.Error("duplicate rule id ", Quoted(rule.id), ", first used at ",
+                              earlier->second.ToString(),
+                              "; to replace an inherited rule, list it under disable");
+    }
+    if (policy_.rules.size() >= kMaxRules)
+      return rule.where.Error("more than the limit of ", kMaxRules, " rules");
+    policy_.rules.push_back(std::move(rule));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddExceptions(const Yaml& node, ValueReader& values) {
+    if (!node.is_map() && !node.is_null())
+      return node.where.Error("exceptions must be a map from a rule's id to entries of except");
+    for (const auto& [id, clauses] : node.entries) {
+      const auto rule = std::ranges::find(policy_.rules, id->text, &Rule::id);
+      if (rule == policy_.rules.end()) return NoSuchRule(*id);
+      RETURN_IF_ERROR(ParseExceptions(*clauses, values, *rule));
+      // Its examples were written without them.
+      std::erase_if(rule->examples, [](const Example& example) { return example.should_hit; });
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Disable(const Yaml& node) {
+    ASSIGN_OR_RETURN(const std::string id, node.Text("an entry of disable"));
+    if (rule_ids_.erase(id) > 0) {
+      std::erase_if(policy_.rules, [&id](const Rule& rule) { return rule.id == id; });
+      disabled_.insert(id);
+    }
+    return disabled_.contains(id) ? absl::OkStatus() : NoSuchRule(node);
+  }
+
+  absl::Status NoSuchRule(const Yaml& node) const {
+    const std::string& id = node.text;
+    std::vector<absl::string_view> ids;
+    ids.reserve(policy_.rules.size());
+    for (const Rule& rule : policy_.rules) ids.push_back(rule.id);
+    return node.where.Error("no inherited rule has the id ", Quoted(id), Suggest(id, ids));
+  }
+
+  std::optional<Mode> mode_;
+  bool for_node_ = false;
+
+  Policy policy_;
+  absl::node_hash_map<std::string, Lists> lists_;
+  absl::flat_hash_set<std::string> loading_;
+  absl::flat_hash_map<std::string, Location> rule_ids_;
+  absl::flat_hash_set<std::string> disabled_;
+  size_t value_budget_ = kMaxValues;
+};
+
+}  // namespace
+
+absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
+                                  std::optional<Mode> mode) {
+  Loader loader(mode);
+  RETURN_IF_ERROR(loader.Load("picket:baseline", nullptr).status());
+  for (const std::string& source : sources) RETURN_IF_ERROR(loader.Load(source, nullptr).status());
+  return std::move(loader).Finish();
+}
+
+absl::StatusOr<Policy> LoadNodePolicy(const Yaml& setting) {
+  Loader loader(std::nullopt);
+  RETURN_IF_ERROR(loader.LoadForNode(setting));
+  return std::move(loader).Finish();
+}
+
+}  // namespace picket

@@ -1,0 +1,89 @@
+#include "sandbox-launcher/init/init_link.h"
+
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "absl/strings/ascii.h"
+#include "base/channel.h"
+#include "base/descriptors.h"
+#include "base/files.h"
+#include "sandbox-launcher/tiers/tier.h"
+
+namespace picket {
+
+absl::StatusOr<InitLink> InitLink::Spawn(Tier& tier, const MountPlan& view, const Cgroup& cgroup,
+                                         const std::string& stage) {
+  InitLink link;
+  ASSIGN_OR_RETURN(auto control, SocketPair(SOCK_SEQPACKET));
+  ASSIGN_OR_RETURN(link.errors_, MemoryFile("picket-errors", ""));
+  link.control_ = std::move(control.first);
+  const int on = 1;
+  RETURN_IF_ERROR(Check(setsockopt(link.fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)),
+                        "cannot identify init"));
+  const absl::Status started =
+      tier.StartInit({view, cgroup, stage, control.second.get(), link.errors_.get()});
+  if (!started.ok()) return link.ExplainFailure(started.message());
+  return link;
+}
+
+absl::Status InitLink::ExplainFailure(absl::string_view otherwise) const {
+  lseek(errors_.get(), 0, SEEK_SET);
+  std::string text = ReadAll(errors_.get(), "the runtime's errors", 1 << 16).value_or("");
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return Error("cannot build the sandbox: ",
+               text.empty() ? otherwise : text.substr(std::max<size_t>(text.size(), 2000) - 2000));
+}
+
+std::optional<InitLink::Report> InitLink::Receive() {
+  Report report;
+  const Received received = ReceiveWithFds(fd(), &report.message, sizeof(report.message));
+  for (const int passed : received.fds) report.fd = Fd(passed);
+  report.sender = received.sender;
+  if (received.size != sizeof(report.message)) return std::nullopt;
+  return report;
+}
+
+absl::StatusOr<pid_t> InitLink::AwaitReady() {
+  const std::optional<Report> report = Receive();
+  if (!report || report->message.type != InitMessage::kReady)
+    return ExplainFailure("its init ended early");
+  return report->sender;
+}
+
+absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& stdio) {
+  InitSpec spec = workload.settings;
+  spec.filter_length = workload.filter.size();
+  spec.argument_count = workload.arguments.size();
+  spec.variable_count = workload.environment.size();
+  stdio.Describe(spec);
+  std::string bytes(reinterpret_cast<const char*>(&spec), sizeof(spec));
+  bytes.append(reinterpret_cast<const char*>(workload.filter.data()),
+               workload.filter.size() * sizeof(sock_filter));
+  for (const auto& strings :
+       {std::vector{workload.folder}, workload.arguments, workload.environment}) {
+    for (const std::string& text : strings) bytes.append(text).push_back('\0');
+  }
+  return StartWorkload(bytes, stdio.WorkloadFds());
+}
+
+absl::Status InitLink::StartWorkload(absl::string_view spec, const std::array<int, 4>& passed) {
+  ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-workload", spec));
+  const auto [input, output, errors, extra] = passed;
+  const std::array<int, kStartFds> fds = {file.get(), input, output, errors,
+                                          extra < 0 ? file.get() : extra};
+  const InitMessage start{InitMessage::kStart, 0};
+  return Check(SendWithFds(fd(), &start, sizeof(start), fds), "cannot start the workload");
+}
+
+bool InitLink::HasCleanExit() const {
+  InitMessage next;
+  return recv(fd(), &next, sizeof(next), MSG_PEEK | MSG_DONTWAIT) == sizeof(next) &&
+         next.type == InitMessage::kExited && next.value != SIGKILL;
+}
+
+void InitLink::Send(InitMessage message) {
+  send(fd(), &message, sizeof(message), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+}  // namespace picket

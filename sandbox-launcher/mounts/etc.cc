@@ -1,0 +1,113 @@
+#include "sandbox-launcher/mounts/etc.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+
+namespace picket {
+
+namespace {
+
+constexpr std::array kSharedNames = {"ImageMagick-*",
+                                     "R",
+                                     "alternatives",
+                                     "bash.bashrc",
+                                     "bashrc",
+                                     "chromium",
+                                     "chromium.d",
+                                     "crypto-policies",
+                                     "debian_version",
+                                     "emacs",
+                                     "fonts",
+                                     "fp*.cfg",
+                                     "gdb",
+                                     "gnucobol",
+                                     "groff",
+                                     "inputrc",
+                                     "java*",
+                                     "ld.so.*",
+                                     "locale.alias",
+                                     "localtime",
+                                     "lsb-release",
+                                     "magic",
+                                     "manpath.config",
+                                     "mime.types",
+                                     "mono",
+                                     "nanorc",
+                                     "os-release",
+                                     "perl",
+                                     "php",
+                                     "profile",
+                                     "protocols",
+                                     "python3*",
+                                     "services",
+                                     "shells",
+                                     "terminfo",
+                                     "texmf",
+                                     "timezone",
+                                     "vim",
+                                     "xml"};
+
+constexpr std::array kSharedPaths = {"/etc/ssl/certs",        "/etc/ssl/cert.pem",
+                                     "/etc/ssl/openssl.cnf",  "/etc/ca-certificates/extracted",
+                                     "/etc/pki/ca-trust",     "/etc/pki/tls/certs",
+                                     "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
+                                     "/etc/maven/m2.conf",    "/etc/maven/logging",
+                                     "/etc/dpkg/origins"};
+
+}  // namespace
+
+std::vector<std::string> SharedEtcPaths() {
+  std::vector<std::string> paths(kSharedPaths.begin(), kSharedPaths.end());
+  for (const std::string& name : ListFolder("/etc")) {
+    const auto matches = [&name](const char* pattern) {
+      return pattern[0] == name[0] && fnmatch(pattern, name.c_str(), 0) == 0;
+    };
+    if (std::any_of(kSharedNames.begin(), kSharedNames.end(), matches))
+      paths.push_back("/etc/" + name);
+  }
+  return paths;
+}
+
+std::string MergeAccounts(const std::string& own, absl::string_view image) {
+  std::string merged = own;
+  for (const absl::string_view line : absl::StrSplit(image, '\n', absl::SkipEmpty())) {
+    if (!absl::StrContains("\n" + own, absl::StrCat("\n", line.substr(0, line.find(':')), ":")))
+      absl::StrAppend(&merged, line, "\n");
+  }
+  return merged;
+}
+
+std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& view) {
+  std::vector<std::pair<std::string, std::string>> files = {
+      {"passwd", absl::StrCat("root:x:0:0:root:/root:/bin/sh\n", view.user, ":x:", view.uid, ":",
+                              view.gid, "::", view.anchors.home,
+                              ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n")},
+      {"group", absl::StrCat("root:x:0:\n", view.user, ":x:", view.gid, ":\nnogroup:x:65534:\n")},
+      {"hostname", view.hostname + "\n"},
+      {"hosts", absl::StrCat("127.0.0.1 localhost ", view.hostname,
+                             view.is_guest ? "\n::1" : "\n::1 localhost", " ip6-localhost\n")},
+      {"host.conf", "multi on\n"},
+      // A dot in the host's name would make a domain to search. `search .` stops that, but has libc
+      // ask twice for a name that is refused.
+      {"resolv.conf",
+       absl::StrCat("nameserver 127.0.0.1\n",
+                    view.hostname.find('.') == std::string::npos ? "" : "search .\n")},
+      // With no source of shadow entries, a program that looks up a user, as Perl does, does not
+      // try /etc/shadow and break the baseline.
+      {"nsswitch.conf",
+       "passwd: files\ngroup: files\nshadow: none\ngshadow: none\nhosts: files dns\n"},
+  };
+  if (!view.all_authorities.empty()) {
+    files.emplace_back(NameOf(kAddedAuthoritiesFile), view.added_authorities);
+    files.emplace_back(NameOf(kAllAuthoritiesFile), view.all_authorities);
+  }
+  return files;
+}
+
+}  // namespace picket

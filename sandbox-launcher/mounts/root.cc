@@ -1,0 +1,311 @@
+#include "sandbox-launcher/mounts/root.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <climits>
+#include <set>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "sandbox-launcher/init/protocol.h"
+#include "sandbox-launcher/mounts/etc.h"
+#include "sandbox-launcher/mounts/fences.h"
+#include "sandbox-launcher/mounts/host_mount.h"
+
+namespace picket {
+
+namespace {
+
+absl::Status MountMemory(const std::string& path, unsigned long flags, const std::string& options) {
+  return Check(mount("tmpfs", path.c_str(), "tmpfs", MS_NOSUID | flags, options.c_str()),
+               "cannot mount a memory file system");
+}
+
+absl::Status SetAttributes(const std::string& path, uint64_t set, uint64_t clear = 0,
+                           unsigned flags = 0) {
+  mount_attr attributes{};
+  attributes.attr_set = set;
+  attributes.attr_clr = clear;
+  return Check(mount_setattr(AT_FDCWD, path.c_str(), flags, &attributes, sizeof(attributes)),
+               "cannot restrict the mount of ", path);
+}
+
+absl::Status WriteNew(const std::string& path, absl::string_view content, mode_t mode) {
+  ASSIGN_OR_RETURN(const Fd file, Open(path, O_WRONLY | O_CREAT | O_EXCL, mode));
+  return WriteAll(file.get(), content);
+}
+
+// Works in the current folder, the new root, which spares every call a walk down to it.
+class RootBuilder {
+ public:
+  explicit RootBuilder(const MountPlan& view) : view_(view), own_devices_{DeviceOf(root_)} {}
+
+  absl::Status Build(const Cgroup& cgroup) {
+    RETURN_IF_ERROR(view_.image.empty() ? MountHostSystem(cgroup) : PrepareImageRoot(cgroup));
+    for (const auto& [name, text] : view_.etc) {
+      const std::string path = "/etc/" + name;
+      RETURN_IF_ERROR(Reach(ParentOf(path), true).status());
+      if (!IsOwn(root_ + ParentOf(path)))
+        return Error("cannot add ", path, ", since its folder is the host's");
+      RETURN_IF_ERROR(Replace(path, text));
+    }
+    RETURN_IF_ERROR(Bind(view_.init, kInitPath, false));
+    RETURN_IF_ERROR(SetAttributes(root_ + kInitPath, 0, MOUNT_ATTR_NOEXEC));
+    // One call for all that is shared. The root itself still has mount points to take.
+    RETURN_IF_ERROR(SetAttributes(root_, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+                                  0, AT_RECURSIVE));
+    RETURN_IF_ERROR(SetAttributes(root_, 0, MOUNT_ATTR_RDONLY));
+    RETURN_IF_ERROR(MakeDevices());
+    for (const PlannedMount& mount : view_.mounts) RETURN_IF_ERROR(Attach(mount));
+    for (const PlannedMount& mount : view_.mounts) {
+      // Where it cannot be made, the link is visible already.
+      if (!mount.alias.empty() && Reach(ParentOf(mount.alias), true).ok() &&
+          IsOwn(root_ + ParentOf(mount.alias)))
+        Link(mount.path, mount.alias).IgnoreError();
+    }
+    RETURN_IF_ERROR(BuildFences(view_));
+    RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
+    return view_.inner_root ? absl::OkStatus() : SetAttributes(root_, MOUNT_ATTR_RDONLY);
+  }
+
+ private:
+  absl::Status MountHostSystem(const Cgroup& cgroup) {
+    for (const char* folder : {"/proc", "/run", "/etc", "/dev"})
+      RETURN_IF_ERROR(MakeOwnFolder(folder));
+    for (const char* folder : kSystemFolders) RETURN_IF_ERROR(Share(folder));
+    for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(Share(path));
+    for (const auto& [name, content] : OwnEtcFiles(view_))
+      RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
+    if (!view_.all_authorities.empty()) RETURN_IF_ERROR(CoverSystemBundles());
+    for (const auto& [source, path] : cgroup.LimitFolders())
+      RETURN_IF_ERROR(Bind(source, path, true));
+    return Link("/proc/self/mounts", "/etc/mtab");
+  }
+
+  // An image may have a link anywhere, and none is followed.
+  absl::Status PrepareImageRoot(const Cgroup& cgroup) {
+    for (const char* folder : {"/proc", "/sys", "/run", "/etc", "/dev"})
+      RETURN_IF_ERROR(Reach(folder, true).status());
+    for (auto [name, content] : OwnEtcFiles(view_)) {
+      if (name == "passwd" || name == "group") {
+        const absl::StatusOr<Fd> own = OpenWithoutLinks(AT_FDCWD, "etc/" + name, O_PATH);
+        if (struct stat info{}; own.ok() && fstat(own->get(), &info) == 0 && S_ISREG(info.st_mode))
+          content = MergeAccounts(content, ReadFile(PathOfFd(own->get())).value_or(""));
+      }
+      RETURN_IF_ERROR(Replace("/etc/" + name, content));
+    }
+    for (const char* bundle : kSystemBundles) {
+      if (!view_.all_authorities.empty() && Reach(ParentOf(bundle), true).ok())
+        RETURN_IF_ERROR(Replace(bundle, view_.all_authorities));
+    }
+    // A container can have a /sys only if its maker sees one whole.
+    if (view_.inner_root)
+      RETURN_IF_ERROR(Check(mount("sysfs", "sys", "sysfs", 0, nullptr), "cannot mount /sys"));
+    for (const auto& [source, path] : cgroup.LimitFolders()) {
+      ASSIGN_OR_RETURN(const Fd place, Reach(path, true));
+      RETURN_IF_ERROR(
+          Check(mount(source.c_str(), PathOfFd(place.get()).c_str(), nullptr, MS_BIND, nullptr),
+                "cannot mount ", path));
+    }
+    unlink((root_ + kInitPath).c_str());
+    return absl::OkStatus();
+  }
+
+  // Only in a folder that has been reached.
+  absl::Status Replace(const std::string& path, absl::string_view content) const {
+    unlink((root_ + path).c_str());
+    RETURN_IF_ERROR(WriteNew(root_ + path, content, 0644));
+    return Check(view_.inner_root ? lchown((root_ + path).c_str(), view_.uid, view_.gid) : 0,
+                 "cannot hand over ", path);
+  }
+
+  static dev_t DeviceOf(const std::string& path) {
+    struct stat info{};
+    stat(path.c_str(), &info);
+    return info.st_dev;
+  }
+
+  bool IsOwn(const std::string& path) const {
+    return own_devices_.contains(DeviceOf(path)) || private_devices_.contains(DeviceOf(path));
+  }
+
+  absl::Status MountOwn(const std::string& target, const std::string& inner, unsigned long flags,
+                        const std::string& options, std::set<dev_t>& devices) const {
+    RETURN_IF_ERROR(MountMemory(target, flags, options));
+    devices.insert(DeviceOf(root_ + inner));
+    return absl::OkStatus();
+  }
+
+  absl::Status Link(const std::string& target, const std::string& path) const {
+    return Check(symlink(target.c_str(), (root_ + path).c_str()), "cannot make the link ", path);
+  }
+
+  // Opens a path of the sandbox, following no link, and making what is missing unless that would
+  // be on the host.
+  absl::StatusOr<Fd> Reach(const std::string& path, bool is_folder) const {
+    ASSIGN_OR_RETURN(Fd at, Open(root_, O_PATH));
+    const std::vector<std::string> names = absl::StrSplit(path, '/', absl::SkipEmpty());
+    for (const std::string& name : names) {
+      const bool last = &name == &names.back();
+      absl::StatusOr<Fd> next = OpenWithoutLinks(at.get(), name, O_PATH);
+      if (absl::IsNotFound(next.status()) && IsOwn(PathOfFd(at.get()))) {
+        RETURN_IF_ERROR(Make(at, name, !last || is_folder, !last));
+        next = OpenWithoutLinks(at.get(), name, O_PATH);
+      }
+      if (!next.ok())
+        return Error("cannot place ", path, " in the sandbox: ", next.status().message());
+      at = *std::move(next);
+    }
+    return at;
+  }
+
+  absl::Status Make(const Fd& folder, const std::string& name, bool is_folder,
+                    bool leads_on) const {
+    const std::string path = absl::StrCat(PathOfFd(folder.get()), "/", name);
+    RETURN_IF_ERROR(
+        Check(is_folder ? mkdir(path.c_str(), 0755) : mknod(path.c_str(), S_IFREG | 0644, 0),
+              "cannot make ", name));
+    if (!leads_on || !private_devices_.contains(DeviceOf(path))) return absl::OkStatus();
+    // A mount point cannot be renamed. Otherwise the workload could move the workspace, and
+    // everything in it, away from the paths that rules name.
+    RETURN_IF_ERROR(Check(chown(path.c_str(), view_.uid, view_.gid), "cannot hand over ", name));
+    return Check(mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "cannot pin ", name);
+  }
+
+  // These three are for Picket's fixed paths, before anything of a workload's is mounted.
+  absl::Status MakeOwnFolder(const std::string& path) {
+    if (path == "/" || !own_folders_.insert(path).second) return absl::OkStatus();
+    RETURN_IF_ERROR(MakeOwnFolder(ParentOf(path)));
+    return Check(mkdir((root_ + path).c_str(), 0755), "cannot make ", path);
+  }
+
+  absl::Status Share(const std::string& path) {
+    struct stat info{};
+    if (lstat(path.c_str(), &info) != 0) return absl::OkStatus();
+    if (!S_ISLNK(info.st_mode)) return Bind(path, path, S_ISDIR(info.st_mode));
+    std::string target(PATH_MAX, '\0');
+    target.resize(std::max<ssize_t>(0, readlink(path.c_str(), target.data(), target.size())));
+    RETURN_IF_ERROR(MakeOwnFolder(ParentOf(path)));
+    return Link(target, path);
+  }
+
+  absl::Status Bind(const std::string& source, const std::string& path, bool is_folder) {
+    const std::string target = root_ + path;
+    RETURN_IF_ERROR(MakeOwnFolder(is_folder ? path : ParentOf(path)));
+    if (!is_folder)
+      RETURN_IF_ERROR(Check(mknod(target.c_str(), S_IFREG | 0644, 0), "cannot make ", path));
+    return Check(mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr),
+                 "cannot mount ", path);
+  }
+
+  // For tools that read no variable.
+  absl::Status CoverSystemBundles() const {
+    for (const char* bundle : kSystemBundles) {
+      const std::optional<std::string> real = RealPath(bundle);
+      if (real &&
+          mount((root_ + kAllAuthoritiesFile).c_str(), (root_ + *real).c_str(), nullptr, MS_BIND,
+                nullptr) != 0 &&
+          errno != ENOENT)
+        return ErrnoError("cannot cover ", bundle);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status MakeDevices() {
+    RETURN_IF_ERROR(MountOwn(root_ + "/dev", "/dev", MS_NOEXEC, "mode=755", own_devices_));
+    std::vector<Device> devices = {{"/dev/null", 1, 3},    {"/dev/zero", 1, 5},
+                                   {"/dev/full", 1, 7},    {"/dev/random", 1, 8},
+                                   {"/dev/urandom", 1, 9}, {"/dev/tty", 5, 0}};
+    devices.insert(devices.end(), view_.devices.begin(), view_.devices.end());
+    for (const Device& device : devices) {
+      if (ParentOf(device.path) != "/dev")
+        RETURN_IF_ERROR(MakeFolder(root_ + ParentOf(device.path), 0755));
+      RETURN_IF_ERROR(Check(
+          mknod((root_ + device.path).c_str(), S_IFCHR | 0666, makedev(device.major, device.minor)),
+          "cannot make ", device.path));
+    }
+    for (const auto& [target, path] : {std::pair("/proc/self/fd", "/dev/fd"),
+                                       {"/proc/self/fd/0", "/dev/stdin"},
+                                       {"/proc/self/fd/1", "/dev/stdout"},
+                                       {"/proc/self/fd/2", "/dev/stderr"},
+                                       {"pts/ptmx", "/dev/ptmx"}}) {
+      RETURN_IF_ERROR(Link(target, path));
+    }
+    const std::string terminals = root_ + "/dev/pts";
+    RETURN_IF_ERROR(MakeFolder(terminals, 0755));
+    return Check(mount("devpts", terminals.c_str(), "devpts", MS_NOSUID | MS_NOEXEC,
+                       "newinstance,ptmxmode=0666,mode=0620,max=256"),
+                 "cannot mount /dev/pts");
+  }
+
+  absl::Status Attach(const PlannedMount& mount) {
+    struct stat info{};
+    const bool is_folder = fstat(mount.tree.get(), &info) != 0 || S_ISDIR(info.st_mode);
+    ASSIGN_OR_RETURN(const Fd target, Reach(mount.path, is_folder));
+    if (mount.tree.valid()) {
+      return Check(move_mount(mount.tree.get(), "", target.get(), "",
+                              MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+                   "cannot mount ", mount.path);
+    }
+    if (mount.type == PlannedMount::Type::kHidden)
+      return MountMemory(PathOfFd(target.get()), MS_RDONLY, "mode=0");
+    const std::string options = mount.path == view_.anchors.home
+                                    ? absl::StrCat("mode=700,uid=", view_.uid, ",gid=", view_.gid)
+                                    : "mode=1777";
+    return MountOwn(PathOfFd(target.get()), mount.path, MS_NODEV, options, private_devices_);
+  }
+
+  const MountPlan& view_;
+  const std::string root_ = ".";
+  std::set<std::string> own_folders_;
+  std::set<dev_t> own_devices_;
+  std::set<dev_t> private_devices_;  // those that the workload can write to
+};
+
+// What Picket adds to the image, and what root changes in it, stays in memory.
+absl::Status MountImage(const MountPlan& view, const std::string& root) {
+  for (const char* folder : {"lower", "upper", "work"}) RETURN_IF_ERROR(MakeFolder(folder, 0755));
+  if (view.inner_root)
+    RETURN_IF_ERROR(Check(chown("upper", view.uid, view.gid), "cannot hand over the root"));
+  RETURN_IF_ERROR(Check(mount(view.image.c_str(), "lower", nullptr, MS_BIND, nullptr),
+                        "cannot mount ", view.image));
+  return Check(mount("overlay", root.c_str(), "overlay", MS_NOSUID | MS_NODEV,
+                     view.inner_root ? "lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on"
+                                     : "lowerdir=lower,upperdir=upper,workdir=work"),
+               "cannot mount the image through overlayfs");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> BuildRoot(const MountPlan& view, const Cgroup& cgroup,
+                                      const std::string& stage) {
+  const absl::Cleanup restore_umask = [previous = umask(0)] { umask(previous); };
+  RETURN_IF_ERROR(Check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
+                        "cannot make mounts private"));
+  RETURN_IF_ERROR(MountMemory(stage, MS_NODEV, "mode=700"));
+  std::string root = stage + "/root";
+  RETURN_IF_ERROR(MakeFolder(root, 0755));
+  RETURN_IF_ERROR(Check(chdir(stage.c_str()), "cannot enter ", stage));
+  RETURN_IF_ERROR(view.image.empty() ? MountMemory(root, MS_NODEV, "mode=755")
+                                     : MountImage(view, root));
+  RETURN_IF_ERROR(Check(chdir(root.c_str()), "cannot enter ", root));
+  RETURN_IF_ERROR(RootBuilder(view).Build(cgroup));
+  return root;
+}
+
+absl::StatusOr<std::string> BuildJailedRoot(const MountPlan& view, const Cgroup& cgroup,
+                                            const std::string& stage) {
+  ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, cgroup, stage));
+  std::string outer = stage + "/outer";
+  RETURN_IF_ERROR(MakeFolder(outer, 0755));
+  RETURN_IF_ERROR(MakeFolder(outer + kJail, 0755));
+  RETURN_IF_ERROR(Check(mount(root.c_str(), (outer + kJail).c_str(), nullptr, MS_MOVE, nullptr),
+                        "cannot move the sandbox's root"));
+  RETURN_IF_ERROR(Check(chdir(stage.c_str()), "cannot enter ", stage));
+  return outer;
+}
+
+}  // namespace picket

@@ -1,0 +1,65 @@
+#include "sandbox-launcher/supervisor/relay.h"
+
+#include <poll.h>
+
+#include <array>
+#include <thread>
+#include <vector>
+
+namespace picket {
+
+namespace {
+
+bool WaitUntilReady(int fd, short events, int stop) {
+  std::array<pollfd, 2> fds = {{{fd, events, 0}, {stop, POLLIN, 0}}};
+  TEMP_FAILURE_RETRY(poll(fds.data(), fds.size(), -1));
+  return fds[1].revents == 0;
+}
+
+absl::Status Copy(int from, int to, int stop) {
+  std::vector<char> buffer(1 << 16);
+  while (WaitUntilReady(from, POLLIN, stop)) {
+    const ssize_t size = read(from, buffer.data(), buffer.size());
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) continue;
+    if (size <= 0) break;
+    for (ssize_t done = 0; done < size;) {
+      const ssize_t wrote = write(to, &buffer[done], size - done);
+      if (wrote >= 0) {
+        done += wrote;
+      } else if (errno == EPIPE || errno == EIO || errno == ECONNRESET) {
+        return absl::OkStatus();
+      } else if (errno != EAGAIN && errno != EINTR) {
+        return ErrnoError("cannot pass on the workload's output");
+      } else if (!WaitUntilReady(to, POLLOUT, stop)) {
+        // What was read but never delivered stays in the file for its next reader.
+        lseek(from, done - size, SEEK_CUR);
+        return absl::OkStatus();
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// Detached, because nothing interrupts a write to a reader that has stalled.
+Relay::Relay(Fd from, Fd to, int stop) {
+  std::promise<absl::Status> done;
+  status_ = done.get_future();
+  std::thread([from = std::move(from), to = std::move(to), stop, done = std::move(done)]() mutable {
+    const absl::Status status = Copy(from.get(), to.get(), stop);
+    from.Close();
+    to.Close();
+    done.set_value(status);
+  }).detach();
+}
+
+absl::Status Relay::Finish(absl::Time deadline) {
+  if (deadline != absl::InfiniteFuture() &&
+      status_.wait_until(absl::ToChronoTime(deadline)) != std::future_status::ready) {
+    return Error("the last of the workload's output was dropped, because nothing was reading it");
+  }
+  return status_.get();
+}
+
+}  // namespace picket

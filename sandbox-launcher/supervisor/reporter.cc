@@ -1,0 +1,111 @@
+#include "sandbox-launcher/supervisor/reporter.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/parse/quantity.h"
+
+namespace picket {
+
+namespace {
+
+// Of a rule that no policy file has: egress, or one of the gateway's own checks.
+std::string ExplainOwnRule(const Policy& policy, const Json& notice) {
+  if (TextOf(notice, "id") == kNodeEgressRule)
+    return Cite({.id = kNodeEgressRule, .reason = kBeyondNodeEgress});
+  if (TextOf(notice, "id") != kEgressRule)
+    return Cite({.id = TextOf(notice, "id"), .reason = TextOf(notice, "why")});
+  return ExplainEgress(
+      policy, {static_cast<pk_kind>(NumberOf(notice, "kind")), TextOf(notice, "host"),
+               static_cast<int>(NumberOf(notice, "port")),
+               TextOf(notice, "protocol") != "udp" && TextOf(notice, "protocol") != "icmp"});
+}
+
+}  // namespace
+
+std::string LimitValue(const Limits& limits, const std::string& limit) {
+  if (limit == "memory") return FormatSize(limits.memory.value_or(0));
+  if (limit == "disk") return FormatSize(limits.disk.value_or(0));
+  if (limit == "upload") return FormatSize(limits.upload.value_or(0));
+  if (limit == "pids") return absl::StrCat(limits.pids.value_or(0));
+  if (limit == "cpus") return absl::StrCat(limits.cpus.value_or(0));
+  return absl::FormatDuration(
+      (limit == "timeout" ? limits.timeout : limits.cpu_time).value_or(absl::ZeroDuration()));
+}
+
+void Reporter::Tell(std::string line) {
+  if (quiet_) return;
+  waiting_.push_back(std::move(line));
+  for (pollfd errors{STDERR_FILENO, POLLOUT, 0}; !waiting_.empty() && poll(&errors, 1, 0) == 1;
+       waiting_.pop_front())
+    Say(waiting_.front());
+}
+
+void Reporter::Violation(const Json& notice) {
+  const auto index = static_cast<size_t>(NumberOf(notice, "rule"));
+  if (index >= policy_.rules.size())
+    return Tell(absl::StrCat(FieldOf(notice, "happened") == true ? "alert: " : "denied ",
+                             TextOf(notice, "action"), " ", ExplainOwnRule(policy_, notice)));
+  const Rule& rule = policy_.rules[index];
+  std::string verb = "denied ";
+  if (rule.action == PK_ALERT) {
+    verb = "alert: ";
+  } else if (rule.mode == Mode::kAudit) {
+    verb = absl::StrCat("audit: would ", NameIn(kActionNames, rule.action), ": ");
+  } else if (FieldOf(notice, "happened") == true) {
+    verb = "detected, too late to undo, ";
+  }
+  const bool only_the_process = FieldOf(notice, "killed") == true && rule.action != PK_KILL;
+  Tell(absl::StrCat(verb, TextOf(notice, "action"),
+                    only_the_process ? ", and killed the process " : " ", Cite(rule)));
+}
+
+void Reporter::LimitHit(const std::string& limit) {
+  std::string effect = "ended the sandbox";
+  if (limit == "pids") effect = "refused a new process or thread";
+  if (limit == "cpus") effect = "slowed the workload";
+  Tell(absl::StrCat("the ", limit, " limit of ", LimitValue(policy_.limits, limit), " ", effect,
+                    "; to raise it: --", limit == "cpu_time" ? "cpu-time" : limit));
+}
+
+void Reporter::Frozen(const std::string& cause) {
+  Tell(absl::StrCat("frozen ", cause, "; next: picket log ", sandbox_, ", then picket resume ",
+                    sandbox_, " or picket kill ", sandbox_));
+}
+
+void Reporter::SummarizeViolations(const Json& violations) {
+  constexpr size_t kMostListed = 8;
+  size_t total = 0;
+  std::vector<std::string> counts;
+  for (const auto& [rule, count] : violations.items()) {
+    total += count.get<size_t>();
+    if (counts.size() < kMostListed) counts.push_back(absl::StrCat(rule, " ", count.get<size_t>()));
+  }
+  if (total == 0) return;
+  Tell(absl::StrCat(Counted(total, "violation"), " (", absl::StrJoin(counts, ", "),
+                    violations.size() > kMostListed ? ", ..." : "", "); for the trail: picket log ",
+                    sandbox_));
+}
+
+void Reporter::Summarize(const Json& end) {
+  const std::string reason = TextOf(end, "reason");
+  for (const Rule& rule : policy_.rules) {
+    if (reason != "rule" || rule.id != TextOf(end, "rule")) continue;
+    Tell(absl::StrCat(rule.action == PK_KILL
+                          ? "killed the sandbox "
+                          : "the run ended because its first process was the one denied ",
+                      Cite(rule)));
+    break;
+  }
+  if (reason == "operator") Tell(absl::StrCat("the sandbox was ended by ", TextOf(end, "by")));
+  SummarizeViolations(FieldOf(end, "violations"));
+  if (const int64_t lost = NumberOf(end, "lost"); lost > 0)
+    Tell(absl::StrCat("the trail lacks ", Counted(lost, "event"),
+                      "; its gap records say where and why"));
+  for (; !waiting_.empty(); waiting_.pop_front()) Say(waiting_.front());
+}
+
+}  // namespace picket

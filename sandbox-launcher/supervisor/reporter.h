@@ -1,0 +1,42 @@
+// Tells the user what Picket did, on stderr.
+#ifndef PICKET_SANDBOX_LAUNCHER_SUPERVISOR_REPORTER_H_
+#define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_REPORTER_H_
+
+#include <deque>
+#include <string>
+
+#include "base/json.h"
+#include "policy/model.h"
+
+namespace picket {
+
+// The limit's value in a policy, such as "512MiB".
+std::string LimitValue(const Limits& limits, const std::string& limit);
+
+class Reporter {
+ public:
+  Reporter(const Policy& policy, std::string sandbox, bool quiet)
+      : policy_(policy), sandbox_(std::move(sandbox)), quiet_(quiet) {}
+
+  // Never blocks: while nobody reads stderr, lines wait for the summary.
+  void Tell(std::string line);
+  void Violation(const Json& notice);
+  void LimitHit(const std::string& limit);
+  // `cause` follows the word "frozen".
+  void Frozen(const std::string& cause);
+
+  // `end` is the trail's last record.
+  void Summarize(const Json& end);
+
+ private:
+  void SummarizeViolations(const Json& violations);
+
+  const Policy& policy_;
+  const std::string sandbox_;
+  const bool quiet_;
+  std::deque<std::string> waiting_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_SUPERVISOR_REPORTER_H_

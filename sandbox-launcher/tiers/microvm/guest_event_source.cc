@@ -1,0 +1,320 @@
+#include "sandbox-launcher/tiers/microvm/guest_event_source.h"
+
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/descriptors.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "control/snapshot.h"
+#include "policy/compile/egress_rules.h"
+#include "sandbox-launcher/tiers/microvm/tunnel.h"
+
+namespace picket {
+
+namespace {
+
+constexpr int kSilentSeconds = 20;
+constexpr size_t kMaxUnsentPacketBytes = 4 << 20;
+
+struct stat InfoOf(int fd) {
+  struct stat info{};
+  fstat(fd, &info);
+  return info;
+}
+
+}  // namespace
+
+GuestEventSource::GuestEventSource(Parts parts, std::unique_ptr<EventLoop> loop)
+    : parts_(std::move(parts)),
+      loop_(std::move(loop)),
+      link_(*loop_, std::move(parts_.channel), kMaxGuestFrameBytes,
+            [this](Frame type, absl::string_view body) { return OnFrame(type, body); }),
+      streams_(*loop_, link_) {}
+
+absl::StatusOr<std::unique_ptr<GuestEventSource>> GuestEventSource::Create(Parts parts) {
+  ASSIGN_OR_RETURN(auto loop, EventLoop::Create());
+  return std::unique_ptr<GuestEventSource>(new GuestEventSource(std::move(parts), std::move(loop)));
+}
+
+bool GuestEventSource::Await(const bool& done, absl::Duration patience) {
+  const absl::Duration deadline = MonotonicNow() + patience;
+  while (!done && link_.status().ok() && MonotonicNow() < deadline)
+    loop_->Step(deadline - MonotonicNow());
+  return done;
+}
+
+absl::Status GuestEventSource::Brief(const Json& brief, absl::Duration patience) {
+  // A serial port loses what is sent before the guest has opened it.
+  if (Await(said_hello_, patience)) {
+    Json order = brief;
+    order["time"] = absl::ToUnixNanos(absl::Now());
+    link_.Order(order);
+    Await(ready_, patience);
+  }
+  if (!link_.status().ok()) return Error("the guest did not start: ", link_.status().message());
+  if (!ready_)
+    return Error(
+        said_hello_ ? "the guest built no sandbox within " : "the guest did not boot within ",
+        absl::FormatDuration(patience));
+  return WriteAll(parts_.init.get(), RawBytes(InitMessage{InitMessage::kReady}));
+}
+
+absl::Status GuestEventSource::Begin(EventResponder& responder) {
+  responder_ = &responder;
+  const UserspaceEvaluator& docket = responder.docket();
+  bounds_ = {docket.policy().rules.size(), RulesInForce(docket.policy()).size(),
+             docket.tables().marks.size()};
+  RETURN_IF_ERROR(loop_->Watch(parts_.init.get(), [this] { OnSupervisor(); }));
+  RETURN_IF_ERROR(loop_->Watch(parts_.tunnel.get(), [this] { OnTunnel(); }));
+  CheckPulse();
+  return responder.loop().Watch(loop_->fd(), [this] { CatchUp(); });
+}
+
+// Bounded, since the guest may write on.
+void GuestEventSource::CatchUp() {
+  for (int steps = 0; steps < 16 && loop_->Step(absl::ZeroDuration());) ++steps;
+  responder_->docket().Flush();
+  if (!link_.status().ok() && !std::exchange(ending_, true))
+    responder_->EndUnseen(absl::StrCat("the guest was lost: ", link_.status().message()));
+}
+
+void GuestEventSource::CheckPulse() {
+  silent_seconds_ = responder_->IsFrozen() ? 0 : silent_seconds_ + 1;
+  if (silent_seconds_ > kSilentSeconds)
+    link_.End(Error("it was silent for ", kSilentSeconds, " seconds"));
+  responder_->loop().After(absl::Seconds(1), [this] {
+    CheckPulse();
+    CatchUp();
+  });
+}
+
+absl::Status GuestEventSource::OnFrame(Frame type, absl::string_view body) {
+  ASSIGN_OR_RETURN(GuestReport report, GuestReport::Parse(type, body, bounds_));
+  if (type == Frame::kFailed) return Error(report.bytes);
+  if (type == Frame::kHello) {
+    said_hello_ = true;
+  } else if (type == Frame::kReady && !std::exchange(ready_, true)) {
+    sensor_load_time_ = absl::Nanoseconds(report.number);
+  } else {
+    return responder_ != nullptr ? OnReport(type, report) : Error("it spoke out of turn");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GuestEventSource::OnReport(Frame type, GuestReport& report) {
+  UserspaceEvaluator& docket = responder_->docket();
+  silent_seconds_ = 0;
+  switch (type) {
+    case Frame::kEvents:
+      for (OwnedEvent& event : report.events) {
+        // One date in the future would carry every later record with it.
+        event.head.mono_ns =
+            std::min<uint64_t>(event.head.mono_ns, absl::ToInt64Nanoseconds(docket.Mono()));
+        docket.Record(event);
+      }
+      break;
+    case Frame::kPulse:
+      if (report.number > lost_)
+        docket.AddGap(report.number - std::exchange(lost_, report.number),
+                      "the sandbox made events faster than its guest could send them");
+      break;
+    case Frame::kMarks:
+      docket.ApplyMarks(report.number & ~docket.sandbox().binding.marks);
+      break;
+    case Frame::kTicket:
+      OnTicket(report.ticket);
+      break;
+    case Frame::kKill:
+      Respond(PK_KILL, report.number);
+      break;
+    case Frame::kSnapshot:
+      snapshot_ = CheckSnapshot(report.bytes);
+      break;
+    case Frame::kFreeze:
+      Respond(PK_FREEZE, report.number);
+      break;
+    case Frame::kLimit:
+      if (const std::string limit = kGuestLimits.at(report.number); limit == "pids") {
+        responder_->NoteLimit(limit);
+      } else {
+        responder_->EndByLimit(limit);
+      }
+      break;
+    case Frame::kPacket:
+      // One that does not fit is lost, as on any network.
+      if (passes_packets_) WriteAll(parts_.tunnel.get(), report.bytes).IgnoreError();
+      break;
+    case Frame::kInit:
+      send(parts_.init.get(), &report.init, sizeof(report.init), MSG_DONTWAIT | MSG_NOSIGNAL);
+      break;
+    case Frame::kData:
+      return streams_.OnData(report.stream, report.bytes);
+    case Frame::kRoom:
+      streams_.OnRoom(report.stream, report.number);
+      break;
+    case Frame::kBye:
+      said_bye_ = true;
+      unread_input_ = report.number;
+      break;
+    default:
+      return Error("it spoke out of turn");
+  }
+  return absl::OkStatus();
+}
+
+void GuestEventSource::Respond(pk_action action, size_t rule) {
+  if (action == PK_FREEZE) responder_->FreezeByRule(rule);
+  if (action != PK_KILL) return;
+  passes_packets_ = false;
+  responder_->EndByRule(rule);
+}
+
+// Judged on arrival, since marks that follow it in the channel came after it.
+void GuestEventSource::OnTicket(pk_ticket ticket) {
+  UserspaceEvaluator& docket = responder_->docket();
+  tickets_.erase(ticket.number % PK_MAX_TICKETS);
+  ticket.host_pid = 0;
+  ticket.generation = docket.generation();
+  if (ticket.kind == PK_CONNECT) {
+    // Only the gateway says what a name stands for.
+    if (ticket.destination.size > 0) {
+      const auto known = names_.find(EventOfTicket(ticket).host);
+      if (known == names_.end()) return;
+      std::memcpy(ticket.destination.address, known->second.bytes.data(), sizeof(Address));
+    }
+    Event event = EventOfTicket(ticket);
+    event.lineage = &ticket.lineage;
+    OwnedEvent judged = docket.Judge(std::move(event));
+    pk_event& head = judged.head;
+    ticket.markings = docket.sandbox().markings + (head.new_marks != 0 ? 1 : 0);
+    ticket.own_marks = head.new_marks & ~head.marks;
+    docket.ApplyMarks(head.new_marks);
+    if (head.enforced >= PK_DENY) {
+      head.process = ticket.process;
+      head.parent_process = ticket.parent_process;
+      head.pid = ticket.pid;
+      head.outcome = PK_REFUSED;
+      head.error = ECONNREFUSED;
+      docket.Record(judged);
+      return Respond(static_cast<pk_action>(head.enforced), head.deciding_rule);
+    }
+  }
+  tickets_[ticket.number % PK_MAX_TICKETS] = ticket;
+}
+
+std::optional<pk_ticket> GuestEventSource::AuthorizeConnection(
+    uint32_t number, std::optional<pk_ticket> /*from_host*/) {
+  // So that the process is in the trail before the gateway's records of it.
+  responder_->docket().Flush();
+  const auto known = tickets_.find(number % PK_MAX_TICKETS);
+  if (known == tickets_.end() || known->second.number != number) return std::nullopt;
+  return known->second;
+}
+
+void GuestEventSource::SetName(uint32_t index, const std::string& host, const Address& address) {
+  names_.erase(std::exchange(names_by_index_[index], host));
+  names_[host] = address;
+  link_.Order({{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}});
+}
+
+absl::Status GuestEventSource::ChangePolicy(uint64_t generation) {
+  UserspaceEvaluator& docket = responder_->docket();
+  RETURN_IF_ERROR(docket.ChangePolicy(generation));
+  link_.Order({{"op", "tables"},
+               {"tables", Json::binary(docket.tables().bytes)},
+               {"generation", generation}});
+  return absl::OkStatus();
+}
+
+void GuestEventSource::OnSupervisor() {
+  InitMessage message;
+  const Received received = ReceiveWithFds(parts_.init.get(), &message, sizeof(message));
+  if (message.type != InitMessage::kStart) return link_.Send(Frame::kInit, RawBytes(message));
+  if (const absl::Status started = StartWorkload({received.fds.begin(), received.fds.end()});
+      !started.ok())
+    link_.End(started);
+}
+
+absl::Status GuestEventSource::StartWorkload(std::vector<Fd> fds) {
+  lseek(fds.at(kSpecFd).get(), 0, SEEK_SET);
+  ASSIGN_OR_RETURN(const std::string spec,
+                   ReadAll(fds[kSpecFd].get(), "the workload's command", 16 << 20));
+  const UserspaceEvaluator& docket = responder_->docket();
+  Json order = {{"op", "start"},
+                {"spec", spec},
+                {"tables", Json::binary(docket.tables().bytes)},
+                {"mono", absl::ToInt64Nanoseconds(docket.Mono())},
+                {"host_ports", parts_.host_ports},
+                {"marks", uint64_t{docket.sandbox().binding.marks}},
+                {"piped", S_ISFIFO(InfoOf(STDIN_FILENO).st_mode)}};
+  // Each of the three is the null device, or has a stream. Two that share a pipe share that.
+  const ino_t output = InfoOf(fds[kStdoutFd].get()).st_ino;
+  for (const uint8_t stream : {kStdinStream, kStdoutStream, kStderrStream}) {
+    Fd& fd = fds[kStdinFd + stream];
+    const struct stat info = InfoOf(fd.get());
+    const bool shared = stream == kStderrStream && info.st_ino == output;
+    order["streams"].push_back(!S_ISFIFO(info.st_mode) ? -1
+                                                       : (shared ? int{kStdoutStream} : stream));
+    if (!S_ISFIFO(info.st_mode) || shared) continue;
+    if (stream == kStdinStream) {
+      streams_.AddSource(stream, std::move(fd));
+    } else {
+      streams_.AddSink(stream, std::move(fd));
+    }
+  }
+  if (S_ISSOCK(InfoOf(fds[kExtraFd].get()).st_mode)) {
+    streams_.AddSource(kTerminalStream, Fd(fcntl(fds[kExtraFd].get(), F_DUPFD_CLOEXEC, 0)));
+    streams_.AddSink(kTerminalStream, std::move(fds[kExtraFd]));
+  }
+  link_.Order(order);
+  return absl::OkStatus();
+}
+
+// The gateway sets a mark before it passes on the answer that earned it.
+void GuestEventSource::ShareMarks() {
+  const uint64_t marks = responder_->docket().sandbox().binding.marks;
+  if (std::exchange(shared_marks_, marks) != marks)
+    link_.Order({{"op", "marks"}, {"marks", marks}});
+}
+
+void GuestEventSource::OnTunnel() {
+  const absl::string_view packet = ReadPacket(parts_.tunnel);
+  ShareMarks();
+  if (!packet.empty() && link_.unsent() < kMaxUnsentPacketBytes) link_.Send(Frame::kPacket, packet);
+}
+
+void GuestEventSource::PrepareShutdown(bool exited) {
+  ending_ = true;
+  passes_packets_ &= exited;
+  if (responder_->IsFrozen()) return;
+  link_.Order({{"op", "end"}, {"flush", exited}});
+  Await(said_bye_, parts_.last_words);
+}
+
+void GuestEventSource::Finish() {
+  passes_packets_ = false;
+  loop_->Forget(parts_.tunnel.get());
+  // The machine is dead, so this ends with the last that it wrote.
+  Await(said_bye_, absl::Seconds(1));
+  UserspaceEvaluator& docket = responder_->docket();
+  if (!said_bye_)
+    docket.AddGap(std::nullopt, "the guest ended before it could report its last events");
+  // A script that reads its own lines from this file goes on where the workload stopped.
+  lseek(STDIN_FILENO, -static_cast<off_t>(streams_.Unused(kStdinStream, unread_input_)), SEEK_CUR);
+  if (const absl::Status handed = streams_.HandOver(); !handed.ok()) Say(handed.message());
+  docket.Flush();
+}
+
+}  // namespace picket

@@ -1,0 +1,446 @@
+#include "sensor/sensor.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+
+#include "base/event_loop.h"
+#include "base/files.h"
+#include "policy/compile/compile.h"
+#include "sensor/proof.h"
+
+namespace picket {
+
+namespace {
+
+using CgroupHook = std::pair<const char*, int>;
+constexpr std::array<CgroupHook, 4> kJudgingHooks = {{{"on_connect4", BPF_CGROUP_INET4_CONNECT},
+                                                      {"on_connect6", BPF_CGROUP_INET6_CONNECT},
+                                                      {"on_sendmsg4", BPF_CGROUP_UDP4_SENDMSG},
+                                                      {"on_sendmsg6", BPF_CGROUP_UDP6_SENDMSG}}};
+constexpr std::array<CgroupHook, 4> kHidingHooks = {
+    {{"on_getpeername4", BPF_CGROUP_INET4_GETPEERNAME},
+     {"on_getpeername6", BPF_CGROUP_INET6_GETPEERNAME},
+     {"on_recvmsg4", BPF_CGROUP_UDP4_RECVMSG},
+     {"on_recvmsg6", BPF_CGROUP_UDP6_RECVMSG}}};
+constexpr std::array<CgroupHook, 1> kAttachedHooks = {{{"on_socket", BPF_CGROUP_INET_SOCK_CREATE}}};
+
+uint64_t CapacityOf(int map) {
+  bpf_map_info info{};
+  uint32_t size = sizeof(info);
+  bpf_obj_get_info_by_fd(map, &info, &size);
+  return info.max_entries;
+}
+
+// Calls `visit` with each batch of a hash map's keys and values.
+template <typename Key, typename Value, typename Visit>
+void ForEachBatch(int map, const Visit& visit) {
+  constexpr uint32_t kBatch = (64 << 10) / (sizeof(Key) + sizeof(Value));
+  std::vector<Key> keys(kBatch);
+  std::vector<Value> values(kBatch);
+  uint32_t cursor = 0;
+  for (bool first = true, more = true; more; first = false) {
+    uint32_t count = kBatch;
+    more = bpf_map_lookup_batch(map, first ? nullptr : &cursor, &cursor, keys.data(), values.data(),
+                                &count, nullptr) == 0;
+    visit(std::span(keys).first(count), std::span(values).first(count));
+  }
+}
+
+// The depths at which the sensor must look for this cgroup, as bits. It counts from the true root,
+// which is hidden in a cgroup namespace: there the group may be at any greater depth.
+absl::StatusOr<uint64_t> PossibleLevels(std::string cgroup) {
+  constexpr ino_t kRootCgroup = 1;
+  constexpr int kDeepestLevel = 31;
+  int level = 0;
+  struct statx top{};
+  for (; level <= kDeepestLevel; cgroup = ParentOf(cgroup), ++level) {
+    RETURN_IF_ERROR(
+        Check(statx(AT_FDCWD, cgroup.c_str(), 0, STATX_INO, &top), "cannot identify ", cgroup));
+    if ((top.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) break;
+  }
+  if (level < 1 || level > kDeepestLevel)
+    return Error("a sandbox's cgroup must be 1 to ", kDeepestLevel, " levels deep");
+  return top.stx_ino == kRootCgroup ? 1ULL << level : ~0U << level;
+}
+
+void ForgetIndexes(int map, uint64_t cgroup, uint64_t count) {
+  for (pk_index_key key{cgroup, 0}; key.index < count; ++key.index) bpf_map_delete_elem(map, &key);
+}
+
+}  // namespace
+
+std::vector<uint16_t> EventView::Rules() const {
+  std::vector<uint16_t> rules(event_.matched_count);
+  if (!rules.empty())
+    std::memcpy(rules.data(), text() + event_.text_size, rules.size() * sizeof(uint16_t));
+  std::sort(rules.begin(), rules.end());
+  return rules;
+}
+
+absl::StatusOr<std::unique_ptr<Sensor>> Sensor::Create(SensorObjects objects, Handler handler) {
+  std::unique_ptr<Sensor> created(new Sensor());
+  ASSIGN_OR_RETURN(created->control_,
+                   Mapping::Shared(objects.Map(".data.control"), 0, sizeof(pk_control)));
+  created->arena_ = std::make_unique<TableArena>(objects.Map("arena"));
+  created->objects_ = std::move(objects);
+  created->handler_ = std::move(handler);
+  const auto on_event = [](void* context, void* data, size_t size) {
+    auto* sensor = static_cast<Sensor*>(context);
+    const auto& event = *static_cast<const pk_event*>(data);
+    if (event.cgroup != sensor->proving_) {
+      sensor->handler_(EventView(event));
+    } else if (event.enforced == PK_DENY) {
+      sensor->proven_kinds_.insert(event.kind);
+    }
+    sensor->drained_events_++;
+    sensor->drained_bytes_ += size;
+    // A flood could keep the ring from ever emptying; an error is libbpf's way to stop.
+    return sensor->drained_bytes_ > PK_RING_BYTES ? -EINTR : 0;
+  };
+  created->ring_ = ring_buffer__new(created->events_fd(), on_event, created.get(), nullptr);
+  if (created->ring_ == nullptr) return ErrnoError("cannot map the sensor's events");
+  return created;
+}
+
+Sensor::~Sensor() { ring_buffer__free(ring_); }
+
+int Sensor::events_fd() const { return objects_.Map("events"); }
+
+size_t Sensor::Drain() {
+  drained_events_ = 0;
+  drained_bytes_ = 0;
+  ring_buffer__consume(ring_);
+  return drained_events_;
+}
+
+uint64_t Sensor::SkippedRuns() const {
+  uint64_t skipped = 0;
+  for (const char* program : {"on_fork", "on_exec", "on_exit", "on_syscall_exit"}) {
+    bpf_prog_info info{};
+    uint32_t size = sizeof(info);
+    if (bpf_obj_get_info_by_fd(objects_.Program(program), &info, &size) == 0)
+      skipped += info.recursion_misses;
+  }
+  return skipped;
+}
+
+std::vector<int> Sensor::SupervisorFds() const {
+  std::vector<int> fds = objects_.All();
+  fds.insert(fds.begin(), {objects_.Map("sandboxes"), objects_.Map("doorbell")});
+  return fds;
+}
+
+// Without links, so that they last exactly as long as the cgroup.
+absl::Status Sensor::AttachToCgroup(const std::string& cgroup,
+                                    std::span<const CgroupHook> programs) const {
+  ASSIGN_OR_RETURN(const Fd folder, Open(cgroup, O_RDONLY | O_DIRECTORY));
+  for (const auto& [program, hook] : programs) {
+    const auto type = static_cast<bpf_attach_type>(hook);
+    const auto attach = [&] {
+      return bpf_prog_attach(objects_.Program(program), folder.get(), type, BPF_F_ALLOW_MULTI) == 0;
+    };
+    if (attach()) continue;
+    // A container can have them still, from an agent that died while it was binding it.
+    bpf_prog_detach2(objects_.Program(program), folder.get(), type);
+    if (attach()) continue;
+    return ErrnoError("cannot attach the network hooks to the sandbox's cgroup");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Sensor::HideSteering(const std::string& cgroup) const {
+  return AttachToCgroup(cgroup, kHidingHooks);
+}
+
+std::vector<std::tuple<std::string, uint64_t, uint64_t>> Sensor::Fill() const {
+  uint64_t processes = 0;
+  ForEachBatch<uint32_t, pk_process>(objects_.Map("processes"),
+                                     [&](auto keys, auto /*values*/) { processes += keys.size(); });
+  uint64_t written = 0;
+  uint64_t tickets = 0;
+  uint64_t names = 0;
+  uint64_t queued = 0;
+  for (const Binding* binding : bindings_) {
+    const pk_sandbox& state = binding->state();
+    written += std::min<uint64_t>(state.written_files, PK_MAX_WRITTEN);
+    tickets += std::min<uint64_t>(state.tickets, PK_MAX_TICKETS);
+    names += binding->names_;
+    queued += state.queued_bytes - std::min(state.queued_bytes, state.drained_bytes);
+  }
+  std::vector<std::tuple<std::string, uint64_t, uint64_t>> fill = {
+      {"tables", arena_->used(), PK_ARENA_BYTES}};
+  for (const auto& [map, entries] : {std::pair("sandboxes", uint64_t{bindings_.size()}),
+                                     {"processes", processes},
+                                     {"written", written},
+                                     {"tickets", tickets},
+                                     {"names", names},
+                                     {"events", queued}})
+    fill.emplace_back(map, entries, CapacityOf(objects_.Map(map)));
+  return fill;
+}
+
+absl::StatusOr<std::vector<Fd>> Sensor::GatewayFds() const {
+  std::vector<Fd> maps(2);
+  // The kernel maps only a writable handle. The gateway closes it before it reads a workload's
+  // byte, and its read-only page cannot be made writable.
+  ASSIGN_OR_RETURN(maps[0],
+                   Own(fcntl(objects_.Map("sandboxes"), F_DUPFD_CLOEXEC, 0), "cannot share a map"));
+  bpf_get_fd_by_id_opts options;
+  std::memset(&options, 0, sizeof(options));
+  options.sz = sizeof(options);
+  options.open_flags = BPF_F_RDONLY;
+  ASSIGN_OR_RETURN(maps[1],
+                   Own(bpf_map_get_fd_by_id_opts(IdOfBpfObject(objects_.Map("tickets")), &options),
+                       "cannot share a map"));
+  return maps;
+}
+
+absl::StatusOr<Mapping> Sensor::PageOf(uint32_t slot) const {
+  return Mapping::Shared(objects_.Map("sandboxes"), slot * sizeof(pk_sandbox), sizeof(pk_sandbox));
+}
+
+void Sensor::PublishWatchers() {
+  std::copy(watchers_.begin(), watchers_.end(), control().watchers);
+}
+
+absl::StatusOr<std::map<uint64_t, std::unique_ptr<Sensor::Binding>>> Sensor::Inherit() {
+  // A failure half-way must unbind nothing.
+  std::map<uint64_t, std::unique_ptr<Binding>> bindings;
+  keeps_bindings_ = true;
+  const int slots = objects_.Map("slot_by_cgroup");
+  for (uint64_t cgroup = 0; bpf_map_get_next_key(slots, &cgroup, &cgroup) == 0;) {
+    uint32_t slot = 0;
+    RETURN_IF_ERROR(Check(bpf_map_lookup_elem(slots, &cgroup, &slot), "cannot read a binding"));
+    ASSIGN_OR_RETURN(Mapping page, PageOf(slot));
+    const pk_sandbox& state = *page.As<pk_sandbox>();
+    RETURN_IF_ERROR(arena_->Reclaim(state.binding.tables));
+    ASSIGN_OR_RETURN(
+        const Mapping header,
+        Mapping::Shared(objects_.Map("arena"), state.binding.tables, sizeof(pk_tables)));
+    std::unique_ptr<Binding>& binding = bindings[state.run];
+    binding.reset(new Binding(*this, slot, std::move(page), *header.As<pk_tables>()));
+    pk_name name{};
+    // Indexes are given in order, from 1.
+    for (pk_index_key key{cgroup, 1}; bpf_map_lookup_elem(objects_.Map("names"), &key, &name) == 0;)
+      binding->names_ = ++key.index;
+  }
+  keeps_bindings_ = false;
+  PublishWatchers();
+  return bindings;
+}
+
+absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest& request) {
+  ASSIGN_OR_RETURN(const uint64_t levels, PossibleLevels(request.cgroup));
+  if (request.tables.size() < sizeof(pk_tables)) return Error("the match tables are missing");
+  uint32_t slot = 0;
+  while (slot < PK_MAX_SANDBOXES && used_slots_[slot]) ++slot;
+  if (slot == PK_MAX_SANDBOXES)
+    return Error("the limit of ", PK_MAX_SANDBOXES, " running sandboxes is reached");
+
+  struct stat info{};
+  RETURN_IF_ERROR(Check(stat(request.cgroup.c_str(), &info), "cannot identify ", request.cgroup));
+
+  if (SlotOf(info.st_ino)) return Error("the cgroup ", request.cgroup, " is bound already");
+
+  const bool proves = !request.attached || request.awaits_start;
+  RETURN_IF_ERROR(ProofTables().status());
+  const std::span<const uint8_t> tables = proves ? ProofTables()->bytes : request.tables;
+  ASSIGN_OR_RETURN(Mapping page, PageOf(slot));
+  pk_sandbox& state = *page.As<pk_sandbox>() = {};
+  state.cgroup = info.st_ino;
+  state.run = request.run;
+  state.start_ns = request.start_ns;
+  state.relay_pipe = request.relay_pipe;
+  state.runtime = request.runtime ? 1 : 0;
+  state.attached = proves ? 0 : 1;
+  std::copy_n(request.host_ports.begin(),
+              std::min<size_t>(request.host_ports.size(), PK_MAX_HOST_PORTS), state.host_ports);
+  RETURN_IF_ERROR(BindAnchors(request.anchors, state.binding));
+  ASSIGN_OR_RETURN(state.binding.tables, arena_->Acquire(tables));
+  pk_tables header{};
+  std::memcpy(&header, tables.data(), sizeof(header));
+  std::unique_ptr<Binding> binding(new Binding(*this, slot, std::move(page), header));
+
+  PublishWatchers();
+  // A runtime that Picket did not start has a network of its own making.
+  if (!request.attached || !request.runtime)
+    RETURN_IF_ERROR(AttachToCgroup(request.cgroup, kJudgingHooks));
+  if (request.attached && !request.runtime) {
+    RETURN_IF_ERROR(AttachToCgroup(request.cgroup, kAttachedHooks));
+    control().has_attached = 1;
+  }
+  control().cgroup_levels |= levels;
+  RETURN_IF_ERROR(
+      Check(bpf_map_update_elem(objects_.Map("slot_by_cgroup"), &state.cgroup, &slot, BPF_NOEXIST),
+            "cannot bind ", request.cgroup));
+  if (proves) {
+    if (const absl::Status proof = Prove(request.cgroup, state); !proof.ok())
+      return Error("the sensor does not enforce in ", request.cgroup, ": ", proof.message());
+    RETURN_IF_ERROR(binding->ReplaceTables(request.tables, 0));
+  }
+  // Either of these would have had the sensor pass over the test process.
+  state.attached = request.attached ? 1 : 0;
+  state.own_network = request.own_network;
+  return binding;
+}
+
+absl::Status Sensor::Prove(const std::string& cgroup, pk_sandbox& state) {
+  proving_ = state.cgroup;
+  proven_kinds_.clear();
+  const absl::Status denied = ProvokeDenials(cgroup, [this] { Drain(); });
+  Drain();
+  proving_ = 0;
+  state.drained_bytes = state.queued_bytes;
+  RETURN_IF_ERROR(denied);
+  // A neighbour's flood can fill the ring, and the sensor then counts what it could not report.
+  const bool reported = proven_kinds_.size() + std::exchange(state.lost, 0) >= 2;
+  return reported && state.state == PK_RUNNING
+             ? absl::OkStatus()
+             : Error("it did not report the denials of a test process");
+}
+
+std::optional<uint32_t> Sensor::SlotOf(uint64_t cgroup) const {
+  uint32_t slot = 0;
+  if (bpf_map_lookup_elem(objects_.Map("slot_by_cgroup"), &cgroup, &slot) != 0) return std::nullopt;
+  return slot;
+}
+
+void Sensor::ForgetWrittenFiles(uint64_t cgroup) {
+  const int map = objects_.Map("written");
+  ForEachBatch<pk_written_key, uint8_t>(map, [&](std::span<pk_written_key> keys, auto /*values*/) {
+    uint32_t count =
+        std::remove_if(keys.begin(), keys.end(),
+                       [cgroup](const pk_written_key& key) { return key.cgroup != cgroup; }) -
+        keys.begin();
+    bpf_map_delete_batch(map, keys.data(), &count, nullptr);
+  });
+}
+
+Sensor::Binding::Binding(Sensor& sensor, uint32_t slot, Mapping page, const pk_tables& header)
+    : sensor_(sensor), slot_(slot), page_(std::move(page)) {
+  sensor_.used_slots_.set(slot_);
+  sensor_.bindings_.insert(this);
+  WatchSyscalls(header);
+}
+
+void Sensor::Binding::WatchSyscalls(const pk_tables& header) {
+  for (size_t syscall = 0; syscall < PK_SYSCALLS; ++syscall) {
+    sensor_.watchers_[syscall] -= named_[syscall] ? 1 : 0;
+    named_[syscall] = (header.named_syscalls[syscall / 64] >> (syscall % 64) & 1) != 0;
+    sensor_.watchers_[syscall] += named_[syscall] ? 1 : 0;
+  }
+}
+
+std::optional<pk_process> Sensor::Binding::FindProcess(pid_t host_pid) const {
+  pk_process process{};
+  const bool found =
+      bpf_map_lookup_elem(sensor_.objects_.Map("processes"), &host_pid, &process) == 0;
+  return found && process.cgroup == state().cgroup ? std::optional(process) : std::nullopt;
+}
+
+absl::Status Sensor::Binding::SetProcess(pid_t host_pid, const pk_process& process) {
+  return Check(bpf_map_update_elem(sensor_.objects_.Map("processes"), &host_pid, &process, BPF_ANY),
+               "cannot tell the sensor of process ", host_pid);
+}
+
+void Sensor::Binding::Withdraw(const std::string& cgroup) {
+  bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
+  const Fd folder = Open(cgroup, O_RDONLY | O_DIRECTORY).value_or(Fd());
+  for (const std::span<const CgroupHook> hooks :
+       {std::span<const CgroupHook>(kJudgingHooks), {kHidingHooks}, {kAttachedHooks}}) {
+    for (const auto& [program, hook] : hooks)
+      bpf_prog_detach2(sensor_.objects_.Program(program), folder.get(),
+                       static_cast<bpf_attach_type>(hook));
+  }
+  const int map = sensor_.objects_.Map("processes");
+  ForEachBatch<uint32_t, pk_process>(map, [&](auto keys, auto values) {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (values[i].cgroup == state().cgroup) bpf_map_delete_elem(map, &keys[i]);
+    }
+  });
+}
+
+Sensor::Binding::~Binding() {
+  sensor_.bindings_.erase(this);
+  if (sensor_.keeps_bindings_) return;
+  if (sensor_.SlotOf(state().cgroup) == slot_)
+    bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
+  if (state().state != PK_RUNNING) std::atomic_ref(sensor_.control().stopping)--;
+  WatchSyscalls({});
+  sensor_.PublishWatchers();
+  if (state().written_files > 0) sensor_.ForgetWrittenFiles(state().cgroup);
+  ForgetIndexes(sensor_.objects_.Map("names"), state().cgroup, names_);
+  if (state().tickets > 0)
+    ForgetIndexes(sensor_.objects_.Map("tickets"), state().cgroup,
+                  std::min<uint64_t>(state().tickets + 1, PK_MAX_TICKETS));
+  for (const auto& [offset, time] : retired_) sensor_.arena_->Release(offset);
+  sensor_.arena_->Release(state().binding.tables);
+  sensor_.used_slots_.reset(slot_);
+}
+
+void Sensor::Binding::AddMarks(uint64_t marks) {
+  if (marks == 0) return;
+  std::atomic_ref(state().binding.marks) |= marks;
+  std::atomic_ref(state().markings)++;
+}
+
+absl::Status Sensor::Binding::ReplaceTables(std::span<const uint8_t> tables, uint64_t generation) {
+  constexpr absl::Duration kLongestHook = absl::Seconds(10);
+  for (; !retired_.empty() && retired_.front().second + kLongestHook < MonotonicNow();
+       retired_.pop_front())
+    sensor_.arena_->Release(retired_.front().first);
+  ASSIGN_OR_RETURN(const uint32_t offset, sensor_.arena_->Acquire(tables));
+  pk_tables header{};
+  std::memcpy(&header, tables.data(), sizeof(header));
+  WatchSyscalls(header);
+  sensor_.PublishWatchers();
+  retired_.emplace_back(std::atomic_ref(state().binding.tables).exchange(offset), MonotonicNow());
+  std::atomic_ref(state().binding.generation) = generation;
+  return absl::OkStatus();
+}
+
+absl::Status Sensor::Binding::SetName(uint64_t index, const std::string& host,
+                                      const Address& address) {
+  if (index >= PK_MAX_NAMES || !IsHostName(host)) return Error("a name is malformed");
+  const pk_index_key key{state().cgroup, index};
+  pk_name name{};
+  std::memcpy(name.address, address.bytes.data(), sizeof(name.address));
+  name.size = host.copy(reinterpret_cast<char*>(name.text), PK_MAX_LITERAL);
+  names_ = std::max(names_, index + 1);
+  return Check(bpf_map_update_elem(sensor_.objects_.Map("names"), &key, &name, BPF_ANY),
+               "cannot note the name ", host);
+}
+
+bool Sensor::Binding::MarkFreezing(uint32_t rule) {
+  if (uint32_t none = 0;
+      !std::atomic_ref(state().freeze_rule).compare_exchange_strong(none, rule + 1))
+    return false;
+  state().held_pid = 0;
+  if (uint32_t running = PK_RUNNING;
+      !std::atomic_ref(state().state).compare_exchange_strong(running, PK_FREEZING))
+    return false;
+  std::atomic_ref(sensor_.control().stopping)++;
+  return true;
+}
+
+void Sensor::Binding::MarkKilled(std::optional<uint32_t> rule) {
+  if (uint32_t none = 0; rule)
+    std::atomic_ref(state().kill_rule).compare_exchange_strong(none, *rule + 1);
+  if (std::atomic_ref(state().state).exchange(PK_KILLING) == PK_RUNNING)
+    std::atomic_ref(sensor_.control().stopping)++;
+}
+
+void Sensor::Binding::MarkResumed() {
+  uint32_t expected = PK_FREEZING;
+  if (!std::atomic_ref(state().state).compare_exchange_strong(expected, PK_RUNNING)) return;
+  std::atomic_ref(sensor_.control().stopping)--;
+  std::atomic_ref(state().freeze_rule) = 0;
+}
+
+}  // namespace picket
