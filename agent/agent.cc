@@ -28,8 +28,7 @@ absl::StatusOr<Fd> TakeLock(const StateFolder& state, bool on_demand) {
     const std::string taken = absl::StrCat("another agent is serving ", state.path());
     if (on_demand || absl::Now() >= deadline) return absl::AlreadyExistsError(taken);
     absl::StatusOr<AgentClient> other = AgentClient::Connect(state);
-    const absl::Status asked =
-        other.ok() ? other->Call({{"op", "yield"}}).status() : other.status();
+    const absl::Status asked = other.ok() ? other->Call(YieldRequest{}).status() : other.status();
     if (!asked.ok() && !absl::IsUnavailable(asked))
       return absl::AlreadyExistsError(absl::StrCat(taken, ": ", asked.message()));
     absl::SleepFor(absl::Milliseconds(10));
@@ -46,10 +45,12 @@ Health AskStatus(const StateFolder& state) {
   constexpr timeval kPatience{5, 0};
   Channel agent(ConnectToControlSocket(state).value_or(Fd()));
   setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
-  const absl::StatusOr<Json> reply =
-      agent.Send({{"op", "status"}}).ok() ? agent.Receive() : Error("it is leaving");
-  if (!reply.ok()) return Health::kStuck;
-  return FieldOf(FieldOf(*reply, "result"), "ready") == true ? Health::kReady : Health::kStarting;
+  const absl::StatusOr<Json> answer =
+      agent.Send(Encode(StatusRequest{})).ok() ? agent.Receive() : Error("it is leaving");
+  if (!answer.ok()) return Health::kStuck;
+  const auto reply =
+      FromJson<StatusRequest::Reply>(FromJson<AgentReply>(*answer).value_or(AgentReply()).result);
+  return reply.ok() && reply->ready ? Health::kReady : Health::kStarting;
 }
 
 void TuneProcess() {
@@ -67,7 +68,7 @@ void TuneProcess() {
 }  // namespace
 
 absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
-                      std::unique_ptr<Warden> warden, const std::function<void()>& on_ready) {
+                      const std::function<void()>& on_ready) {
   TuneProcess();
   RETURN_IF_ERROR(state.Prepare());
   // Before the lock, so that the next agent need not wait while these empty their queues.
@@ -76,7 +77,7 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
   ASSIGN_OR_RETURN(const Fd lock, TakeLock(state, on_demand));
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
   ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(state));
-  Server server(state, config, key, metrics, outputs, *loop, on_demand, std::move(warden));
+  Server server(state, config, key, metrics, outputs, *loop, on_demand);
   RETURN_IF_ERROR(
       loop->OnSignals({SIGTERM, SIGINT, SIGHUP}, [&server](int) { server.Shutdown(); }));
 

@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "agent/api/config.h"
-#include "agent/warden.h"
 #include "audit/trail/state_folder.h"
 #include "base/status.h"
 
@@ -14,7 +13,7 @@ namespace picket {
 // Returns when it is told to stop or, `on_demand`, when it has been idle. Fails with AlreadyExists
 // if another agent serves this state folder.
 absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
-                      std::unique_ptr<Warden> warden, const std::function<void()>& on_ready);
+                      const std::function<void()>& on_ready);
 
 }  // namespace picket
 

@@ -1,157 +1,114 @@
-// One sandbox, from the agent's side: from its reservation to the end of its trail.
+// One sandbox or container as the agent has it. It joins the sensor's binding, the gateway's link
+// and the controller to the trail.
 #ifndef PICKET_AGENT_WATCHED_SANDBOX_H_
 #define PICKET_AGENT_WATCHED_SANDBOX_H_
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "agent/api/reservation.h"
-#include "agent/api/sandbox_registry.h"
-#include "agent/metrics.h"
-#include "agent/outputs.h"
+#include "agent/api/messages.h"
+#include "agent/node.h"
+#include "agent/recording/freeze_log.h"
 #include "agent/recording/gateway_link.h"
-#include "agent/recording/recorder.h"
-#include "agent/recording/trail_budget.h"
-#include "agent/recording/trail_flusher.h"
-#include "agent/recording/trail_syncer.h"
-#include "agent/recording/unfinished_trails.h"
-#include "audit/trail/node_key.h"
-#include "audit/trail/retention.h"
-#include "audit/trail/state_folder.h"
-#include "audit/trail/trail_writer.h"
-#include "base/json.h"
-#include "base/status.h"
-#include "sensor/sensor.h"
+#include "agent/recording/sandbox_trail.h"
+#include "control/sandbox_controller.h"
 
 namespace picket {
 
-// What all of an agent's sandboxes share.
-struct Node {
-  // Records the events that are in the ring.
-  void Drain() const {
-    sensor.Drain();
-    flush_trails();
-  }
-
-  const StateFolder& state;
-  const NodeKey& key;
-  const Retention& retention;
-  Sensor& sensor;
-  Metrics& metrics;
-  Outputs& outputs;
-  EventLoop& loop;
-  TrailSyncer& syncer;
-  UnfinishedTrails& unfinished;
-  std::function<void()> flush_trails;
-  std::function<void()> flush_later;  // within kFlushInterval
-  std::function<void()> prune_now;
-};
-
-// What a later agent needs of a request to Reserve.
-Json BriefOfRequest(const Json& request);
+// The bindings that an earlier agent made, by their runs.
+using InheritedBindings = std::map<uint64_t, std::unique_ptr<Sensor::Binding>>;
 
 class WatchedSandbox {
  public:
-  // Starts the trail, and notes the cgroups before the supervisor makes them.
-  static absl::StatusOr<std::unique_ptr<WatchedSandbox>> Reserve(const Node& node, Json request,
-                                                                 pid_t supervisor,
-                                                                 const Recorder::Notify& notify);
+  using Notify = SandboxTrail::Notify;
 
-  // Carries on where an earlier agent left off, with its binding if that is among `bindings`.
-  static absl::StatusOr<std::unique_ptr<WatchedSandbox>> Inherit(
-      const Node& node, const RegistryEntry& entry,
-      std::map<uint64_t, std::unique_ptr<Sensor::Binding>>& bindings,
-      const Recorder::Notify& notify);
-  // Leaves the trail whole for the next agent. Call it with the events drained.
-  void HandOver();
+  // Starts the trail, and notes the cgroups before they are made. `supervisor` is empty for a
+  // container.
+  static absl::StatusOr<std::unique_ptr<WatchedSandbox>> Reserve(const Node& node,
+                                                                 ReserveRequest request,
+                                                                 std::optional<pid_t> supervisor,
+                                                                 const Notify& notify);
+  // Carries on where an earlier agent left off, and takes its binding out of `bindings`.
+  static absl::StatusOr<std::unique_ptr<WatchedSandbox>> Inherit(const Node& node,
+                                                                 const RegistryEntry& entry,
+                                                                 InheritedBindings& bindings,
+                                                                 const Notify& notify);
+  ~WatchedSandbox();
 
-  // For the supervisor to hold, so that a later agent can tell that it is alive.
-  Fd TakeLease() { return std::move(lease_); }
-
-  // From here on, the sensor judges the cgroup. Returns the sandbox's slot.
-  absl::StatusOr<uint32_t> Arm(const Json& request);
+  // From here on the sensor judges the cgroup. `awaits_start` is as in BindRequest.
+  absl::Status Arm(const ArmRequest& request, bool awaits_start = false);
+  bool is_armed() const { return binding_ != nullptr; }
 
   // Returns the first descriptors that a gateway needs: its line to the agent, then its maps.
   absl::StatusOr<std::vector<Fd>> ConnectGateway();
-  absl::Status ChangePolicy(const Json& request);
-  void OnEvent(const EventView& event);
-  // Records what a supervisor has learnt from gVisor or a guest: events, then any mark or gap.
-  absl::Status RecordForwardedEvents(const Json& request);
-  void NoteLimit(const Json& request);
-  // Records a freeze for a `rule`, or for an `error` of the supervisor's. Returns whether a rule's
-  // is news.
-  bool NoteFrozen(const Json& request);
-  // The supervisor's `error` is over.
-  void NoteThawed();
-  // Drops the agent's own reason for a freeze. Whoever froze it for another drops that.
-  absl::Status Resume(const std::string& by);
-  // Needs no help from the supervisor, which may be stopped or dead.
-  void Kill();
-
-  // Ends this piece of the trail, for `reason`, and goes on in the next. `request` is as for
-  // Reserve; with tables, it changes a container's policy, and the container must be frozen.
-  absl::Status Continue(Json request, const std::string& reason);
-  bool IsPieceFull() const;
-  // Continues with nothing changed, so that retention can compress what is old. It drains the ring.
-  void RotateIfFull();
-  // The request that began this trail, less its tables.
-  absl::StatusOr<Json> RecallRequest() const;
   void DropGateway() { gateway_.reset(); }
   void HearGateway() {
     if (gateway_) gateway_->ReadSome();
   }
+
+  void OnEvent(const EventView& event);
+  // Records all of them or none, so that the sender can count what is refused.
+  absl::Status RecordForwardedEvents(const ForwardedEvents& forwarded);
+  // For `picket allow`.
+  absl::Status ChangeEgress(const ChangePolicyRequest& request);
+  // Puts a container, which must be frozen, under the request's policy, in a new piece of its
+  // trail.
+  absl::Status ChangePolicy(ReserveRequest request);
+  bool IsPieceFull() const {
+    return binding_ && trail_->IsPieceFull() && MonotonicNow() >= next_rotation_;
+  }
+  // Goes on in a new piece, so that retention can compress the old. It drains the ring.
+  void RotateIfFull();
+
+  // Writes its records out, and freezes it if its trail has no room. Returns a notice of a new
+  // freeze.
+  std::optional<NoRoomNotice> FlushOrFreeze();
+  // Records the freeze. Returns whether it is a rule's, and news.
+  bool NoteFrozen(FrozenReport report);
+  // Ends the agent's own freeze. A supervisor ends the rest when it is told.
+  absl::Status Resume(const std::string& by);
+
+  // Leaves the trail whole for the next agent. Call it with the events drained.
+  void HandOver();
+  // Ends the trail. Call it once the cgroup is empty and its events are drained.
+  RunResult Finish(RunResult result);
+
+  // A container has no supervisor, so its owner gives the controller a snapshot and hears of a
+  // freeze.
+  std::function<SnapshotRecord()> take_snapshot;
+  std::function<void(const std::string& rule)> on_frozen_by_rule;
+
+  SandboxController& controller() { return controller_; }
   Sensor::Binding& binding() { return *binding_; }
-  Recorder& recorder() { return *recorder_; }
-  absl::Duration Mono() const;
-  TrailBudget& budget() { return budget_; }
-  Freezer freezer() const { return binding_->FreezerOf(entry_.cgroups[0]); }
-
-  // Writes its records out, and freezes it if its trail has no room. Returns the `held` notice
-  // where that is news.
-  std::optional<Json> FlushOrHold();
-
-  // Call once the cgroup is empty and its events are drained. `end` has the fields of the last
-  // record. Returns them, completed with what only the agent knows.
-  Json Finish(Json end);
-
-  const RegistryEntry& entry() const { return entry_; }
-  // 0 until it is armed.
-  uint64_t cgroup_id() const { return binding_ ? binding_->state().cgroup : 0; }
+  SandboxTrail& trail() { return *trail_; }
+  FreezeLog& freezes() { return freezes_; }
+  Recorder& recorder() { return trail_->recorder(); }
+  const RegistryEntry& entry() const { return trail_->entry(); }
+  absl::Duration Mono() const { return trail_->Mono(); }
 
  private:
-  explicit WatchedSandbox(const Node& node)
-      : node_(node), budget_(SizesFor(node.state, node.retention)) {}
-  absl::StatusOr<std::unique_ptr<TrailWriter>> BeginTrail(const std::string& path, absl::Time epoch,
-                                                          absl::Duration mono, Json& start) const;
-  void CarryMarks(const std::vector<std::string>& from, const std::vector<std::string>& to);
-  void BeginRecording(const Json& brief, const Recorder::Notify& notify);
+  WatchedSandbox(const Node& node, std::unique_ptr<SandboxTrail> trail, Notify notify);
+  SandboxController::Parts ControllerParts();
+  void TakeBinding(std::unique_ptr<Sensor::Binding> binding);
   void RecordTakeover();
+  void RecordAllThatWaits(bool whole_gateway);
   absl::Status Flush(bool insists);
-  // Returns whether that is news.
-  bool AddFreeze(const char* cause, const std::string& text);
-  void RecordState(const Fields& why);
 
   Node node_;
-  RegistryEntry entry_;
-  std::string tier_;
-  Anchors anchors_;
-  std::vector<uint8_t> tables_;
-  absl::Duration started_;
-  uint64_t skipped_runs_ = 0;
-  uint64_t run_ = 0;
-  uint16_t generation_ = 0;  // of a container's policy, as its trail has it
-  Fd lease_;
-  TrailBudget budget_;
-  off_t preamble_bytes_ = 0;  // of the piece: what it repeats of the one before
-  absl::Duration next_rotation_;
-  std::unique_ptr<TrailWriter> trail_;
-  std::unique_ptr<Recorder> recorder_;
-  std::optional<TrailFlusher> flusher_;
+  Notify notify_;
+  std::unique_ptr<SandboxTrail> trail_;
+  FreezeLog freezes_{*trail_};
   std::unique_ptr<Sensor::Binding> binding_;
-  Recorder::Notify notify_;
+  SandboxController controller_{ControllerParts()};
   std::unique_ptr<GatewayLink> gateway_;
+  // These two wait for Arm.
+  Anchors anchors_;
+  Bytes tables_;
+  uint64_t skipped_runs_ = 0;  // the sensor's count when it was bound
+  absl::Duration next_rotation_;
 };
 
 }  // namespace picket

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <future>
 
-#include "agent/watched_sandbox.h"
+#include "agent/node.h"
 
 namespace picket {
 

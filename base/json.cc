@@ -31,7 +31,35 @@ void AddSiblings(Json& value) {
   value.update(siblings);
 }
 
+void RestoreBytes(const Json& encoded, Json& value) {
+  if (std::string bytes;
+      encoded.is_string() && absl::Base64Unescape(encoded.get_ref<const std::string&>(), &bytes))
+    value = bytes;
+  if (!encoded.is_array() || !value.is_array() || encoded.size() != value.size()) return;
+  for (size_t i = 0; i < value.size(); ++i) RestoreBytes(encoded[i], value[i]);
+}
+
+void FoldSiblings(Json& value) {
+  if (!value.is_structured()) return;
+  for (Json& child : value) FoldSiblings(child);
+  std::vector<std::string> folded;
+  for (const auto& [key, child] : value.items()) {
+    if (const auto sibling = value.find(key + "_base64"); sibling != value.end()) {
+      RestoreBytes(*sibling, child);
+      folded.push_back(sibling.key());
+    }
+  }
+  for (const std::string& key : folded) value.erase(key);
+}
+
 }  // namespace
+
+Json FromLine(const std::string& line) {
+  Json value = Json::parse(line, nullptr, false);
+  if (value.is_discarded()) return nullptr;
+  FoldSiblings(value);
+  return value;
+}
 
 std::string ToLine(Json value) {
   AddSiblings(value);

@@ -13,6 +13,9 @@ using Json = nlohmann::ordered_json;
 // replacement characters, and its bytes go into a sibling field "<name>_base64".
 std::string ToLine(Json value);
 
+// The reverse: texts get their bytes back from such siblings. Null if the line is not JSON.
+Json FromLine(const std::string& line);
+
 // The field, or `otherwise` where it is missing or of another type.
 std::string TextOf(const Json& object, const char* key, const std::string& otherwise = "");
 int64_t NumberOf(const Json& object, const char* key, int64_t otherwise = 0);

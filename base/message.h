@@ -10,6 +10,9 @@
 
 namespace picket {
 
+// The `Reply` of a request that only succeeds or fails.
+struct Done {};
+
 template <typename T>
 concept Message = requires { T::kOp; };
 

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "agent/api/client.h"
-#include "agent/containers/container_manager.h"
 #include "agent/containers/gvisor_gate.h"
 #include "base/files.h"
 #include "cli/command.h"
@@ -38,10 +37,9 @@ int AgentCommand(const Invocation& invocation) {
   Fd report(on_demand ? kAgentReportFd : -1);
   absl::StatusOr<AgentConfig> config = LoadAgentConfig(invocation.caller.state, file);
   if (config.ok() && !metrics.empty()) config->metrics = metrics;
-  const absl::Status ran = config.ok()
-                               ? RunAgent(invocation.caller.state, *config, on_demand,
-                                          MakeContainerWarden(), [&report] { report.Close(); })
-                               : config.status();
+  const absl::Status ran = config.ok() ? RunAgent(invocation.caller.state, *config, on_demand,
+                                                  [&report] { report.Close(); })
+                                       : config.status();
   if (ran.ok() || (on_demand && absl::IsAlreadyExists(ran))) return 0;
   if (report.valid()) WriteAll(report.get(), ran.message()).IgnoreError();
   return Fail(ran, kExitFinding);

@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "gateway/plan.h"
 #include "policy/compile/compile.h"
-#include "policy/compile/links.h"
 #include "policy/compile/pod.h"
+#include "policy/compile/prepare.h"
 #include "policy/compile/strength.h"
 #include "policy/describe.h"
 #include "policy/evaluate/examples.h"
@@ -50,9 +50,11 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
   if (policy.select && !pod) return Error(source, " has select, so it is for the pod tier alone");
   RETURN_IF_ERROR(CheckTier(policy));
   const Anchors anchors = ChooseAnchors(caller, "").value_or(Anchors{"/workspace", "/home/picket"});
-  policy.hooks = hooks;
-  RETURN_IF_ERROR(pod ? AdaptToPod(policy) : MakeTier(policy.tier)->Adapt(policy));
-  RETURN_IF_ERROR(ResolveLinks(policy, anchors));
+  const auto adapt = [pod](Policy& own) {
+    return pod ? AdaptToPod(own) : MakeTier(own.tier)->Adapt(own);
+  };
+  RETURN_IF_ERROR(
+      PreparePolicy({.hooks = hooks, .anchors = anchors, .adapt = adapt}, policy).status());
   // A policy may be meant for another host, which has its mounts.
   if (const auto mounts = ListMounts(caller, anchors, policy); mounts.ok() && !pod)
     PlanFences(*mounts, anchors, policy);

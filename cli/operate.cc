@@ -12,7 +12,8 @@ namespace picket {
 
 namespace {
 
-int Ask(const Invocation& invocation, const std::string& sandbox, Json request) {
+template <typename Request>
+int Ask(const Invocation& invocation, Request request) {
   if (geteuid() != 0) {
     const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
     return elevated.ok() ? *elevated : Fail(elevated.status(), kExitFinding);
@@ -23,28 +24,30 @@ int Ask(const Invocation& invocation, const std::string& sandbox, Json request) 
                                           ? AgentClient::Connect(state)
                                           : AgentClient::ConnectOrStart(state);
   if (absl::IsUnavailable(agent.status()))
-    return Fail(Error("no sandbox named ", Quoted(sandbox), " is running"), kExitFinding);
+    return Fail(Error("no sandbox named ", Quoted(request.sandbox), " is running"), kExitFinding);
   if (!agent.ok()) return Fail(agent.status(), kExitFinding);
-  request.update({{"sandbox", sandbox}, {"by", invocation.caller.name}});
+  request.by = invocation.caller.name;
   const absl::Status done = agent->Call(request).status();
   return done.ok() ? 0 : Fail(done, kExitFinding);
 }
 
-int Operate(const Invocation& invocation, const std::string& op, const std::string& description) {
+template <typename Request>
+int Operate(const Invocation& invocation, const std::string& description) {
   std::string sandbox;
-  const absl::Status parsed =
-      Options(op, description).Argument("ID", sandbox, "As `picket ps` lists it").Parse(invocation);
-  return parsed.ok() ? Ask(invocation, sandbox, {{"op", op}}) : Fail(parsed, kExitMisuse);
+  const absl::Status parsed = Options(Request::kOp, description)
+                                  .Argument("ID", sandbox, "As `picket ps` lists it")
+                                  .Parse(invocation);
+  return parsed.ok() ? Ask(invocation, Request{sandbox}) : Fail(parsed, kExitMisuse);
 }
 
 }  // namespace
 
 int KillCommand(const Invocation& invocation) {
-  return Operate(invocation, "kill", "End a running sandbox, and wait until it is gone.");
+  return Operate<KillRequest>(invocation, "End a running sandbox, and wait until it is gone.");
 }
 
 int ResumeCommand(const Invocation& invocation) {
-  return Operate(invocation, "resume", "Thaw a frozen sandbox.");
+  return Operate<ResumeRequest>(invocation, "Thaw a frozen sandbox.");
 }
 
 int AllowCommand(const Invocation& invocation) {
@@ -62,7 +65,7 @@ int AllowCommand(const Invocation& invocation) {
   if (parsed.ok() && !period.empty())
     parsed = Location{std::make_shared<std::string>("--for")}.Place(ParseDuration(period)).status();
   if (!parsed.ok()) return Fail(parsed, kExitMisuse);
-  return Ask(invocation, sandbox, {{"op", "allow"}, {"allow", host}, {"for", period}});
+  return Ask(invocation, AllowRequest{.sandbox = sandbox, .allow = host, .for_ = period});
 }
 
 }  // namespace picket

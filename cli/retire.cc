@@ -16,10 +16,10 @@ int RetireCommand(const Invocation& invocation) {
   if (const absl::Status prepared = invocation.caller.state.Prepare(); !prepared.ok())
     return Fail(prepared, kExitFinding);
   absl::StatusOr<AgentClient> agent = AgentClient::ConnectOrStart(invocation.caller.state);
-  const absl::StatusOr<Json> retired =
-      agent.ok() ? agent->Call({{"op", "retire"}}) : agent.status();
+  const absl::StatusOr<RetireRequest::Reply> retired =
+      agent.ok() ? agent->Call(RetireRequest{}) : agent.status();
   if (!retired.ok()) return Fail(retired.status(), kExitFinding);
-  Say("released " + Counted(NumberOf(*retired, "released"), "container"));
+  Say("released " + Counted(retired->released, "container"));
   return 0;
 }
 

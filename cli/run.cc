@@ -193,19 +193,18 @@ int Run(const RunFlags& flags, absl::StatusOr<LaunchRequest> request, const Call
   const std::optional<OutputFile> result_file = reserve("--result", flags.result);
   const std::optional<OutputFile> audit_file = reserve("--audit", flags.audit);
 
-  Json result = request.ok() ? Launch(*std::move(request)) : FailedStart(request.status());
-  if (result.contains("error")) Say(TextOf(result, "error"));
+  RunResult result = request.ok() ? Launch(*std::move(request)) : FailedStart(request.status());
+  if (result.error) Say(*result.error);
 
   const auto note = [&result](const absl::Status& delivered) {
-    if (delivered.ok()) return;
-    Say(delivered.message());
-    AddFailure(delivered, result);
+    if (!delivered.ok()) Say(delivered.message());
+    result.AddFailure(delivered);
   };
-  if (audit_file && !TextOf(result, "trail").empty())
-    note(Deliver(*audit_file, OpenWholeRun(TextOf(result, "trail")), caller));
+  if (audit_file && result.trail) note(Deliver(*audit_file, OpenWholeRun(*result.trail), caller));
   if (result_file)
-    note(Deliver(*result_file, MemoryFile("picket-result", ToLine(result) + "\n"), caller));
-  return static_cast<int>(NumberOf(result, "status"));
+    note(Deliver(*result_file, MemoryFile("picket-result", ToLine(DescribeResult(result)) + "\n"),
+                 caller));
+  return result.status.value_or(0);
 }
 
 }  // namespace

@@ -129,20 +129,14 @@ absl::Duration Cgroup::CpuTime() const {
   return absl::Microseconds(ReadCounter(path() + "/cpu.stat", "usage_usec").value_or(0));
 }
 
-Json Cgroup::Usage() const {
-  Json usage = {{"cpu_ns", absl::ToInt64Nanoseconds(CpuTime())}};
-  if (const auto peak =
-          ReadCounter(FileOf(IsLegacy("memory") ? "memory.max_usage_in_bytes" : "memory.peak")))
-    usage["memory_peak"] = *peak;
-  if (const auto peak = ReadCounter(FileOf("pids.peak"))) usage["pids_peak"] = *peak;
-  return usage;
+ResourceUsage Cgroup::Usage() const {
+  return {.cpu_ns = absl::ToInt64Nanoseconds(CpuTime()),
+          .memory_peak =
+              ReadCounter(FileOf(IsLegacy("memory") ? "memory.max_usage_in_bytes" : "memory.peak")),
+          .pids_peak = ReadCounter(FileOf("pids.peak"))};
 }
 
 std::vector<pid_t> Cgroup::Members() const { return MembersOf(path()); }
-
-absl::Status Cgroup::SetFrozen(bool frozen) const {
-  return FreezeCgroup(path(), frozen, absl::Seconds(10));
-}
 
 absl::Status Cgroup::Kill() const {
   if (!created_) return absl::OkStatus();

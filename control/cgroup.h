@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "audit/trail/run_result.h"
 #include "base/fd.h"
-#include "base/json.h"
 #include "base/status.h"
 #include "control/cgroup_layout.h"
 #include "policy/model.h"
@@ -41,18 +41,17 @@ class Cgroup {
   absl::Status CheckMember(pid_t pid) const;
   absl::Status Limit(const Limits& limits);
 
-  // Each becomes readable, or signals EPOLLPRI, when the answer below it may have changed.
+  // The descriptor becomes readable, or signals EPOLLPRI, when RanOutOfMemory may have changed.
+  // WatchPids does the same for RefusedAFork.
   absl::StatusOr<Fd> WatchMemory() const;
   bool RanOutOfMemory() const;
   absl::StatusOr<Fd> WatchPids() const;
   bool RefusedAFork() const;
   bool WasThrottled() const;
   absl::Duration CpuTime() const;
-  // For the trail's last record.
-  Json Usage() const;
+  ResourceUsage Usage() const;
 
   std::vector<pid_t> Members() const;
-  absl::Status SetFrozen(bool frozen) const;
 
   // Ends every process in the cgroup and below it, including any that fork meanwhile.
   // Returns once the kernel reports the cgroup empty.

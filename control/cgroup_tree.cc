@@ -112,9 +112,4 @@ absl::Status AwaitCgroupEvent(const std::string& path, absl::string_view key, in
   return absl::OkStatus();
 }
 
-absl::Status FreezeCgroup(const std::string& path, bool frozen, absl::Duration patience) {
-  RETURN_IF_ERROR(WriteExisting(path + "/cgroup.freeze", frozen ? "1" : "0"));
-  return frozen ? AwaitCgroupEvent(path, "frozen", 1, patience) : absl::OkStatus();
-}
-
 }  // namespace picket

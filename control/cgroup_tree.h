@@ -1,4 +1,4 @@
-// What both the supervisor and the agent, sweeping after it, do to a sandbox's cgroups.
+// Operations on a cgroup by its path, for callers that do not own it.
 #ifndef PICKET_CONTROL_CGROUP_TREE_H_
 #define PICKET_CONTROL_CGROUP_TREE_H_
 
@@ -36,11 +36,9 @@ int64_t StatusNumber(const std::string& process, absl::string_view key);
 // is frozen, so that no process ID can change hands.
 void ReleaseHeldProcess(const std::string& path, const volatile pk_sandbox& state);
 
-// Until cgroup.events has that value, or is gone.
+// Waits until cgroup.events has that value, or is gone.
 absl::Status AwaitCgroupEvent(const std::string& path, absl::string_view key, int64_t value,
                               absl::Duration patience);
-// A freeze is waited for.
-absl::Status FreezeCgroup(const std::string& path, bool frozen, absl::Duration patience);
 
 }  // namespace picket
 

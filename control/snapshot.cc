@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/json_fields.h"
 #include "bpf/abi.h"
 #include "control/cgroup_tree.h"
 #include "policy/address.h"
@@ -62,11 +63,10 @@ std::map<std::string, std::string> SocketsOf(const std::string& process) {
 
 }  // namespace
 
-Json TakeSnapshot(const std::vector<pid_t>& members, bool has_init) {
+SnapshotRecord TakeSnapshot(const std::vector<pid_t>& members, bool has_init) {
   constexpr size_t kMostOpen = 128;
   constexpr size_t kMostArgumentBytes = 2048;
-  Json snapshot = {{"processes", Json::array()}};
-
+  SnapshotRecord snapshot;
   std::map<std::string, std::map<std::string, std::string>> by_network;
   size_t bytes = 0;
   for (const pid_t member : members) {
@@ -79,43 +79,38 @@ Json TakeSnapshot(const std::vector<pid_t>& members, bool has_init) {
     arguments.resize(
         std::max<ssize_t>(0, read(Open(process + "/cmdline", O_RDONLY).value_or(Fd()).get(),
                                   arguments.data(), arguments.size())));
-    Json entry = {{"pid", StatusNumber(process, "NSpid:")},
-                  {"parent_pid", StatusNumber(absl::StrCat("/proc/", parent), "NSpid:")},
-                  {"program", program},
-                  {"args", Columns(absl::StrSplit(absl::StripSuffix(arguments, {"\0", 1}), '\0'))},
-                  {"cwd", TargetOf(process + "/cwd")},
-                  {"open", Json::array()}};
+    SnapshotProcess entry{
+        .pid = StatusNumber(process, "NSpid:"),
+        .parent_pid = StatusNumber(absl::StrCat("/proc/", parent), "NSpid:"),
+        .program = program,
+        .args = Columns(absl::StrSplit(absl::StripSuffix(arguments, {"\0", 1}), '\0')),
+        .cwd = TargetOf(process + "/cwd"),
+        .open = Columns()};
     const auto [network, fresh] = by_network.try_emplace(TargetOf(process + "/ns/net"));
     if (fresh) network->second = SocketsOf(process);
     const Columns descriptors = ListFolder(process + "/fd");
     for (size_t i = 0; i < descriptors.size() && i < kMostOpen; ++i) {
       const std::string target = TargetOf(absl::StrCat(process, "/fd/", descriptors[i]));
-      entry["open"].push_back(
+      entry.open->push_back(
           absl::StrCat(descriptors[i], " ",
                        network->second.contains(target) ? network->second[target] : target));
     }
-    bytes += ToLine(entry).size() + 1;
-    if (descriptors.size() > kMostOpen || bytes > kMaxSnapshotBytes) snapshot["truncated"] = true;
+    bytes += ToLine(ToJson(entry)).size() + 1;
+    if (descriptors.size() > kMostOpen || bytes > kMaxSnapshotBytes) snapshot.truncated = true;
     if (bytes > kMaxSnapshotBytes) break;
-    snapshot["processes"].push_back(std::move(entry));
+    snapshot.processes.push_back(std::move(entry));
   }
   return snapshot;
 }
 
-Json CheckSnapshot(absl::string_view text) {
+SnapshotRecord ReadGuestSnapshot(absl::string_view bytes) {
   const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     return depth < 5;
   };
-  const Json given = Json::parse(text.begin(), text.end(), shallow, false);
-  Json snapshot = {{"processes", Json::array()}};
-  for (const Json& entry : FieldOf(given, "processes"))
-    snapshot["processes"].push_back({{"pid", NumberOf(entry, "pid")},
-                                     {"parent_pid", NumberOf(entry, "parent_pid")},
-                                     {"program", TextOf(entry, "program")},
-                                     {"args", TextsOf(entry, "args")},
-                                     {"cwd", TextOf(entry, "cwd")},
-                                     {"open", TextsOf(entry, "open")}});
-  if (given.contains("truncated")) snapshot["truncated"] = true;
+  SnapshotRecord snapshot =
+      FromJson<SnapshotRecord>(Json::parse(bytes.begin(), bytes.end(), shallow, false))
+          .value_or(SnapshotRecord{.truncated = true});
+  snapshot.connections.reset();
   return snapshot;
 }
 

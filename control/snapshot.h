@@ -7,17 +7,17 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "base/json.h"
+#include "audit/trail/sandbox_records.h"
 
 namespace picket {
 
 inline constexpr size_t kMaxSnapshotBytes = 200 << 10;
 
-// From this kernel's /proc. Past that size it has `truncated`.
-Json TakeSnapshot(const std::vector<pid_t>& members, bool has_init = true);
+// Reads these processes from this kernel's /proc. Past kMaxSnapshotBytes, it is `truncated`.
+SnapshotRecord TakeSnapshot(const std::vector<pid_t>& members, bool has_init = true);
 
-// Keeps, of a guest's, only the fields that one has, and only if they are plain.
-Json CheckSnapshot(absl::string_view text);
+// Reads one that a guest has sent as JSON. If that is malformed, it is empty and `truncated`.
+SnapshotRecord ReadGuestSnapshot(absl::string_view bytes);
 
 }  // namespace picket
 

@@ -8,13 +8,6 @@
 #include "policy/compile/egress_rules.h"
 
 namespace picket {
-namespace {
-
-constexpr size_t kMaxWaitingBytes = 32 << 20;
-constexpr size_t kMaxWaitingMessages = 10'000;
-
-}  // namespace
-
 Event EventOfTicket(const pk_ticket& ticket) {
   const pk_name& name = ticket.destination;
   Event event{.kind = PK_CONNECT,
@@ -28,13 +21,12 @@ Event EventOfTicket(const pk_ticket& ticket) {
 }
 
 absl::StatusOr<std::unique_ptr<UserspaceEvaluator>> UserspaceEvaluator::Create(
-    const Policy& policy, const Anchors& anchors, Tell tell, const SandboxStateMap& kernel) {
-  std::unique_ptr<UserspaceEvaluator> docket(
-      new UserspaceEvaluator(policy, std::move(tell), kernel));
-  docket->generation_ = kernel.state().binding.generation;
-  ASSIGN_OR_RETURN(docket->tables_, Compile(RulesInForce(policy)));
-  ASSIGN_OR_RETURN(docket->evaluator_, Evaluator::Create(docket->tables_, anchors));
-  return docket;
+    const Policy& policy, const Anchors& anchors, pk_sandbox& state) {
+  std::unique_ptr<UserspaceEvaluator> created(new UserspaceEvaluator(policy, state));
+  created->generation_ = state.binding.generation;
+  ASSIGN_OR_RETURN(created->tables_, Compile(RulesInForce(policy)));
+  ASSIGN_OR_RETURN(created->evaluator_, Evaluator::Create(created->tables_, anchors));
+  return created;
 }
 
 absl::Status UserspaceEvaluator::ChangePolicy(uint64_t generation) {
@@ -57,66 +49,6 @@ OwnedEvent UserspaceEvaluator::Judge(Event event) {
                     {decision.rules.begin(), decision.rules.end()}};
   judged.head.generation = generation_;
   return judged;
-}
-
-void UserspaceEvaluator::Add(const OwnedEvent& event) {
-  ApplyMarks(event.head.new_marks);
-  Record(event);
-}
-
-void UserspaceEvaluator::Record(const OwnedEvent& event) {
-  if (waiting_bytes_ > kMaxWaitingBytes || waiting_.size() > kMaxWaitingMessages) {
-    overflow_++;
-    return;
-  }
-  const std::string bytes = event.Bytes();
-  events_.insert(events_.end(), bytes.begin(), bytes.end());
-  event_count_++;
-  waiting_bytes_ += bytes.size();
-}
-
-void UserspaceEvaluator::Queue(Json note) {
-  note["op"] = "testimony";
-  note["events"] = Json::binary(std::exchange(events_, {}));
-  note["count"] = std::exchange(event_count_, 0);
-  waiting_.push_back(std::move(note));
-}
-
-void UserspaceEvaluator::AddGap(std::optional<uint64_t> events, const std::string& why) {
-  if (events && waiting_.size() > kMaxWaitingMessages) {
-    overflow_ += *events;
-  } else {
-    Queue({{"lost", events.value_or(0)}, {"why", why}});
-  }
-}
-
-void UserspaceEvaluator::AddMarks(uint64_t marks, const std::string& why) {
-  if ((marks & ~sandbox().binding.marks) == 0) return;
-  kernel_.AddMarks(marks);
-  Queue({{"marks", marks}, {"why", why}});
-}
-
-bool UserspaceEvaluator::Deliver() {
-  for (; !waiting_.empty(); waiting_.pop_front()) {
-    const Json& note = waiting_.front();
-    const absl::Status told = tell_(note);
-    if (absl::IsUnavailable(told)) return false;
-    if (told.ok()) continue;
-    refused_ += NumberOf(note, "count") + NumberOf(note, "lost");
-    refusal_ = absl::StrCat("the agent refused some events: ", told.message());
-  }
-  waiting_bytes_ = 0;
-  return true;
-}
-
-void UserspaceEvaluator::Flush() {
-  if (!events_.empty()) Queue(Json::object());
-  if (!Deliver()) return;
-  if (overflow_ > 0)
-    AddGap(std::exchange(overflow_, 0), "events piled up while no agent was there to record them");
-  // A gap that is refused in its turn is counted again, for the next call.
-  if (!refusal_.empty()) AddGap(std::exchange(refused_, 0), std::exchange(refusal_, ""));
-  Deliver();
 }
 
 }  // namespace picket

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "audit/trail/run_result.h"
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
 #include "sandbox-launcher/network/options.h"
@@ -26,9 +26,9 @@ struct StepOptions {
   std::optional<uid_t> user;
   std::vector<Folder> folders;
   std::vector<std::string> marks;  // set from the start
-  Json start = Json::object();     // fields for the trail's first record
-  // Once the workload is gone, with the marks that it had. May add to the trail's last record.
-  std::function<absl::Status(const std::vector<std::string>& marks, Json& end)> on_end;
+  std::optional<Json> inputs;      // for the trail's first record
+  // Is called once the workload is gone, with the marks that it had. It may add to the result.
+  std::function<absl::Status(const std::vector<std::string>& marks, RunResult& result)> on_end;
 };
 
 struct LaunchRequest {
@@ -44,14 +44,12 @@ struct LaunchRequest {
   StepOptions step;
 };
 
-// Returns the object of `--result`. A failure is in it, as `error`, for the caller to print.
-Json Launch(LaunchRequest request);
+// A failure is in the result, as `error`, for the caller to print.
+RunResult Launch(LaunchRequest request);
+RunResult FailedStart(const absl::Status& error);
 
-// Notes that something the caller relies on was lost, so that the run cannot pass for a success.
-void AddFailure(const absl::Status& error, Json& result);
-
-// That object for a run that never started.
-Json FailedStart(const absl::Status& error);
+// The object of `--result`, which always has the same first fields.
+Json DescribeResult(const RunResult& result);
 
 }  // namespace picket
 

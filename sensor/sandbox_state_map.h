@@ -1,4 +1,5 @@
-// A supervisor's direct line to the sensor, which works whether or not the agent is alive.
+// A supervisor's mapping of its sandbox's state in the sensor. It works whether or not the agent
+// lives.
 #ifndef PICKET_SENSOR_SANDBOX_STATE_MAP_H_
 #define PICKET_SENSOR_SANDBOX_STATE_MAP_H_
 
@@ -8,35 +9,26 @@
 #include "base/fd.h"
 #include "base/status.h"
 #include "bpf/abi.h"
-#include "control/freezer.h"
+#include "sensor/doorbell.h"
 
 namespace picket {
 
 class SandboxStateMap {
  public:
-  // `fds` are Sensor::SupervisorFds.
+  // `fds` are Sensor::SupervisorFds. Holding them keeps the sensor loaded.
   static absl::StatusOr<SandboxStateMap> Create(std::vector<Fd> fds, uint32_t slot);
 
-  // Watch it edge-triggered. It rings for every sandbox, so look at state() to see if it is this
-  // one.
-  int doorbell() const { return fds_[1].get(); }
-  void AnswerDoorbell() const;
-
-  const volatile pk_sandbox& state() const { return *sandbox_.As<pk_sandbox>(); }
-
-  Freezer FreezerOf(const std::string& cgroup) const {
-    return {cgroup, sandbox_.As<pk_sandbox>()->freeze_reasons};
-  }
-
-  // For marks that were set out of the sensor's sight.
-  void AddMarks(uint64_t marks) const;
+  pk_sandbox& state() const { return *page_.As<pk_sandbox>(); }
+  const Doorbell& doorbell() const { return doorbell_; }
 
  private:
   std::vector<Fd> fds_;
-  Mapping sandbox_;
-  Mapping consumer_;
-  Mapping producer_;
+  Mapping page_;
+  Doorbell doorbell_;
 };
+
+// Sets marks whose cause the sensor did not see itself.
+void AddMarks(pk_sandbox& state, uint64_t marks);
 
 }  // namespace picket
 

@@ -384,12 +384,6 @@ Sensor::Binding::~Binding() {
   sensor_.used_slots_.reset(slot_);
 }
 
-void Sensor::Binding::AddMarks(uint64_t marks) {
-  if (marks == 0) return;
-  std::atomic_ref(state().binding.marks) |= marks;
-  std::atomic_ref(state().markings)++;
-}
-
 absl::Status Sensor::Binding::ReplaceTables(std::span<const uint8_t> tables, uint64_t generation) {
   constexpr absl::Duration kLongestHook = absl::Seconds(10);
   for (; !retired_.empty() && retired_.front().second + kLongestHook < MonotonicNow();

@@ -17,7 +17,6 @@
 #include "base/fd.h"
 #include "base/status.h"
 #include "bpf/abi.h"
-#include "control/freezer.h"
 #include "policy/address.h"
 #include "policy/model.h"
 #include "sensor/sensor_objects.h"
@@ -72,18 +71,17 @@ class Sensor {
 
     pk_sandbox& state() const { return *page_.As<pk_sandbox>(); }
     uint32_t slot() const { return slot_; }
-    Freezer FreezerOf(const std::string& cgroup) const { return {cgroup, state().freeze_reasons}; }
 
     // Makes every hook refuse. `rule` is the cause, if a rule is.
     void MarkKilled(std::optional<uint32_t> rule = std::nullopt);
-    // The same, until MarkResumed. False if a freeze or a kill is under way already.
+    // Makes every hook refuse until MarkResumed. False if a freeze or a kill is under way already.
     bool MarkFreezing(uint32_t rule);
     // Ends a freeze, unless a kill has overtaken it.
     void MarkResumed();
-    void AddMarks(uint64_t marks);
-    // Lineages, marks and rates are kept, so put right those that the new tables number otherwise.
+    // The marks, the rates and each process's lineage stay as they are. The caller must rewrite any
+    // whose bits mean something else in the new tables.
     absl::Status ReplaceTables(std::span<const uint8_t> tables, uint64_t generation);
-    // Says what a stand-in address stands for.
+    // Says what a virtual address stands for.
     absl::Status SetName(uint64_t index, const std::string& host, const Address& address);
 
     // What the sensor knows of a process, by its ID on the host.

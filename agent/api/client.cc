@@ -49,9 +49,9 @@ absl::StatusOr<AgentClient> AgentClient::Connect(const StateFolder& state) {
   if (!socket.ok()) return absl::UnavailableError(socket.status().message());
   AgentClient client(*std::move(socket));
   client.SetPatience(kPatienceSeconds);
-  ASSIGN_OR_RETURN(const Json hello, client.Call({{"op", "hello"}, {"version", kProtocolVersion}}));
-  client.hooks_ = static_cast<HookSet>(NumberOf(hello, "hooks"));
-  client.config_ = TextOf(hello, "config");
+  ASSIGN_OR_RETURN(const HelloRequest::Reply hello, client.Call(HelloRequest{kProtocolVersion}));
+  client.hooks_ = hello.hooks;
+  client.config_ = hello.config;
   return client;
 }
 
@@ -73,8 +73,8 @@ absl::StatusOr<bool> AgentClient::Rejoin(const StateFolder& state, const std::st
   if (!next.ok()) return absl::UnavailableError(next.status().message());
   next->on_notice_ = std::move(on_notice_);
   *this = *std::move(next);
-  ASSIGN_OR_RETURN(const Json reply, Call({{"op", "rejoin"}, {"trail", trail}}));
-  return FieldOf(reply, "armed") == true;
+  ASSIGN_OR_RETURN(const RejoinRequest::Reply reply, Call(RejoinRequest{trail}));
+  return reply.armed;
 }
 
 void AgentClient::SetPatience(int seconds) {
@@ -82,32 +82,34 @@ void AgentClient::SetPatience(int seconds) {
   setsockopt(fd(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 }
 
-absl::StatusOr<Json> AgentClient::AwaitReply() {
+absl::StatusOr<Json> AgentClient::AwaitResult() {
   while (true) {
     const absl::StatusOr<Json> message = channel_.Receive();
     if (!message.ok())
       return absl::Status(message.status().code(),
                           absl::StrCat("the agent did not answer: ", message.status().message()));
-    if (TextOf(*message, "op") != "reply") {
-      on_notice_(*message);
-    } else if (message->contains("error")) {
-      return Error(TextOf(*message, "error"));
-    } else {
-      return FieldOf(*message, "result");
+    absl::StatusOr<std::variant<AgentReply>> decoded = Decode<std::variant<AgentReply>>(*message);
+    if (!decoded.ok()) {
+      Dispatch(*message);
+      continue;
     }
+    AgentReply& reply = std::get<AgentReply>(*decoded);
+    if (reply.error) return Error(*reply.error);
+    return std::move(reply.result);
   }
 }
 
-absl::StatusOr<Json> AgentClient::Call(const Json& request) {
-  RETURN_IF_ERROR(Send(request));
-  return AwaitReply();
+// A later agent may send notices that this build does not know.
+void AgentClient::Dispatch(const Json& notice) const {
+  if (const absl::StatusOr<AgentNotice> known = Decode<AgentNotice>(notice); known.ok())
+    on_notice_(*known);
 }
 
 absl::Status AgentClient::Poll() {
   while (true) {
     ASSIGN_OR_RETURN(const std::optional<Json> message, channel_.TryReceive());
     if (!message) return absl::OkStatus();
-    on_notice_(*message);
+    Dispatch(*message);
   }
 }
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "agent/api/messages.h"
 #include "audit/trail/state_folder.h"
 #include "base/channel.h"
-#include "base/json.h"
 #include "base/status.h"
 #include "policy/model.h"
 
@@ -30,15 +30,28 @@ class AgentClient {
   absl::StatusOr<bool> Rejoin(const StateFolder& state, const std::string& trail);
 
   HookSet hooks() const { return hooks_; }
-  // As it was named to the agent; empty for the default.
+  // The configuration file that the agent was given; empty for the default.
   const std::string& config() const { return config_; }
 
-  // Receives the messages that are not replies.
-  void OnNotice(std::function<void(const Json&)> handler) { on_notice_ = std::move(handler); }
+  // The handler is also called while a reply is awaited.
+  void OnNotice(std::function<void(const AgentNotice&)> handler) {
+    on_notice_ = std::move(handler);
+  }
 
-  absl::Status Send(const Json& request) { return channel_.Send(request); }
-  absl::StatusOr<Json> AwaitReply();
-  absl::StatusOr<Json> Call(const Json& request);
+  template <Message Request>
+  absl::Status Send(const Request& request) {
+    return channel_.Send(Encode(request));
+  }
+  template <Message Request>
+  absl::StatusOr<typename Request::Reply> AwaitReply() {
+    ASSIGN_OR_RETURN(const Json result, AwaitResult());
+    return FromJson<typename Request::Reply>(result);
+  }
+  template <Message Request>
+  absl::StatusOr<typename Request::Reply> Call(const Request& request) {
+    RETURN_IF_ERROR(Send(request));
+    return AwaitReply<Request>();
+  }
   // Handles the notices that have arrived. Fails if the agent has gone.
   absl::Status Poll();
 
@@ -49,11 +62,13 @@ class AgentClient {
 
  private:
   explicit AgentClient(Fd socket) : channel_(std::move(socket)) {}
+  absl::StatusOr<Json> AwaitResult();
+  void Dispatch(const Json& notice) const;
 
   Channel channel_;
   HookSet hooks_ = HookSet::kTracepoints;
   std::string config_;
-  std::function<void(const Json&)> on_notice_ = [](const Json&) {};
+  std::function<void(const AgentNotice&)> on_notice_ = [](const AgentNotice&) {};
 };
 
 }  // namespace picket

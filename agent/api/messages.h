@@ -13,12 +13,10 @@
 #include "audit/trail/run_result.h"
 #include "audit/trail/sandbox_records.h"
 #include "base/message.h"
+#include "control/event_forwarder.h"
 #include "policy/model.h"
 
 namespace picket {
-
-// The `Reply` of a request that only succeeds or fails.
-struct Done {};
 
 // ---- From any client
 
@@ -111,17 +109,6 @@ struct ChangePolicyRequest {
   Bytes tables;
   PolicyRecord change;
   PICKET_FIELDS(tables, change)
-};
-
-// What gVisor or a guest has reported: events, followed by either new marks or a gap.
-struct ForwardedEvents {
-  static constexpr const char* kOp = "testimony";
-  using Reply = Done;
-  Bytes events;  // in the ring's layout
-  std::optional<uint64_t> marks;
-  std::optional<uint64_t> lost;  // 0 where the number is not known
-  std::optional<std::string> why;
-  PICKET_FIELDS(events, marks, lost, why)
 };
 
 // Reports have no reply.

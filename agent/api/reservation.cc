@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "policy/describe.h"
+
 namespace picket {
 
 std::string NewRunToken() {
@@ -13,13 +15,21 @@ std::string NewRunToken() {
   return absl::BytesToHexString({bytes.data(), bytes.size()});
 }
 
-Json DescribeActions(const std::vector<Rule>& rules) {
-  Json actions = Json::array();
+std::vector<RuleSummary> SummarizeRules(const std::vector<Rule>& rules) {
+  std::vector<RuleSummary> summaries;
+  summaries.reserve(rules.size());
   for (const Rule& rule : rules)
-    actions.push_back({{"id", rule.id},
-                       {"action", NameIn(kActionNames, rule.action)},
-                       {"mode", NameIn(kModeNames, rule.mode)}});
-  return actions;
+    summaries.push_back(
+        {rule.id, NameIn(kActionNames, rule.action), NameIn(kModeNames, rule.mode)});
+  return summaries;
+}
+
+void DescribePolicy(const Policy& policy, StartRecord& start) {
+  start.tier = NameIn(kTierNames, policy.tier);
+  start.sensor = NameIn(kSensorNames, policy.hooks);
+  start.picket = PICKET_VERSION;
+  start.policy = Describe(policy);
+  start.strengths = DescribeStrengths(policy);
 }
 
 }  // namespace picket

@@ -1,19 +1,20 @@
-// Parts of the request that starts a trail.
+// Helps to fill in a ReserveRequest.
 #ifndef PICKET_AGENT_API_RESERVATION_H_
 #define PICKET_AGENT_API_RESERVATION_H_
 
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "agent/api/messages.h"
 #include "policy/model.h"
 
 namespace picket {
 
-// For a request to Reserve: what tells this run from any other, and what the recorder needs of each
-// rule.
+// A random text that tells one run from any other.
 std::string NewRunToken();
-Json DescribeActions(const std::vector<Rule>& rules);
+std::vector<RuleSummary> SummarizeRules(const std::vector<Rule>& rules);
+// Fills in what a trail's first record says of the policy, the sensor and this build.
+void DescribePolicy(const Policy& policy, StartRecord& start);
 
 }  // namespace picket
 

@@ -18,7 +18,7 @@ std::string PathOf(const StateFolder& state, const std::string& sandbox) {
   return absl::StrCat(state.running(), "/", sandbox);
 }
 
-std::string BriefOf(const StateFolder& state, const std::string& sandbox) {
+std::string SpecFileOf(const StateFolder& state, const std::string& sandbox) {
   return PathOf(state, absl::StrCat(".", sandbox, ".brief"));
 }
 
@@ -49,7 +49,7 @@ absl::Status WriteRegistryEntry(const StateFolder& state, const RegistryEntry& e
 
 void RemoveRegistryEntry(const StateFolder& state, const std::string& sandbox) {
   unlink(PathOf(state, sandbox).c_str());
-  unlink(BriefOf(state, sandbox).c_str());
+  unlink(SpecFileOf(state, sandbox).c_str());
   unlink(PeerSocketOf(state, sandbox).c_str());
 }
 
@@ -76,25 +76,30 @@ std::vector<RegistryEntry> ReadRegistry(const StateFolder& state) {
   return entries;
 }
 
-absl::StatusOr<Fd> WriteBrief(const StateFolder& state, const std::string& sandbox,
-                              const Json& brief) {
-  ASSIGN_OR_RETURN(Fd file, Open(BriefOf(state, sandbox), O_WRONLY | O_CREAT | O_TRUNC, 0600));
-  RETURN_IF_ERROR(
-      Check(flock(file.get(), LOCK_EX | LOCK_NB), "cannot lock the brief of ", sandbox));
-  RETURN_IF_ERROR(WriteAll(file.get(), ToLine(brief)));
+absl::StatusOr<Fd> WriteRecordingSpec(const StateFolder& state, const std::string& sandbox,
+                                      const RecordingSpec& spec) {
+  ASSIGN_OR_RETURN(Fd file, Open(SpecFileOf(state, sandbox), O_WRONLY | O_CREAT | O_TRUNC, 0600));
+  RETURN_IF_ERROR(Check(flock(file.get(), LOCK_EX | LOCK_NB), "cannot lock the file of ", sandbox));
+  RETURN_IF_ERROR(WriteAll(file.get(), ToLine(ToJson(spec))));
   return file;
 }
 
-absl::Status ReplaceBrief(const StateFolder& state, const std::string& sandbox, const Json& brief) {
-  return ReplaceEvenIfFull(BriefOf(state, sandbox), ToLine(brief), 0600);
+absl::Status ReplaceRecordingSpec(const StateFolder& state, const std::string& sandbox,
+                                  const RecordingSpec& spec) {
+  return ReplaceEvenIfFull(SpecFileOf(state, sandbox), ToLine(ToJson(spec)), 0600);
 }
 
-Json ReadBrief(const StateFolder& state, const std::string& sandbox) {
-  return Json::parse(ReadFile(BriefOf(state, sandbox), 64 << 20).value_or(""), nullptr, false);
+absl::StatusOr<RecordingSpec> ReadRecordingSpec(const StateFolder& state,
+                                                const std::string& sandbox) {
+  const std::string file = SpecFileOf(state, sandbox);
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(file, 64 << 20));
+  absl::StatusOr<RecordingSpec> spec = FromJson<RecordingSpec>(Json::parse(text, nullptr, false));
+  if (!spec.ok()) return Error(file, " is damaged: ", spec.status().message());
+  return spec;
 }
 
 bool IsSupervised(const StateFolder& state, const std::string& sandbox) {
-  const absl::StatusOr<Fd> file = Open(BriefOf(state, sandbox), O_RDONLY);
+  const absl::StatusOr<Fd> file = Open(SpecFileOf(state, sandbox), O_RDONLY);
   return file.ok() && flock(file->get(), LOCK_SH | LOCK_NB) != 0;
 }
 

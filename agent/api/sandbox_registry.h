@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "agent/api/messages.h"
 #include "audit/trail/state_folder.h"
 #include "base/fd.h"
-#include "base/json.h"
 #include "base/status.h"
 
 namespace picket {
@@ -43,14 +43,25 @@ std::vector<RegistryEntry> ReadRegistry(const StateFolder& state);
 // Where its supervisor takes connections from other sandboxes.
 std::string PeerSocketOf(const StateFolder& state, const std::string& sandbox);
 
-// What a later agent needs in order to carry the trail on. Returns a lock for the supervisor to
-// hold.
-absl::StatusOr<Fd> WriteBrief(const StateFolder& state, const std::string& sandbox,
-                              const Json& brief);
-// For a container, whose brief has no lock. A failure leaves the old one.
-absl::Status ReplaceBrief(const StateFolder& state, const std::string& sandbox, const Json& brief);
-Json ReadBrief(const StateFolder& state, const std::string& sandbox);
-// Whether that lock is still held.
+// What a later agent needs, besides the trail, in order to go on recording the sandbox.
+struct RecordingSpec {
+  std::string run;
+  std::string tier;
+  std::vector<RuleSummary> rules;
+  std::vector<std::string> marks;  // by bit
+  uint64_t generation = 0;
+  PICKET_FIELDS(run, tier, rules, marks, generation)
+};
+
+// Returns a lock on the file, for the supervisor to hold.
+absl::StatusOr<Fd> WriteRecordingSpec(const StateFolder& state, const std::string& sandbox,
+                                      const RecordingSpec& spec);
+// For a container, whose file has no lock. A failure leaves the old one.
+absl::Status ReplaceRecordingSpec(const StateFolder& state, const std::string& sandbox,
+                                  const RecordingSpec& spec);
+absl::StatusOr<RecordingSpec> ReadRecordingSpec(const StateFolder& state,
+                                                const std::string& sandbox);
+// Whether a supervisor still holds the lock from WriteRecordingSpec.
 bool IsSupervised(const StateFolder& state, const std::string& sandbox);
 
 }  // namespace picket

@@ -1,43 +1,28 @@
 #include "agent/containers/bound_container.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
-#include <csignal>
+#include <utility>
 
-#include "absl/cleanup/cleanup.h"
-#include "agent/containers/engine_pause.h"
+#include "agent/api/reservation.h"
 #include "agent/containers/existing_processes.h"
-#include "agent/while_draining.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "control/cgroup_tree.h"
 #include "control/snapshot.h"
 #include "policy/compile/egress_rules.h"
-#include "policy/compile/links.h"
 #include "policy/compile/pod.h"
-#include "policy/compile/strength.h"
-#include "policy/describe.h"
-#include "policy/evaluate/user_rules.h"
+#include "policy/compile/prepare.h"
 #include "policy/parse/restore.h"
 
 namespace picket {
 
-namespace {
-
-// One that is stuck in the kernel longer finishes a single syscall, and stops on its way back.
-constexpr absl::Duration kFreezePatience = absl::Seconds(1);
-
-}  // namespace
-
-BoundContainer::BoundContainer(Duties duties, Container container)
-    : duties_(std::move(duties)), container_(std::move(container)) {
-  node().metrics.AddContainers(coverage(), 1);
-}
+BoundContainer::BoundContainer(const Node& node, Callbacks callbacks, Container container)
+    : node_(node), callbacks_(std::move(callbacks)), container_(std::move(container)) {}
 
 BoundContainer::~BoundContainer() {
-  node().metrics.AddContainers(coverage(), -1);
-  node().loop.Forget(cgroup_events_.get());
-  if (sandbox_) duties_.post.by_cgroup.erase(sandbox_->cgroup_id());
+  if (sandbox_) node_.metrics.AddContainers(coverage(), -1);
+  node_.loop.Forget(cgroup_events_.get());
 }
 
 Coverage BoundContainer::coverage() const {
@@ -45,142 +30,145 @@ Coverage BoundContainer::coverage() const {
   return container_.late ? Coverage::kLate : Coverage::kFromStart;
 }
 
-absl::StatusOr<BoundContainer::CompiledPolicy> BoundContainer::Draft(
-    const EffectivePolicy& mandate) const {
-  CompiledPolicy terms{.policy = mandate.policy};
-  Policy& policy = terms.policy;
-  policy.hooks = node().sensor.objects().hooks();
-  if (container_.under_gvisor) {
-    RETURN_IF_ERROR(AdaptToGvisorPod(policy));
-  } else {
-    RETURN_IF_ERROR(ResolveLinks(policy, container_.anchors, container_.Root()));
-  }
+void BoundContainer::TakeSandbox(std::unique_ptr<WatchedSandbox> sandbox) {
+  node_.metrics.AddContainers(coverage(), 1);
+  sandbox_ = std::move(sandbox);
+  sandbox_->take_snapshot = [this] {
+    node_.sensor.Drain();
+    return trace_ ? trace_->Snapshot() : TakeSnapshot(MembersOf(container_.cgroup), false);
+  };
+  sandbox_->on_frozen_by_rule = [this](const std::string& rule) {
+    Flush();
+    ReportFreeze(" by rule " + rule);
+  };
+}
+
+absl::StatusOr<BoundContainer::CompiledPolicy> BoundContainer::CompilePolicy(
+    const EffectivePolicy& effective) const {
+  CompiledPolicy compiled{.policy = effective.policy};
+  Policy& policy = compiled.policy;
+  const PolicyTarget target{.hooks = node_.sensor.objects().hooks(),
+                            .anchors = container_.anchors,
+                            .adapt =
+                                [this](Policy& own) {
+                                  return container_.under_gvisor ? AdaptToGvisorPod(own)
+                                                                 : absl::OkStatus();
+                                },
+                            .find_root = [this] { return container_.Root(); }};
+  RETURN_IF_ERROR(PreparePolicy(target, policy).status());
   const std::vector<Rule> rules = RulesInForce(policy);
-  ASSIGN_OR_RETURN(terms.tables, Compile(rules));
-  RETURN_IF_ERROR(UserRules::Create(policy.rules, container_.anchors).status());
+  ASSIGN_OR_RETURN(compiled.tables, CompileForSensor(policy, rules, container_.anchors));
   // gVisor's own processes are judged by no rule.
   ASSIGN_OR_RETURN(const Tables none, Compile({}));
-
-  Json start = container_.Describe();
-  start.update({{"sensor", NameIn(kSensorNames, policy.hooks)},
-                {"picket", PICKET_VERSION},
-                {"mandate", mandate.hash},
-                {"policy", Describe(policy)},
-                {"strengths", DescribeStrengths(policy)}});
-  if (!duties_.host.empty()) start["host"] = duties_.host;
-  terms.request = {
-      {"sandbox", container_.SandboxId()},
-      {"attached", true},
-      {"cgroups", Json::array({container_.cgroup})},
-      {"marks", terms.tables.marks},
-      {"tables", Json::binary(container_.under_gvisor ? none.bytes : terms.tables.bytes)}};
-  terms.request["start"] = std::move(start);
-  terms.request["rules"] = DescribeActions(rules);
-  return terms;
+  compiled.request = {.sandbox = container_.SandboxId(),
+                      .cgroups = {container_.cgroup},
+                      .rules = SummarizeRules(rules),
+                      .marks = compiled.tables.marks,
+                      .tables = container_.under_gvisor ? none.bytes : compiled.tables.bytes,
+                      .start = container_.Describe()};
+  StartRecord& start = compiled.request.start;
+  DescribePolicy(policy, start);
+  start.mandate = effective.hash;
+  if (const auto& config = node_.config.containers; config && config->kubernetes)
+    start.host = config->kubernetes->node;
+  return compiled;
 }
 
-absl::StatusOr<std::unique_ptr<BoundContainer>> BoundContainer::Bind(Duties duties,
-                                                                     Container container,
-                                                                     const EffectivePolicy& mandate,
-                                                                     Fd stream) {
-  std::unique_ptr<BoundContainer> guard(
-      new BoundContainer(std::move(duties), std::move(container)));
-  guard->mandate_ = mandate.hash;
-  ASSIGN_OR_RETURN(CompiledPolicy terms, guard->Draft(mandate));
-  terms.request["run"] = NewRunToken();
-  ASSIGN_OR_RETURN(guard->sandbox_, WatchedSandbox::Reserve(guard->node(), std::move(terms.request),
-                                                            0, guard->duties_.notify));
+absl::StatusOr<std::unique_ptr<BoundContainer>> BoundContainer::Bind(
+    const Node& node, Callbacks callbacks, Container container, const EffectivePolicy& effective,
+    Fd stream) {
+  std::unique_ptr<BoundContainer> bound(
+      new BoundContainer(node, std::move(callbacks), std::move(container)));
+  bound->policy_hash_ = effective.hash;
+  ASSIGN_OR_RETURN(CompiledPolicy compiled, bound->CompilePolicy(effective));
+  compiled.request.run = NewRunToken();
+  ASSIGN_OR_RETURN(auto sandbox, WatchedSandbox::Reserve(
+                                     node, std::exchange(compiled.request, {}), std::nullopt,
+                                     std::bind_front(&BoundContainer::OnNotice, bound.get())));
+  bound->TakeSandbox(std::move(sandbox));
   absl::Status armed =
-      guard->WhileFrozen([&] { return guard->Arm(std::move(terms), std::move(stream)); });
-  guard->container_.root_before_start.clear();
+      bound->WhileFrozen([&] { return bound->Arm(std::move(compiled), std::move(stream)); });
+  bound->container_.root_before_start.clear();
   if (!armed.ok()) {
-    guard->End({{"reason", "supervisor"}, {"error", std::string(armed.message())}});
+    bound->End({.reason = EndReason::kSupervisor, .error = std::string(armed.message())});
     return armed;
   }
-  guard->Flush();
-  if (guard->container_.privileged)
-    guard->duties_.report(guard->container_, "Privileged",
-                          "It has CAP_SYS_ADMIN, with which it could get out of Picket's sight.");
-  return guard;
+  bound->Flush();
+  if (bound->container_.privileged)
+    bound->callbacks_.report(
+        bound->container_, "Privileged",
+        "It has CAP_SYS_ADMIN, with which it could get out of Picket's sight.");
+  return bound;
 }
 
-absl::Status BoundContainer::Arm(CompiledPolicy terms, Fd stream) {
-  RETURN_IF_ERROR(sandbox_
-                      ->Arm({{"runtime", container_.under_gvisor},
-                             {"awaits_start", !container_.late && !container_.under_gvisor}})
-                      .status());
-  duties_.post.by_cgroup[sandbox_->cgroup_id()] = sandbox_.get();
-  sandbox_->binding().state().freeze_reasons = freeze_reasons_;
+absl::Status BoundContainer::Arm(CompiledPolicy compiled, Fd stream) {
+  RETURN_IF_ERROR(sandbox_->Arm({.runtime = container_.under_gvisor},
+                                !container_.late && !container_.under_gvisor));
   if (container_.late) {
     sandbox_->binding().state().changing = 1;
     sandbox_->recorder().AddUncountedGap(LossStage::kDiscovery,
                                          "the container ran before it was bound", sandbox_->Mono());
-    RETURN_IF_ERROR(Settle(std::move(terms.tables)));
+    RETURN_IF_ERROR(AdoptProcesses(std::move(compiled.tables)));
   }
-  RETURN_IF_ERROR(StartHelpers(terms.policy, std::move(stream)));
+  RETURN_IF_ERROR(StartHelpers(compiled.policy, std::move(stream)));
   return WatchEnd();
 }
 
-std::unique_ptr<BoundContainer> BoundContainer::Inherit(Duties duties,
-                                                        std::unique_ptr<WatchedSandbox> sandbox) {
-  const Json start = FieldOf(sandbox->RecallRequest().value_or(Json()), "start");
-  Container container = Container::Recall(start);
-  container.cgroup = sandbox->entry().cgroups[0];
-  if (container.id.empty()) container.id = sandbox->entry().sandbox;
-  std::unique_ptr<BoundContainer> guard(
-      new BoundContainer(std::move(duties), std::move(container)));
-  guard->sandbox_ = std::move(sandbox);
-  guard->mandate_ = TextOf(start, "mandate");
-  guard->ReviewSoon();
+absl::StatusOr<std::unique_ptr<BoundContainer>> BoundContainer::Inherit(
+    const Node& node, Callbacks callbacks, const RegistryEntry& entry,
+    InheritedBindings& bindings) {
+  std::unique_ptr<BoundContainer> bound(new BoundContainer(node, std::move(callbacks), {}));
+  ASSIGN_OR_RETURN(auto sandbox, WatchedSandbox::Inherit(
+                                     node, entry, bindings,
+                                     std::bind_front(&BoundContainer::OnNotice, bound.get())));
+  const StartRecord start = sandbox->trail().ReadStart().value_or(StartRecord());
+  bound->policy_hash_ = start.mandate.value_or("");
+  Container& container = bound->container_ = Container::Restore(start);
+  container.cgroup = entry.cgroups[0];
+  if (container.id.empty()) container.id = entry.sandbox;
+  bound->TakeSandbox(std::move(sandbox));
+  return bound;
+}
+
+void BoundContainer::Restart() {
+  SandboxController& controller = sandbox_->controller();
+  ReconcileSoon();
   // The last agent died as it was binding it.
-  if (!guard->is_bound() && guard->container_.late)
-    guard->freezer().Thaw(FreezeReason::kPolicyChange).IgnoreError();
-  if (!guard->WatchEnd().ok()) return guard;
-
-  // An older agent kept no reasons.
-  if (!guard->sandbox_->entry().frozen.empty() && !guard->freezer().IsFrozen())
-    guard->freezer().Freeze(FreezeReason::kRule).IgnoreError();
-
+  if (!is_bound() && container_.late) controller.Thaw(FreezeReason::kPolicyChange).IgnoreError();
+  if (!WatchEnd().ok()) return;
+  if (sandbox_->freezes().Has(kFrozenByRule)) controller.AdoptFreezeByRule();
   // The last agent died half-way through a change, which must be made again.
-  if (std::exchange(guard->sandbox_->binding().state().changing, 0) != 0) {
-    guard->mandate_.clear();
-    guard->freezer().Thaw(FreezeReason::kPolicyChange).IgnoreError();
+  if (std::exchange(sandbox_->binding().state().changing, 0) != 0) {
+    policy_hash_.clear();
+    controller.Thaw(FreezeReason::kPolicyChange).IgnoreError();
   }
-  if (const absl::Status equipped = guard->RestartHelpers(); !equipped.ok())
-    guard->Kill({{"reason", "supervisor"}, {"error", std::string(equipped.message())}});
-  return guard;
+  if (const absl::Status started = RestartHelpers(); !started.ok())
+    Kill(RunResult::Failure(started.message()));
 }
 
 // Fails where the cgroup is no longer the one that was bound.
 absl::Status BoundContainer::WatchEnd() {
   struct stat info{};
-  if (stat(container_.cgroup.c_str(), &info) != 0 || info.st_ino != sandbox_->cgroup_id())
+  if (!is_bound() || stat(container_.cgroup.c_str(), &info) != 0 ||
+      info.st_ino != sandbox_->binding().state().cgroup)
     return Error("the container has ended");
   ASSIGN_OR_RETURN(cgroup_events_, Open(container_.cgroup + "/cgroup.events", O_RDONLY));
-  return node().loop.Watch(cgroup_events_.get(), [this] { ReviewSoon(); }, EPOLLPRI | EPOLLET);
-}
-
-Freezer BoundContainer::freezer() {
-  return is_bound() ? sandbox_->freezer() : Freezer(container_.cgroup, freeze_reasons_);
-}
-
-absl::Status BoundContainer::FreezeFor(FreezeReason reason) {
-  RETURN_IF_ERROR(FreezeContainer(freezer(), container_.cgroup, reason));
-  return WhileDraining(
-      node(), [this] { return AwaitCgroupEvent(container_.cgroup, "frozen", 1, kFreezePatience); });
+  return node_.loop.Watch(cgroup_events_.get(), [this] { ReconcileSoon(); }, EPOLLPRI | EPOLLET);
 }
 
 absl::Status BoundContainer::WhileFrozen(const std::function<absl::Status()>& work) {
+  SandboxController& controller = sandbox_->controller();
   const bool freezes = container_.root_before_start.empty() && !container_.under_gvisor;
   if (is_bound()) sandbox_->binding().state().changing = freezes ? 1 : 0;
-  if (freezes) FreezeFor(FreezeReason::kPolicyChange).IgnoreError();
+  if (freezes && controller.Freeze(FreezeReason::kPolicyChange).ok())
+    controller.AwaitFrozen().IgnoreError();
   absl::Status worked = work();
-  if (freezes) worked.Update(freezer().Thaw(FreezeReason::kPolicyChange));
+  if (freezes) worked.Update(controller.Thaw(FreezeReason::kPolicyChange));
   if (is_bound()) sandbox_->binding().state().changing = 0;
   return worked;
 }
 
-absl::Status BoundContainer::Settle(Tables tables) {
+absl::Status BoundContainer::AdoptProcesses(Tables tables) {
   if (container_.under_gvisor) return absl::OkStatus();
   ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Create(std::move(tables), container_.anchors));
   return AdoptExistingProcesses(*sandbox_, *evaluator);
@@ -189,18 +177,18 @@ absl::Status BoundContainer::Settle(Tables tables) {
 absl::Status BoundContainer::StartHelpers(const Policy& policy, Fd stream) {
   if (container_.under_gvisor) {
     trace_.reset();
-    ASSIGN_OR_RETURN(trace_, PodTrace::Create(node(), *sandbox_, container_, policy,
-                                              std::move(stream), [this] { ReviewSoon(); }));
+    ASSIGN_OR_RETURN(trace_, PodTrace::Create(node_, *sandbox_, container_, policy,
+                                              std::move(stream), [this] { ReconcileSoon(); }));
     return absl::OkStatus();
   }
   pk_sandbox& state = sandbox_->binding().state();
   state.plain_sockets_only = RestrictsEgress(policy) ? 1 : 0;
-  // One that it has stays, since the workload may hold stand-in addresses.
+  // A gateway that it has stays, since the workload may hold virtual addresses.
   if (!NeedsGateway(policy) && state.gateway_port == 0) return absl::OkStatus();
   if (!gateway_) {
-    gateway_ = std::make_unique<PodGateway>(node(), *sandbox_, container_, [this] {
+    gateway_ = std::make_unique<PodGateway>(node_, *sandbox_, container_, [this] {
       gateway_died_ = true;
-      ReviewSoon(absl::Seconds(1));
+      ReconcileSoon(absl::Seconds(1));
     });
   }
   return gateway_->Serve(policy);
@@ -208,156 +196,121 @@ absl::Status BoundContainer::StartHelpers(const Policy& policy, Fd stream) {
 
 absl::Status BoundContainer::RestartHelpers() {
   if (!IsPopulated(container_.cgroup) && !container_.under_gvisor) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Json request, sandbox_->RecallRequest());
-  ASSIGN_OR_RETURN(const Policy policy, RestorePolicy(FieldOf(request["start"], "policy")));
+  ASSIGN_OR_RETURN(const StartRecord start, sandbox_->trail().ReadStart());
+  ASSIGN_OR_RETURN(const Policy policy, RestorePolicy(start.policy));
   return StartHelpers(policy);
 }
 
-absl::Status BoundContainer::Follow(const EffectivePolicy& mandate) {
+absl::Status BoundContainer::UpdatePolicy(const EffectivePolicy& effective) {
   // A container that is being stopped keeps the rule that stopped it, until it is resumed.
-  if (mandate.hash == mandate_ || !cgroup_events_.valid() ||
+  if (effective.hash == policy_hash_ || !cgroup_events_.valid() ||
       sandbox_->binding().state().state != PK_RUNNING)
     return absl::OkStatus();
-  ASSIGN_OR_RETURN(CompiledPolicy terms, Draft(mandate));
-  ASSIGN_OR_RETURN(const Json earlier, sandbox_->RecallRequest());
-  terms.request["run"] = earlier["run"];
+  ASSIGN_OR_RETURN(CompiledPolicy compiled, CompilePolicy(effective));
+  ASSIGN_OR_RETURN(const RecordingSpec earlier,
+                   ReadRecordingSpec(node_.state, sandbox_->entry().sandbox));
+  compiled.request.run = earlier.run;
   return WhileFrozen([&]() -> absl::Status {
     if (trace_) trace_->CatchUp();
     const uint64_t generation = sandbox_->binding().state().binding.generation;
-    absl::Status changed = sandbox_->Continue(std::move(terms.request), "policy");
+    absl::Status changed = sandbox_->ChangePolicy(std::move(compiled.request));
     if (generation == sandbox_->binding().state().binding.generation) return changed;
-    mandate_ = mandate.hash;
-    changed.Update(Settle(std::move(terms.tables)));
-    changed.Update(StartHelpers(terms.policy));
+    policy_hash_ = effective.hash;
+    changed.Update(AdoptProcesses(std::move(compiled.tables)));
+    changed.Update(StartHelpers(compiled.policy));
     // It would go on under half a policy.
-    if (!changed.ok()) Kill({{"reason", "supervisor"}, {"error", std::string(changed.message())}});
+    if (!changed.ok()) Kill(RunResult::Failure(changed.message()));
     Flush();
     return absl::OkStatus();
   });
 }
 
-bool BoundContainer::IsStopping() const {
-  if (!cgroup_events_.valid()) return false;
-  const uint32_t state = sandbox_->binding().state().state;
-  return state == PK_KILLING ||
-         (state == PK_FREEZING && !sandbox_->entry().frozen.contains(kFrozenByRule));
-}
-
-bool BoundContainer::Review() {
+bool BoundContainer::Reconcile() {
+  SandboxController& controller = sandbox_->controller();
   if (cgroup_events_.valid() && IsPopulated(container_.cgroup)) {
-    FollowEngineThaw(freezer(), container_.cgroup);
-    if (IsStopping() && sandbox_->binding().state().state == PK_KILLING) {
-      sandbox_->Kill();
-    } else if (IsStopping()) {
-      Freeze();
-    }
+    controller.FollowSensor();
     // A runtime may remove the cgroup before the kernel has said that it is empty.
-    if (exiting_ || IsStopping()) ReviewSoon(absl::Milliseconds(100));
+    if (exiting_ || IsStopping()) ReconcileSoon(absl::Milliseconds(100));
     if (std::exchange(gateway_died_, false) && !RestartHelpers().ok()) {
       gateway_died_ = true;
-      ReviewSoon(absl::Seconds(5));
+      ReconcileSoon(absl::Seconds(5));
     }
     sandbox_->RotateIfFull();
     Flush();
     return false;
   }
-  Json end = {{"reason", "exited"}};
-  if (!is_bound()) end = {{"reason", "supervisor"}, {"error", "the sensor no longer had it"}};
-  if (is_bound() && sandbox_->binding().state().state == PK_KILLING) {
-    const uint32_t rule = sandbox_->binding().state().kill_rule;
-    const std::string failure = trace_ ? trace_->failure() : "";
-    end = {{"status", 137},
-           {"reason", "supervisor"},
-           {"error", failure.empty() ? "the sensor ran out of room to judge an event" : failure}};
-    if (rule != 0)
-      end = {{"status", 137}, {"reason", "rule"}, {"rule", sandbox_->recorder().RuleId(rule - 1)}};
-    if (!cause_.is_null()) end = cause_;
+  if (!is_bound()) {
+    End({.reason = EndReason::kSupervisor, .error = "the sensor no longer had it"});
+  } else {
+    End(controller.result().value_or(controller.SensorVerdict().value_or(RunResult())));
   }
-  End(std::move(end));
   return true;
 }
 
-void BoundContainer::Freeze() {
-  const pk_sandbox& state = sandbox_->binding().state();
-  const std::string rule = sandbox_->recorder().RuleId(state.freeze_rule - 1);
-  if (const absl::Status frozen = FreezeFor(FreezeReason::kRule); !frozen.ok())
-    return Kill({{"reason", "rule"}, {"rule", rule}, {"error", std::string(frozen.message())}});
-  node().sensor.Drain();
-  sandbox_->NoteFrozen({{"rule", rule},
-                        {"snapshot", trace_ ? trace_->Snapshot()
-                                            : TakeSnapshot(MembersOf(container_.cgroup), false)}});
-  if (!trace_) ReleaseHeldProcess(container_.cgroup, state);
-  Flush();
-  duties_.report(container_, "Frozen",
-                 absl::StrCat("Picket froze it by rule ", rule,
-                              ". To thaw it, run in the node's agent: picket resume ",
-                              container_.SandboxId()));
-}
-
-void BoundContainer::End(Json end) {
+void BoundContainer::End(RunResult result) {
   if (trace_) trace_->Finish();
   if (gateway_) gateway_->Finish();
-  HelperProcess(node(), container_).Stop();
+  HelperProcess(node_, container_).Stop();
   if (is_bound()) sandbox_->binding().Withdraw(cgroup_events_.valid() ? container_.cgroup : "");
-  node().sensor.Drain();
-  end = sandbox_->Finish(std::move(end));
-  duties_.post.on_trail_ended();
-  if (NumberOf(end, "status") != 137 || TextOf(end, "reason") == "exited") return;
-  const std::string cause =
-      end.contains("rule")
-          ? "by rule " + TextOf(end, "rule")
-          : (end.contains("by") ? "for " + TextOf(end, "by") : "because " + TextOf(end, "error"));
-  duties_.report(
+  node_.sensor.Drain();
+  result = sandbox_->Finish(std::move(result));
+  if (result.status != kStatusKilled || result.exited()) return;
+  std::string cause = "because " + result.error.value_or("");
+  if (result.by) cause = "for " + *result.by;
+  if (result.rule) cause = "by rule " + *result.rule;
+  callbacks_.report(
       container_, "Killed",
       absl::StrCat("Picket killed it ", cause, ". Its trail is ", container_.SandboxId(), "."));
 }
 
-void BoundContainer::Release(const std::string& reason) {
+void BoundContainer::Release(EndReason reason) {
   // What a rule has begun is not undone by the rule's going.
-  if (IsStopping() && Review()) return;
+  if (IsStopping() && Reconcile()) return;
   if (trace_) trace_->CatchUp();
   trace_.reset();
-  End({{"reason", reason}});
+  End({.reason = reason});
   // Last, since its trail can freeze it until then.
+  SandboxController& controller = sandbox_->controller();
   for (const FreezeReason own : {FreezeReason::kRule, FreezeReason::kTrail}) {
-    if (freezer().Has(own)) freezer().Thaw(own).IgnoreError();
+    if (controller.freezer().Has(own)) controller.Thaw(own).IgnoreError();
   }
 }
 
-void BoundContainer::Kill(Json why) {
-  if (cause_.is_null()) (cause_ = std::move(why))["status"] = 137;
-  sandbox_->Kill();
-  ReviewSoon();
+void BoundContainer::Kill(RunResult why) {
+  sandbox_->controller().Kill(std::move(why));
+  ReconcileSoon();
 }
 
 absl::Status BoundContainer::Resume(const std::string& by) {
   RETURN_IF_ERROR(sandbox_->Resume(by));
   Flush();
-  return freezer().Thaw(FreezeReason::kRule);
+  return sandbox_->controller().Resume();
 }
 
-void BoundContainer::Notice(const Json& notice) {
-  if (TextOf(notice, "op") == "state") ReviewSoon();
-  if (TextOf(notice, "op") != "violation") return;
-  const bool blocked = FieldOf(notice, "happened") != true || FieldOf(notice, "killed") == true;
-  duties_.report(container_, blocked ? "Denied" : "Alert",
-                 absl::StrCat("Rule ", TextOf(notice, "id"), ": ", TextOf(notice, "action")));
+void BoundContainer::OnNotice(const AgentNotice& notice) {
+  if (std::holds_alternative<StateNotice>(notice)) ReconcileSoon();
+  if (const auto* violation = std::get_if<ViolationNotice>(&notice))
+    callbacks_.report(container_, !violation->happened || violation->killed ? "Denied" : "Alert",
+                      absl::StrCat("Rule ", violation->id, ": ", violation->action));
+}
+
+void BoundContainer::ReportFreeze(const std::string& cause) const {
+  callbacks_.report(container_, "Frozen",
+                    absl::StrCat("Picket froze it", cause,
+                                 ". To thaw it, run in the node's agent: picket resume ",
+                                 container_.SandboxId()));
 }
 
 void BoundContainer::Flush() {
-  if (const std::optional<Json> held = sandbox_->FlushOrHold())
-    duties_.report(
-        container_, "Frozen",
-        absl::StrCat(
-            "Picket froze it, ",
-            TextOf(*held, "cause", "since its trail cannot be written: " + TextOf(*held, "error")),
-            ". To thaw it, run in the node's agent: picket resume ", container_.SandboxId()));
+  if (const std::optional<NoRoomNotice> frozen = sandbox_->FlushOrFreeze())
+    ReportFreeze(", " +
+                 frozen->cause.value_or("since its trail cannot be written: " + frozen->error));
   const bool exits = sandbox_->recorder().main_status() && !std::exchange(exiting_, true);
-  if (exits || sandbox_->IsPieceFull()) ReviewSoon();
+  if (exits || sandbox_->IsPieceFull()) ReconcileSoon();
 }
 
-void BoundContainer::ReviewSoon(absl::Duration delay) const {
-  duties_.review(container_.SandboxId(), delay);
+void BoundContainer::ReconcileSoon(absl::Duration delay) const {
+  callbacks_.reconcile(container_.SandboxId(), delay);
 }
 
 }  // namespace picket

@@ -1,4 +1,4 @@
-// One guarded container. The agent does for it what a supervisor does for a sandbox.
+// One container that the sensor judges. The agent does for it what a supervisor does for a sandbox.
 #ifndef PICKET_AGENT_CONTAINERS_BOUND_CONTAINER_H_
 #define PICKET_AGENT_CONTAINERS_BOUND_CONTAINER_H_
 
@@ -10,87 +10,86 @@
 #include "agent/containers/pod_gateway.h"
 #include "agent/containers/pod_trace.h"
 #include "agent/containers/policy_folder.h"
-#include "agent/warden.h"
+#include "agent/watched_sandbox.h"
 
 namespace picket {
 
 class BoundContainer {
  public:
-  struct Duties {
-    const Warden::Post& post;
-    std::string host;  // the node's name, where Kubernetes gives it one
-    // Tells the pod's owners.
+  struct Callbacks {
+    // Tells the pod's owners, as a Kubernetes event.
     std::function<void(const Container&, const std::string& reason, const std::string& message)>
         report;
-    // Has Review called soon, outside whatever is under way.
-    std::function<void(const std::string& sandbox, absl::Duration delay)> review;
-    Recorder::Notify notify;
+    // Has Reconcile called after the delay, outside whatever is under way.
+    std::function<void(const std::string& sandbox, absl::Duration delay)> reconcile;
   };
 
-  // `stream` is for a pod under gVisor.
-  static absl::StatusOr<std::unique_ptr<BoundContainer>> Bind(Duties duties, Container container,
-                                                              const EffectivePolicy& mandate,
+  // `stream` is the trace stream of a pod under gVisor.
+  static absl::StatusOr<std::unique_ptr<BoundContainer>> Bind(const Node& node, Callbacks callbacks,
+                                                              Container container,
+                                                              const EffectivePolicy& effective,
                                                               Fd stream = {});
-  static std::unique_ptr<BoundContainer> Inherit(Duties duties,
-                                                 std::unique_ptr<WatchedSandbox> sandbox);
-  // Leaves the container guarded, for the next agent.
+  // Takes over from an earlier agent. Call Restart next, once every sandbox has been inherited.
+  static absl::StatusOr<std::unique_ptr<BoundContainer>> Inherit(const Node& node,
+                                                                 Callbacks callbacks,
+                                                                 const RegistryEntry& entry,
+                                                                 InheritedBindings& bindings);
+  void Restart();
+  // Leaves the container bound, for the next agent.
   ~BoundContainer();
 
-  // Puts it under this mandate, if it is not. No instruction of the container's runs under a mix of
-  // the two.
-  absl::Status Follow(const EffectivePolicy& mandate);
+  // Does nothing if it has this policy. No instruction of the container's runs under a mix of the
+  // two.
+  absl::Status UpdatePolicy(const EffectivePolicy& effective);
   // Carries out a kill or a freeze that the sensor has begun, and whatever else is due. Returns
   // whether the container has ended, and its trail with it.
-  bool Review();
-  bool IsStopping() const;
-  // Lets it go on unguarded.
-  void Release(const std::string& reason);
+  bool Reconcile();
+  bool IsStopping() const { return cgroup_events_.valid() && sandbox_->controller().IsStopping(); }
+  // Ends its trail, and lets it run on without rules.
+  void Release(EndReason reason);
 
-  void Kill(Json why);
+  void Kill(RunResult why);
   absl::Status Resume(const std::string& by);
-  void Notice(const Json& notice);
   void Flush();
 
   Container& container() { return container_; }
-  bool is_bound() const { return sandbox_->cgroup_id() != 0; }
+  bool is_bound() const { return sandbox_->is_armed(); }
 
  private:
   struct CompiledPolicy {
     Policy policy;
     Tables tables;
-    Json request;
+    ReserveRequest request;
   };
 
-  BoundContainer(Duties duties, Container container);
-  absl::StatusOr<CompiledPolicy> Draft(const EffectivePolicy& mandate) const;
-  absl::Status Arm(CompiledPolicy terms, Fd stream);
+  BoundContainer(const Node& node, Callbacks callbacks, Container container);
+  void TakeSandbox(std::unique_ptr<WatchedSandbox> sandbox);
+  absl::StatusOr<CompiledPolicy> CompilePolicy(const EffectivePolicy& effective) const;
+  absl::Status Arm(CompiledPolicy compiled, Fd stream);
   // The work is done with the container frozen, unless it has yet to start.
   absl::Status WhileFrozen(const std::function<absl::Status()>& work);
-  // Whatever the policy needs beyond the sensor's tables.
+  // Starts what the policy needs besides the sensor's tables: a gateway, or a reader of gVisor's
+  // trace.
   absl::Status StartHelpers(const Policy& policy, Fd stream = {});
   absl::Status RestartHelpers();
-  absl::Status Settle(Tables tables);
+  absl::Status AdoptProcesses(Tables tables);
   absl::Status WatchEnd();
-  void Freeze();
-  void End(Json end);
-  void ReviewSoon(absl::Duration delay = absl::ZeroDuration()) const;
+  void OnNotice(const AgentNotice& notice);
+  void ReportFreeze(const std::string& cause) const;
+  void End(RunResult result);
+  void ReconcileSoon(absl::Duration delay = absl::ZeroDuration()) const;
   Coverage coverage() const;
-  Freezer freezer();
-  // Returns once its processes have stopped.
-  absl::Status FreezeFor(FreezeReason reason);
-  const Node& node() const { return duties_.post.node; }
 
-  Duties duties_;
+  Node node_;
+  Callbacks callbacks_;
   Container container_;
-  std::string mandate_;  // its hash
+  std::string policy_hash_;
   std::unique_ptr<WatchedSandbox> sandbox_;
   std::unique_ptr<PodGateway> gateway_;
   std::unique_ptr<PodTrace> trace_;
   Fd cgroup_events_;
   bool gateway_died_ = false;
   bool exiting_ = false;
-  uint32_t freeze_reasons_ = 0;  // until it is bound, and the sensor keeps them
-  Json cause_;                   // of a kill that no rule asked for
 };
 
 }  // namespace picket

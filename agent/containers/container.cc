@@ -111,20 +111,20 @@ bool IsCgroupOfPod(const std::string& cgroup, const std::string& uid) {
           absl::StrContains(cgroup, "pod" + absl::StrReplaceAll(uid, {{"-", "_"}})));
 }
 
-absl::StatusOr<Container> Container::Starting(const Json& request) {
-  const Json& annotations = FieldOf(request, "annotations");
-  const Json& process = FieldOf(request, "process");
+absl::StatusOr<Container> Container::Starting(const ContainerRequest& request) {
+  const Json& annotations = request.annotations;
+  const Json& process = request.process;
   Container container{
-      .id = TextOf(request, "id"),
+      .id = request.id,
       .pod = PodName::FromAnnotations(annotations),
-      .name = TextOf(annotations, "io.kubernetes.cri.container-name", TextOf(request, "id")),
+      .name = TextOf(annotations, "io.kubernetes.cri.container-name", request.id),
       .image = TextOf(annotations, "io.kubernetes.cri.image-name"),
-      .labels = LabelsOf(FieldOf(request, "labels")),
-      .pid = static_cast<pid_t>(NumberOf(request, "pid")),
+      .labels = request.labels.value_or(Labels()),
+      .pid = request.pid,
       .command = TextsOf(process, "args"),
       .privileged = std::ranges::count(TextsOf(FieldOf(process, "capabilities"), "bounding"),
                                        "CAP_SYS_ADMIN") > 0,
-      .root_before_start = TextOf(request, "root")};
+      .root_before_start = request.root};
   ASSIGN_OR_RETURN(container.cgroup, CgroupOfProcess(container.pid));
   Inspect(container, TextsOf(process, "env"), TextOf(process, "cwd"),
           NumberOf(FieldOf(process, "user"), "uid"));
@@ -165,48 +165,37 @@ std::string Container::SandboxId() const {
   return id.size() == kEngineId ? id.substr(0, kShort) : id;
 }
 
-Json Container::Describe() const {
-  return {{"tier", NameIn(kTierNames, TierName::kPod)},
-          {"command", command},
-          {"user", user},
-          {"labels", labels},
-          {"workspace", anchors.workspace},
-          {"home", anchors.home},
-          {"pod",
-           {{"namespace", pod.space}, {"name", pod.name}, {"container", name}, {"image", image}}},
-          {"container",
-           {{"id", id},
-            {"pod_uid", uid},
-            {"pid", pid},
-            {"cgroup", cgroup},
-            {"resolver", resolver},
-            {"search", search},
-            {"privileged", privileged},
-            {"late", late},
-            {"gvisor", under_gvisor},
-            {"pause", has_pause}}}};
+StartRecord Container::Describe() const {
+  return {.command = command,
+          .user = user,
+          .labels = labels,
+          .workspace = anchors.workspace,
+          .home = anchors.home,
+          .pod = PodFields{pod.space, pod.name, name, image},
+          .container = ContainerFields{id, uid, pid, cgroup, resolver, search, privileged, late,
+                                       under_gvisor, has_pause}};
 }
 
-Container Container::Recall(const Json& start) {
-  const Json& pod = FieldOf(start, "pod");
-  const Json& own = FieldOf(start, "container");
-  return {.id = TextOf(own, "id"),
-          .pod = {TextOf(pod, "namespace"), TextOf(pod, "name")},
-          .uid = TextOf(own, "pod_uid"),
-          .name = TextOf(pod, "container"),
-          .image = TextOf(pod, "image"),
-          .labels = LabelsOf(FieldOf(start, "labels")),
-          .pid = static_cast<pid_t>(NumberOf(own, "pid")),
-          .cgroup = TextOf(own, "cgroup"),
-          .command = TextsOf(start, "command"),
-          .anchors = {TextOf(start, "workspace"), TextOf(start, "home")},
-          .user = TextOf(start, "user"),
-          .resolver = TextOf(own, "resolver"),
-          .search = TextsOf(own, "search"),
-          .privileged = FieldOf(own, "privileged") == true,
-          .late = FieldOf(own, "late") == true,
-          .under_gvisor = FieldOf(own, "gvisor") == true,
-          .has_pause = FieldOf(own, "pause") == true};
+Container Container::Restore(const StartRecord& start) {
+  const PodFields pod = start.pod.value_or(PodFields());
+  const ContainerFields own = start.container.value_or(ContainerFields());
+  return {.id = own.id,
+          .pod = {pod.namespace_, pod.name},
+          .uid = own.pod_uid,
+          .name = pod.container,
+          .image = pod.image,
+          .labels = start.labels,
+          .pid = own.pid,
+          .cgroup = own.cgroup,
+          .command = start.command,
+          .anchors = {start.workspace, start.home},
+          .user = start.user,
+          .resolver = own.resolver,
+          .search = own.search,
+          .privileged = own.privileged,
+          .late = own.late,
+          .under_gvisor = own.gvisor,
+          .has_pause = own.pause};
 }
 
 }  // namespace picket

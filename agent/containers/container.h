@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "agent/api/messages.h"
 #include "agent/containers/selection.h"
-#include "base/json.h"
 #include "base/status.h"
 #include "policy/model.h"
 
@@ -16,13 +16,13 @@ namespace picket {
 
 struct Container {
   // From the hook's request, while its runtime waits.
-  static absl::StatusOr<Container> Starting(const Json& request);
+  static absl::StatusOr<Container> Starting(const ContainerRequest& request);
   // One that has been found in this cgroup.
   static absl::StatusOr<Container> Running(const std::string& id, const std::string& cgroup);
 
-  // The fields of a trail's first record, and the reverse.
-  Json Describe() const;
-  static Container Recall(const Json& start);
+  // Its fields of a trail's first record.
+  StartRecord Describe() const;
+  static Container Restore(const StartRecord& start);
 
   // Where this process sees the container's files.
   std::string Root() const;

@@ -11,27 +11,26 @@ namespace picket {
 
 namespace {
 
-absl::Status Entrust(const HelperProcess& companion, const Fd& stream) {
-  ASSIGN_OR_RETURN(HelperProcess::Started holder, companion.Start(kHolderCommand, absl::OkStatus));
-  return companion.Send(holder.control, Json::object(),
-                        std::array{stream.get(), holder.rendezvous.get()});
+absl::Status GiveToHolder(const HelperProcess& helper, const Fd& stream) {
+  ASSIGN_OR_RETURN(HelperProcess::Started holder, helper.Start(kHolderCommand, absl::OkStatus));
+  return helper.Send(holder.control, Json::object(),
+                     std::array{stream.get(), holder.rendezvous.get()});
 }
 
-absl::StatusOr<Fd> Reclaim(const HelperProcess& companion) {
-  absl::StatusOr<Channel> holder = companion.Call();
+absl::StatusOr<Fd> TakeFromHolder(const HelperProcess& helper) {
+  absl::StatusOr<Channel> holder = helper.Call();
   std::vector<Fd> fds =
-      holder.ok() && companion.Receive(*holder).ok() ? holder->TakeFds() : std::vector<Fd>();
+      holder.ok() && helper.Receive(*holder).ok() ? holder->TakeFds() : std::vector<Fd>();
   if (fds.empty()) return Error("gVisor's trace stream was lost while there was no agent");
   return std::move(fds[0]);
 }
 
 }  // namespace
 
-absl::StatusOr<SandboxStateMap> MapOfSlot(const Sensor& sensor, uint32_t slot) {
-  std::vector<Fd> fds;
-  for (const char* map : {"sandboxes", "doorbell"})
-    fds.emplace_back(fcntl(sensor.objects().Map(map), F_DUPFD_CLOEXEC, 0));
-  return SandboxStateMap::Create(std::move(fds), slot);
+absl::Status PodTrace::Record(const ForwardedEvents& events) {
+  absl::Status recorded = sandbox_.RecordForwardedEvents(events);
+  node_.flush_trails();
+  return recorded;
 }
 
 absl::StatusOr<std::unique_ptr<PodTrace>> PodTrace::Create(const Node& node,
@@ -39,24 +38,18 @@ absl::StatusOr<std::unique_ptr<PodTrace>> PodTrace::Create(const Node& node,
                                                            const Container& container,
                                                            Policy policy, Fd stream,
                                                            std::function<void()> on_state) {
-  const HelperProcess companion(node, container);
+  const HelperProcess helper(node, container);
   if (stream.valid()) {
-    RETURN_IF_ERROR(Entrust(companion, stream));
+    RETURN_IF_ERROR(GiveToHolder(helper, stream));
   } else {
-    ASSIGN_OR_RETURN(stream, Reclaim(companion));
+    ASSIGN_OR_RETURN(stream, TakeFromHolder(helper));
   }
   std::unique_ptr<PodTrace> trace(
       new PodTrace(node, sandbox, std::move(policy), std::move(on_state)));
-  ASSIGN_OR_RETURN(trace->kernel_, MapOfSlot(node.sensor, sandbox.binding().slot()));
-  const auto tell = [&sandbox, flush = node.flush_trails](const Json& note) {
-    absl::Status recorded = sandbox.RecordForwardedEvents(note);
-    flush();
-    return recorded;
-  };
-  ASSIGN_OR_RETURN(trace->docket_, UserspaceEvaluator::Create(trace->policy_, container.anchors,
-                                                              tell, trace->kernel_));
+  ASSIGN_OR_RETURN(trace->evaluator_, UserspaceEvaluator::Create(trace->policy_, container.anchors,
+                                                                 sandbox.binding().state()));
 
-  // Each witness numbers its processes in a range of its own.
+  // Each source numbers its processes in a range of its own.
   __u64& births = sandbox.binding().state().processes;
   trace->stream_ = stream.get();
   TraceEventSource::Parts parts{.stream = std::move(stream),
@@ -71,14 +64,13 @@ absl::StatusOr<std::unique_ptr<PodTrace>> PodTrace::Create(const Node& node,
   RETURN_IF_ERROR(trace->event_source_->Begin(*trace));
   const ProcessTable& table = sandbox.recorder().processes();
   for (const ProcessTable::Process* process : table.Living())
-    trace->event_source_->Recall(process->id, process->parent_id,
-                                 static_cast<int32_t>(process->pid), table.ProgramsOf(*process));
+    trace->event_source_->Restore(process->id, process->parent_id,
+                                  static_cast<int32_t>(process->pid), table.ProgramsOf(*process));
   return trace;
 }
 
 void PodTrace::EndByRule(size_t rule) {
-  sandbox_.binding().MarkKilled(rule);
-  sandbox_.Kill();
+  sandbox_.controller().KillByRule(rule);
   on_state_();
 }
 
@@ -91,8 +83,7 @@ void PodTrace::EndUnseen(const std::string& cause) {
   stream_ = -1;
   node_.loop.After(absl::Seconds(2), [this, cause, alive = std::weak_ptr(alive_)] {
     if (alive.expired()) return;
-    failure_ = cause;
-    sandbox_.Kill();
+    sandbox_.controller().Kill(RunResult::Failure(cause));
   });
 }
 

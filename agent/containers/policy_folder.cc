@@ -121,7 +121,7 @@ absl::Status PolicyFolder::Adopt(const Files& files) {
   RETURN_IF_ERROR(selection.Write(node_.state));
   selection_ = std::move(selection);
   entries_ = *std::move(entries);
-  mandates_.clear();
+  effective_policies_.clear();
   return absl::OkStatus();
 }
 
@@ -174,11 +174,11 @@ std::shared_ptr<const EffectivePolicy> PolicyFolder::EffectivePolicyOf(const Pod
     hashes += entry.hash;
   }
   if (parts.empty() || selection_.Exempts(pod)) return nullptr;
-  std::shared_ptr<const EffectivePolicy>& mandate = mandates_[hashes];
-  if (!mandate)
-    mandate = std::make_shared<EffectivePolicy>(
+  std::shared_ptr<const EffectivePolicy>& effective = effective_policies_[hashes];
+  if (!effective)
+    effective = std::make_shared<EffectivePolicy>(
         EffectivePolicy{Sha256(hashes), MergePodPolicies(parts, config_.policy)});
-  return mandate;
+  return effective;
 }
 
 void PolicyFolder::NoteSelectedPods(std::set<std::string> pods) {

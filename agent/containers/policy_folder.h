@@ -12,11 +12,11 @@
 #include "agent/api/config.h"
 #include "agent/containers/container.h"
 #include "agent/containers/selection.h"
-#include "agent/watched_sandbox.h"
+#include "agent/node.h"
 
 namespace picket {
 
-// What applies to one container.
+// The policy of one container: all those that select it, merged with the node's.
 struct EffectivePolicy {
   std::string hash;  // of the policies that make it up
   Policy policy;
@@ -33,7 +33,7 @@ class PolicyFolder {
   std::shared_ptr<const EffectivePolicy> EffectivePolicyOf(const PodName& pod,
                                                            const Labels& labels);
   const Selection& selection() const { return selection_; }
-  // For the hook.
+  // Tells the hook which running pods are selected.
   void NoteSelectedPods(std::set<std::string> pods);
 
  private:
@@ -58,7 +58,7 @@ class PolicyFolder {
   bool reload_due_ = false;
 
   std::vector<Entry> entries_;
-  std::map<std::string, std::shared_ptr<const EffectivePolicy>> mandates_;
+  std::map<std::string, std::shared_ptr<const EffectivePolicy>> effective_policies_;
   Selection selection_;
 };
 

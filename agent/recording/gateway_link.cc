@@ -6,8 +6,8 @@
 
 #include "agent/recording/gateway_record.h"
 #include "bpf/abi.h"
-#include "control/cgroup_tree.h"
 #include "policy/address.h"
+#include "sensor/sandbox_state_map.h"
 
 namespace picket {
 namespace {
@@ -22,19 +22,15 @@ GatewayLink::GatewayLink(Parts parts, Fd socket)
 
 absl::StatusOr<std::unique_ptr<GatewayLink>> GatewayLink::Create(Parts parts, Fd socket) {
   std::unique_ptr<GatewayLink> link(new GatewayLink(std::move(parts), std::move(socket)));
-  RETURN_IF_ERROR(link->parts_.loop.Watch(link->channel_->fd(), [self = link.get()] {
+  RETURN_IF_ERROR(link->parts_.node.loop.Watch(link->channel_->fd(), [self = link.get()] {
     self->ReadSome();
-    self->parts_.flush();
+    self->parts_.node.flush_trails();
   }));
   return link;
 }
 
-absl::Duration GatewayLink::Mono() const {
-  return MonotonicNow() - absl::Nanoseconds(parts_.binding.state().start_ns);
-}
-
 void GatewayLink::Disconnect() {
-  if (channel_) parts_.loop.Forget(channel_->fd());
+  if (channel_) parts_.node.loop.Forget(channel_->fd());
   channel_.reset();
 }
 
@@ -45,61 +41,76 @@ bool GatewayLink::ReadSome() {
     if (received.ok() && !received->has_value()) return false;
     channel_->TakeFds();
     // What led to this message is still in the ring.
-    parts_.sensor.Drain();
+    parts_.node.sensor.Drain();
     if (received.ok() && Handle(**received).ok()) continue;
     // A gateway that cannot report ends itself.
     Disconnect();
     if (!signed_off_)
-      parts_.recorder.AddUncountedGap(
+      parts_.trail.recorder().AddUncountedGap(
           LossStage::kGateway, "the gateway died, and with it the records of its open connections",
-          Mono());
+          parts_.trail.Mono());
   }
   return channel_.has_value();
 }
 
 absl::Status GatewayLink::Handle(const Json& message) {
-  const std::string op = TextOf(message, "op");
-  Json reply = {{"op", "reply"}};
-  const pk_sandbox& state = parts_.binding.state();
-  if (op == "record" && state.attached != 0 && !FieldOf(message, "rules").empty() &&
-      FieldOf(message, "generation") != state.binding.generation) {
-    parts_.recorder.AddGap(1, LossStage::kGateway, kJudgedByLastPolicy, Mono());
-  } else if (op == "record") {
-    ASSIGN_OR_RETURN(const GatewayRecord record,
-                     GatewayRecord::Parse(message, parts_.recorder.rule_count()));
-    parts_.recorder.OnGatewayRecord(record, Mono());
-    Respond(record.event());
-  } else if (op == "name") {
-    const absl::Status named =
-        parts_.binding.SetName(NumberOf(message, "index"), TextOf(message, "host"),
-                               Address::Parse(TextOf(message, "ip")).value_or(Address()));
-    if (!named.ok()) reply["error"] = std::string(named.message());
-  } else if (op == "bye") {
-    signed_off_ = true;
-  } else {
-    return Error("a message is malformed");
-  }
-  return message.contains("awaited") ? channel_->Send(reply) : absl::OkStatus();
+  ASSIGN_OR_RETURN(const GatewayToAgent decoded, Decode<GatewayToAgent>(message));
+  return std::visit(
+      Overloaded{[this](const ActionReport& report) {
+                   RETURN_IF_ERROR(Record(report));
+                   return Acknowledge(report.awaited, absl::OkStatus());
+                 },
+                 [this](const NameReport& name) {
+                   return Acknowledge(
+                       name.awaited,
+                       parts_.binding.SetName(name.index, name.host,
+                                              Address::Parse(name.ip).value_or(Address())));
+                 },
+                 [this](const SignOffReport&) {
+                   signed_off_ = true;
+                   return absl::OkStatus();
+                 }},
+      decoded);
 }
 
+absl::Status GatewayLink::Acknowledge(std::optional<bool> awaited, const absl::Status& outcome) {
+  GatewayAck ack;
+  if (!outcome.ok()) ack.error = std::string(outcome.message());
+  return awaited ? channel_->Send(Encode(ack)) : absl::OkStatus();
+}
+
+absl::Status GatewayLink::Record(const ActionReport& report) {
+  Recorder& recorder = parts_.trail.recorder();
+  const pk_sandbox& state = parts_.binding.state();
+  if (state.attached != 0 && !report.rules.empty() &&
+      report.generation != state.binding.generation) {
+    recorder.AddGap(1, LossStage::kGateway, kJudgedByLastPolicy, parts_.trail.Mono());
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const GatewayRecord record,
+                   GatewayRecord::Parse(ToJson(report), recorder.rule_count()));
+  recorder.OnGatewayRecord(record, parts_.trail.Mono());
+  Respond(record.event());
+  return absl::OkStatus();
+}
+
+// This is done before the gateway gets its answer, so that the workload does not run on meanwhile.
 void GatewayLink::Respond(const EventView& event) {
-  parts_.binding.AddMarks(event->new_marks);
+  AddMarks(parts_.binding.state(), event->new_marks);
   NoteMarks();
   if (event->enforced < PK_FREEZE) return;
-  // Done here, before the gateway answers, so that the workload does not run on meanwhile.
   if (event->enforced == PK_KILL) {
-    parts_.binding.MarkKilled(event->deciding_rule);
-    KillCgroup(parts_.cgroup).IgnoreError();
-  } else if (parts_.binding.MarkFreezing(event->deciding_rule)) {
-    parts_.binding.FreezerOf(parts_.cgroup).Freeze(FreezeReason::kRule).IgnoreError();
+    parts_.controller.KillByRule(event->deciding_rule);
+  } else {
+    parts_.controller.BeginFreezeByRule(event->deciding_rule);
   }
-  parts_.notify({{"op", "state"}});
+  parts_.notify(StateNotice{});
 }
 
 void GatewayLink::NoteMarks() {
   const uint64_t marks = parts_.binding.state().binding.marks;
   if (channel_ && std::exchange(told_marks_, marks) != marks)
-    channel_->Send({{"op", "marks"}}).IgnoreError();
+    channel_->Send(Encode(MarksNotice{})).IgnoreError();
 }
 
 void GatewayLink::Finish() {

@@ -8,12 +8,14 @@
 #include <optional>
 #include <string>
 
-#include "agent/recording/recorder.h"
+#include "agent/recording/sandbox_trail.h"
 #include "base/channel.h"
 #include "base/event_loop.h"
 #include "base/fd.h"
 #include "base/json.h"
 #include "base/status.h"
+#include "control/sandbox_controller.h"
+#include "gateway/messages.h"
 #include "sensor/sensor.h"
 
 namespace picket {
@@ -21,13 +23,11 @@ namespace picket {
 class GatewayLink {
  public:
   struct Parts {
-    EventLoop& loop;
-    Sensor& sensor;
+    const Node& node;
     Sensor::Binding& binding;
-    Recorder& recorder;
-    std::string cgroup;
-    Recorder::Notify notify;
-    std::function<void()> flush;
+    SandboxTrail& trail;
+    SandboxController& controller;
+    SandboxTrail::Notify notify;
   };
 
   static absl::StatusOr<std::unique_ptr<GatewayLink>> Create(Parts parts, Fd socket);
@@ -37,22 +37,23 @@ class GatewayLink {
   void NoteMarks();
   // Records all that the gateway has sent. Call it once that has ended.
   void Finish();
-  // The same for a gateway that lives on, and will report to the next agent.
+  // As Finish, for a gateway that lives on, and will report to the next agent.
   void HandOver() {
     signed_off_ = true;
     Finish();
   }
 
-  // Returns whether there may be more.
+  // Handles a batch of messages. Returns whether there may be more.
   bool ReadSome();
 
  private:
   GatewayLink(Parts parts, Fd socket);
 
   absl::Status Handle(const Json& message);
+  absl::Status Record(const ActionReport& report);
+  absl::Status Acknowledge(std::optional<bool> awaited, const absl::Status& outcome);
   void Respond(const EventView& event);
   void Disconnect();
-  absl::Duration Mono() const;
 
   Parts parts_;
   std::optional<Channel> channel_;

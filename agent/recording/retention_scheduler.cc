@@ -26,8 +26,8 @@ void RetentionScheduler::PruneNow() {
   const int64_t containers = std::ranges::count_if(
       sandboxes_, [](const auto& each) { return each.second->entry().attached; });
   for (const auto& [cgroup, sandbox] : sandboxes_)
-    running.push_back({sandbox->entry().trail,
-                       sandbox->budget().BeginPass(sandbox->entry().attached ? containers : 0)});
+    running.push_back({sandbox->entry().trail, sandbox->trail().budget().BeginPass(
+                                                   sandbox->entry().attached ? containers : 0)});
   for (const RegistryEntry& entry : ReadRegistry(state_)) running.push_back({entry.trail});
   began_ = MonotonicNow();
   thread_ = std::jthread([this, running, as_of = absl::Now()](std::stop_token stop) {
@@ -48,7 +48,7 @@ void RetentionScheduler::AwaitPass() {
   for (const auto& [cgroup, sandbox] : sandboxes_) {
     if (const auto stored = pruned_.stored.find(RunOf(sandbox->entry().trail));
         stored != pruned_.stored.end())
-      sandbox->budget().EndPass(stored->second);
+      sandbox->trail().budget().EndPass(stored->second);
   }
   flush_trails_();
   if (pruned_.skipped_some) PruneSoon();

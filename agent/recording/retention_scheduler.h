@@ -15,14 +15,13 @@ namespace picket {
 
 class RetentionScheduler {
  public:
-  RetentionScheduler(const Node& node,
-                     const absl::flat_hash_map<uint64_t, WatchedSandbox*>& sandboxes)
+  explicit RetentionScheduler(const Node& node)
       : state_(node.state),
         loop_(node.loop),
         unfinished_(node.unfinished),
         flush_trails_(node.flush_trails),
-        sandboxes_(sandboxes),
-        pruner_(node.state, node.retention, node.key) {}
+        sandboxes_(node.sandboxes),
+        pruner_(node.state, node.config.retention, node.key) {}
 
   // For a run that has ended. Many such calls make one pass.
   void PruneSoon();
@@ -37,7 +36,7 @@ class RetentionScheduler {
   EventLoop& loop_;
   const UnfinishedTrails& unfinished_;
   std::function<void()> flush_trails_;
-  const absl::flat_hash_map<uint64_t, WatchedSandbox*>& sandboxes_;
+  const SandboxIndex& sandboxes_;
   Pruner pruner_;
   Pruned pruned_;
   std::atomic<bool> has_pruned_ = false;

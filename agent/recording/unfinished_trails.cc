@@ -12,25 +12,37 @@ namespace picket {
 
 namespace {
 constexpr absl::string_view kNoteSuffix = ".unfinished";
+
+// Where a note could not be written, the file is still the registry's entry, which has only
+// `trail`.
+struct UnfinishedNote {
+  std::string trail;
+  std::optional<uint64_t> lost;
+  std::optional<RunResult> end;
+  PICKET_FIELDS(trail, lost, end)
+};
 }  // namespace
 
 std::string UnfinishedTrails::NoteOf(const std::string& trail) const {
   return absl::StrCat(state_.running(), "/.", NameOf(trail), kNoteSuffix);
 }
 
-void UnfinishedTrails::Add(TrailWriter trail, const Json& end, uint64_t lost,
+void UnfinishedTrails::Add(TrailWriter trail, const RunResult& end, uint64_t lost,
                            const std::string& spare) {
   const std::string path = NoteOf(trail.path());
   if (rename(spare.c_str(), path.c_str()) == 0) chmod(path.c_str(), 0600);
-  Json note = {{"trail", trail.path()}, {"lost", lost}, {"end", end}};
-  note["end"]["lost"] = NumberOf(end, "lost") + trail.unwritten_records();
-  absl::Status noted = ReplaceEvenIfFull(path, ToLine(note), 0600);
+  UnfinishedNote note{trail.path(), lost, end};
+  note.end->lost = end.lost.value_or(0) + trail.unwritten_records();
+  absl::Status noted = ReplaceEvenIfFull(path, ToLine(ToJson(note)), 0600);
   if (!noted.ok()) {
     // The file's block has room for less.
-    for (const char* field : {"resources", "output", "error"}) note["end"].erase(field);
-    if (Json& violations = note["end"]["violations"]; violations.size() > 8)
-      violations.erase(std::next(violations.begin(), 8), violations.end());
-    noted = ReplaceEvenIfFull(path, ToLine(note), 0600);
+    note.end->resources.reset();
+    note.end->output.reset();
+    note.end->error.reset();
+    if (std::optional<Json>& violations = note.end->violations;
+        violations && violations->size() > 8)
+      violations->erase(std::next(violations->begin(), 8), violations->end());
+    noted = ReplaceEvenIfFull(path, ToLine(ToJson(note)), 0600);
   }
   if (!noted.ok()) spdlog::error("{}", std::string(noted.message()));
   Keep(std::move(trail));
@@ -40,9 +52,10 @@ void UnfinishedTrails::Recover() {
   for (const std::string& name : ListFolder(state_.running())) {
     if (!absl::StartsWith(name, ".") || !absl::EndsWith(name, kNoteSuffix)) continue;
     const std::string path = absl::StrCat(state_.running(), "/", name);
-    const Json note = Json::parse(ReadFile(path).value_or(""), nullptr, false);
+    const UnfinishedNote note =
+        FromJson<UnfinishedNote>(FromLine(ReadFile(path).value_or(""))).value_or(UnfinishedNote());
     const absl::StatusOr<std::unique_ptr<TrailWriter>> reopened =
-        TrailWriter::Reopen(TextOf(note, "trail"), key_);
+        TrailWriter::Reopen(note.trail, key_);
     if (!reopened.ok()) {
       if (!absl::IsAlreadyExists(reopened.status()))
         spdlog::error("cannot end the trail of {}: {}", name,
@@ -53,9 +66,8 @@ void UnfinishedTrails::Recover() {
     TrailWriter& trail = **reopened;
     trail.SyncWith(std::bind_front(&TrailSyncer::Sync, &syncer_));
     trail.Add("agent", {}, Fields().Text("picket", PICKET_VERSION));
-    const int64_t lost = NumberOf(note, "lost");
-    // A note that could not be written is the ledger entry whose place it took.
-    const bool has_end = FieldOf(note, "end").is_object();
+    const uint64_t lost = note.lost.value_or(0);
+    const bool has_end = note.end.has_value();
     if (lost > 0 || !has_end) {
       Fields gap;
       gap.Number("lost", lost)
@@ -65,9 +77,8 @@ void UnfinishedTrails::Recover() {
       trail.Add("gap", {}, gap);
     }
     trail
-        .End({}, Fields().AppendJson(
-                     has_end ? note["end"]
-                             : Json{{"reason", "supervisor"}, {"error", "the disk was full"}}))
+        .End({}, Fields().AppendJson(ToJson(note.end.value_or(
+                     RunResult{.reason = EndReason::kSupervisor, .error = "the disk was full"}))))
         .IgnoreError();
     Keep(std::move(trail));
   }

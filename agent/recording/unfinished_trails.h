@@ -9,6 +9,7 @@
 
 #include "agent/metrics.h"
 #include "agent/recording/trail_syncer.h"
+#include "audit/trail/run_result.h"
 #include "audit/trail/state_folder.h"
 #include "audit/trail/trail_writer.h"
 #include "base/event_loop.h"
@@ -25,7 +26,7 @@ class UnfinishedTrails {
   // Takes a trail whose End could not be written. In case this agent goes first, a note gives the
   // next one `end`, and the number of events that are then `lost`. The note takes the place of the
   // file `spare`, since a full disk has no room for a new one.
-  void Add(TrailWriter trail, const Json& end, uint64_t lost, const std::string& spare);
+  void Add(TrailWriter trail, const RunResult& end, uint64_t lost, const std::string& spare);
   // Ends those that an earlier agent left a note of.
   void Recover();
 

@@ -29,12 +29,13 @@ uint32_t FailureOf(const TraceMessage& call) {
 absl::Status TraceEventSource::Begin(EventResponder& responder) {
   responder_ = &responder;
   for (const MountedMark& mark : parts_.marks) {
-    const std::vector<std::string>& names = responder.docket().tables().marks;
-    responder.docket().AddMarks(
-        1ULL << (std::find(names.begin(), names.end(), mark.name) - names.begin()),
-        mark.path + " is mounted");
+    const std::vector<std::string>& names = responder.evaluator().tables().marks;
+    const uint64_t bit = 1ULL << (std::ranges::find(names, mark.name) - names.begin());
+    if ((responder.evaluator().sandbox().binding.marks & bit) != 0) continue;
+    responder.evaluator().ApplyMarks(bit);
+    responder.forwarder().AddMarks(bit, mark.path + " is mounted");
   }
-  responder.docket().Flush();
+  responder.forwarder().Flush();
   if (!parts_.of_pod) {
     CatchUp();
     if (!saw_init_open_)
@@ -45,7 +46,7 @@ absl::Status TraceEventSource::Begin(EventResponder& responder) {
 
 absl::Status TraceEventSource::ChangePolicy(uint64_t generation) {
   CatchUp();
-  return responder_->docket().ChangePolicy(generation);
+  return responder_->evaluator().ChangePolicy(generation);
 }
 
 bool TraceEventSource::ReadSome() {
@@ -63,12 +64,12 @@ bool TraceEventSource::ReadSome() {
     responder_->loop().Forget(parts_.stream.get());
     parts_.stream.Close();
     if (size > 0)
-      responder_->docket().AddGap(std::nullopt, "gVisor's trace stream could not be read");
+      responder_->forwarder().AddGap(std::nullopt, "gVisor's trace stream could not be read");
     if (!ending_)
       responder_->EndUnseen(
           absl::StrCat("gVisor's trace stream was lost: ", message.status().message()));
   }
-  responder_->docket().Flush();
+  responder_->forwarder().Flush();
   return count == kBatch;
 }
 
@@ -83,31 +84,30 @@ void TraceEventSource::Finish() {
     CountUndecoded(process.awaited.size());
     if (!process.starting) AddTreeEvent(PK_EXIT, process.who, SIGKILL);
   }
-  responder_->docket().Flush();
+  responder_->forwarder().Flush();
 }
 
 // gVisor does not report what is closed, so only the tree is known.
-Json TraceEventSource::Snapshot() {
+SnapshotRecord TraceEventSource::Snapshot() {
   constexpr size_t kMostShown = 1000;
-  Json snapshot = {{"processes", Json::array()}, {"truncated", true}};
+  SnapshotRecord snapshot{.truncated = true};
   for (const auto& [pid, process] : processes_) {
-    if (snapshot["processes"].size() < kMostShown)
-      snapshot["processes"].push_back(
-          {{"pid", pid}, {"parent_pid", process.parent_pid}, {"program", process.program}});
+    if (snapshot.processes.size() < kMostShown)
+      snapshot.processes.push_back({pid, process.parent_pid, process.program});
   }
   return snapshot;
 }
 
 void TraceEventSource::CountUndecoded(size_t calls) {
   if (calls > 0)
-    responder_->docket().AddGap(
+    responder_->forwarder().AddGap(
         calls,
         "gVisor did not describe an open or a connect, as happens where a path is not UTF-8");
 }
 
 void TraceEventSource::Handle(const TraceMessage& message) {
   if (const uint32_t more = message.dropped - std::exchange(dropped_, message.dropped); more > 0)
-    responder_->docket().AddGap(more, "gVisor dropped messages of its trace stream");
+    responder_->forwarder().AddGap(more, "gVisor dropped messages of its trace stream");
   if (processes_.size() > kMaxProcesses) processes_.erase(processes_.begin());
   if (message.type == TraceMessage::kClone) return OnClone(message);
   if (message.pid == 1 && parts_.skips_first_process) {
@@ -119,7 +119,7 @@ void TraceEventSource::Handle(const TraceMessage& message) {
   if (fresh) process.who = {.id = ++births_, .pid = message.pid};
   if (message.type == TraceMessage::kStart) return OnStart(message, process);
   if (fresh && parts_.of_pod)
-    responder_->docket().AddGap(
+    responder_->forwarder().AddGap(
         std::nullopt,
         "gVisor does not report the start of a process that is run in a container from outside");
   if (message.type == TraceMessage::kExit) return OnExit(message, process);
@@ -139,7 +139,7 @@ void TraceEventSource::Handle(const TraceMessage& message) {
   if (const auto open = message.type == TraceMessage::kOpen ? OpenEvent(message) : std::nullopt) {
     OwnedEvent event = Judge(*open, process.who);
     event.head.flags = PK_UNRESOLVED;
-    Conclude(std::move(event), FailureOf(message));
+    Enforce(std::move(event), FailureOf(message));
   }
 }
 
@@ -160,11 +160,11 @@ void TraceEventSource::OnClone(const TraceMessage& message) {
   processes_[pid] = std::move(child);
 }
 
-void TraceEventSource::Recall(uint64_t id, uint64_t parent_id, int32_t pid,
-                              const std::vector<Program>& programs) {
+void TraceEventSource::Restore(uint64_t id, uint64_t parent_id, int32_t pid,
+                               const std::vector<Program>& programs) {
   Process& process = processes_[pid] = {.who = {.id = id, .parent_id = parent_id, .pid = pid},
                                         .program = programs.back().path};
-  if (!process.program.empty()) process.who.lineage = responder_->docket().LineageOf(programs);
+  if (!process.program.empty()) process.who.lineage = responder_->evaluator().LineageOf(programs);
 }
 
 // The program is as the container's specification names it, which may leave it to the PATH.
@@ -192,11 +192,11 @@ void TraceEventSource::OnExec(const TraceMessage& message, Process& process) {
                          parts_.root, start_);
   if (parts_.of_pod) exec.facts = 0;
   OwnedEvent event = Judge(std::move(exec), process.who);
-  process.who.lineage = responder_->docket().lineage();
+  process.who.lineage = responder_->evaluator().lineage();
   process.starting = false;
   process.program = event.text.substr(event.head.path.start, event.head.path.size);
   if (call) event.head.cwd = event.AddText(call->cwd.substr(0, PK_MAX_PATH));
-  Conclude(std::move(event), 0);
+  Enforce(std::move(event), 0);
 }
 
 void TraceEventSource::OnSyscall(const TraceMessage& message, Process& process) {
@@ -216,12 +216,12 @@ void TraceEventSource::OnSyscall(const TraceMessage& message, Process& process) 
     responder_->NoteLimit("pids");
   if (!parts_.named_syscalls.contains(syscall)) return;
   const uint32_t error = FailureOf(message);
-  Conclude(Judge({.kind = PK_SYSCALL,
-                  .facts = static_cast<uint8_t>(error != 0 ? PK_FAILED : 0),
-                  .syscall = syscall,
-                  .arguments = message.arguments},
-                 process.who),
-           error);
+  Enforce(Judge({.kind = PK_SYSCALL,
+                 .facts = static_cast<uint8_t>(error != 0 ? PK_FAILED : 0),
+                 .syscall = syscall,
+                 .arguments = message.arguments},
+                process.who),
+          error);
 }
 
 void TraceEventSource::OnConnect(const TraceMessage& message, const Process& process) {
@@ -247,7 +247,7 @@ void TraceEventSource::OnConnect(const TraceMessage& message, const Process& pro
   if (!message.returned || (outside && !event->host.empty())) return;
   OwnedEvent judged = Judge(*event, process.who);
   if (event->protocol == PK_UNIX) judged.head.flags = PK_UNRESOLVED;
-  Conclude(std::move(judged), FailureOf(message));
+  Enforce(std::move(judged), FailureOf(message));
 }
 
 // The host sees only that gVisor connected, so the destination is all there is to match by.
@@ -287,23 +287,23 @@ std::optional<pk_ticket> TraceEventSource::AuthorizeConnection(uint32_t number,
   ticket->host_pid = 0;
   if (ticket->kind == PK_DNS) return ticket;
 
-  UserspaceEvaluator& docket = responder_->docket();
-  ticket->markings = docket.sandbox().markings;
+  UserspaceEvaluator& evaluator = responder_->evaluator();
+  ticket->markings = evaluator.sandbox().markings;
   OwnedEvent event = Judge(EventOfTicket(*ticket), who);
   const bool refused = event.head.enforced >= PK_DENY;
   if (event.head.new_marks != 0) ticket->markings++;
   ticket->own_marks = event.head.new_marks & ~event.head.marks;
-  ticket->generation = docket.generation();
+  ticket->generation = evaluator.generation();
   if (refused) ticket.reset();
   event.head.number = refused ? 0 : number;
-  Conclude(std::move(event), refused ? ECONNREFUSED : 0);
-  docket.Flush();
+  Enforce(std::move(event), refused ? ECONNREFUSED : 0);
+  responder_->forwarder().Flush();
   return ticket;
 }
 
 OwnedEvent TraceEventSource::Judge(Event event, const Identity& who) {
   event.lineage = &who.lineage;
-  OwnedEvent judged = responder_->docket().Judge(std::move(event));
+  OwnedEvent judged = responder_->evaluator().Judge(std::move(event));
   judged.head.process = who.id;
   judged.head.parent_process = who.parent_id;
   judged.head.pid = who.pid;
@@ -311,25 +311,27 @@ OwnedEvent TraceEventSource::Judge(Event event, const Identity& who) {
 }
 
 void TraceEventSource::AddTreeEvent(pk_kind kind, const Identity& who, uint32_t status) {
-  UserspaceEvaluator& docket = responder_->docket();
-  docket.Add({{.mono_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(docket.Mono())),
-               .process = who.id,
-               .parent_process = who.parent_id,
-               .marks = docket.sandbox().binding.marks,
-               .pid = static_cast<uint32_t>(who.pid),
-               .number = status,
-               .generation = static_cast<uint16_t>(docket.generation()),
-               .kind = static_cast<uint8_t>(kind)}});
+  UserspaceEvaluator& evaluator = responder_->evaluator();
+  responder_->forwarder().Add(
+      {{.mono_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(evaluator.Mono())),
+        .process = who.id,
+        .parent_process = who.parent_id,
+        .marks = evaluator.sandbox().binding.marks,
+        .pid = static_cast<uint32_t>(who.pid),
+        .number = status,
+        .generation = static_cast<uint16_t>(evaluator.generation()),
+        .kind = static_cast<uint8_t>(kind)}});
 }
 
-void TraceEventSource::Conclude(OwnedEvent event, uint32_t error) {
+void TraceEventSource::Enforce(OwnedEvent event, uint32_t error) {
   pk_event& head = event.head;
   head.error = error;
   head.outcome = error != 0 ? PK_REFUSED : PK_HAPPENED;
   // gVisor cannot fail a call, so denying one that succeeded takes the process's life.
   const bool must_die = head.enforced >= PK_DENY && error == 0;
   if (must_die || head.enforced == PK_KILL) head.flags |= PK_PROCESS_KILLED;
-  responder_->docket().Add(event);
+  responder_->evaluator().ApplyMarks(head.new_marks);
+  responder_->forwarder().Add(event);
   if (must_die) responder_->KillProcess(static_cast<int32_t>(head.pid));
   if (head.enforced == PK_FREEZE) return responder_->FreezeByRule(head.deciding_rule);
   if (head.enforced == PK_KILL || (must_die && (head.process == 1 || parts_.of_pod)))

@@ -34,13 +34,13 @@ class TraceEventSource : public EventSource {
     // A pod has no gateway, and no init of Picket's that could end one process.
     bool of_pod = false;
     bool skips_first_process = true;  // init, or a pod's pause container
-    uint64_t births = 0;              // process IDs that an earlier witness may have given
+    uint64_t births = 0;              // process IDs that an earlier source may have given
   };
 
   explicit TraceEventSource(Parts parts) : parts_(std::move(parts)), births_(parts_.births) {}
 
-  // After Begin: a process that an earlier witness saw being born. `programs` end with its own.
-  void Recall(uint64_t id, uint64_t parent_id, int32_t pid, const std::vector<Program>& programs);
+  // After Begin: a process that an earlier source saw being born. `programs` end with its own.
+  void Restore(uint64_t id, uint64_t parent_id, int32_t pid, const std::vector<Program>& programs);
 
   absl::Status Begin(EventResponder& responder) override;
   void CatchUp() override;
@@ -52,7 +52,7 @@ class TraceEventSource : public EventSource {
   absl::Status ChangePolicy(uint64_t generation) override;
   void PrepareShutdown(bool /*exited*/) override { ending_ = true; }
   void Finish() override;
-  Json Snapshot() override;
+  SnapshotRecord Snapshot() override;
 
  private:
   struct Identity {
@@ -92,7 +92,7 @@ class TraceEventSource : public EventSource {
   OwnedEvent Judge(Event event, const Identity& who);
   void AddTreeEvent(pk_kind kind, const Identity& who, uint32_t status);
   // With an `error`, the call failed.
-  void Conclude(OwnedEvent event, uint32_t error);
+  void Enforce(OwnedEvent event, uint32_t error);
 
   Parts parts_;
   EventResponder* responder_ = nullptr;

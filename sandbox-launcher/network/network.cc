@@ -78,7 +78,7 @@ absl::Status Network::Start(EventLoop& loop, AgentClient& agent, Tier& tier, uin
 // The gateway is left with the only copies of its sockets, so that its death closes them.
 absl::Status Network::StartGateway() {
   for (const Fd& socket : sockets_) loop_->Forget(socket.get());
-  const absl::Status linked = agent_->Call({{"op", "gateway"}}).status();
+  const absl::Status linked = agent_->Call(GatewayRequest{}).status();
   // The sockets queue what comes until there is an agent again.
   awaits_agent_ = absl::IsUnavailable(linked);
   if (awaits_agent_) return absl::OkStatus();
@@ -96,7 +96,7 @@ void Network::RejoinAgent() {
     if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
     return;
   }
-  if (!gateway_ || !agent_->Call({{"op", "gateway"}}).ok()) return;
+  if (!gateway_ || !agent_->Call(GatewayRequest{}).ok()) return;
   std::vector<Fd> fds = agent_->TakeFds();
   // Not the maps: by now it has read a workload's bytes.
   fds.resize(1);
@@ -208,26 +208,22 @@ absl::Status Network::SetGatewayRules() {
 }
 
 // The gateway hears first: it waits for rules that are older than the kernel's.
-absl::Status Network::ApplyEgress(Json change) {
+absl::Status Network::ApplyEgress(PolicyRecord change) {
   RETURN_IF_ERROR(SetGatewayRules());
   ASSIGN_OR_RETURN(Tables tables, Compile(tier_->SensorRules(policy_)));
   if (EventSource* event_source = tier_->event_source())
     RETURN_IF_ERROR(event_source->ChangePolicy(generation_));
-  change["generation"] = generation_;
-  return agent_
-      ->Call({{"op", "policy"},
-              {"tables", Json::binary(std::move(tables.bytes))},
-              {"change", std::move(change)}})
-      .status();
+  change.generation = generation_;
+  return agent_->Call(ChangePolicyRequest{std::move(tables.bytes), std::move(change)}).status();
 }
 
-absl::Status Network::Allow(const Json& request) {
-  const Value entry{TextOf(request, "allow"), {std::make_shared<std::string>("allow")}};
-  const std::string period = TextOf(request, "for");
-  Json change = {{"allow", entry.text}, {"by", TextOf(request, "by")}};
+absl::Status Network::Allow(const AllowNotice& request) {
+  const Value entry{request.allow, {std::make_shared<std::string>("allow")}};
+  const std::string period = request.for_;
+  PolicyRecord change{.allow = entry.text, .by = request.by};
   ASSIGN_OR_RETURN(const absl::Duration life,
                    period.empty() ? absl::InfiniteDuration() : ParseDuration(period));
-  if (!period.empty()) change["for"] = absl::FormatDuration(life);
+  if (!period.empty()) change.for_ = absl::FormatDuration(life);
   if (policy_.threat == Threat::kCritical) return Error("the threat critical allows no egress");
   RETURN_IF_ERROR(proxy_status_);
   if (!sockets_.empty()) {
@@ -242,19 +238,19 @@ absl::Status Network::Allow(const Json& request) {
       event_source->ChangePolicy(generation_).IgnoreError();
     return applied;
   }
-  reporter_.Tell(absl::StrCat(TextOf(request, "by"), " allowed ", entry.text,
-                              period.empty() ? "" : " for ", period));
+  reporter_.Tell(
+      absl::StrCat(request.by, " allowed ", entry.text, period.empty() ? "" : " for ", period));
   if (!period.empty())
     loop_->After(life, [this, where = entry.where, change] { Expire(where, change); });
   return absl::OkStatus();
 }
 
-void Network::Expire(const Location& entry, Json change) {
+void Network::Expire(const Location& entry, PolicyRecord change) {
   std::erase_if(policy_.egress,
                 [&entry](const EgressEntry& each) { return each.where.file == entry.file; });
   if (!gateway_) return;
-  change["expired"] = true;
-  reporter_.Tell(absl::StrCat("the allowance of ", TextOf(change, "allow"), " expired"));
+  change.expired = true;
+  reporter_.Tell(absl::StrCat("the allowance of ", *change.allow, " expired"));
   if (const absl::Status applied = ApplyEgress(std::move(change)); !applied.ok())
     Fail(applied.message());
 }

@@ -36,13 +36,13 @@ class Network {
   // Call once the sandbox is armed, and before its workload starts.
   absl::Status Start(EventLoop& loop, AgentClient& agent, Tier& tier, uint32_t slot);
 
-  // Then this, for a sandbox that others can name.
+  // Call it after Start, for a sandbox that others can reach by its name.
   absl::Status AdmitPeers(const std::string& sandbox);
   // Gives the gateway its line to an agent that has taken over.
   void RejoinAgent();
 
   // Carries out a `picket allow`.
-  absl::Status Allow(const Json& request);
+  absl::Status Allow(const AllowNotice& request);
   // Call once the workload is gone. With `flush`, what it had sent still gets out.
   void Finish(bool flush);
 
@@ -65,8 +65,8 @@ class Network {
   void OnPeer();
   absl::StatusOr<Fd> DialPeer(const Json& question);
   absl::Status SetGatewayRules();
-  absl::Status ApplyEgress(Json change);
-  void Expire(const Location& entry, Json change);
+  absl::Status ApplyEgress(PolicyRecord change);
+  void Expire(const Location& entry, PolicyRecord change);
   void Fail(absl::string_view cause);
 
   const Caller& caller_;

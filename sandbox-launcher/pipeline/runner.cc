@@ -19,6 +19,7 @@
 #include "base/child.h"
 #include "base/event_loop.h"
 #include "base/files.h"
+#include "base/json_fields.h"
 #include "base/text.h"
 #include "policy/describe.h"
 #include "sandbox-launcher/launch.h"
@@ -34,13 +35,12 @@ constexpr uid_t kFirstStepUser = 61000;
 constexpr const char* kStepInputs = "/run/picket/in";
 constexpr const char* kStepOutput = "/run/picket/out";
 
-std::string ExplainFailure(const Json& result) {
-  if (result.contains("error")) return TextOf(result, "error");
-  if (result.contains("rule")) return "killed by rule " + TextOf(result, "rule");
-  if (result.contains("limit"))
-    return absl::StrCat("ended by its ", TextOf(result, "limit"), " limit");
-  if (result.contains("by")) return "ended by " + TextOf(result, "by");
-  return absl::StrCat("exited with status ", NumberOf(result, "status"));
+std::string ExplainFailure(const RunResult& result) {
+  if (result.error) return *result.error;
+  if (result.rule) return "killed by rule " + *result.rule;
+  if (result.limit) return absl::StrCat("ended by its ", *result.limit, " limit");
+  if (result.by) return "ended by " + *result.by;
+  return absl::StrCat("exited with status ", result.status.value_or(0));
 }
 
 // Passes a step's output on a line at a time, under its name, as text.
@@ -203,21 +203,19 @@ class PipelineRunner {
     StepOptions& own = request.step;
     own = {.user = kFirstStepUser + (&step - pipeline_.steps.data()),
            .folders = {{folder + "/raw", kStepOutput, true}},
-           .start = {{"inputs", InputsOf(step)}}};
+           .inputs = InputsOf(step)};
     for (const std::string& need : step.needs) {
       own.folders.push_back({FolderOf(need) + "/sealed", absl::StrCat(kStepInputs, "/", need)});
       for (const std::string& mark : TextsOf(ended_[need]["output"], "marks"))
         own.marks.push_back(mark);
     }
     own.on_end = [this, &step, folder](const std::vector<std::string>& marks,
-                                       Json& end) -> absl::Status {
-      if (NumberOf(end, "status") != 0 || TextOf(end, "reason") != "exited" ||
-          end.contains("error"))
-        return absl::OkStatus();
+                                       RunResult& result) -> absl::Status {
+      if (result.status != 0 || !result.exited() || result.error) return absl::OkStatus();
       absl::StatusOr<Json> output = Seal(folder + "/raw", folder + "/sealed", step.output, caller_);
       if (!output.ok()) return Error("its output was refused: ", output.status().message());
       (*output)["marks"] = marks;
-      end["output"] = *std::move(output);
+      result.output = *std::move(output);
       return absl::OkStatus();
     };
     return request;
@@ -254,7 +252,7 @@ class PipelineRunner {
     // The terminal's Ctrl-C is the pipeline's to pass on.
     setsid();
     if (!PrepareForExec(std::array{stdio[0].get(), stdio[1].get(), stdio[2].get()}).ok()) _exit(1);
-    _exit(WriteAll(result.get(), ToLine(Launch(RequestOf(step)))).ok() ? 0 : 1);
+    _exit(WriteAll(result.get(), ToLine(DescribeResult(Launch(RequestOf(step))))).ok() ? 0 : 1);
   }
 
   // Both streams end when the step's supervisor does.
@@ -268,12 +266,14 @@ class PipelineRunner {
     Json result = Json::parse(ReadFile(PathOfFd(running.result.get()), 16 << 20).value_or(""),
                               nullptr, false);
     if (!result.is_object()) result = {{"error", "its supervisor died"}};
+    const RunResult ended =
+        FromJson<RunResult>(result).value_or(RunResult::Failure("its supervisor died"));
     const std::string took =
         absl::FormatDuration(absl::Trunc(MonotonicNow() - running.start, absl::Milliseconds(1)));
     running_.erase(step.name);
     const std::string folder = FolderOf(step.name);
     RemoveTree(folder + "/raw").IgnoreError();
-    if (result.contains("output") && !result.contains("error")) {
+    if (ended.output && !ended.error) {
       result["folder"] = folder + "/sealed";
       // Without the note, --resume only does the step again.
       ReplaceFile(folder + "/done.json",
@@ -285,7 +285,7 @@ class PipelineRunner {
                        Counted(NumberOf(result["output"], "files"), "file")));
     } else {
       RemoveTree(folder).IgnoreError();
-      result["why"] = ExplainFailure(result);
+      result["why"] = ExplainFailure(ended);
       End(step, "failed", result, "failed: " + TextOf(result, "why"));
     }
     Advance();

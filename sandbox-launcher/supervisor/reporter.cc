@@ -13,15 +13,12 @@ namespace picket {
 namespace {
 
 // Of a rule that no policy file has: egress, or one of the gateway's own checks.
-std::string ExplainOwnRule(const Policy& policy, const Json& notice) {
-  if (TextOf(notice, "id") == kNodeEgressRule)
+std::string ExplainOwnRule(const Policy& policy, const ViolationNotice& notice) {
+  if (notice.id == kNodeEgressRule)
     return Cite({.id = kNodeEgressRule, .reason = kBeyondNodeEgress});
-  if (TextOf(notice, "id") != kEgressRule)
-    return Cite({.id = TextOf(notice, "id"), .reason = TextOf(notice, "why")});
-  return ExplainEgress(
-      policy, {static_cast<pk_kind>(NumberOf(notice, "kind")), TextOf(notice, "host"),
-               static_cast<int>(NumberOf(notice, "port")),
-               TextOf(notice, "protocol") != "udp" && TextOf(notice, "protocol") != "icmp"});
+  if (notice.id != kEgressRule) return Cite({.id = notice.id, .reason = notice.why});
+  return ExplainEgress(policy, {static_cast<pk_kind>(notice.kind), notice.host, notice.port,
+                                notice.protocol != "udp" && notice.protocol != "icmp"});
 }
 
 }  // namespace
@@ -44,23 +41,23 @@ void Reporter::Tell(std::string line) {
     Say(waiting_.front());
 }
 
-void Reporter::Violation(const Json& notice) {
-  const auto index = static_cast<size_t>(NumberOf(notice, "rule"));
+void Reporter::Violation(const ViolationNotice& notice) {
+  const auto index = static_cast<size_t>(notice.rule);
   if (index >= policy_.rules.size())
-    return Tell(absl::StrCat(FieldOf(notice, "happened") == true ? "alert: " : "denied ",
-                             TextOf(notice, "action"), " ", ExplainOwnRule(policy_, notice)));
+    return Tell(absl::StrCat(notice.happened ? "alert: " : "denied ", notice.action, " ",
+                             ExplainOwnRule(policy_, notice)));
   const Rule& rule = policy_.rules[index];
   std::string verb = "denied ";
   if (rule.action == PK_ALERT) {
     verb = "alert: ";
   } else if (rule.mode == Mode::kAudit) {
     verb = absl::StrCat("audit: would ", NameIn(kActionNames, rule.action), ": ");
-  } else if (FieldOf(notice, "happened") == true) {
+  } else if (notice.happened) {
     verb = "detected, too late to undo, ";
   }
-  const bool only_the_process = FieldOf(notice, "killed") == true && rule.action != PK_KILL;
-  Tell(absl::StrCat(verb, TextOf(notice, "action"),
-                    only_the_process ? ", and killed the process " : " ", Cite(rule)));
+  const bool only_the_process = notice.killed && rule.action != PK_KILL;
+  Tell(absl::StrCat(verb, notice.action, only_the_process ? ", and killed the process " : " ",
+                    Cite(rule)));
 }
 
 void Reporter::LimitHit(const std::string& limit) {
@@ -90,19 +87,19 @@ void Reporter::SummarizeViolations(const Json& violations) {
                     sandbox_));
 }
 
-void Reporter::Summarize(const Json& end) {
-  const std::string reason = TextOf(end, "reason");
+void Reporter::Summarize(const RunResult& result) {
   for (const Rule& rule : policy_.rules) {
-    if (reason != "rule" || rule.id != TextOf(end, "rule")) continue;
+    if (result.reason != EndReason::kRule || rule.id != result.rule) continue;
     Tell(absl::StrCat(rule.action == PK_KILL
                           ? "killed the sandbox "
                           : "the run ended because its first process was the one denied ",
                       Cite(rule)));
     break;
   }
-  if (reason == "operator") Tell(absl::StrCat("the sandbox was ended by ", TextOf(end, "by")));
-  SummarizeViolations(FieldOf(end, "violations"));
-  if (const int64_t lost = NumberOf(end, "lost"); lost > 0)
+  if (result.reason == EndReason::kOperator)
+    Tell(absl::StrCat("the sandbox was ended by ", result.by.value_or("")));
+  SummarizeViolations(result.violations.value_or(Json::object()));
+  if (const int64_t lost = result.lost.value_or(0); lost > 0)
     Tell(absl::StrCat("the trail lacks ", Counted(lost, "event"),
                       "; its gap records say where and why"));
   for (; !waiting_.empty(); waiting_.pop_front()) Say(waiting_.front());

@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "base/json.h"
+#include "agent/api/messages.h"
 #include "policy/model.h"
 
 namespace picket {
@@ -20,13 +20,13 @@ class Reporter {
 
   // Never blocks: while nobody reads stderr, lines wait for the summary.
   void Tell(std::string line);
-  void Violation(const Json& notice);
+  void Violation(const ViolationNotice& notice);
   void LimitHit(const std::string& limit);
   // `cause` follows the word "frozen".
   void Frozen(const std::string& cause);
 
-  // `end` is the trail's last record.
-  void Summarize(const Json& end);
+  // Says how the run ended, and prints every line that is still waiting.
+  void Summarize(const RunResult& result);
 
  private:
   void SummarizeViolations(const Json& violations);

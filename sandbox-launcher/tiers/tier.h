@@ -50,17 +50,17 @@ class Tier {
   // Fails, saying how to get it, where this host lacks the tier.
   virtual absl::Status CheckAvailable(const Caller& caller) const = 0;
   virtual absl::Status Prepare(const TierPlan& /*plan*/) { return absl::OkStatus(); }
-  // Fields for the trail's first record.
-  virtual Json Describe() const { return Json::object(); }
-  // For the host's sensor, in the positions of RulesInForce.
+  // The `runtime` of the trail's first record.
+  virtual std::optional<Json> DescribeRuntime() const { return std::nullopt; }
+  // The rules for the host's sensor, in the positions of RulesInForce.
   virtual std::vector<Rule> SensorRules(const Policy& policy) const;
-  // For the host's cgroup, which also holds any runtime.
+  // The limits for the host's cgroup, which also holds any runtime.
   virtual Limits HostLimits(const Limits& limits) const { return limits; }
 
   // Gets init going in the cgroup, below this process. Init then reports over its socket. If it
   // never does, `errors` says why.
   virtual absl::Status StartInit(const TierRequest& request) = 0;
-  // Call when it has, with the sender. Afterwards network() and OpenRoot() work.
+  // Call it once init has reported, with its process ID. Afterwards network() and OpenRoot() work.
   virtual absl::Status Locate(pid_t init, const Cgroup& cgroup);
   const NetworkNamespace& network() const { return network_; }
   // The sandbox's files, as the host has them. Invalid where it has only the view's own trees.
@@ -72,8 +72,8 @@ class Tier {
   virtual bool HoldsUnsavedChanges() const { return false; }
   // Null where the host's sensor sees the workload.
   virtual EventSource* event_source() { return nullptr; }
-  // Once its processes are gone. May add to the trail's last record.
-  virtual absl::Status Finish(Json& /*end*/) { return absl::OkStatus(); }
+  // Call it once the sandbox's processes are gone. It may add to the result.
+  virtual absl::Status Finish(RunResult& /*result*/) { return absl::OkStatus(); }
 
  protected:
   NetworkNamespace network_;

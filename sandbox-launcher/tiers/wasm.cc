@@ -123,7 +123,7 @@ class WasmTier : public ProcessTier {
     return ShowWasmer(FindWasmer(plan.caller).value_or(""), view);
   }
 
-  Json Describe() const override { return {{"runtime", {{"name", "wasmer"}}}}; }
+  std::optional<Json> DescribeRuntime() const override { return Json{{"name", "wasmer"}}; }
 
   // The kernel sees Wasmer's exec, not the module's, so each exec rule is settled here.
   std::vector<Rule> SensorRules(const Policy& policy) const override {

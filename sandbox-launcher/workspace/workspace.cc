@@ -282,14 +282,14 @@ absl::StatusOr<size_t> Workspace::Settle() {
   return changes.size();
 }
 
-absl::Status Workspace::Finish(Json& result) {
+absl::Status Workspace::Finish(RunResult& result) {
   absl::Status finished = git_.MergeSettings();
   if (!trail_.empty() && !swept_.empty() && (!sees_renames_ || MayHaveTouchedGit(trail_))) {
     for (const std::string& top : swept_) finished.Update(git_.Sweep(top));
   }
   if (!kept_) return finished;
   ASSIGN_OR_RETURN(const size_t pending, reviews_ ? Settle() : 0);
-  if (reviews_) result["pending"] = pending;
+  if (reviews_) result.pending = pending;
   if (pending == 0) {
     finished.Update(kept_->RemoveParts(reviews_ ? std::vector<std::string>{kChangesPart}
                                                 : std::vector<std::string>()));

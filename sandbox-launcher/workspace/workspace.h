@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "audit/trail/run_result.h"
 #include "sandbox-launcher/workspace/git_guard.h"
 #include "sandbox-launcher/workspace/persistent_state.h"
 
@@ -33,7 +34,7 @@ class Workspace {
   // Just before the workload starts, with signals blocked.
   absl::Status Begin(const std::string& trail);
   // Once it is gone and its trail is written. May add to the run's result.
-  absl::Status Finish(Json& result);
+  absl::Status Finish(RunResult& result);
 
  private:
   absl::Status AddFolders(Policy& policy, MountPlan& view);

@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "agent/api/client.h"
 #include "base/files.h"
 #include "sandbox-launcher/tiers/microvm/guest_event_source.h"
 #include "tests/e2e/harness.h"
@@ -17,13 +16,7 @@ class HostileGuest : public EndToEnd, public EventResponder {
     EndToEnd::SetUp();
     if (IsSkipped()) return;
     rules_ = Must(PolicyFrom("egress: [ok.test]"));
-    agent_.emplace(Must(AgentClient::ConnectOrStart(StateFolder(state_))));
-    std::vector<Fd> pages(2);
-    for (Fd& page : pages)
-      page = Must(MemoryFile("page", std::string(2 * sizeof(pk_sandbox), '\0')));
-    kernel_ = Must(SandboxStateMap::Create(std::move(pages), 0));
-    const auto tell = [this](const Json& note) { return agent_->Call(note).status(); };
-    docket_ = Must(UserspaceEvaluator::Create(rules_, {"/work", "/home"}, tell, kernel_));
+    evaluator_ = Must(UserspaceEvaluator::Create(rules_, {"/work", "/home"}, *page_));
     for (auto& pair : sockets_) pair = Must(SocketPair(SOCK_STREAM | SOCK_NONBLOCK));
     event_source_ =
         Must(GuestEventSource::Create({std::move(sockets_[0].first), std::move(sockets_[1].first),
@@ -48,19 +41,18 @@ class HostileGuest : public EndToEnd, public EventResponder {
   }
 
   EventLoop& loop() override { return *loop_; }
-  UserspaceEvaluator& docket() override { return *docket_; }
+  UserspaceEvaluator& evaluator() override { return *evaluator_; }
+  EventForwarder& forwarder() override { return forwarder_; }
   void EndByRule(size_t /*rule*/) override { ended_ = "by a rule"; }
   void FreezeByRule(size_t /*rule*/) override {}
   void EndByLimit(const std::string& limit) override { ended_ = limit; }
-  void NoteLimit(const std::string& /*limit*/) override {}
   void EndUnseen(const std::string& cause) override { ended_ = cause; }
-  void KillProcess(int32_t /*pid*/) override {}
-  bool IsFrozen() const override { return false; }
+  bool IsFrozen() override { return false; }
 
   Policy rules_;
-  std::optional<AgentClient> agent_;
-  SandboxStateMap kernel_;
-  std::unique_ptr<UserspaceEvaluator> docket_;
+  std::unique_ptr<pk_sandbox> page_ = std::make_unique<pk_sandbox>();
+  std::unique_ptr<UserspaceEvaluator> evaluator_;
+  EventForwarder forwarder_{[](const ForwardedEvents&) { return absl::OkStatus(); }};
   std::unique_ptr<EventLoop> loop_ = Must(EventLoop::Create());
   std::array<std::pair<Fd, Fd>, 3> sockets_;
   std::unique_ptr<GuestEventSource> event_source_;

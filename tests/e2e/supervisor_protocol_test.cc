@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "agent/api/client.h"
-#include "agent/watched_sandbox.h"
+#include "agent/api/reservation.h"
 #include "control/cgroup.h"
 #include "policy/compile/compile.h"
 #include "sensor/owned_event.h"
@@ -18,33 +18,33 @@ class SupervisorProtocol : public EndToEnd {
     EndToEnd::SetUp();
     if (IsSkipped()) return;
     agent_.emplace(Must(AgentClient::Connect(StateFolder(state_))));
-    agent_->OnNotice([this](const Json& notice) { notices_.push_back(notice); });
+    agent_->OnNotice([this](const AgentNotice& notice) { notices_.push_back(notice); });
     ASSERT_TRUE(cgroup_.emplace(Must(FindCgroupLayout()), absl::StrCat("picket-test-", getpid()))
                     .Create({})
                     .ok());
-    Must(agent_->Call(
-        {{"op", "reserve"},
-         {"sandbox", "played"},
-         {"run", NewRunToken()},
-         {"hooks", agent_->hooks()},
-         {"cgroups", Json::array({cgroup_->path()})},
-         {"tables", Json::binary(Must(Compile({})).bytes)},
-         {"rules", DescribeActions({{.id = "no", .action = PK_DENY}})},
-         {"start", {{"policy", Json::object()}, {"workspace", "/work"}, {"home", "/home"}}}}));
-    Must(agent_->Call({{"op", "arm"}}));
+    Must(agent_->Call(ReserveRequest{
+        .sandbox = "played",
+        .run = NewRunToken(),
+        .cgroups = {cgroup_->path()},
+        .hooks = agent_->hooks(),
+        .rules = SummarizeRules({{.id = "no", .action = PK_DENY}}),
+        .tables = Must(Compile({})).bytes,
+        .start = {.workspace = "/work", .home = "/home", .policy = Json::object()}}));
+    Must(agent_->Call(ArmRequest{}));
   }
 
   void TearDown() override {
-    if (agent_) EXPECT_TRUE(agent_->Call({{"op", "finish"}, {"end", Json::object()}}).ok());
+    if (agent_) EXPECT_TRUE(agent_->Call(FinishRequest{}).ok());
     if (cgroup_) EXPECT_TRUE(cgroup_->Remove().ok());
     agent_.reset();
     EndToEnd::TearDown();
   }
 
   // Returns the sandbox's row in `ps`, once the agent has handled the message.
-  Json After(const Json& message) {
+  template <Message Report>
+  Json After(const Report& message) {
     EXPECT_TRUE(agent_->Send(message).ok());
-    Must(agent_->Call({{"op", "status"}}));
+    Must(agent_->Call(StatusRequest{}));
     const std::vector<Json> rows = Picket({"ps", "--json"}).Lines();
     const auto row =
         std::ranges::find(rows, "played", [](const Json& each) { return TextOf(each, "sandbox"); });
@@ -53,19 +53,19 @@ class SupervisorProtocol : public EndToEnd {
 
   std::optional<AgentClient> agent_;
   std::optional<Cgroup> cgroup_;
-  std::vector<Json> notices_;
+  std::vector<AgentNotice> notices_;
 };
 
 TEST_F(SupervisorProtocol, AFreezeForAnErrorLastsUntilItIsOverOrResumed) {
-  const Json frozen = {{"op", "frozen"}, {"rule", ""}, {"error", "a fence is gone"}};
+  const FrozenReport frozen{.error = "a fence is gone"};
   EXPECT_EQ(After(frozen)["error"], "a fence is gone");
   EXPECT_THAT(notices_, IsEmpty());
-  EXPECT_EQ(After({{"op", "thawed"}})["state"], "running");
+  EXPECT_EQ(After(ThawedReport{})["state"], "running");
   EXPECT_EQ(Picket({"log", "--json", "--type", "state", "played"}).Lines().at(1)["by"], "picket");
 
   After(frozen);
-  After({{"op", "frozen"}, {"rule", "no"}});
-  EXPECT_EQ(After({{"op", "thawed"}})["state"], "frozen");
+  After(FrozenReport{.rule = "no"});
+  EXPECT_EQ(After(ThawedReport{})["state"], "frozen");
   EXPECT_EQ(Picket({"resume", "played"}).status, 0);
   EXPECT_EQ(After(frozen)["state"], "frozen");
   EXPECT_EQ(Picket({"resume", "played"}).status, 0);
@@ -80,9 +80,9 @@ TEST_F(SupervisorProtocol, TheFirstViolationThatWasNotStoppedIsToldPastTheCaps) 
     event.head.outcome = i < 10 ? PK_REFUSED : PK_HAPPENED;
     std::ranges::copy(event.Bytes(), std::back_inserter(events));
   }
-  Must(agent_->Call({{"op", "testimony"}, {"events", Json::binary(events)}}));
+  Must(agent_->Call(ForwardedEvents{events}));
   ASSERT_EQ(notices_.size(), 4U);
-  EXPECT_EQ(notices_.back()["happened"], true);
+  EXPECT_TRUE(std::get<ViolationNotice>(notices_.back()).happened);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "agent/api/control_socket.h"
+#include "agent/api/messages.h"
 #include "agent/containers/bundle.h"
 #include "agent/containers/hook/runtime.h"
 #include "agent/containers/selection.h"
@@ -15,14 +16,19 @@
 namespace picket {
 namespace {
 
-// Null while there is no agent that guards containers.
-absl::StatusOr<Json> AskAgent(const StateFolder& state, const Json& request, absl::Time deadline) {
+// Returns whether the agent has settled the container. It has not where there is no agent.
+absl::StatusOr<bool> AskAgent(const StateFolder& state, const ContainerRequest& request,
+                              absl::Time deadline) {
   Channel agent(ConnectToControlSocket(state).value_or(Fd()));
   const timeval patience = absl::ToTimeval(std::max(deadline - absl::Now(), absl::Seconds(5)));
   setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-  const Json reply = agent.Send(request).ok() ? agent.Receive().value_or(Json()) : Json();
-  if (reply.contains("error")) return Error(TextOf(reply, "error"));
-  return FieldOf(reply, "result");
+  const absl::StatusOr<Json> answer =
+      agent.Send(Encode(request)).ok() ? agent.Receive() : Error("no agent");
+  if (!answer.ok()) return false;
+  ASSIGN_OR_RETURN(const AgentReply reply, FromJson<AgentReply>(*answer));
+  if (reply.error) return Error(*reply.error);
+  ASSIGN_OR_RETURN(const auto result, FromJson<ContainerRequest::Reply>(reply.result));
+  return result.settled;
 }
 
 // containerd keeps a pod's labels on its pause container.
@@ -42,7 +48,7 @@ std::optional<Labels> LabelsFromRuntime(const Json& annotations) {
   return LabelsOf(info["Labels"]);
 }
 
-absl::StatusOr<Json> DescribeContainer(const Json& container) {
+absl::StatusOr<ContainerRequest> DescribeContainer(const Json& container) {
   const std::string bundle = TextOf(container, "bundle");
   ASSIGN_OR_RETURN(const Json config, ReadBundle(bundle));
   const std::string root = AbsolutePath(TextOf(FieldOf(config, "root"), "path"), bundle);
@@ -50,13 +56,12 @@ absl::StatusOr<Json> DescribeContainer(const Json& container) {
   struct stat its{};
   const bool shares_root = stat("/", &own) == 0 && stat(root.c_str(), &its) == 0 &&
                            own.st_dev == its.st_dev && own.st_ino == its.st_ino;
-  return Json{{"op", "container"},
-              {"id", TextOf(container, "id")},
-              {"pid", NumberOf(container, "pid")},
-              {"root", RealPath(root).value_or(root)},
-              {"shares_root", shares_root},
-              {"annotations", FieldOf(container, "annotations")},
-              {"process", FieldOf(config, "process")}};
+  return ContainerRequest{.id = TextOf(container, "id"),
+                          .pid = static_cast<int32_t>(NumberOf(container, "pid")),
+                          .root = RealPath(root).value_or(root),
+                          .shares_root = shares_root,
+                          .annotations = FieldOf(container, "annotations"),
+                          .process = FieldOf(config, "process")};
 }
 
 absl::Status Admit(const StateFolder& state) {
@@ -72,7 +77,7 @@ absl::Status Admit(const StateFolder& state) {
       TextOf(annotations, "io.kubernetes.cri.container-type") == "sandbox")
     return absl::OkStatus();
 
-  ASSIGN_OR_RETURN(Json request, DescribeContainer(container));
+  ASSIGN_OR_RETURN(ContainerRequest request, DescribeContainer(container));
   std::optional<Labels> labels;
   if (pod.name.empty()) {
     labels = LabelsOf(annotations);
@@ -81,9 +86,9 @@ absl::Status Admit(const StateFolder& state) {
   const absl::Time deadline = absl::Now() + selection->wait;
   // The second try carries the runtime's labels, however long they took to come.
   for (int tries = 0; tries < 2 || absl::Now() < deadline; ++tries) {
-    if (labels) request["labels"] = *labels;
-    ASSIGN_OR_RETURN(const Json answer, AskAgent(state, request, deadline));
-    if (FieldOf(answer, "settled") == true) return absl::OkStatus();
+    request.labels = labels;
+    ASSIGN_OR_RETURN(const bool settled, AskAgent(state, request, deadline));
+    if (settled) return absl::OkStatus();
     // There is no agent, or it has not heard of this pod yet.
     if (tries == 0 && !labels) labels = LabelsFromRuntime(annotations);
     if (labels && !selection->Selects(pod, *labels) &&

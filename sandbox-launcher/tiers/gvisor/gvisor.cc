@@ -110,7 +110,9 @@ class GvisorTier : public Tier {
     return absl::OkStatus();
   }
 
-  Json Describe() const override { return {{"runtime", {{"name", "runsc"}, {"network", "host"}}}}; }
+  std::optional<Json> DescribeRuntime() const override {
+    return Json{{"name", "runsc"}, {"network", "host"}};
+  }
 
   std::vector<Rule> SensorRules(const Policy& policy) const override {
     return RuntimeRules(policy);

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "base/json.h"
+#include "base/reflect.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
 
 namespace picket {
@@ -19,16 +19,52 @@ inline std::string VolumeOfMount(size_t position) { return absl::StrCat("mount-"
 // and this user is the root of the inner namespace.
 inline constexpr uid_t kInnerRootId = 65534;
 
-struct Brief {
-  MountPlan view;  // without its trees, its image and its init
-  Limits limits;   // of memory, processes and disk
-  bool system_on_disk = false;
-  bool mounts_on_disks = false;
+struct GuestMount {
+  PlannedMount::Type type = PlannedMount::Type::kHost;
+  std::string path;
+  bool writable = false;
+  std::string alias;
+  PICKET_FIELDS(type, path, writable, alias)
 };
 
-// The order that carries it, with a seed for the guest's random numbers.
-Json PackGuestConfig(const MountPlan& view, const Limits& limits, bool mounts_on_disks);
-Brief UnpackGuestConfig(const Json& order);
+struct GuestFence {
+  Fence::Type type = Fence::Type::kReadOnly;
+  std::string path;
+  PICKET_FIELDS(type, path)
+};
+
+struct GuestConfig {
+  static constexpr const char* kOp = "config";
+  int64_t time_ns = 0;  // since 1970
+  std::string seed;     // for the guest's random numbers
+  // These are as in MountPlan.
+  std::string workspace;
+  std::string home;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string user;
+  std::string hostname;
+  bool inner_root = false;
+  std::string added_authorities;
+  std::string all_authorities;
+  std::map<std::string, std::string> etc;
+  std::vector<GuestMount> mounts;
+  std::vector<GuestFence> fences;
+  // The limits that the guest holds the workload to.
+  std::optional<int64_t> memory;
+  std::optional<int64_t> pids;
+  std::optional<int64_t> disk;
+  bool system_on_disk = false;
+  bool mounts_on_disks = false;
+  PICKET_FIELDS(time_ns, seed, workspace, home, uid, gid, user, hostname, inner_root,
+                added_authorities, all_authorities, etc, mounts, fences, memory, pids, disk,
+                system_on_disk, mounts_on_disks)
+};
+
+// Leaves the time to the sender.
+GuestConfig MakeGuestConfig(const MountPlan& view, const Limits& limits, bool mounts_on_disks);
+// The plan as the guest begins with it: without its trees, its image and its init.
+MountPlan MountPlanOf(const GuestConfig& config);
 
 }  // namespace picket
 

@@ -19,6 +19,7 @@
 #include "base/text.h"
 #include "control/snapshot.h"
 #include "policy/compile/egress_rules.h"
+#include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/tiers/microvm/tunnel.h"
 
 namespace picket {
@@ -55,12 +56,11 @@ bool GuestEventSource::Await(const bool& done, absl::Duration patience) {
   return done;
 }
 
-absl::Status GuestEventSource::Brief(const Json& brief, absl::Duration patience) {
+absl::Status GuestEventSource::Configure(GuestConfig config, absl::Duration patience) {
   // A serial port loses what is sent before the guest has opened it.
   if (Await(said_hello_, patience)) {
-    Json order = brief;
-    order["time"] = absl::ToUnixNanos(absl::Now());
-    link_.Order(order);
+    config.time_ns = absl::ToUnixNanos(absl::Now());
+    Order(config);
     Await(ready_, patience);
   }
   if (!link_.status().ok()) return Error("the guest did not start: ", link_.status().message());
@@ -73,9 +73,9 @@ absl::Status GuestEventSource::Brief(const Json& brief, absl::Duration patience)
 
 absl::Status GuestEventSource::Begin(EventResponder& responder) {
   responder_ = &responder;
-  const UserspaceEvaluator& docket = responder.docket();
-  bounds_ = {docket.policy().rules.size(), RulesInForce(docket.policy()).size(),
-             docket.tables().marks.size()};
+  const UserspaceEvaluator& evaluator = responder.evaluator();
+  bounds_ = {evaluator.policy().rules.size(), RulesInForce(evaluator.policy()).size(),
+             evaluator.tables().marks.size()};
   RETURN_IF_ERROR(loop_->Watch(parts_.init.get(), [this] { OnSupervisor(); }));
   RETURN_IF_ERROR(loop_->Watch(parts_.tunnel.get(), [this] { OnTunnel(); }));
   CheckPulse();
@@ -85,7 +85,7 @@ absl::Status GuestEventSource::Begin(EventResponder& responder) {
 // Bounded, since the guest may write on.
 void GuestEventSource::CatchUp() {
   for (int steps = 0; steps < 16 && loop_->Step(absl::ZeroDuration());) ++steps;
-  responder_->docket().Flush();
+  responder_->forwarder().Flush();
   if (!link_.status().ok() && !std::exchange(ending_, true))
     responder_->EndUnseen(absl::StrCat("the guest was lost: ", link_.status().message()));
 }
@@ -114,24 +114,25 @@ absl::Status GuestEventSource::OnFrame(Frame type, absl::string_view body) {
 }
 
 absl::Status GuestEventSource::OnReport(Frame type, GuestReport& report) {
-  UserspaceEvaluator& docket = responder_->docket();
+  UserspaceEvaluator& evaluator = responder_->evaluator();
   silent_seconds_ = 0;
   switch (type) {
     case Frame::kEvents:
       for (OwnedEvent& event : report.events) {
         // One date in the future would carry every later record with it.
         event.head.mono_ns =
-            std::min<uint64_t>(event.head.mono_ns, absl::ToInt64Nanoseconds(docket.Mono()));
-        docket.Record(event);
+            std::min<uint64_t>(event.head.mono_ns, absl::ToInt64Nanoseconds(evaluator.Mono()));
+        responder_->forwarder().Add(event);
       }
       break;
     case Frame::kPulse:
       if (report.number > lost_)
-        docket.AddGap(report.number - std::exchange(lost_, report.number),
-                      "the sandbox made events faster than its guest could send them");
+        responder_->forwarder().AddGap(
+            report.number - std::exchange(lost_, report.number),
+            "the sandbox made events faster than its guest could send them");
       break;
     case Frame::kMarks:
-      docket.ApplyMarks(report.number & ~docket.sandbox().binding.marks);
+      evaluator.ApplyMarks(report.number & ~evaluator.sandbox().binding.marks);
       break;
     case Frame::kTicket:
       OnTicket(report.ticket);
@@ -140,7 +141,7 @@ absl::Status GuestEventSource::OnReport(Frame type, GuestReport& report) {
       Respond(PK_KILL, report.number);
       break;
     case Frame::kSnapshot:
-      snapshot_ = CheckSnapshot(report.bytes);
+      snapshot_ = ReadGuestSnapshot(report.bytes);
       break;
     case Frame::kFreeze:
       Respond(PK_FREEZE, report.number);
@@ -183,10 +184,10 @@ void GuestEventSource::Respond(pk_action action, size_t rule) {
 
 // Judged on arrival, since marks that follow it in the channel came after it.
 void GuestEventSource::OnTicket(pk_ticket ticket) {
-  UserspaceEvaluator& docket = responder_->docket();
+  UserspaceEvaluator& evaluator = responder_->evaluator();
   tickets_.erase(ticket.number % PK_MAX_TICKETS);
   ticket.host_pid = 0;
-  ticket.generation = docket.generation();
+  ticket.generation = evaluator.generation();
   if (ticket.kind == PK_CONNECT) {
     // Only the gateway says what a name stands for.
     if (ticket.destination.size > 0) {
@@ -196,18 +197,18 @@ void GuestEventSource::OnTicket(pk_ticket ticket) {
     }
     Event event = EventOfTicket(ticket);
     event.lineage = &ticket.lineage;
-    OwnedEvent judged = docket.Judge(std::move(event));
+    OwnedEvent judged = evaluator.Judge(std::move(event));
     pk_event& head = judged.head;
-    ticket.markings = docket.sandbox().markings + (head.new_marks != 0 ? 1 : 0);
+    ticket.markings = evaluator.sandbox().markings + (head.new_marks != 0 ? 1 : 0);
     ticket.own_marks = head.new_marks & ~head.marks;
-    docket.ApplyMarks(head.new_marks);
+    evaluator.ApplyMarks(head.new_marks);
     if (head.enforced >= PK_DENY) {
       head.process = ticket.process;
       head.parent_process = ticket.parent_process;
       head.pid = ticket.pid;
       head.outcome = PK_REFUSED;
       head.error = ECONNREFUSED;
-      docket.Record(judged);
+      responder_->forwarder().Add(judged);
       return Respond(static_cast<pk_action>(head.enforced), head.deciding_rule);
     }
   }
@@ -217,7 +218,7 @@ void GuestEventSource::OnTicket(pk_ticket ticket) {
 std::optional<pk_ticket> GuestEventSource::AuthorizeConnection(
     uint32_t number, std::optional<pk_ticket> /*from_host*/) {
   // So that the process is in the trail before the gateway's records of it.
-  responder_->docket().Flush();
+  responder_->forwarder().Flush();
   const auto known = tickets_.find(number % PK_MAX_TICKETS);
   if (known == tickets_.end() || known->second.number != number) return std::nullopt;
   return known->second;
@@ -226,15 +227,13 @@ std::optional<pk_ticket> GuestEventSource::AuthorizeConnection(
 void GuestEventSource::SetName(uint32_t index, const std::string& host, const Address& address) {
   names_.erase(std::exchange(names_by_index_[index], host));
   names_[host] = address;
-  link_.Order({{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}});
+  Order(GuestName{index, host, address.ToString()});
 }
 
 absl::Status GuestEventSource::ChangePolicy(uint64_t generation) {
-  UserspaceEvaluator& docket = responder_->docket();
-  RETURN_IF_ERROR(docket.ChangePolicy(generation));
-  link_.Order({{"op", "tables"},
-               {"tables", Json::binary(docket.tables().bytes)},
-               {"generation", generation}});
+  UserspaceEvaluator& evaluator = responder_->evaluator();
+  RETURN_IF_ERROR(evaluator.ChangePolicy(generation));
+  Order(GuestTables{evaluator.tables().bytes, generation});
   return absl::OkStatus();
 }
 
@@ -251,22 +250,20 @@ absl::Status GuestEventSource::StartWorkload(std::vector<Fd> fds) {
   lseek(fds.at(kSpecFd).get(), 0, SEEK_SET);
   ASSIGN_OR_RETURN(const std::string spec,
                    ReadAll(fds[kSpecFd].get(), "the workload's command", 16 << 20));
-  const UserspaceEvaluator& docket = responder_->docket();
-  Json order = {{"op", "start"},
-                {"spec", spec},
-                {"tables", Json::binary(docket.tables().bytes)},
-                {"mono", absl::ToInt64Nanoseconds(docket.Mono())},
-                {"host_ports", parts_.host_ports},
-                {"marks", uint64_t{docket.sandbox().binding.marks}},
-                {"piped", S_ISFIFO(InfoOf(STDIN_FILENO).st_mode)}};
+  const UserspaceEvaluator& evaluator = responder_->evaluator();
+  GuestStart order{.spec = spec,
+                   .tables = evaluator.tables().bytes,
+                   .mono_ns = absl::ToInt64Nanoseconds(evaluator.Mono()),
+                   .host_ports = parts_.host_ports,
+                   .marks = evaluator.sandbox().binding.marks,
+                   .piped = S_ISFIFO(InfoOf(STDIN_FILENO).st_mode)};
   // Each of the three is the null device, or has a stream. Two that share a pipe share that.
   const ino_t output = InfoOf(fds[kStdoutFd].get()).st_ino;
   for (const uint8_t stream : {kStdinStream, kStdoutStream, kStderrStream}) {
     Fd& fd = fds[kStdinFd + stream];
     const struct stat info = InfoOf(fd.get());
     const bool shared = stream == kStderrStream && info.st_ino == output;
-    order["streams"].push_back(!S_ISFIFO(info.st_mode) ? -1
-                                                       : (shared ? int{kStdoutStream} : stream));
+    order.streams.push_back(!S_ISFIFO(info.st_mode) ? -1 : (shared ? int{kStdoutStream} : stream));
     if (!S_ISFIFO(info.st_mode) || shared) continue;
     if (stream == kStdinStream) {
       streams_.AddSource(stream, std::move(fd));
@@ -278,15 +275,14 @@ absl::Status GuestEventSource::StartWorkload(std::vector<Fd> fds) {
     streams_.AddSource(kTerminalStream, Fd(fcntl(fds[kExtraFd].get(), F_DUPFD_CLOEXEC, 0)));
     streams_.AddSink(kTerminalStream, std::move(fds[kExtraFd]));
   }
-  link_.Order(order);
+  Order(order);
   return absl::OkStatus();
 }
 
 // The gateway sets a mark before it passes on the answer that earned it.
 void GuestEventSource::ShareMarks() {
-  const uint64_t marks = responder_->docket().sandbox().binding.marks;
-  if (std::exchange(shared_marks_, marks) != marks)
-    link_.Order({{"op", "marks"}, {"marks", marks}});
+  const uint64_t marks = responder_->evaluator().sandbox().binding.marks;
+  if (std::exchange(shared_marks_, marks) != marks) Order(GuestMarks{marks});
 }
 
 void GuestEventSource::OnTunnel() {
@@ -299,8 +295,8 @@ void GuestEventSource::PrepareShutdown(bool exited) {
   ending_ = true;
   passes_packets_ &= exited;
   if (responder_->IsFrozen()) return;
-  link_.Order({{"op", "end"}, {"flush", exited}});
-  Await(said_bye_, parts_.last_words);
+  Order(GuestEnd{exited});
+  Await(said_bye_, parts_.shutdown_patience);
 }
 
 void GuestEventSource::Finish() {
@@ -308,13 +304,13 @@ void GuestEventSource::Finish() {
   loop_->Forget(parts_.tunnel.get());
   // The machine is dead, so this ends with the last that it wrote.
   Await(said_bye_, absl::Seconds(1));
-  UserspaceEvaluator& docket = responder_->docket();
   if (!said_bye_)
-    docket.AddGap(std::nullopt, "the guest ended before it could report its last events");
+    responder_->forwarder().AddGap(std::nullopt,
+                                   "the guest ended before it could report its last events");
   // A script that reads its own lines from this file goes on where the workload stopped.
   lseek(STDIN_FILENO, -static_cast<off_t>(streams_.Unused(kStdinStream, unread_input_)), SEEK_CUR);
   if (const absl::Status handed = streams_.HandOver(); !handed.ok()) Say(handed.message());
-  docket.Flush();
+  responder_->forwarder().Flush();
 }
 
 }  // namespace picket

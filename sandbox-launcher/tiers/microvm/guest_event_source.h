@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "control/event_source.h"
+#include "sandbox-launcher/tiers/microvm/guest_orders.h"
 #include "sandbox-launcher/tiers/microvm/streams.h"
 
 namespace picket {
@@ -22,13 +23,13 @@ class GuestEventSource : public EventSource {
     Fd init;  // init's end of the supervisor's socket
     Fd tunnel;
     std::vector<uint16_t> host_ports;
-    absl::Duration last_words;  // how long the guest may take to end in good order
+    absl::Duration shutdown_patience;  // how long the guest may take to end in good order
   };
 
   static absl::StatusOr<std::unique_ptr<GuestEventSource>> Create(Parts parts);
 
   // Waits until the guest has built the sandbox, and then reports as init would.
-  absl::Status Brief(const Json& brief, absl::Duration patience);
+  absl::Status Configure(GuestConfig config, absl::Duration patience);
   absl::Duration sensor_load_time() const { return sensor_load_time_; }
 
   absl::Status Begin(EventResponder& responder) override;
@@ -37,14 +38,15 @@ class GuestEventSource : public EventSource {
                                                std::optional<pk_ticket> from_host) override;
   void SetName(uint32_t index, const std::string& host, const Address& address) override;
   absl::Status ChangePolicy(uint64_t generation) override;
-  void Resume() override { link_.Order({{"op", "resume"}}); }
+  void Resume() override { Order(GuestResume{}); }
   void PrepareShutdown(bool exited) override;
   void Finish() override;
-  Json Snapshot() override { return std::exchange(snapshot_, {}); }
+  SnapshotRecord Snapshot() override { return std::exchange(snapshot_, {}); }
 
  private:
   GuestEventSource(Parts parts, std::unique_ptr<EventLoop> loop);
 
+  void Order(const GuestOrder& order) { link_.Order(Encode(order)); }
   // Serves the guest until `done`. Returns whether that came in time.
   bool Await(const bool& done, absl::Duration patience);
   absl::Status OnFrame(Frame type, absl::string_view body);
@@ -68,7 +70,7 @@ class GuestEventSource : public EventSource {
   std::map<uint32_t, std::string> names_by_index_;
   std::map<uint32_t, pk_ticket> tickets_;  // by slot
   absl::Duration sensor_load_time_;
-  Json snapshot_;
+  SnapshotRecord snapshot_;
   uint64_t lost_ = 0;
   uint64_t unread_input_ = 0;
   uint64_t shared_marks_ = 0;

@@ -147,12 +147,11 @@ class MicrovmTier : public Tier {
     return AddFile(initramfs, kInitramfsFile);
   }
 
-  Json Describe() const override {
-    return {{"runtime",
-             {{"name", firecracker_ ? "firecracker" : "qemu"},
-              {"emulated", machine_.emulated},
-              {"kernel", release_},
-              {"files", on_disks_ ? "disks" : "shared"}}}};
+  std::optional<Json> DescribeRuntime() const override {
+    return Json{{"name", firecracker_ ? "firecracker" : "qemu"},
+                {"emulated", machine_.emulated},
+                {"kernel", release_},
+                {"files", on_disks_ ? "disks" : "shared"}};
   }
 
   std::vector<Rule> SensorRules(const Policy& policy) const override {
@@ -181,7 +180,7 @@ class MicrovmTier : public Tier {
     // A guest that a rule has ended is not trusted for long, but disks take time to be written.
     GuestEventSource::Parts parts{.init = Fd(fcntl(request.control, F_DUPFD_CLOEXEC, 0)),
                                   .host_ports = policy_->host_ports,
-                                  .last_words = absl::Seconds(on_disks_ ? 60 : 10)};
+                                  .shutdown_patience = absl::Seconds(on_disks_ ? 60 : 10)};
     ASSIGN_OR_RETURN(network_, NetworkNamespace::Create());
     ASSIGN_OR_RETURN(parts.tunnel, OpenTunnel(network_, TunnelEnd::kHost));
     RETURN_IF_ERROR(AwaitInput(listener.get(), init_, kBootPatience));
@@ -189,11 +188,11 @@ class MicrovmTier : public Tier {
                      Own(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
                          "cannot hear the guest"));
     ASSIGN_OR_RETURN(event_source_, GuestEventSource::Create(std::move(parts)));
-    const absl::Status briefed = event_source_->Brief(
-        PackGuestConfig(request.view, policy_->limits, on_disks_), kBootPatience);
+    const absl::Status configured = event_source_->Configure(
+        MakeGuestConfig(request.view, policy_->limits, on_disks_), kBootPatience);
     run_folder_.Remove();
-    WriteAll(request.errors, briefed.message()).IgnoreError();
-    return briefed;
+    WriteAll(request.errors, configured.message()).IgnoreError();
+    return configured;
   }
 
   absl::Status Locate(pid_t /*init*/, const Cgroup& cgroup) override {
@@ -207,10 +206,9 @@ class MicrovmTier : public Tier {
   bool HoldsUnsavedChanges() const override { return on_disks_; }
   EventSource* event_source() override { return event_source_.get(); }
 
-  absl::Status Finish(Json& end) override {
+  absl::Status Finish(RunResult& result) override {
     for (const pid_t child : children_) waitpid(child, nullptr, WNOHANG);
-    end["resources"]["sensor_load_ns"] =
-        absl::ToInt64Nanoseconds(event_source_->sensor_load_time());
+    result.resources->sensor_load_ns = absl::ToInt64Nanoseconds(event_source_->sensor_load_time());
     absl::Status first;
     for (const auto& [path, back] : write_backs_) {
       absl::Status written = ReplayJournal(back.disk(), *request_);

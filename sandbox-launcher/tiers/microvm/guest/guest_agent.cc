@@ -23,13 +23,16 @@
 
 #include "base/files.h"
 #include "control/cgroup_tree.h"
+#include "control/sandbox_controller.h"
 #include "control/snapshot.h"
 #include "sandbox-launcher/init/init_link.h"
 #include "sandbox-launcher/supervisor/disk_watch.h"
 #include "sandbox-launcher/tiers/microvm/guest/guest_mounts.h"
+#include "sandbox-launcher/tiers/microvm/guest_orders.h"
 #include "sandbox-launcher/tiers/microvm/streams.h"
 #include "sandbox-launcher/tiers/microvm/tunnel.h"
 #include "sandbox-launcher/tiers/process.h"
+#include "sensor/doorbell.h"
 #include "sensor/sandbox_state_map.h"
 #include "sensor/sensor.h"
 
@@ -101,52 +104,60 @@ class GuestAgent {
     return absl::OkStatus();
   }
 
-  absl::Status OnOrder(const Json& order) {
-    const std::string op = TextOf(order, "op");
-    if (op == "brief") return Build(order);
-    if (op == "start") return Start(order);
-    if (op == "end") return End(order["flush"]);
-    if (op == "tables")
-      return binding_->ReplaceTables(order["tables"].get_binary(), order["generation"]);
-    if (op == "name")
-      return binding_->SetName(order["index"], order["host"],
-                               Address::Parse(TextOf(order, "ip")).value());
-    if (op == "marks") binding_->AddMarks(order["marks"]);
-    if (op != "resume" || !std::exchange(frozen_, false)) return absl::OkStatus();
-    binding_->MarkResumed();
-    return cgroup_->SetFrozen(false);
+  absl::Status OnOrder(const Json& message) {
+    ASSIGN_OR_RETURN(const GuestOrder order, Decode<GuestOrder>(message));
+    return std::visit(Overloaded{[this](const GuestConfig& config) { return Build(config); },
+                                 [this](const GuestStart& start) { return Start(start); },
+                                 [this](const GuestTables& next) {
+                                   return binding_->ReplaceTables(next.tables, next.generation);
+                                 },
+                                 [this](const GuestName& name) {
+                                   return binding_->SetName(name.index, name.host,
+                                                            Address::Parse(name.ip).value());
+                                 },
+                                 [this](const GuestMarks& set) {
+                                   AddMarks(binding_->state(), set.marks);
+                                   return absl::OkStatus();
+                                 },
+                                 [this](const GuestResume&) {
+                                   return controller_->frozen_by() ? controller_->Resume()
+                                                                   : absl::OkStatus();
+                                 },
+                                 [this](const GuestEnd& end) { return End(end.flush); }},
+                      order);
   }
 
-  absl::Status Build(const Json& order) {
-    RETURN_IF_ERROR(SetClockAndSeed(order));
+  absl::Status Build(const GuestConfig& config) {
+    RETURN_IF_ERROR(SetClockAndSeed(config));
     const absl::Duration before = MonotonicNow();
     ASSIGN_OR_RETURN(SensorObjects objects, SensorObjects::Attach(HookSet::kLsm));
     const absl::Duration load_time = MonotonicNow() - before;
     ASSIGN_OR_RETURN(sensor_, Sensor::Create(std::move(objects),
                                              [this](const EventView& event) { OnEvent(event); }));
-    brief_ = UnpackGuestConfig(order);
-    ASSIGN_OR_RETURN(users_, MountGuestFilesystems(brief_));
+    view_ = MountPlanOf(config);
+    const Limits limits{.memory = config.memory, .pids = config.pids, .disk = config.disk};
+    ASSIGN_OR_RETURN(users_, MountGuestFilesystems(config, view_));
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "sandbox");
-    RETURN_IF_ERROR(cgroup.Create(brief_.limits));
+    RETURN_IF_ERROR(cgroup.Create(limits));
     RETURN_IF_ERROR(MakeFolder("/stage", 0700));
-    ASSIGN_OR_RETURN(init_, InitLink::Spawn(tier_, brief_.view, cgroup, "/stage"));
+    ASSIGN_OR_RETURN(init_, InitLink::Spawn(tier_, view_, cgroup, "/stage"));
     ASSIGN_OR_RETURN(const pid_t init, init_.AwaitReady());
     RETURN_IF_ERROR(tier_.Locate(init, cgroup));
-    RETURN_IF_ERROR(cgroup.Limit(brief_.limits));
+    RETURN_IF_ERROR(cgroup.Limit(limits));
     ASSIGN_OR_RETURN(tunnel_, OpenTunnel(tier_.network(), TunnelEnd::kGuest));
-    if (brief_.limits.disk) {
+    if (limits.disk) {
       ASSIGN_OR_RETURN(const Fd root, tier_.OpenRoot());
-      ASSIGN_OR_RETURN(disk_, DiskWatch::Start(brief_.view, cgroup, root, *brief_.limits.disk));
+      ASSIGN_OR_RETURN(disk_, DiskWatch::Start(view_, cgroup, root, *limits.disk));
     }
     SendNumber(Frame::kReady, absl::ToInt64Nanoseconds(load_time));
     return absl::OkStatus();
   }
 
-  absl::Status Start(const Json& order) {
+  absl::Status Start(const GuestStart& order) {
     std::array<Fd, 3> stdio;
     for (uint8_t fd = 0; fd < 3; ++fd) {
-      const int stream = order["streams"][fd];
+      const int stream = order.streams[fd];
       ASSIGN_OR_RETURN(stdio[fd],
                        stream == fd ? OpenStream(fd)
                                     : Open(stream < 0 ? "/dev/null" : PathOfFd(stdio[stream].get()),
@@ -154,13 +165,13 @@ class GuestAgent {
     }
     struct stat input{};
     fstat(stdio[0].get(), &input);
-    RETURN_IF_ERROR(Arm(order, order["piped"] ? 0 : input.st_ino));
+    RETURN_IF_ERROR(Arm(order, order.piped ? 0 : input.st_ino));
     RETURN_IF_ERROR(Watch());
-    std::string bytes = order["spec"];
+    std::string bytes = order.spec;
     InitSpec& spec = *reinterpret_cast<InitSpec*>(bytes.data());
     spec.relays_terminal = false;
     spec.joins_users = users_.valid();
-    spec.uid = brief_.view.uid;
+    spec.uid = view_.uid;
     return init_.StartWorkload(bytes,
                                {stdio[0].get(), stdio[1].get(), stdio[2].get(), users_.get()});
   }
@@ -180,7 +191,7 @@ class GuestAgent {
     return Fd(ends[1]);
   }
 
-  absl::Status Arm(const Json& order, uint64_t relay_pipe) {
+  absl::Status Arm(const GuestStart& order, uint64_t relay_pipe) {
     uint64_t network = 0;
     RETURN_IF_ERROR(tier_.network().Visit([&network] {
       socklen_t size = sizeof(network);
@@ -188,30 +199,28 @@ class GuestAgent {
                               &network, &size),
                    "cannot identify the network");
     }));
-    ASSIGN_OR_RETURN(
-        binding_,
-        sensor_->Bind({.cgroup = cgroup_->path(),
-                       .tables = order["tables"].get_binary(),
-                       .anchors = brief_.view.anchors,
-                       .start_ns = static_cast<uint64_t>(absl::ToInt64Nanoseconds(MonotonicNow()) -
-                                                         NumberOf(order, "mono")),
-                       .relay_pipe = relay_pipe,
-                       .host_ports = order["host_ports"],
-                       .own_network = network}));
-    binding_->AddMarks(order["marks"]);
-    std::vector<Fd> fds;
-    for (const int fd : sensor_->SupervisorFds()) fds.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-    ASSIGN_OR_RETURN(kernel_, SandboxStateMap::Create(std::move(fds), binding_->slot()));
+    ASSIGN_OR_RETURN(binding_,
+                     sensor_->Bind({.cgroup = cgroup_->path(),
+                                    .tables = order.tables,
+                                    .anchors = view_.anchors,
+                                    .start_ns = static_cast<uint64_t>(
+                                        absl::ToInt64Nanoseconds(MonotonicNow()) - order.mono_ns),
+                                    .relay_pipe = relay_pipe,
+                                    .host_ports = order.host_ports,
+                                    .own_network = network}));
+    AddMarks(binding_->state(), order.marks);
+    ASSIGN_OR_RETURN(doorbell_, Doorbell::Open(sensor_->objects().Map("doorbell")));
+    controller_.emplace(ControllerParts()).Attach(binding_->state(), binding_.get());
     return sensor_->HideSteering(cgroup_->path());
   }
 
   absl::Status Watch() {
     ASSIGN_OR_RETURN(pids_events_, cgroup_->WatchPids());
     const auto on_doorbell = [this] {
-      Reported(OnKernelState()).IgnoreError();
-      kernel_.AnswerDoorbell();
+      controller_->FollowSensor();
+      doorbell_.Acknowledge();
     };
-    RETURN_IF_ERROR(loop_.Watch(kernel_.doorbell(), on_doorbell, EPOLLIN | EPOLLET));
+    RETURN_IF_ERROR(loop_.Watch(doorbell_.fd(), on_doorbell, EPOLLIN | EPOLLET));
     RETURN_IF_ERROR(loop_.Watch(pids_events_.get(), [this] { CheckPids(); }, EPOLLPRI | EPOLLET));
     RETURN_IF_ERROR(loop_.Watch(init_.fd(), [this] { Reported(OnInit()).IgnoreError(); }));
     RETURN_IF_ERROR(loop_.Watch(tunnel_.get(), [this] { OnTunnel(); }));
@@ -266,7 +275,7 @@ class GuestAgent {
   }
 
   void SendMarks(uint64_t except = 0) {
-    const uint64_t marks = kernel_.state().binding.marks & ~except;
+    const uint64_t marks = binding_->state().binding.marks & ~except;
     if ((marks & ~told_marks_) != 0) SendNumber(Frame::kMarks, told_marks_ |= marks);
   }
 
@@ -290,20 +299,27 @@ class GuestAgent {
     link_.Send(Frame::kPacket, packet);
   }
 
-  absl::Status OnKernelState() {
-    const volatile pk_sandbox& state = kernel_.state();
-    if (state.state == PK_FREEZING && !std::exchange(frozen_, true)) {
-      RETURN_IF_ERROR(cgroup_->SetFrozen(true));
-      link_.Send(Frame::kSnapshot, ToLine(TakeSnapshot(cgroup_->Members())));
-      ReleaseHeldProcess(cgroup_->path(), state);
+  // The host knows the rules' IDs, so here a rule goes by its position.
+  SandboxController::Parts ControllerParts() {
+    const auto on_frozen = [this](size_t rule, const SnapshotRecord& snapshot) {
+      link_.Send(Frame::kSnapshot, ToLine(ToJson(snapshot)));
       Drain();
-      SendNumber(Frame::kFreeze, state.freeze_rule - 1);
-    }
-    if (state.state != PK_KILLING || std::exchange(ended_, true)) return absl::OkStatus();
-    if (state.kill_rule == 0) return Error("its sensor ran out of room to judge an event");
+      SendNumber(Frame::kFreeze, rule);
+    };
+    return {.cgroup = cgroup_->path(),
+            .rule_id = [](size_t rule) { return absl::StrCat(rule); },
+            .take_snapshot = [this] { return TakeSnapshot(cgroup_->Members()); },
+            .on_frozen = on_frozen,
+            .on_end = [this] { Reported(ReportEnd(*controller_->result())).IgnoreError(); }};
+  }
+
+  absl::Status ReportEnd(const RunResult& result) {
+    if (result.error) return Error(*result.error);
+    if (result.limit) SendLimit(*result.limit);
     RETURN_IF_ERROR(cgroup_->Kill());
+    if (!result.rule) return absl::OkStatus();
     Drain();
-    SendNumber(Frame::kKill, state.kill_rule - 1);
+    SendNumber(Frame::kKill, std::stoul(*result.rule));
     return absl::OkStatus();
   }
 
@@ -313,11 +329,6 @@ class GuestAgent {
 
   void CheckPids() {
     if (cgroup_->RefusedAFork()) SendLimit("pids");
-  }
-
-  absl::Status EndByLimit(absl::string_view limit) {
-    if (!std::exchange(ended_, true)) SendLimit(limit);
-    return cgroup_->Kill();
   }
 
   // An exit may be only the first sign of another cause.
@@ -330,10 +341,10 @@ class GuestAgent {
       return absl::OkStatus();
     }
     loop_.Forget(init_.fd());
-    RETURN_IF_ERROR(OnKernelState());
-    if (cgroup_->RanOutOfMemory()) return EndByLimit("memory");
-    if (disk_passed_ || (disk_ && disk_->IsPassed())) return EndByLimit("disk");
-    if (ended_) return absl::OkStatus();
+    controller_->FollowSensor();
+    if (cgroup_->RanOutOfMemory()) controller_->Kill(RunResult::ByLimit("memory"));
+    if (disk_passed_ || (disk_ && disk_->IsPassed())) controller_->Kill(RunResult::ByLimit("disk"));
+    if (controller_->result()) return absl::OkStatus();
     if (!report) return Error("the sandbox's init was killed");
     Drain();
     link_.Send(Frame::kInit, RawBytes(report->message));
@@ -341,8 +352,9 @@ class GuestAgent {
   }
 
   absl::Status End(bool flush) {
-    RETURN_IF_ERROR(OnKernelState());
-    ended_ = true;
+    controller_->FollowSensor();
+    // The host has its own account of why the run ends.
+    controller_->Kill(RunResult::ByOperator("the host"));
     RETURN_IF_ERROR(cgroup_->Kill());
     CheckPids();
     Drain();
@@ -373,8 +385,9 @@ class GuestAgent {
   Streams streams_;
   std::unique_ptr<Sensor> sensor_;
   std::unique_ptr<Sensor::Binding> binding_;
-  SandboxStateMap kernel_;
-  Brief brief_;
+  Doorbell doorbell_;
+  std::optional<SandboxController> controller_;
+  MountPlan view_;
   ProcessTier tier_;
   std::optional<Cgroup> cgroup_;
   InitLink init_;
@@ -390,8 +403,6 @@ class GuestAgent {
   std::array<uint32_t, PK_MAX_TICKETS> told_tickets_{};
   uint64_t told_marks_ = 0;
   uint64_t told_lost_ = 0;
-  bool frozen_ = false;
-  bool ended_ = false;
   absl::Status failure_;
 };
 

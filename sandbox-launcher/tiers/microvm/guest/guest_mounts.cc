@@ -70,11 +70,10 @@ absl::Status Insulate(const std::string& path) {
   });
 }
 
-absl::Status FindTrees(Brief& brief) {
-  MountPlan& view = brief.view;
+absl::Status FindTrees(const GuestConfig& config, MountPlan& view) {
   std::string share;
   Fd owner_as_root;
-  if (!brief.mounts_on_disks) {
+  if (!config.mounts_on_disks) {
     ASSIGN_OR_RETURN(share, MountVolume(kMountsVolume, false, true));
   } else if (view.inner_root) {
     ASSIGN_OR_RETURN(owner_as_root,
@@ -85,8 +84,8 @@ absl::Status FindTrees(Brief& brief) {
     PlannedMount& mount = view.mounts[i];
     if (mount.type != PlannedMount::Type::kHost && mount.type != PlannedMount::Type::kOwn) continue;
     ASSIGN_OR_RETURN(const std::string source,
-                     brief.mounts_on_disks ? MountVolume(VolumeOfMount(i), true, mount.writable)
-                                           : share + mount.path);
+                     config.mounts_on_disks ? MountVolume(VolumeOfMount(i), true, mount.writable)
+                                            : share + mount.path);
     ASSIGN_OR_RETURN(mount.tree, CloneHostTree(source, mount.writable));
     if (owner_as_root.valid()) RETURN_IF_ERROR(MapOwners(mount.tree, owner_as_root));
   }
@@ -95,26 +94,25 @@ absl::Status FindTrees(Brief& brief) {
 
 }  // namespace
 
-absl::Status SetClockAndSeed(const Json& order) {
-  const timespec now = absl::ToTimespec(absl::FromUnixNanos(NumberOf(order, "time")));
+absl::Status SetClockAndSeed(const GuestConfig& config) {
+  const timespec now = absl::ToTimespec(absl::FromUnixNanos(config.time_ns));
   RETURN_IF_ERROR(Check(clock_settime(CLOCK_REALTIME, &now), "cannot set the clock"));
   struct {
     int bits = 512;
     int size = 64;
     std::array<char, 64> bytes{};
   } seed;
-  TextOf(order, "seed").copy(seed.bytes.data(), seed.bytes.size());
+  config.seed.copy(seed.bytes.data(), seed.bytes.size());
   ASSIGN_OR_RETURN(const Fd random, Open("/dev/random", O_WRONLY));
   return Check(ioctl(random.get(), RNDADDENTROPY, &seed), "cannot seed the random numbers");
 }
 
-absl::StatusOr<Fd> MountGuestFilesystems(Brief& brief) {
-  MountPlan& view = brief.view;
+absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& view) {
   RETURN_IF_ERROR(MakeFolder(kVolumes, 0755));
   ASSIGN_OR_RETURN(view.init, UnpackInit(kVolumes));
-  ASSIGN_OR_RETURN(view.image, MountVolume(kSystemVolume, brief.system_on_disk, false));
-  if (!brief.system_on_disk) RETURN_IF_ERROR(Insulate(view.image));
-  RETURN_IF_ERROR(FindTrees(brief));
+  ASSIGN_OR_RETURN(view.image, MountVolume(kSystemVolume, config.system_on_disk, false));
+  if (!config.system_on_disk) RETURN_IF_ERROR(Insulate(view.image));
+  RETURN_IF_ERROR(FindTrees(config, view));
   if (!view.inner_root) {
     constexpr const char* kProcessors = "/sys/devices/system/cpu";
     ASSIGN_OR_RETURN(Fd tree, CloneHostTree(kProcessors, false));
@@ -126,7 +124,7 @@ absl::StatusOr<Fd> MountGuestFilesystems(Brief& brief) {
   // Room for a system's users, and for the ranges that they give to containers.
   const std::string map = absl::StrCat("0 ", kInnerRootId, " 1\n1 100001 1000000\n");
   ASSIGN_OR_RETURN(Fd users, MakeUserNamespace(map, map));
-  if (brief.system_on_disk) RETURN_IF_ERROR(ShiftOwners(view.image, users));
+  if (config.system_on_disk) RETURN_IF_ERROR(ShiftOwners(view.image, users));
   return users;
 }
 

@@ -6,11 +6,11 @@
 
 namespace picket {
 
-absl::Status SetClockAndSeed(const Json& order);
+absl::Status SetClockAndSeed(const GuestConfig& config);
 
 // Completes the brief's view from the guest's shares and disks. Returns the workload's user
 // namespace, which is invalid unless it is root.
-absl::StatusOr<Fd> MountGuestFilesystems(Brief& brief);
+absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& view);
 
 }  // namespace picket
 

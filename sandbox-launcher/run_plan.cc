@@ -1,0 +1,150 @@
+#include "sandbox-launcher/run_plan.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/sysinfo.h>
+
+#include <utility>
+
+#include "agent/api/config.h"
+#include "agent/api/reservation.h"
+#include "policy/compile/prepare.h"
+#include "policy/compile/strength.h"
+#include "policy/parse/settings.h"
+#include "policy/parse/values.h"
+#include "sandbox-launcher/environment.h"
+#include "sandbox-launcher/mounts/fence_plan.h"
+#include "sandbox-launcher/network/credentials.h"
+#include "sandbox-launcher/seccomp.h"
+#include "sandbox-launcher/tiers/escape_rules.h"
+
+namespace picket {
+
+namespace {
+
+constexpr int64_t kDefaultPids = 4096;
+
+void ApplyDefaultLimits(Limits& limits) {
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  if (!limits.memory) limits.memory = static_cast<int64_t>(machine.totalram * machine.mem_unit / 2);
+  if (!limits.pids) limits.pids = kDefaultPids;
+}
+
+absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& view) {
+  for (const auto& [source, path, writable] : step.folders) {
+    ASSIGN_OR_RETURN(Fd tree, CloneFor(view, source, writable));
+    mount_attr sealed{.attr_set = writable ? uint64_t{0} : MOUNT_ATTR_NOEXEC};
+    RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &sealed, sizeof(sealed)),
+                          "cannot restrict ", path));
+    view.Add({PlannedMount::Type::kOwn, path, writable, std::move(tree)});
+  }
+  // A mark that no rule of this step names must still pass through it, and so needs a bit.
+  Rule carrier{.id = "picket:inherited-marks",
+               .built_in = true,
+               .kind = PK_DNS,
+               .except = {ClauseOf(Field::kHost, {"*"})},
+               .action = PK_RECORD};
+  std::ranges::copy_if(step.marks, std::back_inserter(carrier.marks),
+                       [](const std::string& mark) { return IsIdentifier(mark); });
+  if (!carrier.marks.empty()) policy.rules.push_back(std::move(carrier));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunPlan::Make(const AgentClient& agent, const std::string& sandbox) {
+  Policy& policy = request_.policy;
+  RETURN_IF_ERROR(PreparePolicy(agent));
+  ASSIGN_OR_RETURN(cgroup_layout, FindCgroupLayout());
+  RETURN_IF_ERROR(PlanFiles(sandbox));
+  ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, ReviewStrengths(policy));
+  warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
+  workload = {request_.anchors.workspace, request_.command};
+  workload.settings = {.uid = mounts.uid, .gid = mounts.gid};
+  RETURN_IF_ERROR(tier_.Prepare({request_.caller, policy, mounts, workload, reporter_, image_}));
+  const std::vector<Rule> rules = tier_.SensorRules(policy);
+  ASSIGN_OR_RETURN(Tables tables, CompileForSensor(policy, rules, request_.anchors));
+  RETURN_IF_ERROR(PlanNetwork());
+  ASSIGN_OR_RETURN(workload.filter, BuildSeccompFilter(policy, mounts.maps_owner));
+  reservation = {.sandbox = sandbox,
+                 .hooks = agent.hooks(),
+                 .rules = SummarizeRules(rules),
+                 .marks = std::move(tables.marks),
+                 .tables = std::move(tables.bytes),
+                 .start = DescribeStart()};
+  return absl::OkStatus();
+}
+
+absl::Status RunPlan::PreparePolicy(const AgentClient& agent) {
+  const Caller& caller = request_.caller;
+  const auto adapt = [&](Policy& policy) {
+    RETURN_IF_ERROR(CheckTier(policy));
+    RETURN_IF_ERROR(tier_.Adapt(policy));
+    ApplyDefaultLimits(policy.limits);
+    return tier_.CheckAvailable(caller);
+  };
+  const auto find_root = [&]() -> absl::StatusOr<std::string> {
+    const std::optional<Value>& image = request_.policy.image;
+    if (!image) return "";
+    ASSIGN_OR_RETURN(image_, image->where.Place(ObtainImage(image->text, caller, reporter_)));
+    return image_->root;
+  };
+  ASSIGN_OR_RETURN(const AgentConfig node, LoadAgentConfig(caller.state, agent.config()));
+  ASSIGN_OR_RETURN(warnings, picket::PreparePolicy(
+                                 {agent.hooks(), request_.anchors, &node.policy, adapt, find_root},
+                                 request_.policy));
+  return absl::OkStatus();
+}
+
+absl::Status RunPlan::PlanFiles(const std::string& sandbox) {
+  Policy& policy = request_.policy;
+  ASSIGN_OR_RETURN(mounts, PlanMounts(request_.caller, request_.anchors, policy, sandbox,
+                                      image_ ? image_->root : "", request_.step.user));
+  RETURN_IF_ERROR(workspace_.AddMounts(policy, mounts));
+  RETURN_IF_ERROR(AddStep(request_.step, policy, mounts));
+  mounts.fences = PlanFences(mounts.mounts, request_.anchors, policy);
+  RETURN_IF_ERROR(workspace_.AddGuards(policy, mounts));
+  AddPolicyFileRule(mounts, policy);
+  return absl::OkStatus();
+}
+
+// It also makes the workload's environment, since that has the secrets' placeholders.
+absl::Status RunPlan::PlanNetwork() {
+  const Caller& caller = request_.caller;
+  std::vector<EnvRequest> variables = request_.policy.env;
+  GatewayPlan plan;
+  RETURN_IF_ERROR(PlanSecrets(caller, mounts, request_.policy, plan, variables));
+  RETURN_IF_ERROR(PlanTrust(caller, request_.policy, plan, mounts, variables));
+  workload.environment = WorkloadEnvironment(
+      caller, mounts, image_ ? image_->environment : std::vector<std::string>(), variables);
+  RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.arguments, "the command"));
+  RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.environment, "a variable for the workload"));
+  for (const auto& [key, value] : request_.labels)
+    RETURN_IF_ERROR(CheckSecretsAbsent(plan, {value}, "a label"));
+  ASSIGN_OR_RETURN(network, Network::Plan(caller, request_.policy, request_.network,
+                                          std::move(plan), reporter_));
+  return absl::OkStatus();
+}
+
+StartRecord RunPlan::DescribeStart() const {
+  const Caller& caller = request_.caller;
+  StartRecord start{.command = request_.command,
+                    .caller = CallerFields{caller.uid, caller.gid, caller.name},
+                    .user = mounts.inner_root ? "root" : mounts.user,
+                    .labels = request_.labels,
+                    .workspace = request_.anchors.workspace,
+                    .home = request_.anchors.home,
+                    .runtime = tier_.DescribeRuntime(),
+                    .inputs = request_.step.inputs};
+  DescribePolicy(request_.policy, start);
+  if (request_.workspace.keep) start.keep = true;
+  if (request_.workspace.ssh_agent) start.ssh_agent = true;
+  if (image_) start.image = image_->Describe();
+  Json ways_out = request_.network.Describe();
+  if (!request_.policy.host_ports.empty()) ways_out["host_ports"] = request_.policy.host_ports;
+  if (!ways_out.empty()) start.network = std::move(ways_out);
+  return start;
+}
+
+}  // namespace picket

@@ -1,0 +1,49 @@
+// Watches the limits that the kernel holds a sandbox to, and reports each limit that is hit, once.
+#ifndef PICKET_SANDBOX_LAUNCHER_SUPERVISOR_LIMIT_MONITOR_H_
+#define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_LIMIT_MONITOR_H_
+
+#include <set>
+#include <string>
+
+#include "control/cgroup.h"
+#include "sandbox-launcher/supervisor/agent_link.h"
+
+namespace picket {
+
+class LimitMonitor {
+ public:
+  LimitMonitor(const Limits& limits, const Cgroup& cgroup, SandboxController& controller,
+               AgentLink& agent, Reporter& reporter)
+      : limits_(limits),
+        cgroup_(cgroup),
+        controller_(controller),
+        agent_(agent),
+        reporter_(reporter) {}
+
+  absl::Status Watch(EventLoop& loop);
+  // Ends the sandbox if the kernel has killed a process of it for want of memory.
+  void CheckMemory();
+  void Note(const std::string& limit);
+  // For a new agent.
+  void ReportAgain();
+  // Adds the limits that were hit, and the resources that were used, once the sandbox is empty.
+  void Finish(RunResult& result);
+
+ private:
+  void Report(const std::string& limit) {
+    agent_.Send(LimitReport{limit, LimitValue(limits_, limit)});
+  }
+
+  const Limits& limits_;
+  const Cgroup& cgroup_;
+  SandboxController& controller_;
+  AgentLink& agent_;
+  Reporter& reporter_;
+  Fd memory_events_;
+  Fd pids_events_;
+  std::set<std::string> hit_;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_SUPERVISOR_LIMIT_MONITOR_H_

@@ -1,0 +1,63 @@
+// What the host tells a guest to do. Each travels as CBOR, in a frame of type kOrder.
+#ifndef PICKET_SANDBOX_LAUNCHER_TIERS_MICROVM_GUEST_ORDERS_H_
+#define PICKET_SANDBOX_LAUNCHER_TIERS_MICROVM_GUEST_ORDERS_H_
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/message.h"
+#include "sandbox-launcher/tiers/microvm/guest_config.h"
+
+namespace picket {
+
+struct GuestStart {
+  static constexpr const char* kOp = "start";
+  std::string spec;  // an InitSpec, with all that follows it
+  Bytes tables;
+  int64_t mono_ns = 0;  // the time since the sandbox's start, on the host
+  std::vector<uint16_t> host_ports;
+  uint64_t marks = 0;
+  bool piped = false;        // the caller's own stdin is a pipe
+  std::vector<int> streams;  // the stream behind each standard descriptor; -1 for the null device
+  PICKET_FIELDS(spec, tables, mono_ns, host_ports, marks, piped, streams)
+};
+
+struct GuestTables {
+  static constexpr const char* kOp = "tables";
+  Bytes tables;
+  uint64_t generation = 0;
+  PICKET_FIELDS(tables, generation)
+};
+
+// Says which name the virtual address with this index has.
+struct GuestName {
+  static constexpr const char* kOp = "name";
+  uint32_t index = 0;
+  std::string host;
+  std::string ip;
+  PICKET_FIELDS(index, host, ip)
+};
+
+struct GuestMarks {
+  static constexpr const char* kOp = "marks";
+  uint64_t marks = 0;
+  PICKET_FIELDS(marks)
+};
+
+struct GuestResume {
+  static constexpr const char* kOp = "resume";
+};
+
+struct GuestEnd {
+  static constexpr const char* kOp = "end";
+  bool flush = false;  // what the workload has sent may still leave
+  PICKET_FIELDS(flush)
+};
+
+using GuestOrder = std::variant<GuestConfig, GuestStart, GuestTables, GuestName, GuestMarks,
+                                GuestResume, GuestEnd>;
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_TIERS_MICROVM_GUEST_ORDERS_H_
