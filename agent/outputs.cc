@@ -1,6 +1,5 @@
 #include "agent/outputs.h"
 
-#include <absl/strings/match.h>
 #include <absl/time/clock.h>
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
@@ -25,18 +24,16 @@ namespace picket {
 
 namespace {
 
-// A quote in a workload's text is escaped, and a label is inside the start record.
-bool IsViolationLine(absl::string_view line) {
-  return absl::StrContains(line, ",\"verdict\":\"") &&
-         !absl::StrContains(line, ",\"verdict\":\"allow\"") &&
-         !absl::StrContains(line, ",\"type\":\"start\",\"prev\"");
-}
+struct QueuedLine {
+  std::string text;
+  bool is_violation = false;
+};
 
-absl::Status SendToSyslog(const std::string& path, const std::string& line) {
+absl::Status SendToSyslog(const std::string& path, const QueuedLine& line) {
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof(address.sun_path) - 1);
   const std::string message = absl::StrCat(
-      "<", LOG_DAEMON | (IsViolationLine(line) ? LOG_WARNING : LOG_INFO), ">picket: ", line);
+      "<", LOG_DAEMON | (line.is_violation ? LOG_WARNING : LOG_INFO), ">picket: ", line.text);
   return Check(
       sendto(Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get(), message.data(),
              message.size(), 0, reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
@@ -45,22 +42,23 @@ absl::Status SendToSyslog(const std::string& path, const std::string& line) {
 
 }  // namespace
 
-// Its thread shares it, since a write to a stalled reader cannot be interrupted.
+// A queue's thread shares its ownership, since a write to a stalled reader cannot be interrupted.
 class Outputs::Queue : public std::enable_shared_from_this<Queue> {
  public:
   Queue(OutputConfig config, Metrics& metrics) : config_(std::move(config)), metrics_(&metrics) {
     Count(0);
   }
 
-  void Push(absl::string_view line) {
+  void Push(absl::string_view line, bool is_violation) {
     constexpr size_t kMaxQueuedBytes = 8 << 20;
-    if (config_.only_violations && !IsViolationLine(line)) return;
+    if (config_.only_violations && !is_violation) return;
     const std::lock_guard lock(mutex_);
-    // Only now, when the agent has blocked its signals.
+    // The thread starts with the first line, by when the agent has blocked its signals.
     if (!std::exchange(started_, true))
       std::thread([self = shared_from_this()] { self->Deliver(); }).detach();
     if (!lines_.empty() && bytes_ + line.size() > kMaxQueuedBytes) return Count(1);
-    bytes_ += lines_.emplace_back(line).size();
+    lines_.push_back({std::string(line), is_violation});
+    bytes_ += line.size();
     changed_.notify_all();
   }
 
@@ -80,13 +78,14 @@ class Outputs::Queue : public std::enable_shared_from_this<Queue> {
     if (metrics_ != nullptr) metrics_->CountDropped(Name(), dropped);
   }
 
-  absl::Status Send(const std::string& line) const {
+  absl::Status Send(const QueuedLine& line) const {
     constexpr int kWebhookTries = 6;
-    if (config_.kind == OutputConfig::kStdout) return WriteAll(STDOUT_FILENO, line + "\n");
+    if (config_.kind == OutputConfig::kStdout) return WriteAll(STDOUT_FILENO, line.text + "\n");
     if (config_.kind == OutputConfig::kSyslog) return SendToSyslog(config_.target, line);
     absl::Status posted;
     for (int tries = 1;
-         !(posted = PostToWebhook(config_.target, line)).ok() && tries < kWebhookTries; ++tries)
+         !(posted = PostToWebhook(config_.target, line.text)).ok() && tries < kWebhookTries;
+         ++tries)
       absl::SleepFor(absl::Milliseconds(125 << tries));
     return posted;
   }
@@ -95,14 +94,14 @@ class Outputs::Queue : public std::enable_shared_from_this<Queue> {
     std::unique_lock lock(mutex_);
     for (bool worked = true;;) {
       changed_.wait(lock, [this] { return !lines_.empty(); });
-      const std::string& line = lines_.front();
+      const QueuedLine& line = lines_.front();
       lock.unlock();
       const absl::Status sent = Send(line);
       lock.lock();
       if (std::exchange(worked, sent.ok()) && !sent.ok() && metrics_ != nullptr)
         spdlog::error("the output {} is dropping records: {}", Name(), std::string(sent.message()));
       if (!sent.ok()) Count(1);
-      bytes_ -= line.size();
+      bytes_ -= line.text.size();
       lines_.pop_front();
       changed_.notify_all();
     }
@@ -112,7 +111,7 @@ class Outputs::Queue : public std::enable_shared_from_this<Queue> {
   Metrics* metrics_;  // null once it is closed
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::string> lines_;
+  std::deque<QueuedLine> lines_;
   size_t bytes_ = 0;
   size_t dropped_ = 0;
   bool started_ = false;
@@ -130,8 +129,8 @@ Outputs::~Outputs() {
 
 TrailWriter::Observer Outputs::Observer() {
   if (queues_.empty()) return nullptr;
-  return [this](absl::string_view line) {
-    for (const auto& queue : queues_) queue->Push(line);
+  return [this](absl::string_view line, bool is_violation) {
+    for (const auto& queue : queues_) queue->Push(line, is_violation);
   };
 }
 

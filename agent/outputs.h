@@ -19,7 +19,7 @@ class Outputs {
   // Gives what is queued a few seconds to get out.
   ~Outputs();
 
-  // Empty where there is no output.
+  // Returns an empty function where no output is configured.
   TrailWriter::Observer Observer();
 
  private:

@@ -23,7 +23,7 @@ absl::Status WriteLongTrail(const std::string& real, const std::string& folder, 
     for (const char* common : {"v", "seq", "time", "mono", "sandbox", "type", "prev"})
       own.erase(common);
     if (!own.contains("signature"))
-      samples.emplace_back(record.Text("/type"), Fields().AppendJson(own));
+      samples.emplace_back(record.header().type, Fields().AppendJson(own));
     return absl::OkStatus();
   }));
   ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(StateFolder(folder)));
@@ -31,10 +31,10 @@ absl::Status WriteLongTrail(const std::string& real, const std::string& folder, 
                    TrailWriter::Create(folder + "/long.jsonl", "long", absl::Now(), 0, key));
   for (int64_t i = 0; i < records; ++i) {
     const auto& [type, fields] = samples[i == 0 ? 0 : 1 + ((i - 1) % (samples.size() - 1))];
-    writer->Add(type, absl::Microseconds(i), fields);
+    writer->AddRendered(type, absl::Microseconds(i), fields);
     if (i % 1000 == 0) RETURN_IF_ERROR(writer->Flush());
   }
-  return writer->End(absl::Microseconds(records), Fields());
+  return writer->End(absl::Microseconds(records), RunResult::ByOperator("the benchmark", 0));
 }
 
 absl::StatusOr<Json> TimeReader(const Command& command, int64_t records) {

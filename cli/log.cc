@@ -38,15 +38,17 @@ class TrailPrinter {
       : flags_(flags), heading_(std::move(heading)) {}
 
   void Add(const Record& record) {
-    ended = record.Text("/type") == "end";
+    ended = record.Is<EndRecord>();
     const int node = flags_.tree ? tree_.Add(record) : -1;
     if (!flags_.filter.Admits(record)) return;
     shown_.resize(tree_.nodes().size());
     if (node >= 0) shown_[node] = true;
     if (flags_.tree) return;
     PrintLine(flags_.json ? record.line() : NarrateRecord(record));
-    if (flags_.json || record.Text("/type") != "snapshot") return;
-    for (const std::string& line : NarrateSnapshot(record)) PrintLine(std::string(33, ' ') + line);
+    const auto* snapshot = record.As<SnapshotRecord>();
+    if (flags_.json || snapshot == nullptr) return;
+    for (const std::string& line : NarrateSnapshot(*snapshot))
+      PrintLine(std::string(33, ' ') + line);
   }
 
   void Finish() {
@@ -137,10 +139,7 @@ absl::Status ParseLogFlags(const Invocation& invocation, LogFlags& flags) {
     return Error("name a TRAIL, such as last, or else pass --all; see picket log --help");
   if (flags.tree && flags.json) return Error("--tree is for people, and has no --json");
   RETURN_IF_ERROR(
-      CheckChoices("--type", filter.types,
-                   {"start", "process",  "fork",  "exec",    "exit",       "file", "connect",
-                    "close", "dns",      "http",  "syscall", "policy",     "mark", "limit",
-                    "state", "snapshot", "agent", "gap",     "checkpoint", "end"}));
+      CheckChoices("--type", filter.types, {kRecordTypes.begin() + 1, kRecordTypes.end()}));
   RETURN_IF_ERROR(
       CheckChoices("--verdict", filter.verdicts, {"allow", "alert", "deny", "freeze", "kill"}));
   for (std::string& path : filter.paths) {

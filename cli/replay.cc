@@ -29,16 +29,16 @@ class ReplayPrinter {
 
   void Add(const Rejudged& judged) {
     const bool blocks = judged.verdict >= PK_DENY;
-    const bool blocked = judged.deed.verdict >= PK_DENY;
+    const bool blocked = judged.recorded.verdict >= PK_DENY;
     found_ |= blocks;
     if (json_ && judged.verdict >= PK_ALERT) PrintRecord(judged);
     const bool is_new = judged.verdict >= PK_ALERT &&
                         std::ranges::any_of(judged.rules, [&judged](const std::string& rule) {
-                          return std::ranges::count(judged.deed.rules, rule) == 0;
+                          return std::ranges::count(judged.recorded.rules, rule) == 0;
                         });
     if (blocks)
       return Note(blocked ? "still blocked" : "newly blocked", judged.rules, judged.record);
-    if (blocked) return Note("newly allowed", judged.deed.rules, judged.record);
+    if (blocked) return Note("newly allowed", judged.recorded.rules, judged.record);
     if (judged.verdict == PK_ALERT)
       Note(is_new ? "newly alerted" : "still alerted", judged.rules, judged.record);
   }
@@ -80,7 +80,7 @@ class ReplayPrinter {
 
   static void PrintRecord(const Rejudged& judged) {
     Json record = judged.record.ToJson();
-    record["was"] = {{"verdict", TextOf(record, "verdict")}, {"rules", judged.deed.rules}};
+    record["was"] = {{"verdict", TextOf(record, "verdict")}, {"rules", judged.recorded.rules}};
     record.update({{"verdict", NameIn(kActionNames, judged.verdict)}, {"rules", judged.rules}});
     record.erase("enforced");
     Print(ToLine(record) + "\n");
@@ -90,8 +90,7 @@ class ReplayPrinter {
     const std::string names = absl::StrJoin(rules, ", ");
     if (++counts_[{change, names}] > kMostListed || json_) return;
     Print(Printable(absl::StrCat(change, ": ", NarrateAction(record), "  <- ", names, " (",
-                                 record.Text("/sandbox"), ", record ",
-                                 record.Number("/seq").value_or(0), ")")) +
+                                 record.header().sandbox, ", record ", record.seq(), ")")) +
           "\n");
   }
 
@@ -135,7 +134,8 @@ int ReplayCommand(const Invocation& invocation) {
         Replay(trail, *policy, [&printer](const Rejudged& judged) { printer.Add(judged); }, &check);
     if (result.ok()) {
       WarnAboutTrail(invocation.caller.state, trail, check.result());
-      if (check.result().state == "removed" || check.result().state == "unseen" ||
+      if (check.result().state == TrailState::kRemoved ||
+          check.result().state == TrailState::kUnseen ||
           !FindAbsentPieces(invocation.caller.state, trail, check.result()).empty())
         result->unknown["*"] = "records of the run are missing";
     } else {

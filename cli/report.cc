@@ -15,23 +15,23 @@ namespace picket {
 
 namespace {
 
-// Of the first piece that is not whole, or else of them all.
+// Returns the verification of the first piece that is not whole, or else one for all pieces.
 absl::StatusOr<Verification> VerifyRun(const StateFolder& state,
                                        const std::vector<std::string>& pieces,
                                        const std::optional<PublicKey>& key) {
-  Verification run{.state = "whole"};
+  Verification run{.state = TrailState::kWhole};
   for (const std::string& piece : pieces) {
     ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(piece));
     TrailCheck check(key);
     RETURN_IF_ERROR(check.ForEach(reader, [](const Record&) { return absl::OkStatus(); }));
     const std::string flaw = WarnAboutTrail(state, piece, check.result());
-    if (run.state != "whole") continue;
+    if (run.state != TrailState::kWhole) continue;
     const int64_t records = run.records + check.result().records;
     run = check.result();
     run.records = records;
-    if (run.state != "whole") continue;
+    if (run.state != TrailState::kWhole) continue;
     run.detail = flaw.empty() ? Counted(records, "record") + ", finished and signed" : flaw;
-    if (!flaw.empty()) run.state = "partial";
+    if (!flaw.empty()) run.state = TrailState::kPartial;
   }
   return run;
 }
@@ -48,7 +48,7 @@ absl::Status WriteReport(const std::vector<std::string>& pieces, const std::stri
   if (!key_source.empty()) RETURN_IF_ERROR(key.status());
   ASSIGN_OR_RETURN(std::optional<Verification> verification,
                    VerifyRun(caller.state, pieces, key.ok() ? std::optional(*key) : std::nullopt));
-  if (!key.ok() && verification->state == "whole") verification.reset();
+  if (!key.ok() && verification->state == TrailState::kWhole) verification.reset();
   ASSIGN_OR_RETURN(const std::string page, RenderReport(pieces, verification));
   ASSIGN_OR_RETURN(const Fd content, MemoryFile("picket-report", page));
   lseek(content.get(), 0, SEEK_SET);

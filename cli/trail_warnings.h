@@ -15,9 +15,9 @@ namespace picket {
 inline std::string WarnAboutTrail(const StateFolder& state, const std::string& trail,
                                   const Verification& found) {
   std::string flaw;
-  if (found.state == "unseen") {
+  if (found.state == TrailState::kUnseen) {
     flaw = "lacks the start of its command, so the sensor did not watch that run";
-  } else if (found.state == "cut" && !IsBeingWritten(state, trail)) {
+  } else if (found.state == TrailState::kCut && !IsBeingWritten(state, trail)) {
     flaw = absl::StrCat("is cut short after line ", found.records, ": it has no end record");
   } else if (!found.IsIntact()) {
     flaw = absl::StrCat("has a broken chain, and cannot be trusted: ", found.detail,

@@ -36,18 +36,18 @@ int VerifyCommand(const Invocation& invocation) {
     const AbsentPieces absent = FindAbsentPieces(invocation.caller.state, trail, *found, *key);
     if (found->IsIntact() && before.next == WrittenNameOf(trail) && before.IsIntact() &&
         std::ranges::count(before.last_hashes, found->previous_hash) == 0) {
-      found->state = "replaced";
+      found->state = TrailState::kReplaced;
       found->detail = "it is not the piece that followed the one before it";
     }
     before = *found;
-    if (found->IsIntact() && !absent.missing.empty()) found->state = "missing-piece";
+    if (found->IsIntact() && !absent.missing.empty()) found->state = TrailState::kMissingPiece;
     if (!absent.empty()) absl::StrAppend(&found->detail, "; ", absent.Describe());
-    if (found->state == "cut" && IsBeingWritten(invocation.caller.state, trail))
-      found->state = "running";
-    if (found->state != "whole") status = kExitFinding;
+    if (found->state == TrailState::kCut && IsBeingWritten(invocation.caller.state, trail))
+      found->state = TrailState::kRunning;
+    if (found->state != TrailState::kWhole) status = kExitFinding;
     Json row = {{"trail", trail},
-                {"ok", found->state == "whole"},
-                {"state", found->state},
+                {"ok", found->state == TrailState::kWhole},
+                {"state", StateName(found->state)},
                 {"detail", found->detail},
                 {"records", found->records},
                 {"signed", found->signed_records},
@@ -62,7 +62,8 @@ int VerifyCommand(const Invocation& invocation) {
                          : absl::StrCat("; ", Counted(found->gaps, "gap"), ", with at least ",
                                         Counted(found->lost, "event"), " lost");
     Print((json ? ToLine(row)
-                : absl::StrCat(Printable(trail), ": ", found->state, ": ", found->detail, gaps)) +
+                : absl::StrCat(Printable(trail), ": ", StateName(found->state), ": ", found->detail,
+                               gaps)) +
           "\n");
   }
   return status;

@@ -7,7 +7,6 @@ find_package(prometheus-cpp REQUIRED)
 find_package(civetweb REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Boost 1.74 REQUIRED)
-pkg_check_modules(RAPIDJSON REQUIRED RapidJSON)
 
 # Every shared library delays every `picket run`, so those that Debian has as archives are linked in.
 function(static_dependency name)

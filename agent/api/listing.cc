@@ -18,28 +18,37 @@ Json DescribeStart(const std::string& trail) {
   absl::StatusOr<TrailReader> reader = TrailReader::Open(trail);
   Record record;
   if (!reader.ok() || !reader->Next(record).value_or(false)) return nullptr;
-  const Json start = Json::parse(record.line(), nullptr, false);
+  const auto* start = record.As<StartRecord>();
+  if (start == nullptr) return nullptr;
   // A later piece is dated from the start of its run.
-  std::string started = TextOf(start, "time");
+  std::string started(record.header().time);
   if (absl::Time time; absl::ParseTime(absl::RFC3339_full, started, &time, nullptr))
-    started =
-        absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ", time - absl::Nanoseconds(NumberOf(start, "mono")),
-                         absl::UTCTimeZone());
-  Json row = {{"sandbox", TextOf(start, "sandbox")}, {"state", nullptr}, {"started", started}};
-  for (const char* field : {"tier", "command", "workspace", "caller", "labels"})
-    row[field] = FieldOf(start, field);
-  if (start.contains("pod")) row["pod"] = start["pod"];
+    started = absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ",
+                               time - absl::Nanoseconds(record.header().mono), absl::UTCTimeZone());
+  Json row = {{"sandbox", std::string(record.header().sandbox)},
+              {"state", nullptr},
+              {"started", started},
+              {"tier", start->tier},
+              {"command", start->command},
+              {"workspace", start->workspace},
+              {"caller", start->caller ? ToJson(*start->caller) : Json()},
+              {"labels", start->labels}};
+  if (start->pod) row["pod"] = ToJson(*start->pod);
   row["trail"] = trail;
   return row;
 }
 
 void DescribeEnd(const std::string& trail, Json& row) {
-  const Json last = Json::parse(LastRecordOf(trail), nullptr, false);
-  row["state"] = TextOf(last, "type") == "end" ? "ended" : "unfinished";
-  if (row["state"] != "ended") return;
-  for (const char* field : {"status", "reason", "rule", "limit", "violations", "lost"}) {
-    if (last.contains(field)) row[field] = last[field];
-  }
+  Record last;
+  const EndRecord* end = last.Parse(LastRecordOf(trail)).ok() ? last.As<EndRecord>() : nullptr;
+  row["state"] = end != nullptr ? "ended" : "unfinished";
+  if (end == nullptr) return;
+  row.update(ToJson(RunResult{.status = end->status,
+                              .rule = end->rule,
+                              .limit = end->limit,
+                              .violations = end->violations,
+                              .lost = end->lost}));
+  row["reason"] = std::string(end->reason_name);
 }
 
 void DescribeLive(const RegistryEntry& entry, Json& row) {

@@ -1,4 +1,4 @@
-// Sandboxes past and present, from their trails and the ledger. Needs no root and no agent.
+// Sandboxes past and present, from their trails and the registry. Needs no root and no agent.
 #ifndef PICKET_AGENT_API_LISTING_H_
 #define PICKET_AGENT_API_LISTING_H_
 

@@ -23,8 +23,8 @@ struct ExistingProcess {
 // Parents come before their children. A runtime's process on its way in is left out.
 std::vector<ExistingProcess> FindExistingProcesses(const std::string& cgroup);
 
-// Gives each the lineage that it has under the evaluator's tables, and records those that are new.
-// Call it with the container frozen.
+// Gives each of the sandbox's processes the lineage that it has under the evaluator's tables, and
+// records those that are new. Call it with the container frozen.
 absl::Status AdoptExistingProcesses(WatchedSandbox& sandbox, Evaluator& evaluator);
 
 }  // namespace picket

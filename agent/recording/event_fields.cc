@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/bit_names.h"
 #include "base/child.h"
 #include "policy/address.h"
 #include "policy/model.h"
@@ -13,76 +14,87 @@ namespace picket {
 
 namespace {
 
-void AddExec(const EventView& event, Fields& fields) {
-  const absl::string_view args = absl::StripSuffix(event.Text(event->args), {"\0", 1});
-  fields.Texts("args", std::vector<absl::string_view>(absl::StrSplit(args, '\0')))
-      .Text("cwd", event.Text(event->cwd))
-      .Flag("written", (event->facts & PK_WRITTEN) != 0);
-  if ((event->facts & PK_STDIN_PIPE) != 0) fields.Text("stdin", "pipe");
+// For a field that is written only where it is false.
+std::optional<bool> FalseUnless(bool holds) { return holds ? std::nullopt : std::optional(false); }
+
+ExecRecord ExecRecordOf(const EventView& event) {
+  ExecRecord exec{.cwd = event.Text(event->cwd), .written = (event->facts & PK_WRITTEN) != 0};
+  for (const absl::string_view arg :
+       absl::StrSplit(absl::StripSuffix(event.Text(event->args), {"\0", 1}), '\0'))
+    exec.args.push_back(arg);
+  if ((event->facts & PK_STDIN_PIPE) != 0) exec.stdin_ = "pipe";
+  return exec;
 }
 
-void AddPath(const EventView& event, Fields& fields) {
-  fields.Text("path", event.Text(event->path));
-  if (event->target.size > 0) fields.Text("target", event.Text(event->target));
-  if ((event->flags & PK_EXCHANGE) != 0) fields.Flag("exchange", true);
-  if ((event->flags & PK_UNRESOLVED) != 0) fields.Flag("resolved", false);
-  if ((event->facts & PK_EXISTS) == 0) fields.Flag("exists", false);
+FileRecord FileRecordOf(const EventView& event) {
+  return {.path = event.Text(event->path),
+          .target = OptionalText::IfNotEmpty(event.Text(event->target)),
+          .exchange = (event->flags & PK_EXCHANGE) != 0,
+          .resolved = FalseUnless((event->flags & PK_UNRESOLVED) == 0),
+          .exists = FalseUnless((event->facts & PK_EXISTS) != 0),
+          .access = NamesOfBits(event->access, kAccessNames)};
 }
 
 void AddConnect(const EventView& event, Fields& fields) {
-  fields.Text("protocol", NamesOfBits(event->protocol, kProtocolNames).at(0));
-  if (event->protocol == PK_UNIX) return AddPath(event, fields);
-  Address address;
-  std::memcpy(address.bytes.data(), event->address, address.bytes.size());
-  if (event->host.size > 0) fields.Text("host", event.Text(event->host));
-  fields.Text("ip", address.ToString()).Number("port", event->port);
-  if ((event->facts & PK_OUTSIDE) != 0) fields.Flag("outside", true);
-  if ((event->flags & PK_PROBE) != 0) fields.Flag("probe", true);
-  if (event->number != 0) fields.Number("connection", event->number);
+  ConnectRecord connect;
+  std::string ip;
+  connect.protocol = NamesOfBits(event->protocol, kProtocolNames).at(0);
+  if (event->protocol == PK_UNIX) {
+    const FileRecord socket = FileRecordOf(event);
+    connect.path = socket.path;
+    connect.resolved = socket.resolved;
+    connect.exists = socket.exists;
+  } else {
+    Address address;
+    std::memcpy(address.bytes.data(), event->address, address.bytes.size());
+    ip = address.ToString();
+    connect.host = OptionalText::IfNotEmpty(event.Text(event->host));
+    connect.ip = ip;
+    connect.port = event->port;
+    connect.outside = (event->facts & PK_OUTSIDE) != 0;
+    connect.probe = (event->flags & PK_PROBE) != 0;
+    if (event->number != 0) connect.connection_ = event->number;
+  }
+  fields.Add(connect);
 }
 
-void AddSyscall(const EventView& event, Fields& fields) {
-  const auto syscall = static_cast<int>(event->number);
-  fields.Text("name", SyscallName(syscall));
-  if (const auto flags = FlagsShown(syscall, event->arguments); !flags.empty())
-    fields.Texts("flags", flags);
+absl::string_view VerdictName(uint8_t action) {
+  return action == PK_RECORD ? Judgement::kAllow : kActionNames.at(action);
 }
 
 }  // namespace
 
 void AddActionFields(const EventView& event, Fields& fields) {
+  const auto number = static_cast<int>(event->number);
   if (event->kind == PK_EXEC) {
-    AddExec(event, fields);
+    fields.Add(ExecRecordOf(event));
   } else if (event->kind == PK_FILE) {
-    AddPath(event, fields);
-    fields.Words("access", NamesOfBits(event->access, kAccessNames));
+    fields.Add(FileRecordOf(event));
   } else if (event->kind == PK_CONNECT) {
     AddConnect(event, fields);
   } else if (event->kind == PK_SYSCALL) {
-    AddSyscall(event, fields);
+    const std::vector<absl::string_view> flags = FlagsShown(number, event->arguments);
+    fields.Add(SyscallRecord{SyscallName(number), TextList(flags.begin(), flags.end())});
   } else if (event->kind == PK_EXIT) {
-    fields.Number("status", ShellStatus(static_cast<int>(event->number)));
+    fields.Add(ExitRecord{ShellStatus(number)});
   }
 }
 
-absl::string_view VerdictName(uint8_t action) {
-  return action == PK_RECORD ? "allow" : kActionNames.at(action);
-}
-
-void AddOutcomeFields(const EventView& event, bool ancestors_cut, Fields& fields) {
-  constexpr Names<3> kOutcomes = {"happened", "refused", "killed"};
-  fields.Word("verdict", VerdictName(event->verdict));
-  if (event->enforced != event->verdict) fields.Text("enforced", VerdictName(event->enforced));
-  fields.Word("outcome", kOutcomes.at(event->outcome));
+Judgement JudgementOf(const EventView& event, bool ancestors_cut) {
+  Judgement judgement{
+      .verdict = VerdictName(event->verdict),
+      .outcome = Judgement::kOutcomes.at(event->outcome),
+      .process_killed = (event->flags & PK_PROCESS_KILLED) != 0,
+      .truncated =
+          NamesOfBits(event->unknown | (ancestors_cut ? PK_UNKNOWN_ANCESTOR : 0), kUnknownNames)};
+  if (event->enforced != event->verdict) judgement.enforced = VerdictName(event->enforced);
   if (event->error != 0) {
     const char* name = strerrorname_np(static_cast<int>(event->error));
-    fields.Word("errno", name != nullptr ? name : "EINTR");
+    judgement.errno_ = name != nullptr ? name : "EINTR";
   }
-  if ((event->flags & PK_OF_RUNTIME) != 0) fields.Text("sensor", "host");
-  if ((event->flags & PK_PROCESS_KILLED) != 0) fields.Flag("process_killed", true);
-  if (const uint32_t cut = event->unknown | (ancestors_cut ? PK_UNKNOWN_ANCESTOR : 0); cut != 0) {
-    fields.Texts("truncated", NamesOfBits(cut, kUnknownNames));
-  }
+  if ((event->flags & PK_OF_RUNTIME) != 0) judgement.sensor = Judgement::kHostSensor;
+  if (event->generation != 0) judgement.generation = event->generation;
+  return judgement;
 }
 
 }  // namespace picket

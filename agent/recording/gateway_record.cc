@@ -1,72 +1,92 @@
 #include "agent/recording/gateway_record.h"
 
 #include <algorithm>
-#include <map>
 #include <string>
 #include <vector>
 
-#include "policy/model.h"
+#include "audit/trail/records.h"
 
 namespace picket {
+
 namespace {
 
-uint64_t Unsigned(const Json& value) { return value.is_number() ? value.get<uint64_t>() : 0; }
+Fields FieldsOfAction(const NetworkAction& action) {
+  const auto text = [](const std::optional<std::string>& given) {
+    return given ? OptionalText(*given) : OptionalText();
+  };
+  NetworkFields record{.protocol = text(action.protocol),
+                       .host = text(action.host),
+                       .ip = text(action.ip),
+                       .method = text(action.method),
+                       .path = text(action.path),
+                       .why = text(action.why),
+                       .error = text(action.error),
+                       .port = action.port,
+                       .connection = action.connection,
+                       .bytes_sent = action.bytes_sent,
+                       .bytes_received = action.bytes_received,
+                       .outside = action.outside.value_or(false),
+                       .inbound = action.inbound.value_or(false),
+                       .already_open = action.already_open.value_or(false),
+                       .probe = action.probe.value_or(false)};
+  if (action.secrets) record.secrets.assign(action.secrets->begin(), action.secrets->end());
+  return Fields().Add(record);
+}
 
-Fields KnownFieldsOf(const Json& record) {
-  Fields fields;
-  for (const char* name : {"protocol", "host", "ip", "method", "path", "why", "error"}) {
-    if (record.contains(name)) fields.Text(name, TextOf(record, name));
+uint8_t KindOfAction(NetworkAction::Type type) {
+  switch (type) {
+    case NetworkAction::Type::kConnect:
+      return PK_CONNECT;
+    case NetworkAction::Type::kDns:
+      return PK_DNS;
+    case NetworkAction::Type::kHttp:
+      return PK_HTTP;
+    case NetworkAction::Type::kClose:
+      break;
   }
-  for (const char* name : {"port", "connection", "bytes_sent", "bytes_received"}) {
-    if (record.contains(name)) fields.Number(name, NumberOf(record, name));
-  }
-  for (const char* name : {"outside", "inbound", "already_open", "probe"}) {
-    if (FieldOf(record, name) == true) fields.Flag(name, true);
-  }
-  if (const std::vector<std::string> secrets = TextsOf(record, "secrets"); !secrets.empty())
-    fields.Texts("secrets", std::vector<absl::string_view>(secrets.begin(), secrets.end()));
-  return fields;
+  return kCloseKind;
 }
 
 }  // namespace
 
-absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const Json& report, size_t rules) {
-  static const std::map<std::string, uint8_t> kKinds = {
-      {"connect", PK_CONNECT}, {"dns", PK_DNS}, {"http", PK_HTTP}, {"close", kCloseKind}};
-  const auto number = [&report](const char* name) { return Unsigned(FieldOf(report, name)); };
-  const Json& record = FieldOf(report, "record");
-  const Json& process = FieldOf(report, "process");
-  const Json& matched = FieldOf(report, "rules");
-  const auto kind = kKinds.find(TextOf(record, "type"));
-  if (kind == kKinds.end() || !process.is_array() || process.size() != 4 || !matched.is_array() ||
-      matched.size() > PK_MAX_MATCHED || number("verdict") > PK_KILL ||
-      number("enforced") > number("verdict") || number("deciding_rule") >= rules ||
-      std::any_of(matched.begin(), matched.end(),
-                  [rules](const Json& rule) { return Unsigned(rule) >= rules; }))
+absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const ActionReport& report, size_t rules) {
+  if (report.process.size() != 4 || report.rules.size() > PK_MAX_MATCHED ||
+      report.verdict > PK_KILL || report.enforced > report.verdict ||
+      report.deciding_rule >= rules ||
+      std::ranges::any_of(report.rules, [rules](uint16_t rule) { return rule >= rules; }))
     return Error("a record is malformed");
 
   GatewayRecord parsed;
   pk_event& event = parsed.judged_.event;
-  event.kind = kind->second;
-  event.process = Unsigned(process[0]);
-  event.parent_process = Unsigned(process[1]);
-  event.pid = Unsigned(process[2]);
-  event.host_pid = Unsigned(process[3]);
-  event.number = NumberOf(record, "connection");
-  event.verdict = number("verdict");
-  event.enforced = number("enforced");
+  event.kind = KindOfAction(report.record.type);
+  event.process = report.process[0];
+  event.parent_process = report.process[1];
+  event.pid = report.process[2];
+  event.host_pid = report.process[3];
+  event.number = report.record.connection.value_or(0);
+  event.verdict = report.verdict;
+  event.enforced = report.enforced;
   event.outcome = event.enforced >= PK_DENY ? PK_REFUSED : PK_HAPPENED;
-  event.deciding_rule = number("deciding_rule");
-  event.marks = number("marks");
-  event.new_marks = number("new_marks");
-  event.unknown = number("unknown");
-  event.generation = number("generation");
-  for (const Json& rule : matched) parsed.judged_.rules.at(event.matched_count++) = Unsigned(rule);
-  parsed.fields_ = KnownFieldsOf(record);
-  parsed.bytes_sent_ = Unsigned(FieldOf(record, "bytes_sent"));
-  parsed.bytes_received_ = Unsigned(FieldOf(record, "bytes_received"));
-  parsed.is_probe_ = FieldOf(record, "probe") == true;
+  event.deciding_rule = report.deciding_rule;
+  event.marks = report.marks;
+  event.new_marks = report.new_marks;
+  event.unknown = report.unknown;
+  event.generation = report.generation;
+  event.matched_count = report.rules.size();
+  std::ranges::copy(report.rules, parsed.judged_.rules.begin());
+  parsed.fields_ = FieldsOfAction(report.record);
+  parsed.bytes_sent_ = report.record.bytes_sent.value_or(0);
+  parsed.bytes_received_ = report.record.bytes_received.value_or(0);
+  parsed.is_probe_ = report.record.probe.value_or(false);
   return parsed;
+}
+
+// ADAPTER
+absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const Json& report, size_t rules) {
+  Json complete = ToJson(ActionReport());
+  complete.update(report);
+  ASSIGN_OR_RETURN(const ActionReport typed, FromJson<ActionReport>(complete));
+  return Parse(typed, rules);
 }
 
 }  // namespace picket

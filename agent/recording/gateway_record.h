@@ -8,20 +8,22 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "bpf/abi.h"
+#include "gateway/messages.h"
 #include "sensor/sensor.h"
 
 namespace picket {
 
-// After the sensor's own kinds.
+// The kind of event of a `close` record. It follows the sensor's own kinds.
 inline constexpr uint8_t kCloseKind = PK_KINDS;
 
 class GatewayRecord {
  public:
   // A gateway reads hostile bytes, so nothing it sends is believed unchecked. `rules` is how many
   // are in force.
-  static absl::StatusOr<GatewayRecord> Parse(const Json& report, size_t rules);
+  static absl::StatusOr<GatewayRecord> Parse(const ActionReport& report, size_t rules);
+  static absl::StatusOr<GatewayRecord> Parse(const Json& report, size_t rules);  // ADAPTER
 
-  // Has the process and the verdict. What was done is in fields().
+  // The event has the process and the verdict. What was done is in fields().
   EventView event() const { return EventView(judged_.event); }
   const Fields& fields() const { return fields_; }
   uint64_t bytes_sent() const { return bytes_sent_; }

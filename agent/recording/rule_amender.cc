@@ -9,33 +9,29 @@
 
 namespace picket {
 
-absl::StatusOr<std::unique_ptr<RuleAmender>> RuleAmender::Create(const Json& start) {
-  const Json& described = FieldOf(start, "policy");
-  if (std::ranges::none_of(FieldOf(described, "rules"),
+absl::StatusOr<std::unique_ptr<RuleAmender>> RuleAmender::Create(const StartRecord& start) {
+  if (std::ranges::none_of(FieldOf(start.policy, "rules"),
                            [](const Json& rule) { return rule.contains("user_space"); }))
     return nullptr;
-  ASSIGN_OR_RETURN(const Policy policy, RestorePolicy(described));
-  auto judge = std::make_unique<RuleAmender>();
-  ASSIGN_OR_RETURN(judge->user_rules_, UserRuleEvaluator::Create(policy.rules, start));
+  ASSIGN_OR_RETURN(const Policy policy, RestorePolicy(start.policy));
+  auto amender = std::make_unique<RuleAmender>();
+  ASSIGN_OR_RETURN(amender->user_rules_, UserRuleEvaluator::Create(policy.rules, start));
   for (const Rule& rule : policy.rules) {
-    judge->actions_.push_back(rule.action);
-    judge->modes_.push_back(rule.mode);
+    amender->actions_.push_back(rule.action);
+    amender->modes_.push_back(rule.mode);
   }
-  return judge;
+  return amender;
 }
 
-void RuleAmender::Recall(const Record& record) {
-  if (deed_.Read(record)) family_.Track(deed_);
-}
-
-std::string RuleAmender::Amend(const EventView& event, const Fields& fields) {
+std::string RuleAmender::Amend(const EventView& event, const Fields& fields,
+                               const ProcessTable::Image& process) {
   if (!record_
            .Parse(absl::StrCat(R"({"seq":0,"type":")", kKindNames.at(event->kind), "\"",
                                fields.text(), "}"))
            .ok() ||
-      !deed_.Read(record_))
+      !recorded_.Read(record_))
     return "";
-  const std::vector<size_t> hits = user_rules_.Judge(deed_, family_.Track(deed_), deed_.marks);
+  const std::vector<size_t> hits = user_rules_.Judge(recorded_, process, recorded_.marks);
   if (hits.empty()) return "";
   OwnedEvent amended{*event.operator->(), std::string(event.Text({0, event->text_size})),
                      event.Rules()};

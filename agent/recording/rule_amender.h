@@ -15,27 +15,25 @@ namespace picket {
 
 class RuleAmender {
  public:
-  // Null where the policy in `start`, the trail's first record, has no such rule.
-  static absl::StatusOr<std::unique_ptr<RuleAmender>> Create(const Json& start);
+  // Returns null where the trail's policy has no rule in user space.
+  static absl::StatusOr<std::unique_ptr<RuleAmender>> Create(const StartRecord& start);
 
-  bool Heeds(uint8_t kind) const {
-    return kind == PK_EXEC || kind == PK_FORK || kind == PK_EXIT ||
-           (kind < PK_FORK && user_rules_.Has(static_cast<pk_kind>(kind)));
+  bool HasRulesFor(uint8_t kind) const {
+    return kind < PK_FORK && user_rules_.Has(static_cast<pk_kind>(kind));
   }
 
-  // `fields` are those that its record would have. Returns the event with more rules, in the ring's
-  // layout, or nothing.
-  std::string Amend(const EventView& event, const Fields& fields);
-  // Learns from a record that an earlier agent wrote.
-  void Recall(const Record& record);
+  // `fields` are those that the event's record would have. Returns the event with the rules that
+  // match added, in the ring buffer's layout, or nothing if none matches.
+  std::string Amend(const EventView& event, const Fields& fields,
+                    const ProcessTable::Image& process);
 
  private:
   UserRuleEvaluator user_rules_;
   std::vector<pk_action> actions_;
   std::vector<Mode> modes_;
-  Family family_;
+
   Record record_;
-  RecordedEvent deed_;
+  RecordedEvent recorded_;
 };
 
 }  // namespace picket

@@ -18,16 +18,16 @@ namespace picket {
 
 namespace {
 
-void AddHeededMarks(const Condition& condition, const Rule& rule, std::set<std::string>& marks) {
+void AddTestedMarks(const Condition& condition, const Rule& rule, std::set<std::string>& marks) {
   for (const AnyOf& values :
        condition.field == Field::kMarked ? condition.all : std::vector<AnyOf>()) {
     for (const Value& value : values) marks.insert(MarkNameOf(rule, value.text));
   }
 }
 
-void AddHeededMarks(const Expression& expression, const Rule& rule, std::set<std::string>& marks) {
-  AddHeededMarks(expression.condition, rule, marks);
-  for (const Expression& part : expression.parts) AddHeededMarks(part, rule, marks);
+void AddTestedMarks(const Expression& expression, const Rule& rule, std::set<std::string>& marks) {
+  AddTestedMarks(expression.condition, rule, marks);
+  for (const Expression& part : expression.parts) AddTestedMarks(part, rule, marks);
 }
 
 // A destination whose requests `policy` would judge, and the run did not see.
@@ -69,7 +69,7 @@ std::string BlindSpotOf(const Rule& rule, const Evidence& evidence) {
   const auto is_new = [&evidence](const std::string& mark) {
     return evidence.new_marks.contains(mark);
   };
-  if (folds && std::ranges::any_of(MarksHeededBy(rule), is_new))
+  if (folds && std::ranges::any_of(MarksTestedBy(rule), is_new))
     return "repeats were folded, and some may have come after its mark was set";
   if (std::ranges::any_of(evidence.recorded.rules,
                           [&rule](const Rule& other) { return IsSameRule(rule, other); }))
@@ -82,7 +82,7 @@ std::string BlindSpotOf(const Rule& rule, const Evidence& evidence) {
     return absl::StrCat(Counted(evidence.folded, "repeat"),
                         " that its rate might count were folded");
   if (rule.kind == PK_HTTP) return UnopenedDestination({.rules = {rule}}, evidence);
-  if (TextOf(evidence.start, "sensor") != NameIn(kSensorNames, HookSet::kTrace)) return "";
+  if (evidence.start.sensor != NameIn(kSensorNames, HookSet::kTrace)) return "";
   if (const RuleStrength strength = StrengthOf(rule, {.hooks = HookSet::kTrace});
       strength.weakest() == Strength::kUnsupported)
     return "under gVisor it is " + strength.ToString();
@@ -94,23 +94,23 @@ std::string BlindSpotOf(const Rule& rule, const Evidence& evidence) {
 }  // namespace
 
 bool IsSameRule(const Rule& one, const Rule& other) {
-  const auto essence = [](const Rule& rule) {
+  const auto matching_part = [](const Rule& rule) {
     Json described = Describe(rule);
     for (const char* key : {"action", "mode", "severity", "reason", "title", "author", "tags",
                             "require", "user_space"})
       described.erase(key);
     return described;
   };
-  return one.id == other.id && essence(one) == essence(other);
+  return one.id == other.id && matching_part(one) == matching_part(other);
 }
 
-std::set<std::string> MarksHeededBy(const Rule& rule) {
+std::set<std::string> MarksTestedBy(const Rule& rule) {
   std::set<std::string> marks;
-  for (const Condition& condition : rule.match.conditions) AddHeededMarks(condition, rule, marks);
+  for (const Condition& condition : rule.match.conditions) AddTestedMarks(condition, rule, marks);
   for (const Clause& except : rule.except) {
-    for (const Condition& condition : except.conditions) AddHeededMarks(condition, rule, marks);
+    for (const Condition& condition : except.conditions) AddTestedMarks(condition, rule, marks);
   }
-  if (rule.when) AddHeededMarks(*rule.when, rule, marks);
+  if (rule.when) AddTestedMarks(*rule.when, rule, marks);
   return marks;
 }
 
@@ -125,7 +125,7 @@ std::map<std::string, std::string> FindBlindSpots(const Policy& policy, const Ev
     if (std::string reason = BlindSpotOf(rule, evidence); !reason.empty())
       unknown[rule.id] = reason;
   }
-  // A doubt about a mark passes to the rules that heed it.
+  // A doubt about a mark passes to the rules that test it.
   for (size_t before = 0; std::exchange(before, unknown.size()) != unknown.size();) {
     std::set<std::string> doubtful;
     for (const Rule& rule : policy.rules) {
@@ -134,7 +134,7 @@ std::map<std::string, std::string> FindBlindSpots(const Policy& policy, const Ev
         doubtful.insert(MarkNameOf(rule, mark));
     }
     for (const Rule& rule : doubtful.empty() ? std::vector<Rule>() : policy.rules) {
-      for (const std::string& mark : MarksHeededBy(rule)) {
+      for (const std::string& mark : MarksTestedBy(rule)) {
         if (doubtful.contains(mark))
           unknown.emplace(rule.id,
                           absl::StrCat("it heeds the mark ", mark, ", which an unknown rule sets"));

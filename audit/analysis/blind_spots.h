@@ -7,14 +7,14 @@
 #include <string>
 #include <utility>
 
-#include "base/json.h"
+#include "audit/trail/sandbox_records.h"
 #include "policy/model.h"
 
 namespace picket {
 
 // What a replay found out about its trail.
 struct Evidence {
-  Json start;
+  StartRecord start;
   const Policy& recorded;
   bool has_gap = false;
   bool ended = false;
@@ -30,8 +30,8 @@ bool IsSameRule(const Rule& one, const Rule& other);
 // The reason, for each rule of `policy` that the trail cannot clear. "*" stands for all of them.
 std::map<std::string, std::string> FindBlindSpots(const Policy& policy, const Evidence& evidence);
 
-// Those that the rule's conditions name, as a trail spells them.
-std::set<std::string> MarksHeededBy(const Rule& rule);
+// The marks that the rule's conditions name, as a trail spells them.
+std::set<std::string> MarksTestedBy(const Rule& rule);
 inline std::string MarkNameOf(const Rule& rule, const std::string& mark) {
   return rule.of_node ? "node:" + mark : mark;
 }

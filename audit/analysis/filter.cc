@@ -15,54 +15,54 @@ namespace {
 template <typename Subjects>
 bool MeetsAny(const std::vector<std::string>& patterns, Subjects subjects, int flags = 0) {
   if (patterns.empty()) return true;
-  const std::vector<std::string> texts = subjects();
+  const auto texts = subjects();
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return std::ranges::any_of(texts, [&](const std::string& text) {
+    return std::ranges::any_of(texts, [&](absl::string_view text) {
       return !text.empty() &&
-             (text == pattern || fnmatch(pattern.c_str(), text.c_str(), flags) == 0);
+             (text == pattern || fnmatch(pattern.c_str(), std::string(text).c_str(), flags) == 0);
     });
   });
+}
+
+// Each path, and its last component.
+std::vector<std::string> WithFileNames(const TextList& paths) {
+  std::vector<std::string> texts(paths.begin(), paths.end());
+  for (const absl::string_view path : paths) texts.push_back(path.empty() ? "" : NameOf(path));
+  return texts;
 }
 
 }  // namespace
 
 bool RecordFilter::Admits(const Record& record) const {
-  const auto fields = [&record](std::initializer_list<const char*> names) {
-    std::vector<std::string> texts;
-    for (const char* name : names) texts.emplace_back(record.Text(name));
-    return texts;
-  };
-  const auto with_names = [](std::vector<std::string> texts) {
-    for (size_t i = 0, count = texts.size(); i < count; ++i)
-      texts.push_back(texts[i].empty() ? "" : NameOf(texts[i]));
-    return texts;
-  };
-  const auto of_process = [&] {
+  const auto of_process = [&record] {
+    const ProcessFields& process = record.process();
     std::vector<std::string> names =
-        with_names(fields({"/process/program", "/process/invoked_as", "/process/id"}));
-    if (const auto pid = record.Number("/process/pid")) names.push_back(absl::StrCat(*pid));
+        WithFileNames({process.program, process.invoked_as, process.id});
+    if (process.pid) names.push_back(absl::StrCat(*process.pid));
     return names;
   };
-  if (const absl::string_view verdict = only_violations ? record.Text("/verdict") : "any";
-      (verdict.empty() || verdict == "allow") && record.Text("/type") != "gap")
+  const auto of_host = [&record] {
+    const NetworkFields* network = record.network();
+    return network == nullptr ? TextList() : TextList{network->host, network->ip};
+  };
+  const auto of_path = [&record] {
+    if (const auto* file = record.As<FileRecord>())
+      return WithFileNames({file->path, file->target});
+    return WithFileNames(record.network() == nullptr ? TextList()
+                                                     : TextList{record.network()->path});
+  };
+  if (only_violations && !record.judgement().is_violation() && !record.Is<GapRecord>())
     return false;
   if (absl::Time time;
       (since != absl::InfinitePast() || until != absl::InfiniteFuture()) &&
-      (!absl::ParseTime(absl::RFC3339_full, record.Text("/time"), &time, nullptr) || time < since ||
+      (!absl::ParseTime(absl::RFC3339_full, record.header().time, &time, nullptr) || time < since ||
        time > until))
     return false;
-  return MeetsAny(types, [&] { return fields({"/type"}); }) &&
-         MeetsAny(verdicts, [&] { return fields({"/verdict"}); }) &&
-         MeetsAny(rules, [&] { return record.Texts("/rules"); }) &&
-         MeetsAny(processes, of_process) &&
-         MeetsAny(
-             hosts,
-             [&] {
-               return record.Text("/type") == "start" ? std::vector<std::string>()
-                                                      : fields({"/host", "/ip"});
-             },
-             FNM_CASEFOLD) &&
-         MeetsAny(paths, [&] { return with_names(fields({"/path", "/target"})); }, FNM_LEADING_DIR);
+  return MeetsAny(types, [&] { return TextList{record.header().type}; }) &&
+         MeetsAny(verdicts, [&] { return TextList{record.judgement().verdict}; }) &&
+         MeetsAny(rules, [&] { return record.judgement().rules; }) &&
+         MeetsAny(processes, of_process) && MeetsAny(hosts, of_host, FNM_CASEFOLD) &&
+         MeetsAny(paths, of_path, FNM_LEADING_DIR);
 }
 
 }  // namespace picket

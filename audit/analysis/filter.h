@@ -21,8 +21,8 @@ struct RecordFilter {
   std::vector<std::string> rules;
   std::vector<std::string> processes;  // an ID, a PID, or a program's path or name
   std::vector<std::string> hosts;      // or addresses
-  std::vector<std::string>
-      paths;  // a folder stands for all below it, and a name for the last component
+  // A folder stands for all below it, and a name for the last component.
+  std::vector<std::string> paths;
   bool only_violations = false;  // and gaps
   absl::Time since = absl::InfinitePast();
   absl::Time until = absl::InfiniteFuture();

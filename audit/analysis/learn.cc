@@ -94,7 +94,7 @@ std::vector<std::string> Generalized(const std::map<std::string, bool>& paths) {
 
 // A file may hold several pieces, each numbered from 0.
 std::string KeyOfRecord(const Record& record) {
-  return absl::StrCat(record.Number("/seq").value_or(0), " ", record.Number("/mono").value_or(0));
+  return absl::StrCat(record.seq(), " ", record.header().mono);
 }
 
 Json LearnedRule(const std::string& id, const char* on, Json match, const char* field,
@@ -116,35 +116,37 @@ absl::Status Learner::AddTrail(const std::string& trail, TrailCheck& check) {
           [&](const Rejudged& judged) {
             std::vector<std::string> rules = judged.rules;
             std::erase(rules, kEgressRule);
-            const RecordedEvent& deed = judged.deed;
+            const RecordedEvent& recorded = judged.recorded;
             const bool is_risky = judged.verdict >= PK_ALERT && !rules.empty();
-            if (!is_risky && deed.verdict < PK_ALERT) return;
+            if (!is_risky && recorded.verdict < PK_ALERT) return;
             const bool was_denied =
-                deed.verdict >= PK_DENY && judged.record.Text("/enforced").empty();
+                recorded.verdict >= PK_DENY && judged.record.judgement().enforced.empty();
             // Hosts are learnt from a run in audit mode, where each new one breaks this rule.
-            const bool is_new_host = !is_risky && !was_denied && deed.rules == Parts{kEgressRule};
+            const bool is_new_host =
+                !is_risky && !was_denied && recorded.rules == Parts{kEgressRule};
             if (!is_new_host) risky.insert(KeyOfRecord(judged.record));
             const bool by_run = was_denied || !is_risky;
             flagged_[trail][KeyOfRecord(judged.record)] = absl::StrCat(
                 NarrateAction(judged.record), " (",
                 by_run ? (was_denied ? "denied in the run by " : "alerted in the run by ") : "",
-                Printable(absl::StrJoin(by_run ? deed.rules : rules, ", ")), ")");
+                Printable(absl::StrJoin(by_run ? recorded.rules : rules, ", ")), ")");
           },
           &check)
           .status());
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));
   Anchors anchors;
-  RecordedEvent deed;
+  RecordedEvent recorded;
   return reader.ForEach([&](const Record& record) {
-    if (deed.Read(record) && deed.IsJudged() && !risky.contains(KeyOfRecord(record)))
-      Add(deed, anchors);
-    if (deed.type == "gap") left_out_.insert(Printable("the events that a gap hides in " + trail));
-    if (deed.type != "start") return absl::OkStatus();
-    const Json start = record.ToJson();
-    anchors = AnchorsOf(start);
+    if (recorded.Read(record) && recorded.IsJudged() && !risky.contains(KeyOfRecord(record)))
+      Add(recorded, anchors);
+    if (record.Is<GapRecord>())
+      left_out_.insert(Printable("the events that a gap hides in " + trail));
+    const auto* start = record.As<StartRecord>();
+    if (start == nullptr) return absl::OkStatus();
+    anchors = AnchorsOf(*start);
     workspaces_.insert(anchors.workspace);
-    has_gvisor_ |= TextOf(start, "tier") == NameIn(kTierNames, TierName::kGvisor);
-    for (const Json& mount : FieldOf(FieldOf(FieldOf(start, "policy"), "sandbox"), "mounts")) {
+    has_gvisor_ |= start->tier == NameIn(kTierNames, TierName::kGvisor);
+    for (const Json& mount : FieldOf(FieldOf(start->policy, "sandbox"), "mounts")) {
       if (!mount.contains("optional") && std::ranges::count(mounts_, mount) == 0)
         mounts_.push_back(mount);
     }
@@ -168,8 +170,8 @@ absl::StatusOr<Learner::Omissions> Learner::FindOmissions(const std::string& dra
   return omissions;
 }
 
-void Learner::Add(const RecordedEvent& deed, const Anchors& anchors) {
-  const Event& event = deed.event;
+void Learner::Add(const RecordedEvent& recorded, const Anchors& anchors) {
+  const Event& event = recorded.event;
   if (event.kind == PK_EXEC) {
     const std::string program = PatternForPath(
         event.program.interpreter.empty() ? event.program.path : event.program.invoked_as, anchors);
@@ -180,7 +182,7 @@ void Learner::Add(const RecordedEvent& deed, const Anchors& anchors) {
   }
   if (event.kind == PK_DNS && IsHostName(event.host)) looked_up_.insert(event.host);
   if (event.kind == PK_CONNECT && (event.facts & PK_OUTSIDE) != 0 && event.protocol == PK_TCP &&
-      !deed.inbound && event.host != "localhost")
+      !recorded.inbound && event.host != "localhost")
     hosts_[event.host.empty() ? event.address.ToString() : event.host].insert(event.port);
   if (event.kind != PK_FILE) return;
   for (const std::string& each : {event.path, event.target}) {

@@ -30,7 +30,7 @@ class Learner {
   // A path, by how it is spelt in a policy, and whether it was gone again by the end of its run.
   using Paths = std::map<std::string, bool>;
 
-  void Add(const RecordedEvent& deed, const Anchors& anchors);
+  void Add(const RecordedEvent& recorded, const Anchors& anchors);
 
   Paths reads_;
   Paths changes_;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/trail/trail_reader.h"
+#include "audit/trail/record.h"
 
 namespace picket {
 
@@ -15,11 +15,14 @@ std::string NarrateAction(const Record& record);
 // One line of `picket log`.
 std::string NarrateRecord(const Record& record);
 
-// The same without who did it, and in full.
+// What happened, without who did it, and not shortened.
 std::string NarrateSubject(const Record& record);
 
-// The lines below that of a `snapshot`.
-std::vector<std::string> NarrateSnapshot(const Record& record);
+// The lines that `picket log` prints below a snapshot's own.
+std::vector<std::string> NarrateSnapshot(const SnapshotRecord& snapshot);
+
+// The arguments as one line, each quoted if a shell would need it.
+std::string CommandLineOf(const TextList& args);
 
 }  // namespace picket
 

@@ -15,7 +15,7 @@ class OcsfConverter {
   Json Convert(const Record& record);
 
  private:
-  void AddJudgement(const Json& record, Json& event) const;
+  void AddJudgement(const Judgement& judgement, Json& event) const;
 
   std::string host_;
   std::string user_;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "audit/analysis/narrate.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -15,33 +16,33 @@ namespace picket {
 int ProcessTree::Add(const Record& record) {
   constexpr size_t kLongestCommand = 300;
   constexpr size_t kMostCommands = 8;
-  const absl::string_view id = record.Text("/process/id");
-  if (id.empty()) return -1;
-  const int64_t mono = record.Number("/mono").value_or(0);
-  if (!by_id_.contains(id)) {
-    const auto parent = by_id_.find(record.Text("/process/parent_id"));
-    nodes_.push_back({.pid = record.Number("/process/pid").value_or(0),
-                      .parent = parent == by_id_.end() ? -1 : parent->second,
-                      .program = Printable(NameOf(record.Text("/process/invoked_as"))),
-                      .start_ns = mono});
-    by_id_[id] = static_cast<int>(nodes_.size()) - 1;
+  const ProcessFields& fields = record.process();
+  if (fields.id.empty()) return -1;
+  const ProcessTable::Process& process = processes_.Track(record);
+  const int index = process.position;
+  if (index == std::ssize(nodes_)) {
+    const ProcessTable::Process* parent = processes_.Find(process.parent_id);
+    nodes_.push_back(
+        {.pid = fields.pid.value_or(0),
+         .parent = parent != nullptr && parent->position < index ? parent->position : -1,
+         .program = Printable(NameOf(fields.invoked_as)),
+         .start_ns = record.header().mono});
   }
-  const int index = by_id_[id];
   Node& node = nodes_[index];
-  const absl::string_view type = record.Text("/type");
-  if (type == "exec") {
+  if (const auto* exec = record.As<ExecRecord>()) {
     if (node.commands.size() == kMostCommands) node.commands.erase(node.commands.begin() + 1);
-    const std::string command = CommandLine(record.Texts("/args"));
+    const std::string command = CommandLineOf(exec->args);
     node.commands.push_back(command.size() > kLongestCommand
                                 ? Printable(command.substr(0, kLongestCommand)) + "..."
                                 : command);
   }
-  if (type == "exit") {
-    node.end_ns = mono;
-    node.status = record.Number("/status");
+  if (const auto* exit = record.As<ExitRecord>()) {
+    node.end_ns = record.header().mono;
+    node.status = exit->status;
   }
-  if (record.Text("/verdict") == "allow") return index;
-  for (const std::string& rule : record.Texts("/rules")) node.violations.insert(Printable(rule));
+  if (record.judgement().verdict == Judgement::kAllow) return index;
+  for (const absl::string_view rule : record.judgement().rules)
+    node.violations.insert(Printable(rule));
   return index;
 }
 
@@ -50,8 +51,8 @@ void ProcessTree::Draw(std::vector<bool> shown,
                        const std::function<void(const std::string&)>& print) const {
   constexpr size_t kWidestIndent = 240;
   shown.resize(nodes_.size());
-  std::vector<std::vector<int>> children(nodes_.size() +
-                                         1);  // the last born first; the roots are at 0
+  // The children of node N are at N + 1, the newest first. The roots are at 0.
+  std::vector<std::vector<int>> children(nodes_.size() + 1);
   for (int index = static_cast<int>(nodes_.size()) - 1; index >= 0; --index) {
     if (!shown[index]) continue;
     if (nodes_[index].parent >= 0) shown[nodes_[index].parent] = true;

@@ -1,8 +1,6 @@
-// All of a trail's processes, for showing them.
+// Lays out a trail's processes for `picket log --tree` and the report page.
 #ifndef PICKET_AUDIT_ANALYSIS_PROCESS_TREE_H_
 #define PICKET_AUDIT_ANALYSIS_PROCESS_TREE_H_
-
-#include <absl/container/flat_hash_map.h>
 
 #include <functional>
 #include <optional>
@@ -10,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/trail/trail_reader.h"
+#include "audit/analysis/process_table.h"
 
 namespace picket {
 
@@ -31,12 +29,12 @@ class ProcessTree {
   int Add(const Record& record);
 
   const std::vector<Node>& nodes() const { return nodes_; }
-  // A line for each of `shown`, by their nodes, and for their ancestors.
+  // Prints a line for each node that `shown` selects, and for its ancestors.
   void Draw(std::vector<bool> shown, const std::function<void(const std::string&)>& print) const;
 
  private:
-  std::vector<Node> nodes_;
-  absl::flat_hash_map<std::string, int> by_id_;
+  ProcessTable processes_ = ProcessTable::Unbounded();
+  std::vector<Node> nodes_;  // by the position of each process in the table
 };
 
 }  // namespace picket

@@ -1,187 +1,131 @@
 #include "audit/analysis/recorded_event.h"
 
-#include <absl/strings/escaping.h>
-
 #include <algorithm>
-#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <vector>
 
-#include "audit/trail/parsed_record.h"
 #include "policy/syscalls.h"
 
 namespace picket {
 
 namespace {
 
-using Element = simdjson::dom::element;
-
-// Each of a record's names meets dozens of literals. This comparison is inlined, unlike a view's.
-struct FieldName {
-  std::string_view text;
-  [[gnu::always_inline]] bool operator==(const char* literal) const {
-    return text.size() == std::strlen(literal) &&
-           std::memcmp(text.data(), literal, std::strlen(literal)) == 0;
-  }
-};
-
-absl::string_view ViewOf(const Element& value) {
-  std::string_view text;
-  return value.get(text) == simdjson::SUCCESS ? absl::string_view(text.data(), text.size()) : "";
+void AssignText(std::string& text, absl::string_view view) {
+  text.assign(view.data(), view.size());
 }
 
-int64_t IntegerOf(const Element& value) {
-  int64_t number = 0;
-  return value.get(number) == simdjson::SUCCESS ? number : 0;
-}
-
-bool IsTrue(const Element& value) {
-  bool flag = false;
-  return value.get(flag) == simdjson::SUCCESS && flag;
-}
-
-// The exact bytes come after the text, and replace it.
-void ReadText(const Element& value, bool encoded, std::string& text) {
-  const absl::string_view view = ViewOf(value);
-  if (!encoded || !absl::Base64Unescape(view, &text)) text.assign(view.data(), view.size());
-}
-
-void ReadTexts(const Element& value, bool encoded, std::vector<std::string>& texts) {
-  texts.clear();
-  if (simdjson::dom::array items; value.get(items) == simdjson::SUCCESS) {
-    for (const Element item : items) ReadText(item, encoded, texts.emplace_back());
-  }
+void AssignTexts(std::vector<std::string>& texts, const TextList& views) {
+  texts.resize(views.size());
+  for (size_t i = 0; i < views.size(); ++i) AssignText(texts[i], views[i]);
 }
 
 template <size_t N>
-uint32_t BitOf(absl::string_view name, const Names<N>& names) {
-  const size_t index = std::ranges::find(names, name) - names.begin();
-  return index < N ? 1U << index : 0;
-}
-
-template <size_t N>
-uint32_t BitsIn(const Element& value, const Names<N>& names) {
+uint32_t BitsNamed(absl::Span<const absl::string_view> given, const Names<N>& names) {
   uint32_t bits = 0;
-  if (simdjson::dom::array items; value.get(items) == simdjson::SUCCESS) {
-    for (const Element item : items) bits |= BitOf(ViewOf(item), names);
+  for (const absl::string_view name : given) {
+    if (const size_t index = std::ranges::find(names, name) - names.begin(); index < N)
+      bits |= 1U << index;
   }
   return bits;
 }
 
-template <typename Visit>
-void ForEachField(const Element& value, Visit visit) {
-  if (simdjson::dom::object fields; value.get(fields) == simdjson::SUCCESS) {
-    for (const auto [name, field] : fields) {
-      const bool encoded = name.ends_with("_base64");
-      visit(FieldName{name.substr(0, name.size() - (encoded ? 7 : 0))}, field, encoded);
-    }
+// Sets the fields of a RecordedEvent that depend on the record's type. Returns the kind of event.
+struct EventReader {
+  using Kind = std::optional<pk_kind>;
+
+  // A process that was found running counts as forked there, with its own program.
+  Kind operator()(const OneOf<ForkRecord, ProcessRecord> auto& /*record*/) const { return PK_FORK; }
+  Kind operator()(const ExitRecord& /*record*/) const { return PK_EXIT; }
+  Kind operator()(const ConnectRecord& connect) const { return Network(connect, PK_CONNECT); }
+  Kind operator()(const DnsRecord& dns) const { return Network(dns, PK_DNS); }
+  Kind operator()(const HttpRecord& http) const { return Network(http, PK_HTTP); }
+
+  Kind operator()(const ExecRecord& exec) const {
+    AssignTexts(event.args, exec.args);
+    if (exec.written) event.facts |= PK_WRITTEN;
+    if (exec.stdin_.has_value()) event.facts |= PK_STDIN_PIPE;
+    return PK_EXEC;
   }
-}
 
-void ReadProcess(const Element& process, RecordedEvent& deed) {
-  Program& program = deed.event.program;
-  ForEachField(process, [&](FieldName name, const Element& value, bool encoded) {
-    if (name == "id") deed.process = ViewOf(value);
-    if (name == "parent_id") deed.parent_process = ViewOf(value);
-    if (name == "program") ReadText(value, encoded, program.path);
-    if (name == "invoked_as") ReadText(value, encoded, program.invoked_as);
-    if (name == "interpreter") ReadText(value, encoded, program.interpreter);
-  });
-}
+  Kind operator()(const FileRecord& file) const {
+    ReadPath(file);
+    AssignText(event.target, file.target);
+    event.access = BitsNamed(file.access, kAccessNames);
+    // The `read` of a move was added by its verdict.
+    if (!event.target.empty()) event.access &= ~PK_READ;
+    if (file.exchange) event.flags = PK_EXCHANGE;
+    return PK_FILE;
+  }
 
-void ReadForebears(const Element& lists, std::vector<Program>& forebears) {
-  ForEachField(lists, [&](FieldName name, const Element& value, bool encoded) {
-    std::vector<std::string> texts;
-    ReadTexts(value, encoded, texts);
-    forebears.resize(std::max(forebears.size(), texts.size()));
-    for (size_t i = 0; i < texts.size(); ++i) {
-      if (name == "program") forebears[i].path = texts[i];
-      if (name == "invoked_as") forebears[i].invoked_as = texts[i];
-      if (name == "interpreter") forebears[i].interpreter = texts[i];
-    }
-  });
-}
+  Kind operator()(const SyscallRecord& syscall) const {
+    event.syscall = SyscallNumber(std::string(syscall.name));
+    event.arguments = ArgumentsShowing(
+        event.syscall, std::vector<std::string>(syscall.flags.begin(), syscall.flags.end()));
+    event.facts = error.empty() ? 0 : PK_FAILED;
+    return PK_SYSCALL;
+  }
 
-void ReadAction(FieldName name, const Element& value, bool encoded, Event& event) {
-  const auto set_fact = [&](uint8_t fact, bool holds) {
-    event.facts = holds ? event.facts | fact : event.facts & ~fact;
-  };
-  if (name == "path") ReadText(value, encoded, event.path);
-  if (name == "target" || name == "method") ReadText(value, encoded, event.target);
-  if (name == "host") ReadText(value, encoded, event.host);
-  if (name == "args") ReadTexts(value, encoded, event.args);
-  if (name == "access") event.access = BitsIn(value, kAccessNames);
-  if (name == "protocol") event.protocol = BitOf(ViewOf(value), kProtocolNames);
-  if (name == "port") event.port = IntegerOf(value);
-  if (name == "ip") event.address = Address::Parse(ViewOf(value)).value_or(Address());
-  if (name == "written") set_fact(PK_WRITTEN, IsTrue(value));
-  if (name == "stdin") set_fact(PK_STDIN_PIPE, true);
-  if (name == "exists") set_fact(PK_EXISTS, IsTrue(value));
-  if (name == "outside") set_fact(PK_OUTSIDE, IsTrue(value));
-  if (name == "exchange") event.flags = PK_EXCHANGE;
-  if (name == "already_open") event.counts = false;
-  if (name == "mono") event.mono = absl::Nanoseconds(IntegerOf(value));
-  // Whether the lineage was whole follows from the earlier records.
-  if (name == "truncated")
-    event.unknown = BitsIn(value, kUnknownNames) &
-                    ~(PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR | PK_UNKNOWN_RULES);
-}
+  Kind operator()(const OneOf<CloseRecord, StartRecord, PolicyRecord, MarkRecord, LimitRecord,
+                              StateRecord, SnapshotRecord, AgentRecord, GapRecord, CheckpointRecord,
+                              EndRecord, UnknownRecord> auto& /*record*/) const {
+    return std::nullopt;
+  }
+
+  void ReadPath(const auto& record) const {
+    AssignText(event.path, record.path);
+    if (!record.exists.value_or(true)) event.facts &= ~PK_EXISTS;
+    // An LSM hook resolves the path, and judges the call before it can fail.
+    if (!error.empty() && !record.resolved.value_or(true))
+      event.error = error == "EBUSY" || error == "EXDEV" || error == "EROFS" ? EBUSY : EINVAL;
+  }
+
+  pk_kind Network(const NetworkFields& network, pk_kind kind) const {
+    ReadPath(network);
+    AssignText(event.target, network.method);
+    AssignText(event.host, network.host);
+    event.protocol = BitsNamed({*network.protocol}, kProtocolNames);
+    event.port = network.port.value_or(0);
+    if (network.ip.has_value()) event.address = Address::Parse(network.ip).value_or(Address());
+    if (network.outside) event.facts |= PK_OUTSIDE;
+    event.counts = !network.already_open;
+    recorded.probe = *network.probe;
+    recorded.inbound = *network.inbound;
+    recorded.of_gateway_check = network.why.has_value();
+    return kind;
+  }
+
+  RecordedEvent& recorded;
+  Event& event;
+  absl::string_view error;
+};
 
 }  // namespace
 
 bool RecordedEvent::Read(const Record& record) {
+  const auto& [body, judgement, process] = record.exact();
   event.facts = PK_EXISTS;
   event.counts = true;
-  event.access = event.protocol = event.flags = event.port = event.unknown = event.error = 0;
+  event.access = event.protocol = event.flags = event.port = event.error = 0;
   event.address = {};
-  for (std::string* text : {&event.path, &event.target, &event.host, &event.program.path,
-                            &event.program.invoked_as, &event.program.interpreter, &cwd})
-    text->clear();
-  for (std::vector<std::string>* texts : {&event.args, &marks, &rules, &parent_args})
-    texts->clear();
-  forebears.clear();
-  type = process = parent_process = "";
-  verdict = PK_RECORD;
-  folded = 0;
-  refused = failed = probe = inbound = of_runtime = of_guard = false;
-  absl::string_view error;
-  bool resolved = true;
-  ForEachField(record.parsed().root, [&](FieldName name, const Element& value, bool encoded) {
-    ReadAction(name, value, encoded, event);
-    if (name == "type") type = ViewOf(value);
-    if (name == "process") ReadProcess(value, *this);
-    if (name == "verdict")
-      verdict = static_cast<pk_action>(
-          std::countr_zero(BitOf(ViewOf(value), kActionNames) | 1U << 5) % 5);
-    if (name == "outcome") refused = ViewOf(value) == "refused";
-    if (name == "rules") ReadTexts(value, false, rules);
-    if (name == "marks") ReadTexts(value, false, marks);
-    if (name == "cwd") ReadText(value, encoded, cwd);
-    if (name == "forebears") ReadForebears(value, forebears);
-    if (name == "parent_args") ReadTexts(value, encoded, parent_args);
-    if (name == "errno") error = ViewOf(value);
-    if (name == "resolved") resolved = IsTrue(value);
-    if (name == "folded") folded = IntegerOf(value);
-    if (name == "probe") probe = true;
-    if (name == "inbound") inbound = true;
-    if (name == "sensor") of_runtime = ViewOf(value) == "host";
-    if (name == "why") of_guard = true;
-  });
-  // One that was found running counts as born there, with its own program.
-  const uint32_t kind = type == "process" ? 1U << PK_FORK : BitOf(type, kKindNames);
-  if (kind == 0) return false;
-  event.kind = static_cast<pk_kind>(std::countr_zero(kind));
-  failed = !error.empty();
-  // A move's `read` was the verdict's doing. One that an LSM hook judged had not failed yet.
-  if (event.kind == PK_FILE && !event.target.empty()) event.access &= ~PK_READ;
-  if (failed && !resolved)
-    event.error = error == "EBUSY" || error == "EXDEV" || error == "EROFS" ? EBUSY : EINVAL;
-  if (event.kind != PK_SYSCALL) return true;
-  event.syscall = SyscallNumber(std::string(record.Text("/name")));
-  event.arguments = ArgumentsShowing(event.syscall, record.Texts("/flags"));
-  event.facts = failed ? PK_FAILED : 0;
+  for (std::string* text : {&event.path, &event.target, &event.host}) text->clear();
+  event.args.clear();
+  probe = inbound = of_gateway_check = false;
+  const std::optional<pk_kind> kind = std::visit(EventReader{*this, event, judgement.errno_}, body);
+  if (!kind) return false;
+  event.kind = *kind;
+  event.mono = absl::Nanoseconds(record.header().mono);
+  AssignText(event.program.path, process.program);
+  AssignText(event.program.invoked_as, process.invoked_as);
+  AssignText(event.program.interpreter, process.interpreter);
+  // Whether the lineage was whole follows from the earlier records.
+  event.unknown = BitsNamed(judgement.truncated, kUnknownNames) &
+                  ~(PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR | PK_UNKNOWN_RULES);
+  AssignTexts(marks, judgement.marks);
+  AssignTexts(rules, judgement.rules);
+  const size_t action = std::ranges::find(kActionNames, judgement.verdict) - kActionNames.begin();
+  verdict = action < kActionNames.size() ? static_cast<pk_action>(action) : PK_RECORD;
+  of_runtime = judgement.by_runtime();
   return true;
 }
 

@@ -49,66 +49,68 @@ class Replayer {
       : given_(given), visit_(visit) {}
 
   absl::Status Add(const Record& record) {
-    const bool is_deed = deed_.Read(record);
-    if (!evaluator_)
-      return deed_.type == "start" ? Begin(record.ToJson())
-                                   : Error("it does not begin with a start record");
-    if (is_deed) {
-      evidence_.folded += deed_.folded;
-      Judge(record, family_.Track(deed_));
+    if (!evaluator_) {
+      const auto* start = record.As<StartRecord>();
+      return start != nullptr ? Begin(*start) : Error("it does not begin with a start record");
     }
-    evidence_.has_gap |= deed_.type == "gap";
-    evidence_.ended = deed_.type == "end";
-    // One that no event set.
-    if (deed_.type == "mark" && deed_.of_guard)
-      simulated_marks_ |= BitsOf({std::string(record.Text("/mark"))});
-    return deed_.type == "policy" && recorded_.tier != TierName::kPod ? ChangeEgress(record)
-                                                                      : absl::OkStatus();
+    if (current_.Read(record)) {
+      evidence_.folded += static_cast<int64_t>(record.judgement().folded.value_or(0));
+      Judge(record, processes_.Track(record));
+    }
+    evidence_.has_gap |= record.Is<GapRecord>();
+    evidence_.ended = record.Is<EndRecord>();
+    // A mark that no event set is taken from the trail.
+    if (const auto* mark = record.As<MarkRecord>(); mark != nullptr && mark->why.has_value())
+      simulated_marks_ |= BitsOf({std::string(mark->mark)});
+    const auto* change = record.As<PolicyRecord>();
+    return change != nullptr && recorded_.tier != TierName::kPod ? ChangeEgress(*change)
+                                                                 : absl::OkStatus();
   }
 
   ReplayResult Finish() {
     for (size_t bit = 0; bit < marks_.size(); ++bit) {
-      if (((simulated_marks_ & ~faithful_marks_) >> bit & 1) != 0)
+      if (((simulated_marks_ & ~reliable_marks_) >> bit & 1) != 0)
         evidence_.new_marks.insert(marks_[bit]);
     }
     return {judged_, FindBlindSpots(policy_, evidence_)};
   }
 
  private:
-  absl::Status Begin(const Json& start) {
+  absl::Status Begin(const StartRecord& start) {
     evidence_.start = start;
-    ASSIGN_OR_RETURN(recorded_, RestorePolicy(FieldOf(start, "policy")));
+    ASSIGN_OR_RETURN(recorded_, RestorePolicy(start.policy));
     ASSIGN_OR_RETURN(policy_, given_ ? InPlaceOf(recorded_, *given_, AnchorsOf(start)) : recorded_);
-    const Json& network = FieldOf(start, "network");
+    const Json network = start.network.value_or(Json());
     for (const Json& port : FieldOf(network, "host_ports"))
       policy_.host_ports.push_back(port.is_number() ? port.get<uint16_t>() : 0);
     for (const Json& port : FieldOf(network, "published"))
       policy_.published_ports.push_back(NumberOf(port, "port"));
-    continues_ = start.contains("previous");
-    is_wasm_ = !continues_ && TextOf(start, "tier") == NameIn(kTierNames, TierName::kWasm);
-    for (const std::string& entry : TextsOf(FieldOf(start, "previous"), "allowed"))
+    continues_ = start.previous.has_value();
+    is_wasm_ = !continues_ && start.tier == NameIn(kTierNames, TierName::kWasm);
+    for (const std::string& entry :
+         start.previous.value_or(PreviousPiece()).allowed.value_or(std::vector<std::string>()))
       RETURN_IF_ERROR(Allow(entry));
     ASSIGN_OR_RETURN(Tables tables, CompileRules());
     marks_ = tables.marks;
-    FindFaithfulMarks();
+    FindReliableMarks();
     ASSIGN_OR_RETURN(user_rules_, UserRuleEvaluator::Create(policy_.rules, start));
     ASSIGN_OR_RETURN(evaluator_, Evaluator::Create(std::move(tables), AnchorsOf(start)));
     return absl::OkStatus();
   }
 
   // Repeats that stay within a rate are folded, so only the run itself can say when an unchanged
-  // one was passed. Each rule with a rate gets a twin without, which shows the events that it
+  // one was passed. Each rule with a rate gets a copy without it, which shows the events that it
   // counts. The same goes for execs in a piece that continues another.
   absl::StatusOr<Tables> CompileRules() {
     rules_ = RulesInForce(policy_);
-    twins_.clear();
+    rateless_copies_.clear();
     unmatched_.clear();
     std::vector<Rule> compiled = rules_;
     for (size_t i = 0; i < policy_.rules.size(); ++i) {
       const Rule& rule = rules_[i];
       if (!rule.rate) continue;
       const bool trusts_run = (rule.kind != PK_EXEC || continues_) && WasRecorded(rule);
-      twins_.emplace_back(i, trusts_run);
+      rateless_copies_.emplace_back(i, trusts_run);
       compiled.push_back({.of_node = rule.of_node,
                           .kind = rule.kind,
                           .match = rule.match,
@@ -136,24 +138,24 @@ class Replayer {
 
   // Records come in nearly the order of their events. Where the same rules set a mark, each record
   // says exactly whether it was set.
-  void FindFaithfulMarks() {
-    faithful_marks_ = ~0ULL;
-    const auto doubt = [this](const Rule& rule) {
+  void FindReliableMarks() {
+    reliable_marks_ = ~0ULL;
+    const auto set_unreliable = [this](const Rule& rule) {
       for (const std::string& mark : rule.marks)
-        faithful_marks_ &= ~BitsOf({MarkNameOf(rule, mark)});
+        reliable_marks_ &= ~BitsOf({MarkNameOf(rule, mark)});
     };
     for (const Rule& rule : recorded_.rules) {
       if (!rule.marks.empty() && std::ranges::none_of(policy_.rules, [&rule](const Rule& other) {
             return IsSameRule(rule, other);
           }))
-        doubt(rule);
+        set_unreliable(rule);
     }
-    for (uint64_t before = 0; std::exchange(before, faithful_marks_) != faithful_marks_;) {
+    for (uint64_t before = 0; std::exchange(before, reliable_marks_) != reliable_marks_;) {
       for (const Rule& rule : policy_.rules) {
         if (rule.marks.empty()) continue;
-        const std::set<std::string> heeded = MarksHeededBy(rule);
-        if (!WasRecorded(rule) || (BitsOf({heeded.begin(), heeded.end()}) & ~faithful_marks_) != 0)
-          doubt(rule);
+        const std::set<std::string> tested = MarksTestedBy(rule);
+        if (!WasRecorded(rule) || (BitsOf({tested.begin(), tested.end()}) & ~reliable_marks_) != 0)
+          set_unreliable(rule);
       }
     }
   }
@@ -162,87 +164,90 @@ class Replayer {
     return AddEgress({entry, {std::make_shared<std::string>("allow " + entry)}}, policy_);
   }
 
-  absl::Status ChangeEgress(const Record& record) {
-    const std::string entry(record.Text("/allow"));
+  absl::Status ChangeEgress(const PolicyRecord& change) {
+    const std::string entry = change.allow.value_or("");
+    const bool expired = change.expired.value_or(false);
     const std::string name = "allow " + entry;
     const auto added = std::ranges::find_if(policy_.egress, [&name](const EgressEntry& each) {
       return each.where.file && *each.where.file == name;
     });
-    if (!record.Flag("/expired")) RETURN_IF_ERROR(Allow(entry));
-    if (record.Flag("/expired") && added != policy_.egress.end()) policy_.egress.erase(added);
+    if (!expired) RETURN_IF_ERROR(Allow(entry));
+    if (expired && added != policy_.egress.end()) policy_.egress.erase(added);
     ASSIGN_OR_RETURN(Tables tables, CompileRules());
     evaluator_->ReplaceTables(std::move(tables));
     return absl::OkStatus();
   }
 
-  pk_lineage LineageFrom(const Record& record, const Family::Member& member) {
-    if (absl::EndsWith(deed_.process, ":1") && deed_.event.kind == PK_EXEC) return {};
-    if (deed_.event.program.path.empty() && !deed_.inbound)
+  pk_lineage LineageFrom(const Record& record, const ProcessTable::Process& process) {
+    if (absl::EndsWith(record.process().id, ":1") && current_.event.kind == PK_EXEC) return {};
+    if (current_.event.program.path.empty() && !current_.inbound)
       return {.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR};
     std::vector<Program> programs;
-    for (const std::string& path : record.Texts("/process/ancestors")) programs.push_back({path});
-    programs.push_back({std::string(record.Text("/process/parent"))});
-    // A forebear that the trail has shown has its other names too.
-    for (const Program& elder : Family::AncestorsOf(member))
-      std::ranges::replace(programs, elder.path, elder, &Program::path);
-    programs.push_back(deed_.event.program);
+    for (const absl::string_view path : record.process().ancestors.value_or(TextList()))
+      programs.push_back({std::string(path)});
+    programs.push_back({std::string(record.process().parent)});
+    // An ancestor that the trail has shown has its other names too.
+    for (const Program& ancestor : process.image->Ancestors())
+      std::ranges::replace(programs, ancestor.path, ancestor, &Program::path);
+    programs.push_back(current_.event.program);
     return evaluator_->LineageOf(programs);
   }
 
   // The kernel saw the runtime's exec, and rules were judged on the module's.
-  void StandInForModule() {
-    Event& event = deed_.event;
-    event.args = TextsOf(evidence_.start, "command");
+  void SubstituteModule() {
+    Event& event = current_.event;
+    event.args = evidence_.start.command;
     const std::string module =
-        AbsolutePath(event.args.empty() ? "" : event.args[0], TextOf(evidence_.start, "workspace"));
+        AbsolutePath(event.args.empty() ? "" : event.args[0], evidence_.start.workspace);
     event.program = {module, module};
     event.facts = 0;
   }
 
-  void Judge(const Record& record, Family::Member& member) {
+  void Judge(const Record& record, ProcessTable::Process& process) {
     constexpr size_t kMaxDestinations = 10'000;
-    Event& event = deed_.event;
-    if (!member.lineage) member.lineage = LineageFrom(record, member);
-    if (!deed_.IsJudged()) {
-      if (!deed_.rules.empty()) visit_({record, deed_, deed_.verdict, deed_.rules});
+    Event& event = current_.event;
+    if (!process.lineage) process.lineage = LineageFrom(record, process);
+    if (!current_.IsJudged()) {
+      if (!current_.rules.empty()) visit_({record, current_, current_.verdict, current_.rules});
       return;
     }
     judged_++;
-    if (event.kind == PK_CONNECT && !event.host.empty() && !deed_.refused &&
+    if (event.kind == PK_CONNECT && !event.host.empty() && !record.judgement().refused() &&
         (event.facts & PK_OUTSIDE) != 0) {
       evidence_.has_gap |= evidence_.destinations.size() >= kMaxDestinations;
       if (!evidence_.has_gap) evidence_.destinations.emplace(event.host, event.port);
     }
     const uint64_t marks =
-        (BitsOf(deed_.marks) & faithful_marks_) | (simulated_marks_ & ~faithful_marks_);
+        (BitsOf(current_.marks) & reliable_marks_) | (simulated_marks_ & ~reliable_marks_);
     std::vector<size_t> hits = user_rules_.empty()
                                    ? std::vector<size_t>()
-                                   : user_rules_.Judge(deed_, member, NamesOf(marks));
+                                   : user_rules_.Judge(current_, *process.image, NamesOf(marks));
     const bool starts_module = is_wasm_ && event.kind == PK_EXEC && judged_ == 1;
     const Program runtime = starts_module ? event.program : Program();
-    if (starts_module) StandInForModule();
+    if (starts_module) SubstituteModule();
     // A record of the gateway's may come after its process has become another program.
-    const bool is_late = event.kind != PK_EXEC && event.program.path != member.program.path;
-    const pk_lineage earlier = is_late ? LineageFrom(record, member) : pk_lineage();
-    event.lineage = is_late ? &earlier : &*member.lineage;
+    const bool is_late = event.kind != PK_EXEC && event.program.path != process.program().path;
+    const pk_lineage earlier = is_late ? LineageFrom(record, process) : pk_lineage();
+    event.lineage = is_late ? &earlier : &*process.lineage;
     evaluator_->SetMarkBits(marks);
     const Decision decision = Decide(event, marks);
     if (event.kind == PK_EXEC)
-      member.lineage = starts_module ? evaluator_->LineageOf({runtime}) : evaluator_->lineage();
+      process.lineage = starts_module ? evaluator_->LineageOf({runtime}) : evaluator_->lineage();
     for (const size_t hit : decision.rules) {
       if (hit < rules_.size()) {
         if (!starts_module || !absl::StrContains(rules_[hit].id, ':')) hits.push_back(hit);
         continue;
       }
-      const auto [rule, trusts_run] = twins_[hit - rules_.size()];
+      const auto [rule, trusts_run] = rateless_copies_[hit - rules_.size()];
       evidence_.counted.insert(rules_[rule].id);
-      if (trusts_run && std::ranges::count(deed_.rules, rules_[rule].id) > 0) hits.push_back(rule);
+      if (trusts_run && std::ranges::count(current_.rules, rules_[rule].id) > 0)
+        hits.push_back(rule);
     }
-    if (!hits.empty() || !deed_.rules.empty()) Conclude(record, std::move(hits));
+    if (!hits.empty() || !current_.rules.empty()) Conclude(record, std::move(hits));
   }
 
-  // Most events are of files that earlier ones were of, and that no rule matched. A rate's twin
-  // matches whatever the rate counts.
+  // Most events are of files that earlier ones were of, and that no rule matched. Whatever a rate
+  // counts matches the rule's copy without the rate.
   Decision Decide(const Event& event, uint64_t marks) {
     constexpr size_t kMostRemembered = 1 << 15;
     constexpr size_t kLongestRemembered = 256;
@@ -261,7 +266,7 @@ class Replayer {
   }
 
   std::vector<std::string> NamesOf(uint64_t marks) const {
-    std::vector<std::string> names = deed_.marks;
+    std::vector<std::string> names = current_.marks;
     std::erase_if(names, [this](const std::string& name) { return BitsOf({name}) != 0; });
     for (size_t bit = 0; bit < marks_.size(); ++bit) {
       if ((marks >> bit & 1) != 0) names.push_back(marks_[bit]);
@@ -271,13 +276,13 @@ class Replayer {
 
   void Conclude(const Record& record, std::vector<size_t> hits) {
     std::ranges::sort(hits);
-    Rejudged result{record, deed_};
+    Rejudged result{record, current_};
     for (const size_t hit : hits) {
       const Rule& rule = rules_[hit];
       result.verdict = std::max(result.verdict, rule.action);
       result.rules.push_back(rule.id);
       for (const std::string& mark : rule.marks)
-        simulated_marks_ |= deed_.event.counts ? BitsOf({MarkNameOf(rule, mark)}) : 0;
+        simulated_marks_ |= current_.event.counts ? BitsOf({MarkNameOf(rule, mark)}) : 0;
     }
     visit_(result);
   }
@@ -288,17 +293,17 @@ class Replayer {
   Policy policy_;
   Evidence evidence_{.recorded = recorded_};
   std::vector<Rule> rules_;
-  std::vector<std::pair<size_t, bool>>
-      twins_;  // the rule, and whether the run's word is taken for it
+  // For each copy of a rule without its rate: the rule, and whether the run's verdict is taken.
+  std::vector<std::pair<size_t, bool>> rateless_copies_;
   std::vector<std::string> marks_;
-  uint64_t faithful_marks_ = 0;
+  uint64_t reliable_marks_ = 0;
   uint64_t simulated_marks_ = 0;
   std::unique_ptr<Evaluator> evaluator_;
   UserRuleEvaluator user_rules_;
-  Family family_;
+  ProcessTable processes_;
   absl::flat_hash_set<std::string> unmatched_;
   std::string key_;
-  RecordedEvent deed_;
+  RecordedEvent current_;
   int64_t judged_ = 0;
   bool is_wasm_ = false;
   bool continues_ = false;

@@ -15,7 +15,7 @@ namespace picket {
 
 struct Rejudged {
   const Record& record;
-  const RecordedEvent& deed;  // with the verdict and the rules of the run
+  const RecordedEvent& recorded;  // with the verdict and the rules of the run
   pk_action verdict = PK_RECORD;
   std::vector<std::string> rules;
 };
@@ -25,8 +25,9 @@ struct ReplayResult {
   std::map<std::string, std::string> unknown;  // as FindBlindSpots gives it
 };
 
-// Without a policy, the trail's own. With one, the node's rules and the run's ports still apply.
-// `visit` gets each record that matches a rule now, or did in the run. A `check` gets all.
+// Replays under `policy`, or without one under the trail's own. Either way, the node's rules and
+// the run's ports still apply. `visit` gets each record that matches a rule now, or did in the run.
+// A `check` gets all.
 absl::StatusOr<ReplayResult> Replay(const std::string& trail, const std::optional<Policy>& policy,
                                     const std::function<void(const Rejudged&)>& visit,
                                     TrailCheck* check = nullptr);

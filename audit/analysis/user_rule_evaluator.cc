@@ -5,26 +5,27 @@
 
 namespace picket {
 
-Anchors AnchorsOf(const Json& start) { return {TextOf(start, "workspace"), TextOf(start, "home")}; }
+Anchors AnchorsOf(const StartRecord& start) { return {start.workspace, start.home}; }
 
 absl::StatusOr<UserRuleEvaluator> UserRuleEvaluator::Create(const std::vector<Rule>& rules,
-                                                            const Json& start) {
-  UserRuleEvaluator auditor;
-  ASSIGN_OR_RETURN(auditor.rules_, UserRules::Create(rules, AnchorsOf(start)));
-  auditor.user_ = TextOf(start, "user");
-  return auditor;
+                                                            const StartRecord& start) {
+  UserRuleEvaluator evaluator;
+  ASSIGN_OR_RETURN(evaluator.rules_, UserRules::Create(rules, AnchorsOf(start)));
+  evaluator.user_ = start.user;
+  return evaluator;
 }
 
-std::vector<size_t> UserRuleEvaluator::Judge(const RecordedEvent& deed,
-                                             const Family::Member& member,
+std::vector<size_t> UserRuleEvaluator::Judge(const RecordedEvent& recorded,
+                                             const ProcessTable::Image& process,
                                              const std::vector<std::string>& marks) {
-  if (!deed.IsJudged() || !Has(deed.event.kind)) return {};
-  Event event = deed.event;
+  if (!recorded.IsJudged() || !Has(recorded.event.kind)) return {};
+  Event event = recorded.event;
   event.lineage = nullptr;
-  event.ancestors = Family::AncestorsOf(member);
-  return rules_->Judge(event, {member.command_line,
-                               member.parent ? absl::string_view(member.parent->command_line) : "",
-                               member.cwd, user_, deed.inbound, marks});
+  event.ancestors = process.Ancestors();
+  return rules_->Judge(
+      event, {process.command_line(), process.parent ? process.parent->command_line() : "",
+              process.command ? process.command->cwd() : absl::string_view(), user_,
+              recorded.inbound, marks});
 }
 
 }  // namespace picket

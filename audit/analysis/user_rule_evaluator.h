@@ -6,23 +6,22 @@
 #include <string>
 #include <vector>
 
-#include "audit/analysis/family.h"
-#include "base/json.h"
+#include "audit/analysis/process_table.h"
+#include "audit/analysis/recorded_event.h"
 #include "policy/evaluate/user_rules.h"
 
 namespace picket {
 
 class UserRuleEvaluator {
  public:
-  // `start` is the trail's first record.
   static absl::StatusOr<UserRuleEvaluator> Create(const std::vector<Rule>& rules,
-                                                  const Json& start);
+                                                  const StartRecord& start);
 
   bool empty() const { return rules_->empty(); }
   bool Has(pk_kind kind) const { return rules_->Has(kind); }
 
   // The positions of the rules that match.
-  std::vector<size_t> Judge(const RecordedEvent& deed, const Family::Member& member,
+  std::vector<size_t> Judge(const RecordedEvent& recorded, const ProcessTable::Image& process,
                             const std::vector<std::string>& marks);
 
  private:
@@ -30,7 +29,7 @@ class UserRuleEvaluator {
   std::string user_;
 };
 
-Anchors AnchorsOf(const Json& start);
+Anchors AnchorsOf(const StartRecord& start);
 
 }  // namespace picket
 

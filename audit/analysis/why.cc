@@ -21,8 +21,8 @@ namespace picket {
 
 namespace {
 
-Json ExceptionFor(const Record& record, const RecordedEvent& deed, const Anchors& anchors) {
-  const Event& event = deed.event;
+Json ExceptionFor(const Record& record, const RecordedEvent& recorded, const Anchors& anchors) {
+  const Event& event = recorded.event;
   Json clause = Json::object();
   // A script's own path is narrower than its interpreter's.
   const std::string& program = event.program.interpreter.empty() || event.kind != PK_EXEC
@@ -37,7 +37,8 @@ Json ExceptionFor(const Record& record, const RecordedEvent& deed, const Anchors
   if (event.kind == PK_FILE) {
     if (!event.target.empty())
       clause["path"] = Json::array({clause["path"], PatternForPath(event.target, anchors)});
-    clause["access"] = record.Texts("/access");
+    const TextList& access = record.As<FileRecord>()->access;
+    clause["access"] = std::vector<std::string>(access.begin(), access.end());
   }
   if (event.kind == PK_SYSCALL) clause["name"] = SyscallName(event.syscall);
   if (event.kind == PK_HTTP) clause["method"] = event.target;
@@ -53,24 +54,21 @@ class Explainer {
  public:
   absl::Status Add(const Record& record) {
     constexpr size_t kMaxDenials = 1000;
-    const bool is_deed = deed_.Read(record);
-    if (deed_.type == "start") {
-      const Json start = record.ToJson();
-      anchors_ = AnchorsOf(start);
-      ASSIGN_OR_RETURN(policy_, RestorePolicy(FieldOf(start, "policy")));
+    if (const auto* start = record.As<StartRecord>()) {
+      anchors_ = AnchorsOf(*start);
+      ASSIGN_OR_RETURN(policy_, RestorePolicy(start->policy));
     }
-    if (deed_.type == "mark")
-      marked_by_.emplace(record.Text("/mark"),
-                         deed_.of_guard ? Printable(record.Text("/why")) : last_match_);
-    if (!is_deed) return absl::OkStatus();
-    const Family::Member& member = family_.Track(deed_);
-    if (deed_.rules.empty()) return absl::OkStatus();
+    if (const auto* mark = record.As<MarkRecord>())
+      marked_by_.emplace(mark->mark, mark->why.has_value() ? Printable(mark->why) : last_match_);
+    if (!current_.Read(record)) return absl::OkStatus();
+    const ProcessTable::Image& process = *processes_.Track(record).image;
+    if (current_.rules.empty()) return absl::OkStatus();
     last_match_ = NarrateAction(record);
-    if (deed_.verdict < PK_DENY) return absl::OkStatus();
-    const std::string key = absl::StrCat(last_match_, absl::StrJoin(deed_.rules, ","));
+    if (current_.verdict < PK_DENY) return absl::OkStatus();
+    const std::string key = absl::StrCat(last_match_, absl::StrJoin(current_.rules, ","));
     if (!positions_.contains(key) && denials.size() < kMaxDenials) {
       positions_[key] = denials.size();
-      denials.push_back(Explain(record, member));
+      denials.push_back(Explain(record, process));
     }
     if (positions_.contains(key)) denials[positions_[key]].count++;
     return absl::OkStatus();
@@ -79,37 +77,37 @@ class Explainer {
   std::vector<Denial> denials;
 
  private:
-  Denial Explain(const Record& record, const Family::Member& member) const {
+  Denial Explain(const Record& record, const ProcessTable::Image& process) const {
     constexpr size_t kLongestLink = 200;
-    Denial denial{.seq = record.Number("/seq").value_or(0),
+    Denial denial{.seq = record.seq(),
                   .action = last_match_,
-                  .verdict = NameIn(kActionNames, deed_.verdict) +
-                             (record.Text("/enforced").empty() ? "" : ", in audit mode")};
-    for (const Family::Member* link = &member; link != nullptr; link = link->parent.get()) {
-      const std::string command = Printable(link->command_line.substr(0, kLongestLink));
+                  .verdict = NameIn(kActionNames, current_.verdict) +
+                             (record.judgement().enforced.empty() ? "" : ", in audit mode")};
+    for (const ProcessTable::Image* link = &process; link != nullptr; link = link->parent.get()) {
+      const std::string command = Printable(link->command_line().substr(0, kLongestLink));
       if (!command.empty() && (denial.chain.empty() || denial.chain[0] != command))
         denial.chain.insert(denial.chain.begin(), command);
     }
-    for (const std::string& id : deed_.rules) {
+    for (const std::string& id : current_.rules) {
       if (id == kEgressRule) {
         ExplainEgressOf(denial);
         continue;
       }
       if (id == kNodeEgressRule) denial.reasons.emplace_back(kBeyondNodeEgress);
-      if (deed_.of_guard)
+      if (current_.of_gateway_check)
         denial.reasons.push_back(
-            Printable(absl::StrCat(id, ", a check of the gateway's: ", record.Text("/why"))));
+            Printable(absl::StrCat(id, ", a check of the gateway's: ", record.network()->why)));
     }
     for (const Rule& rule : policy_.rules) {
-      if (rule.action >= PK_DENY && rule.kind == deed_.event.kind &&
-          std::ranges::count(deed_.rules, rule.id) > 0)
+      if (rule.action >= PK_DENY && rule.kind == current_.event.kind &&
+          std::ranges::count(current_.rules, rule.id) > 0)
         ExplainRule(rule, record, denial);
     }
     return denial;
   }
 
   void ExplainEgressOf(Denial& denial) const {
-    const Event& event = deed_.event;
+    const Event& event = current_.event;
     const std::string host = event.host.empty() ? event.address.ToString() : event.host;
     const bool is_tcp = event.kind != PK_CONNECT || event.protocol == PK_TCP;
     denial.reasons.push_back(Printable(absl::StrCat(
@@ -130,34 +128,34 @@ class Explainer {
     if (rule.rate)
       reasons.push_back(absl::StrCat("it allows ", rule.rate->count, " in ",
                                      absl::FormatDuration(rule.rate->per)));
-    for (const std::string& mark : MarksHeededBy(rule)) {
+    for (const std::string& mark : MarksTestedBy(rule)) {
       if (marked_by_.contains(mark))
         reasons.push_back(
             absl::StrCat("the mark ", Printable(mark), " came of: ", marked_by_.at(mark)));
     }
     const auto refuses = [this](const Refusal& refusal) {
-      return refusal.syscall == deed_.event.syscall &&
-             (refusal.groups.empty() || (deed_.event.arguments[refusal.groups[0][0].index] &
+      return refusal.syscall == current_.event.syscall &&
+             (refusal.groups.empty() || (current_.event.arguments[refusal.groups[0][0].index] &
                                          refusal.groups[0][0].mask) == refusal.groups[0][0].value);
     };
     if (rule.of_node || absl::StrContains(rule.id, ':')) {
       reasons.emplace_back(rule.of_node ? "it is the node's, so no policy of a run can lift it"
                                         : "no policy can lift it");
     } else if (rule.kind == PK_SYSCALL && std::ranges::any_of(StandingRefusals(), refuses)) {
-      reasons.emplace_back(RootNeeds(deed_.event.syscall)
+      reasons.emplace_back(RootNeeds(current_.event.syscall)
                                ? "every sandbox is refused this call, but for --tier microvm --root"
                                : "every sandbox is refused this call, whatever its rules");
-    } else if (deed_.event.unknown != 0) {
+    } else if (current_.event.unknown != 0) {
       reasons.emplace_back("a field was too long to judge, and so meets no exception");
     } else {
-      denial.change["exceptions"][rule.id].push_back(ExceptionFor(record, deed_, anchors_));
+      denial.change["exceptions"][rule.id].push_back(ExceptionFor(record, current_, anchors_));
     }
   }
 
   Policy policy_;
   Anchors anchors_;
-  RecordedEvent deed_;
-  Family family_;
+  RecordedEvent current_;
+  ProcessTable processes_;
   std::string last_match_;
   std::map<std::string, std::string> marked_by_;
   std::map<std::string, size_t> positions_;

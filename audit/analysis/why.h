@@ -18,12 +18,12 @@ struct Denial {
   int64_t count = 0;
   std::string action;  // these are safe to print
   std::string verdict;
-  std::vector<std::string> chain;  // the commands that led to it, the eldest first
+  std::vector<std::string> chain;  // the commands that led to it, the oldest first
   std::vector<std::string> reasons;
   Json change = Json::object();  // a policy that, added to the run's, would allow just this
 };
 
-// Equal ones are counted together. Stops at 1,000 different ones.
+// Equal denials are counted together. Stops at 1,000 different ones.
 absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail, TrailCheck& check);
 
 }  // namespace picket

@@ -25,67 +25,70 @@ class ReportData {
     constexpr size_t kMostEvents = 500'000;
     constexpr size_t kLongestText = 2000;
     const int process = tree_.Add(record);
-    const absl::string_view type = record.Text("/type");
-    const absl::string_view verdict = record.Text("/verdict");
-    if (type == "start") {
+    const Judgement& judgement = record.judgement();
+    if (const auto* start = record.As<StartRecord>()) {
+      if (sandbox_.empty()) {
+        start_ = *start;
+        sandbox_ = std::string(record.header().sandbox);
+        started_ = std::string(record.header().time);
+      }
       // A later piece has the policy that was last in force, and an end of its own.
-      const Json start = record.ToJson();
-      if (!summary_.contains("start")) summary_["start"] = start;
-      summary_["start"]["policy"] = FieldOf(start, "policy");
-      summary_.erase("end");
+      start_.policy = start->policy;
+      end_ = {};
+      end_reason_.clear();
     }
-    if (type == "end") summary_["end"] = record.ToJson();
-    if (type == "gap") gaps_++;
-    if (type == "checkpoint") return;
-    const bool is_violation = !verdict.empty() && verdict != "allow";
-    if (count_ >= (is_violation || process < 0 ? 2 * kMostEvents : kMostEvents)) {
+    if (const auto* end = record.As<EndRecord>()) {
+      end_ = static_cast<const RunResult&>(*end);
+      end_reason_ = std::string(end->reason_name);
+    }
+    if (record.Is<GapRecord>()) gaps_++;
+    if (record.Is<CheckpointRecord>()) return;
+    if (count_ >= (judgement.is_violation() || process < 0 ? 2 * kMostEvents : kMostEvents)) {
       omitted_++;
       return;
     }
     std::string text = NarrateSubject(record);
     if (text.size() > kLongestText) text = Printable(text.substr(0, kLongestText)) + "...";
-    if (type == "snapshot")
-      absl::StrAppend(&text, "\n", absl::StrJoin(NarrateSnapshot(record), "\n"));
-    const absl::string_view host =
-        record.Text("/host").empty() ? record.Text("/ip") : record.Text("/host");
-    const std::string outcome = absl::StrCat(
-        record.Text("/outcome"), record.Text("/errno").empty() ? "" : ", ", record.Text("/errno"),
-        record.Text("/enforced").empty() ? "" : ", in audit mode");
+    if (const auto* snapshot = record.As<SnapshotRecord>())
+      absl::StrAppend(&text, "\n", absl::StrJoin(NarrateSnapshot(*snapshot), "\n"));
+    absl::string_view place;
+    if (const auto* file = record.As<FileRecord>()) place = file->path;
+    if (record.network() != nullptr && process >= 0) place = record.network()->host_or_ip();
+    const std::string outcome =
+        absl::StrCat(judgement.outcome, judgement.errno_.empty() ? "" : ", ", judgement.errno_,
+                     judgement.enforced.empty() ? "" : ", in audit mode");
     absl::StrAppend(
         &events_, count_++ == 0 ? "" : ",",
-        ToLine({record.Number("/seq").value_or(0), record.Number("/mono").value_or(0) / 1000,
-                Printable(type), process, Printable(verdict), text,
-                Printable(type == "file" ? record.Text("/path") : (process >= 0 ? host : "")),
-                Printable(absl::StrJoin(record.Texts("/rules"), ", ")), Printable(outcome)}));
+        ToLine({record.seq(), record.header().mono / 1000, Printable(record.header().type), process,
+                Printable(judgement.verdict), text, Printable(place),
+                Printable(absl::StrJoin(judgement.rules, ", ")), Printable(outcome)}));
   }
 
-  // With no `<`, so that nothing in it can end its element.
+  // Returns the page's data as JSON. It has no `<`, so nothing in it can end its HTML element.
   std::string Finish(const std::optional<Verification>& verification) const {
-    const Json& start = FieldOf(summary_, "start");
-    const Json& end = FieldOf(summary_, "end");
-    Json data = {
-        {"sandbox", Printable(TextOf(start, "sandbox"))},
-        {"status", FieldOf(end, "status")},
-        {"reason", Printable(TextOf(end, "reason"))},
-        {"cause", Printable(TextOf(end, "rule",
-                                   TextOf(end, "limit", TextOf(end, "by", TextOf(end, "error")))))},
-        {"gaps", gaps_},
-        {"omitted", omitted_},
-        {"whole", verification && verification->state == "whole"},
-        {"proof", verification ? absl::StrCat(verification->state, ": ", verification->detail)
-                               : "not verified, since no key was found"},
-        {"reasons", Json::object()},
-        {"processes", Json::array()}};
+    Json data = {{"sandbox", Printable(sandbox_)},
+                 {"status", end_.status ? Json(*end_.status) : Json()},
+                 {"reason", Printable(end_reason_)},
+                 {"cause", Printable(end_.rule.value_or(
+                               end_.limit.value_or(end_.by.value_or(end_.error.value_or("")))))},
+                 {"gaps", gaps_},
+                 {"omitted", omitted_},
+                 {"whole", verification && verification->state == TrailState::kWhole},
+                 {"proof", verification ? absl::StrCat(StateName(verification->state), ": ",
+                                                       verification->detail)
+                                        : "not verified, since no key was found"},
+                 {"reasons", Json::object()},
+                 {"processes", Json::array()}};
     data["facts"] = Json::array();
     for (const auto& [name, value] :
-         {std::pair("Command", CommandLine(TextsOf(start, "command"))),
-          {"Started", TextOf(start, "time")},
-          {"Tier", TextOf(start, "tier")},
-          {"Workspace", TextOf(start, "workspace")},
-          {"Caller",
-           absl::StrCat(TextOf(FieldOf(start, "caller"), "name"), " on ", TextOf(start, "host"))}})
+         {std::pair("Command", CommandLine(start_.command)),
+          {"Started", started_},
+          {"Tier", start_.tier},
+          {"Workspace", start_.workspace},
+          {"Caller", absl::StrCat(start_.caller ? start_.caller->name : "", " on ",
+                                  start_.host.value_or(""))}})
       data["facts"].push_back(Json::array({name, Printable(value)}));
-    for (const Json& rule : FieldOf(FieldOf(start, "policy"), "rules"))
+    for (const Json& rule : FieldOf(start_.policy, "rules"))
       data["reasons"][TextOf(rule, "id")] = Printable(absl::StrCat(
           TextOf(rule, "reason"), rule.contains("author") ? " By " + TextOf(rule, "author") : "",
           " ", absl::StrJoin(TextsOf(rule, "tags"), " ")));
@@ -101,7 +104,11 @@ class ReportData {
 
  private:
   ProcessTree tree_;
-  Json summary_ = Json::object();
+  std::string sandbox_;
+  std::string started_;
+  StartRecord start_;
+  RunResult end_;
+  std::string end_reason_;
   std::string events_;
   size_t count_ = 0;
   size_t omitted_ = 0;

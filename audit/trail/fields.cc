@@ -1,77 +1,66 @@
 #include "audit/trail/fields.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include <vector>
 
-#include <algorithm>
-
-#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "base/text.h"
 
 namespace picket {
 
-void Fields::Name(absl::string_view name) {
-  text_.append(",\"").append(name.data(), name.size()).append("\":");
+std::string& Fields::Name(absl::string_view name) {
+  return text_.append(",\"").append(name.data(), name.size()).append("\":");
 }
 
-void Fields::Quote(absl::string_view text) {
-  thread_local rapidjson::StringBuffer buffer;
-  buffer.Clear();
-  rapidjson::Writer<rapidjson::StringBuffer>(buffer).String(text.empty() ? "" : text.data(),
-                                                            text.size());
-  text_.append(buffer.GetString(), buffer.GetSize());
+// Trails spell \u escapes in capitals, which nlohmann's writer cannot.
+bool Fields::Quote(absl::string_view bytes) {
+  constexpr absl::string_view kEscaped = "\"\\\b\f\n\r\t";
+  constexpr absl::string_view kLetters = "\"\\bfnrt";
+  const auto needs_escape = [](uint8_t byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
+  // This loop has no early exit, so that the compiler can vectorize it.
+  uint8_t escapes = 0;
+  uint8_t all_bits = 0;
+  for (const char byte : bytes) {
+    escapes |= static_cast<uint8_t>(needs_escape(byte));
+    all_bits |= static_cast<uint8_t>(byte);
+  }
+  if (all_bits > 0x7f && !IsUtf8(bytes)) return false;
+  text_ += '"';
+  if (escapes == 0) {
+    text_.append(bytes.data(), bytes.size());
+  } else {
+    for (const char byte : bytes) {
+      if (!needs_escape(byte)) {
+        text_ += byte;
+      } else if (const size_t index = kEscaped.find(byte); index != absl::string_view::npos) {
+        text_.append({'\\', kLetters[index]});
+      } else {
+        absl::StrAppendFormat(&text_, "\\u%04X", byte);
+      }
+    }
+  }
+  text_ += '"';
+  return true;
 }
 
 Fields& Fields::Text(absl::string_view name, absl::string_view bytes) {
-  if (!IsUtf8(bytes)) return AppendJson({{std::string(name), std::string(bytes)}});
+  const size_t start = text_.size();
   Name(name);
-  Quote(bytes);
-  return *this;
+  if (Quote(bytes)) return *this;
+  text_.resize(start);
+  return AppendJson({{std::string(name), std::string(bytes)}});
 }
 
-Fields& Fields::Texts(absl::string_view name, absl::Span<const absl::string_view> items) {
-  if (!std::all_of(items.begin(), items.end(), IsUtf8)) {
-    return AppendJson({{std::string(name), std::vector<std::string>(items.begin(), items.end())}});
-  }
-  Name(name);
-  text_ += '[';
+void Fields::Texts(absl::string_view name, absl::Span<const absl::string_view> items) {
+  const size_t start = text_.size();
+  Name(name) += '[';
   for (size_t i = 0; i < items.size(); ++i) {
     if (i > 0) text_ += ',';
-    Quote(items[i]);
+    if (Quote(items[i])) continue;
+    text_.resize(start);
+    AppendJson({{std::string(name), std::vector<std::string>(items.begin(), items.end())}});
+    return;
   }
   text_ += ']';
-  return *this;
-}
-
-Fields& Fields::Word(absl::string_view name, absl::string_view word) {
-  absl::StrAppend(&text_, ",\"", name, "\":\"", word, "\"");
-  return *this;
-}
-
-Fields& Fields::Words(absl::string_view name, absl::Span<const absl::string_view> words) {
-  absl::StrAppend(&text_, ",\"", name, "\":[");
-  for (size_t i = 0; i < words.size(); ++i)
-    absl::StrAppend(&text_, i == 0 ? "\"" : ",\"", words[i], "\"");
-  text_ += ']';
-  return *this;
-}
-
-Fields& Fields::Number(absl::string_view name, uint64_t number) {
-  Name(name);
-  absl::StrAppend(&text_, number);
-  return *this;
-}
-
-Fields& Fields::Flag(absl::string_view name, bool flag) {
-  Name(name);
-  text_ += flag ? "true" : "false";
-  return *this;
-}
-
-Fields& Fields::Object(absl::string_view name, const Fields& fields) {
-  Name(name);
-  text_.append("{").append(fields.text_, std::min<size_t>(1, fields.text_.size())).append("}");
-  return *this;
 }
 
 Fields& Fields::Append(const Fields& fields) {

@@ -9,8 +9,8 @@
 #include "audit/trail/compression.h"
 #include "audit/trail/deletions.h"
 #include "audit/trail/pieces.h"
+#include "audit/trail/record.h"
 #include "base/files.h"
-#include "base/json.h"
 #include "policy/parse/quantity.h"
 
 namespace picket {
@@ -208,9 +208,10 @@ bool Pruner::HasViolations(const Piece& piece) {
   if (fresh) {
     // A trail that was cut short has no count, and may have some.
     const std::string line = LastRecordOf(piece.path);
-    const Json last = Json::parse(line, nullptr, false);
+    Record last;
+    const EndRecord* end = last.Parse(line).ok() ? last.As<EndRecord>() : nullptr;
     known->second =
-        !line.empty() && (TextOf(last, "type") != "end" || !FieldOf(last, "violations").empty());
+        !line.empty() && (end == nullptr || (end->violations && !end->violations->empty()));
   }
   return known->second;
 }

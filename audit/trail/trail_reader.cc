@@ -7,51 +7,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "audit/trail/compression.h"
-#include "audit/trail/parsed_record.h"
 #include "audit/trail/progress.h"
 #include "base/files.h"
 
 namespace picket {
-
-Record::Record() : parsed_(std::make_unique<Parsed>()) {}
-Record::~Record() = default;
-
-absl::Status Record::Parse(absl::string_view line) {
-  line_.assign(line.data(), line.size());
-  const simdjson::error_code error = parsed_->parser.parse(line_).get(parsed_->root);
-  if (error != simdjson::SUCCESS) return Error("not JSON: ", simdjson::error_message(error));
-  if (Text("/type").empty() || !Number("/seq")) return Error("not a record of a trail");
-  return absl::OkStatus();
-}
-
-absl::string_view Record::Text(const char* field) const {
-  std::string_view text;
-  if (parsed_->root.at_pointer(field).get(text) != simdjson::SUCCESS) return "";
-  return {text.data(), text.size()};
-}
-
-std::vector<std::string> Record::Texts(const char* field) const {
-  std::vector<std::string> texts;
-  simdjson::dom::array items;
-  if (parsed_->root.at_pointer(field).get(items) != simdjson::SUCCESS) return texts;
-  for (const simdjson::dom::element item : items) {
-    if (std::string_view text; item.get(text) == simdjson::SUCCESS) texts.emplace_back(text);
-  }
-  return texts;
-}
-
-std::optional<int64_t> Record::Number(const char* field) const {
-  int64_t number = 0;
-  if (parsed_->root.at_pointer(field).get(number) != simdjson::SUCCESS) return std::nullopt;
-  return number;
-}
-
-bool Record::Flag(const char* field) const {
-  bool flag = false;
-  return parsed_->root.at_pointer(field).get(flag) == simdjson::SUCCESS && flag;
-}
-
-Json Record::ToJson() const { return Json::parse(line_, nullptr, false); }
 
 absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path) {
   if (absl::StatusOr<Fd> plain = picket::Open(path, O_RDONLY); plain.ok() && !IsCompressed(path))

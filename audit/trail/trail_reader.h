@@ -6,11 +6,9 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
+#include "audit/trail/record.h"
 #include "base/archive.h"
 #include "base/fd.h"
 #include "base/json.h"
@@ -21,35 +19,10 @@ namespace picket {
 // Start records hold a whole policy.
 inline constexpr size_t kMaxRecordBytes = 128 << 20;
 
-// One parsed line. Fields are named by JSON Pointer, such as "/process/pid"; one that is missing,
-// or of another type, reads as empty.
-class Record {
- public:
-  Record();
-  ~Record();
-
-  absl::Status Parse(absl::string_view line);
-
-  const std::string& line() const { return line_; }
-  absl::string_view Text(const char* field) const;
-  std::vector<std::string> Texts(const char* field) const;
-  std::optional<int64_t> Number(const char* field) const;
-  bool Flag(const char* field) const;
-  // Slower, for the few records that are read as a tree.
-  Json ToJson() const;
-
-  struct Parsed;
-  const Parsed& parsed() const { return *parsed_; }
-
- private:
-  std::unique_ptr<Parsed> parsed_;
-  std::string line_;
-};
-
 class TrailReader {
  public:
   static absl::StatusOr<TrailReader> Open(const std::string& path);
-  // For one that is no longer written, and may be compressed. A terminal is shown the progress.
+  // Opens a trail that is no longer written, and may be compressed. Shows progress on a terminal.
   static absl::StatusOr<TrailReader> OpenStored(const std::string& path);
 
   // Visits each record, a last one without its newline too. Fails where there is none.

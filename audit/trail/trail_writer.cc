@@ -60,20 +60,22 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> TrailWriter::Create(const std::stri
 absl::StatusOr<std::unique_ptr<TrailWriter>> TrailWriter::Reopen(const std::string& path,
                                                                  const NodeKey& key) {
   ASSIGN_OR_RETURN(const LastLine last, ReadLastLine(path));
-  const Json record = Json::parse(last.text, nullptr, false);
+  Record record;
+  const RecordHeader& header = record.header();
   absl::Time time;
-  if (!absl::ParseTime(absl::RFC3339_full, TextOf(record, "time"), &time, nullptr))
+  if (!record.Parse(last.text).ok() ||
+      !absl::ParseTime(absl::RFC3339_full, header.time, &time, nullptr))
     return Error(path, " does not end with a record");
-  if (TextOf(record, "type") == "end") return absl::AlreadyExistsError("the trail is finished");
+  if (record.Is<EndRecord>()) return absl::AlreadyExistsError("the trail is finished");
   ASSIGN_OR_RETURN(Fd file, Open(path, O_WRONLY | O_APPEND));
   RETURN_IF_ERROR(Check(ftruncate(file.get(), last.end), "cannot remove the torn end of ", path));
-  const absl::Duration mono = absl::Nanoseconds(NumberOf(record, "mono"));
+  const absl::Duration mono = absl::Nanoseconds(header.mono);
   std::unique_ptr<TrailWriter> writer(
-      new TrailWriter(std::move(file), path, TextOf(record, "sandbox"), time - mono, key));
-  writer->seq_ = NumberOf(record, "seq") + 1;
+      new TrailWriter(std::move(file), path, std::string(header.sandbox), time - mono, key));
+  writer->seq_ = record.seq() + 1;
   writer->prev_ = Sha256(last.text);
   writer->mono_ = mono;
-  writer->SetPod(FieldOf(record, "pod"));
+  writer->SetPod(FieldOf(record.ToJson(), "pod"));
   writer->written_ = last.end;
   return writer;
 }
@@ -93,12 +95,12 @@ size_t TrailWriter::BeginLine(absl::string_view type, absl::Duration mono) {
   return start;
 }
 
-absl::string_view TrailWriter::FinishLine(size_t start) {
+absl::string_view TrailWriter::FinishLine(size_t start, bool is_violation) {
   buffer_ += "}\n";
   const absl::string_view line(&buffer_[start], buffer_.size() - start - 1);
   prev_ = Sha256(line);
   seq_++;
-  if (observer_) observer_(line);
+  if (observer_) observer_(line, is_violation);
   return line;
 }
 
@@ -106,11 +108,17 @@ void TrailWriter::AppendSignature(absl::string_view message) {
   const absl::StatusOr<std::string> signature = key_.Sign(message);
   broken_.Update(signature.status());
   holds_signature_ = true;
-  absl::StrAppend(&buffer_, ",\"signature\":\"", signature.value_or(""), "\"");
+  buffer_ += Fields().Add(CheckpointRecord{signature.value_or("")}).text();
 }
 
-absl::string_view TrailWriter::Add(absl::string_view type, absl::Duration mono,
-                                   const Fields& fields) {
+absl::string_view TrailWriter::AddTree(absl::string_view type, absl::Duration mono, Json fields) {
+  // The header names the pod already.
+  if (!pod_.empty()) fields.erase("pod");
+  return AddRendered(type, mono, Fields().AppendJson(fields));
+}
+
+absl::string_view TrailWriter::AddRendered(absl::string_view type, absl::Duration mono,
+                                           const Fields& fields, bool is_violation) {
   if (unsigned_records_ >= kRecordsPerCheckpoint) Checkpoint();
   if (buffer_.size() >= kFlushBytes && !stalled_) Flush().IgnoreError();
   const size_t start = BeginLine(type, mono);
@@ -123,7 +131,7 @@ absl::string_view TrailWriter::Add(absl::string_view type, absl::Duration mono,
   }
   unsigned_records_++;
   unwritten_records_++;
-  return FinishLine(start);
+  return FinishLine(start, is_violation);
 }
 
 uint64_t TrailWriter::TakeDropped() {
@@ -133,14 +141,18 @@ uint64_t TrailWriter::TakeDropped() {
 
 void TrailWriter::Checkpoint() {
   if (std::exchange(unsigned_records_, 0) == 0) return;
-  const size_t start = BeginLine("checkpoint", mono_);
+  const size_t start = BeginLine(CheckpointRecord::kType, mono_);
   AppendSignature(CheckpointMessage(sandbox_, seq_, prev_));
   FinishLine(start);
 }
 
-absl::Status TrailWriter::End(absl::Duration mono, const Fields& fields) {
+absl::Status TrailWriter::End(absl::Duration mono, const RunResult& result) {
+  return EndRendered(mono, Fields().AppendJson(ToJson(result)));
+}
+
+absl::Status TrailWriter::EndRendered(absl::Duration mono, const Fields& fields) {
   Checkpoint();
-  const size_t start = BeginLine("end", mono);
+  const size_t start = BeginLine(RunResult::kType, mono);
   buffer_ += fields.text();
   // No later record's hash covers this one, so the signature covers its own fields too.
   AppendSignature(EndMessage(buffer_.substr(start)));

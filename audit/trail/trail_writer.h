@@ -10,8 +10,8 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "audit/trail/fields.h"
 #include "audit/trail/node_key.h"
+#include "audit/trail/records.h"
 #include "base/fd.h"
 #include "base/status.h"
 
@@ -27,7 +27,7 @@ inline std::string EndMessage(absl::string_view line) {
 
 class TrailWriter {
  public:
-  // Root's file, readable by `reader` and by the group "picket".
+  // Creates a file that root owns, readable by `reader` and by the group "picket".
   static absl::StatusOr<std::unique_ptr<TrailWriter>> Create(const std::string& path,
                                                              const std::string& sandbox,
                                                              absl::Time start, uid_t reader,
@@ -36,14 +36,30 @@ class TrailWriter {
   static absl::StatusOr<std::unique_ptr<TrailWriter>> Reopen(const std::string& path,
                                                              const NodeKey& key);
 
-  // Returns the line, which is valid until the next call. A record is never dated before the one
-  // that it follows. While too much waits for the disk, the record is only counted.
-  absl::string_view Add(absl::string_view type, absl::Duration mono, const Fields& fields);
-  // Is told of each line as it is made.
-  using Observer = std::function<void(absl::string_view line)>;
+  // Appends a record of any type but `end`. Returns its line, which is valid until the next call. A
+  // record is never dated before the one that it follows. While too much waits for the disk, the
+  // record is only counted.
+  template <typename R>
+  absl::string_view Add(absl::Duration mono, const R& record) {
+    if constexpr (OneOf<R, StartRecord, PolicyRecord, StateRecord, SnapshotRecord, AgentRecord>) {
+      return AddTree(R::kType, mono, ToJson(record));
+    } else {
+      return AddRendered(R::kType, mono, Fields().Add(record));
+    }
+  }
+  // As Add, for a record whose parts the caller has rendered, so that it can reuse them.
+  absl::string_view AddRendered(absl::string_view type, absl::Duration mono, const Fields& fields,
+                                bool is_violation = false);
+  // ADAPTER
+  absl::string_view Add(absl::string_view type, absl::Duration mono, const Fields& fields) {
+    return AddRendered(type, mono, fields);
+  }
+
+  // An observer is called with each line as it is made.
+  using Observer = std::function<void(absl::string_view line, bool is_violation)>;
   void Observe(Observer observer) { observer_ = std::move(observer); }
 
-  // Is given the file whenever a signature has been written to it.
+  // A Sync is called with the file whenever a signature has been written to it.
   using Sync = std::function<void(const std::string& path, int fd)>;
   void SyncWith(Sync sync) { sync_ = std::move(sync); }
 
@@ -51,12 +67,15 @@ class TrailWriter {
   void SetPod(const Json& pod) {
     pod_ = pod.is_object() ? Fields().AppendJson({{"pod", pod}}).text() : "";
   }
-  // Of the last record, once that is written.
+  // The hash of the last record that was added.
   const std::string& last_hash() const { return prev_; }
 
   // Signs the records so far, unless they are signed already.
   void Checkpoint();
-  absl::Status End(absl::Duration mono, const Fields& fields);
+  // Appends the signed `end` record, and flushes.
+  absl::Status End(absl::Duration mono, const RunResult& result);
+  // ADAPTER
+  absl::Status End(absl::Duration mono, const Fields& fields) { return EndRendered(mono, fields); }
 
   // Writes what is buffered. After a failure the file ends with a whole record, and the rest waits
   // for the next call.
@@ -65,9 +84,10 @@ class TrailWriter {
   bool has_unsigned_records() const { return unsigned_records_ > 0; }
   // The records that wait for a Flush, but for checkpoints and the end.
   uint64_t unwritten_records() const { return unwritten_records_; }
-  // Those that Add has only counted.
+  // How many records Add has only counted, because too much waited for the disk.
   uint64_t dropped_records() const { return dropped_records_; }
-  // Starts that count afresh, and makes room for one record that gives it.
+  // Returns dropped_records() and resets it. The next record is accepted even if there is no room,
+  // so that a gap can give the count.
   uint64_t TakeDropped();
 
   absl::Time start() const { return start_; }
@@ -76,7 +96,9 @@ class TrailWriter {
  private:
   TrailWriter(Fd file, std::string path, std::string sandbox, absl::Time start, NodeKey key);
   size_t BeginLine(absl::string_view type, absl::Duration mono);
-  absl::string_view FinishLine(size_t start);
+  absl::string_view FinishLine(size_t start, bool is_violation = false);
+  absl::string_view AddTree(absl::string_view type, absl::Duration mono, Json fields);
+  absl::Status EndRendered(absl::Duration mono, const Fields& fields);
   void AppendSignature(absl::string_view message);
 
   Fd file_;

@@ -28,14 +28,14 @@ class TrailCheck::Verifier {
   explicit Verifier(std::optional<PublicKey> key) : key_(std::move(key)) {}
 
   void Add(const Record& record, size_t line) {
-    current_.seq = record.Number("/seq").value_or(0);
-    const absl::string_view prev = record.Text("/prev");
+    current_.seq = record.seq();
+    const absl::string_view prev = record.header().prev;
     current_.prev.assign(prev.data(), prev.size());
     current_.hash = Sha256(record.line());
     current_.line = line;
-    if (suspect_) return LookPast();
+    if (suspect_) return NoteLaterRecord();
     if (ended_ && !result_.next.empty() && current_.seq == 0) BeginNextPiece(record);
-    if (ended_ || !Follows(current_) || !IsSound(record)) {
+    if (ended_ || !Follows(current_) || !Accept(record)) {
       suspect_ = current_;
       return;
     }
@@ -45,22 +45,23 @@ class TrailCheck::Verifier {
 
   Verification Finish(const absl::Status& read, bool torn) {
     if (suspect_) {
-      Blame();
+      Diagnose();
     } else if (!read.ok()) {
-      result_.state = "damaged";
+      result_.state = TrailState::kDamaged;
       result_.seq = result_.records;
       result_.detail = Printable(read.message());
     } else if (ended_ && torn) {
-      Set("inserted", last_.seq + 1, last_.line + 1, "follows the end");
+      Set(TrailState::kInserted, last_.seq + 1, last_.line + 1, "follows the end");
     } else if (piece_missing_at_ > 0) {
-      Set("removed", 0, piece_missing_at_, "begins a piece that does not follow the one before it");
+      Set(TrailState::kRemoved, 0, piece_missing_at_,
+          "begins a piece that does not follow the one before it");
     } else if (ended_ && expects_exec_) {
-      result_.state = "unseen";
+      result_.state = TrailState::kUnseen;
       result_.detail = Counted(result_.records, "record") +
                        ", finished and signed, but its command was never seen to start, so the "
                        "sensor did not watch this run";
     } else {
-      result_.state = ended_ ? "whole" : "cut";
+      result_.state = ended_ ? TrailState::kWhole : TrailState::kCut;
       result_.detail =
           ended_ ? Counted(result_.records, "record") + ", finished and signed"
                  : absl::StrCat("it has no end record, and stops ",
@@ -77,10 +78,11 @@ class TrailCheck::Verifier {
   }
 
   // A copy of a run has its pieces end to end.
-  void BeginNextPiece(const Record& start) {
-    if (start.Text("/previous/record").empty()) return;
+  void BeginNextPiece(const Record& record) {
+    const auto* start = record.As<StartRecord>();
+    if (start == nullptr || !start->previous || start->previous->record.empty()) return;
     if (piece_missing_at_ == 0 &&
-        std::ranges::count(result_.last_hashes, start.Text("/previous/record")) == 0)
+        std::ranges::count(result_.last_hashes, start->previous->record) == 0)
       piece_missing_at_ = current_.line;
     ended_ = false;
     last_ = {.seq = -1, .hash = std::string(64, '0')};
@@ -88,8 +90,8 @@ class TrailCheck::Verifier {
     result_.last_hashes.clear();
   }
 
-  void NoteStart(const Record& start) {
-    named_key_ = std::string(start.Text("/key"));
+  void NoteStart(const StartRecord& start) {
+    named_key_ = start.key.value_or("");
     if (const auto named = key_ || named_key_.size() != 64 ||
                                    !std::ranges::all_of(named_key_, absl::ascii_isxdigit)
                                ? Error("it is not needed")
@@ -97,94 +99,104 @@ class TrailCheck::Verifier {
         named.ok())
       key_ = *named;
     if (result_.records > 0) return;
-    result_.previous_hash = std::string(start.Text("/previous/record"));
+    result_.previous_hash = start.previous ? start.previous->record : "";
     // A container may be made and never started.
-    expects_exec_ = result_.previous_hash.empty() && start.Text("/tier") != "pod";
+    expects_exec_ = result_.previous_hash.empty() && start.tier != "pod";
   }
 
-  // Of a record that is in its place in the chain.
-  bool IsSound(const Record& record) {
-    const absl::string_view type = record.Text("/type");
-    if (current_.seq == 0) NoteStart(record);
-    if (type == "exec" && record.Text("/sensor") != "host") expects_exec_ = false;
-    if (type == "end" && (record.Text("/reason") != "exited" || !record.Text("/error").empty()))
-      expects_exec_ = false;
-    if (type == "end") result_.next = std::string(record.Text("/next"));
+  // Takes in a record that is in its place in the chain. False if its signature does not hold.
+  bool Accept(const Record& record) {
+    if (current_.seq == 0) {
+      const StartRecord none;
+      NoteStart(record.Is<StartRecord>() ? *record.As<StartRecord>() : none);
+    }
+    if (expects_exec_ && record.Is<ExecRecord>()) expects_exec_ = record.judgement().by_runtime();
+    const auto* end = record.As<EndRecord>();
+    if (end != nullptr) {
+      expects_exec_ &= end->reason_name == ToJson(EndReason::kExited).get<std::string>() &&
+                       end->error.value_or("").empty();
+      result_.next = end->next.value_or("");
+    }
     // Only these come after the record that the next piece names.
-    if (type == "policy" || type == "checkpoint" || type == "end") {
+    if (record.Is<PolicyRecord, CheckpointRecord, EndRecord>()) {
       result_.last_hashes.push_back(current_.prev);
     } else {
       result_.last_hashes.clear();
     }
-    if (type == "gap") {
+    if (const auto* gap = record.As<GapRecord>()) {
       result_.gaps++;
-      result_.lost += record.Number("/lost").value_or(0);
+      result_.lost += gap->lost;
     }
-    if (type != "checkpoint" && type != "end") return true;
-    const absl::string_view signature = record.Text("/signature");
+    const auto* checkpoint = record.As<CheckpointRecord>();
+    if (checkpoint == nullptr && end == nullptr) return true;
+    const absl::string_view signature = end != nullptr ? end->signature : checkpoint->signature;
     absl::string_view head = record.line();
     const bool is_last =
         absl::ConsumeSuffix(&head, absl::StrCat(",\"signature\":\"", signature, "\"}"));
-    if (key_ && (type == "end" ? !is_last || !key_->Verifies(EndMessage(head), signature)
-                               : !key_->Verifies(CheckpointMessage(record.Text("/sandbox"),
-                                                                   current_.seq, current_.prev),
-                                                 signature)))
+    if (key_ && (end != nullptr ? !is_last || !key_->Verifies(EndMessage(head), signature)
+                                : !key_->Verifies(CheckpointMessage(record.header().sandbox,
+                                                                    current_.seq, current_.prev),
+                                                  signature)))
       return false;
-    ended_ = type == "end";
+    ended_ = end != nullptr;
     result_.signed_records = result_.records + (ended_ ? 1 : 0);
     return true;
   }
 
-  // What comes after the first misfit tells which record is at fault, and how.
-  void LookPast() {
+  // The records after the first one that does not fit show which is at fault, and how.
+  void NoteLaterRecord() {
     if (!next_) next_ = current_;
     expected_comes_ |= Follows(current_);
     is_chained_ |= current_.hash == suspect_->prev;
     is_doubled_ |= current_.seq == suspect_->seq;
   }
 
-  void Set(const char* state, int64_t seq, size_t line, const std::string& what) {
+  void Set(TrailState state, int64_t seq, size_t line, const std::string& what) {
     result_.state = state;
     result_.seq = seq;
     result_.line = line;
     result_.detail = absl::StrCat("record ", seq, " (line ", line, ") ", what);
   }
 
-  void Blame() {
+  void Diagnose() {
     const Link& suspect = *suspect_;
     const int64_t expected = last_.seq + 1;
-    const bool is_vouched_for = next_ && next_->prev == suspect.hash;
-    const auto blame = [this](const char* state, const Link& link) {
-      Set(state, link.seq, link.line, absl::StrCat("was ", state));
+    const bool next_links_to_it = next_ && next_->prev == suspect.hash;
+    const auto report = [this](TrailState state, const Link& link) {
+      Set(state, link.seq, link.line, absl::StrCat("was ", StateName(state)));
     };
-    if (ended_) return Set("inserted", suspect.seq, suspect.line, "was inserted after the end");
-    if (Follows(suspect)) return BlameSignature(is_vouched_for);
+    if (ended_)
+      return Set(TrailState::kInserted, suspect.seq, suspect.line, "was inserted after the end");
+    if (Follows(suspect)) return DiagnoseSignature(next_links_to_it);
     if (suspect.seq < expected)
-      return blame("inserted",
-                   is_vouched_for && suspect.prev == last_.prev && suspect.hash != last_.hash
-                       ? last_
-                       : suspect);
+      return report(TrailState::kInserted,
+                    next_links_to_it && suspect.prev == last_.prev && suspect.hash != last_.hash
+                        ? last_
+                        : suspect);
     if (expected_comes_ && (suspect.seq == expected || is_doubled_ || !is_chained_))
-      return blame("inserted", suspect);
+      return report(TrailState::kInserted, suspect);
     if (expected_comes_)
-      return Set("reordered", expected, suspect.line,
+      return Set(TrailState::kReordered, expected, suspect.line,
                  absl::StrCat("was reordered: record ", suspect.seq, " is in its place"));
     if (suspect.seq == expected)
-      return blame("edited", expected > 0 && (is_vouched_for || !next_) ? last_ : suspect);
-    if (suspect.prev == last_.hash) return Set("edited", expected, suspect.line, "was edited");
-    Set("removed", expected, suspect.line,
+      return report(TrailState::kEdited,
+                    expected > 0 && (next_links_to_it || !next_) ? last_ : suspect);
+    if (suspect.prev == last_.hash)
+      return Set(TrailState::kEdited, expected, suspect.line, "was edited");
+    Set(TrailState::kRemoved, expected, suspect.line,
         absl::StrCat("was removed: the next one there is record ", suspect.seq));
   }
 
-  void BlameSignature(bool is_vouched_for) {
+  void DiagnoseSignature(bool next_links_to_it) {
     const Link& suspect = *suspect_;
     if (named_key_ != key_->hex() && result_.signed_records == 0)
-      return Set("other-key", suspect.seq, suspect.line,
+      return Set(TrailState::kOtherKey, suspect.seq, suspect.line,
                  absl::StrCat("is not signed by the key ", key_->hex(),
                               "; the trail says that its key is ", Quoted(named_key_)));
-    if (!is_vouched_for)
-      return Set("edited", suspect.seq, suspect.line, "was edited: its signature does not hold");
-    Set("rewritten", suspect.seq, suspect.line,
+    if (!next_links_to_it)
+      return Set(TrailState::kEdited, suspect.seq, suspect.line,
+                 "was edited: its signature does not hold");
+    Set(TrailState::kRewritten, suspect.seq, suspect.line,
         absl::StrCat(
             "has a signature that does not hold: the chain was rewritten at or after record ",
             result_.signed_records));

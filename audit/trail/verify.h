@@ -2,6 +2,7 @@
 #ifndef PICKET_AUDIT_TRAIL_VERIFY_H_
 #define PICKET_AUDIT_TRAIL_VERIFY_H_
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,10 +14,34 @@
 
 namespace picket {
 
+enum class TrailState {
+  kWhole,
+  kCut,
+  kUnseen,  // whole, but the start of its command was never recorded
+  kEdited,
+  kRemoved,
+  kReordered,
+  kInserted,
+  kRewritten,
+  kOtherKey,
+  kDamaged,
+  // The rest come from looking beyond one file, which the commands do.
+  kReplaced,
+  kMissingPiece,
+  kRunning,
+  kPartial,
+};
+
+// The state as `picket verify` prints it.
+inline const char* StateName(TrailState state) {
+  constexpr std::array kNames = {"whole",     "cut",           "unseen",    "edited",    "removed",
+                                 "reordered", "inserted",      "rewritten", "other-key", "damaged",
+                                 "replaced",  "missing-piece", "running",   "partial"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
 struct Verification {
-  // "whole", "cut", "unseen" (whole, but without its command), or what is wrong: "edited",
-  // "removed", "reordered", "inserted", "rewritten", "other-key" or "damaged".
-  std::string state;
+  TrailState state = TrailState::kDamaged;
   std::string detail;          // in words, and safe to print
   std::optional<int64_t> seq;  // of the first record that is wrong
   size_t line = 0;
@@ -25,11 +50,13 @@ struct Verification {
   int64_t gaps = 0;
   int64_t lost = 0;
   std::string next;                      // the piece that its end names
-  std::string previous_hash;             // of a late record of the piece before it
-  std::vector<std::string> last_hashes;  // one of which the next piece gives as that
+  std::string previous_hash;             // what its start gives as `previous.record`
+  std::vector<std::string> last_hashes;  // the next piece must give one of these
 
   // Whether its records are as they were written, as far as they go.
-  bool IsIntact() const { return state == "whole" || state == "cut" || state == "unseen"; }
+  bool IsIntact() const {
+    return state == TrailState::kWhole || state == TrailState::kCut || state == TrailState::kUnseen;
+  }
 };
 
 // Checks a trail while something else reads it.

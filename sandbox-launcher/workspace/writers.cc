@@ -1,16 +1,15 @@
 #include "sandbox-launcher/workspace/writers.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
 #include <string>
 #include <vector>
 
+#include "audit/analysis/narrate.h"
+#include "audit/analysis/process_table.h"
 #include "audit/trail/pieces.h"
 #include "audit/trail/trail_reader.h"
-#include "base/files.h"
-#include "base/text.h"
 
 namespace picket {
 
@@ -23,30 +22,23 @@ Writers::Writers(const PersistentState& kept) {
 void Writers::Read(const std::string& trail, const std::string& workspace) {
   constexpr size_t kLongestCommand = 100;
   absl::StatusOr<TrailReader> reader = TrailReader::Open(trail);
-  absl::flat_hash_map<std::string, std::string> commands;
+  ProcessTable processes;
   for (Record record; reader.ok() && reader->Next(record).value_or(false);) {
-    const absl::string_view type = record.Text("/type");
-    const absl::string_view process = record.Text("/process/id");
-    if (type == "fork")
-      commands[process] = std::string(commands[record.Text("/process/parent_id")]);
-    if (type == "exit") commands.erase(process);
-    if (record.Text("/outcome") != "happened") continue;
-    if (type == "exec") {
-      const std::string command = CommandLine(record.Texts("/args"));
-      commands[process] =
-          command.size() > kLongestCommand ? command.substr(0, kLongestCommand) + "..." : command;
-    }
-    if (type != "file" || record.Texts("/access") == std::vector<std::string>{"read"}) continue;
-    for (absl::string_view path : {record.Text("/path"), record.Text("/target")}) {
-      if (absl::ConsumePrefix(&path, workspace))
-        by_path_[path] =
-            absl::StrCat(record.Text("/process/program"), " (pid ",
-                         record.Number("/process/pid").value_or(0), "): ", commands[process]);
+    if (record.Is<ProcessRecord, ForkRecord, ExecRecord, ExitRecord>()) processes.Track(record);
+    const auto* file = record.As<FileRecord>();
+    if (file == nullptr || file->only_reads() || !record.judgement().happened()) continue;
+    for (absl::string_view path : {file->path, *file->target}) {
+      if (!absl::ConsumePrefix(&path, workspace)) continue;
+      const auto& known = processes.Track(record).image->command;
+      std::string command = known ? CommandLineOf(known->Args()) : "";
+      if (command.size() > kLongestCommand) command = command.substr(0, kLongestCommand) + "...";
+      by_path_[path] = absl::StrCat(record.process().program, " (pid ",
+                                    record.process().pid.value_or(0), "): ", command);
     }
   }
 }
 
-// A file that came with its folder goes by whoever moved that.
+// A file that was moved with its folder is attributed to the process that moved the folder.
 std::string Writers::Of(std::string path) const {
   while (!by_path_.contains(path) && absl::StrContains(path, '/')) path.resize(path.rfind('/'));
   const auto found = by_path_.find(path);

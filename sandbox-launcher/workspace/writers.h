@@ -15,8 +15,8 @@ class Writers {
   // A trail that is gone or damaged names nobody.
   explicit Writers(const PersistentState& kept);
 
-  // As "/usr/bin/sed (pid 7): sed -i s/a/b/ notes"; empty where no trail says. `path` is in the
-  // workspace.
+  // Describes the last writer, as in "/usr/bin/sed (pid 7): sed -i s/a/b/ notes"; empty where no
+  // trail says. `path` is in the workspace.
   std::string Of(std::string path) const;
 
  private:

@@ -137,7 +137,7 @@ void FuzzGuest(absl::string_view bytes) {
       const EventView view(*reinterpret_cast<const pk_event*>(packed.data()));
       Fields fields;
       AddActionFields(view, fields);
-      AddOutcomeFields(view, false, fields);
+      fields.Add(JudgementOf(view, false));
       Require(Json::accept(absl::StrCat("{", fields.text().substr(1), "}")));
       for (const uint16_t rule : event.rules) Require(rule < kBounds.rules_in_force);
     }

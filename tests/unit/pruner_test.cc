@@ -33,11 +33,11 @@ class Pruning : public ::testing::Test {
     std::vector<std::string> pieces = {state_.NewTrailPath(sandbox, start)};
     for (const char letter : letters) {
       const auto trail = Must(TrailWriter::Create(pieces.back(), sandbox, start, 0, key_));
-      for (int i = 0; i < records; ++i) trail->Add("file", {}, Fields());
+      for (int i = 0; i < records; ++i) trail->AddRendered(FileRecord::kType, {}, Fields());
       pieces.push_back(PathOfPiece(pieces[0], std::ssize(pieces)));
-      Json end = {{"violations", letter == 'v' ? Json{{"rule", 1}} : Json::object()}};
-      if (pieces.size() <= letters.size()) end["next"] = NameOf(pieces.back());
-      EXPECT_TRUE(trail->End({}, Fields().AppendJson(end)).ok());
+      RunResult end{.violations = letter == 'v' ? Json{{"rule", 1}} : Json::object()};
+      if (pieces.size() <= letters.size()) end.next = NameOf(pieces.back());
+      EXPECT_TRUE(trail->End({}, end).ok());
       const std::array times = {absl::ToTimespec(start), absl::ToTimespec(start)};
       utimensat(AT_FDCWD, trail->path().c_str(), times.data(), 0);
     }

@@ -56,8 +56,8 @@ TEST(Sha256, MatchesTheStandardsVector) {
 }
 
 TEST_F(Trail, IsChainedAndSignedAsDocumented) {
-  writer_->Add("start", absl::Nanoseconds(5), Fields());
-  ASSERT_TRUE(writer_->End(absl::Seconds(2), Fields().Number("status", 3)).ok());
+  writer_->Add(absl::Nanoseconds(5), StartRecord());
+  ASSERT_TRUE(writer_->End(absl::Seconds(2), RunResult::Exited(3)).ok());
   const std::vector<std::string> lines = Lines();
   ASSERT_EQ(lines.size(), 3U);
   ExpectChained();
@@ -71,18 +71,48 @@ TEST_F(Trail, IsChainedAndSignedAsDocumented) {
 }
 
 TEST_F(Trail, KeepsBytesThatAreNotUtf8) {
-  const Json record = Json::parse(
-      writer_->Add("exec", {}, Fields().Text("cwd", "/a\xff\n\"").Texts("args", {"ok", "\xfe"})));
+  Record read;
+  ASSERT_TRUE(
+      read.Parse(writer_->Add({}, ExecRecord{.args = {"ok", "\xfe"}, .cwd = "/a\xff\n\""})).ok());
+  EXPECT_EQ(read.As<ExecRecord>()->cwd, "/a\uFFFD\n\"");
+  EXPECT_EQ(std::get<ExecRecord>(read.exact().body).cwd, "/a\xff\n\"");
+  EXPECT_EQ(std::get<ExecRecord>(read.exact().body).args, (TextList{"ok", "\xfe"}));
+  const Json record = read.ToJson();
   EXPECT_EQ(record["cwd"], "/a\uFFFD\n\"");
   EXPECT_EQ(record["cwd_base64"], absl::Base64Escape("/a\xff\n\""));
   EXPECT_EQ(record["args_base64"].dump(), R"(["b2s=","/g=="])");
 }
 
+TEST(Records, AreWrittenWithTheReleasedOrderAndEscapes) {
+  EXPECT_EQ(
+      Fields()
+          .Add(FileRecord{.path = "/\x1b\t\\\"\x7f\u00e9", .exists = false, .access = {"read"}})
+          .text(),
+      ",\"path\":\"/\\u001B\\t\\\\\\\"\x7f\u00e9\",\"exists\":false,\"access\":[\"read\"]");
+  EXPECT_EQ(
+      Fields().Add(NetworkFields{.host = "", .port = 1, .outside = true, .connection_ = 2}).text(),
+      R"(,"host":"","port":1,"outside":true,"connection":2)");
+}
+
+TEST(Records, FieldsThatAreMissingMalformedOrUnknownAreLeftAtTheirDefaults) {
+  Record record;
+  ASSERT_TRUE(
+      record.Parse(R"({"seq":0,"type":"start","tier":7,"novel":{},"caller":{"name":"a"}})").ok());
+  EXPECT_EQ(record.As<StartRecord>()->tier, "");
+  EXPECT_EQ(record.As<StartRecord>()->caller.value_or(CallerFields()).name, "a");
+  ASSERT_TRUE(
+      record.Parse(R"({"seq":1,"type":"end","reason":"novel","status":"x","lost":2})").ok());
+  EXPECT_EQ(record.As<StartRecord>(), nullptr);
+  EXPECT_EQ(record.As<EndRecord>()->reason_name, "novel");
+  EXPECT_EQ(record.As<EndRecord>()->status, std::nullopt);
+  EXPECT_EQ(record.As<EndRecord>()->lost, 2);
+}
+
 TEST_F(Trail, CarriesOnAfterATornLine) {
-  writer_->Add("start", {}, Fields().Text("long", std::string(10'000, 'x')));
+  writer_->Add({}, StartRecord{.user = std::string(10'000, 'x')});
   ASSERT_TRUE(writer_->Flush().ok());
   std::ofstream(writer_->path(), std::ios::app) << R"({"v":1,"se)";
-  ASSERT_TRUE(Must(TrailWriter::Reopen(writer_->path(), key_))->End({}, Fields()).ok());
+  ASSERT_TRUE(Must(TrailWriter::Reopen(writer_->path(), key_))->End({}, RunResult()).ok());
   EXPECT_EQ(Lines().size(), 2U);
   ExpectChained();
   EXPECT_TRUE(absl::IsAlreadyExists(TrailWriter::Reopen(writer_->path(), key_).status()));
@@ -91,11 +121,11 @@ TEST_F(Trail, CarriesOnAfterATornLine) {
 TEST_F(Trail, IsSyncedOnceASignatureIsInTheFile) {
   std::vector<size_t> synced;
   writer_->SyncWith([&](const std::string&, int) { synced.push_back(Lines().size()); });
-  writer_->Add("start", {}, Fields());
+  writer_->Add({}, StartRecord());
   ASSERT_TRUE(writer_->Flush().ok());
   writer_->Checkpoint();
   ASSERT_TRUE(writer_->Flush().ok());
-  ASSERT_TRUE(writer_->End({}, Fields()).ok());
+  ASSERT_TRUE(writer_->End({}, RunResult()).ok());
   EXPECT_THAT(synced, ::testing::ElementsAre(2, 3));
 }
 
@@ -105,14 +135,14 @@ TEST_F(Trail, WhileItCannotBeWrittenItHoldsABoundedAmountAndCountsTheRest) {
   const rlimit none{0, unlimited.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &none);
-  const Fields megabyte = Fields().Word("text", std::string(1 << 20, 'x'));
-  for (int i = 0; i < 40; ++i) writer_->Add("file", {}, megabyte);
+  const std::string megabyte(1 << 20, 'x');
+  for (int i = 0; i < 40; ++i) writer_->Add({}, FileRecord{.path = megabyte});
   setrlimit(RLIMIT_FSIZE, &unlimited);
   std::signal(SIGXFSZ, handler);
   const uint64_t dropped = writer_->TakeDropped();
   EXPECT_EQ(writer_->unwritten_records() + dropped, 40U);
   EXPECT_GT(dropped, 0U);
-  writer_->Add("gap", {}, Fields());
+  writer_->Add({}, GapRecord());
   ASSERT_TRUE(writer_->Flush().ok());
   EXPECT_EQ(Json::parse(Must(ReadLastLine(writer_->path())).text)["seq"], 40 - dropped);
 }
@@ -122,7 +152,8 @@ TEST_F(Trail, TheReaderAcceptsUnknownRecordsAndNamesADamagedLine) {
       state_.Write("u.jsonl", "{\"seq\":0,\"type\":\"novel\",\"x\":[]}\r\n{oops\n")));
   Record record;
   EXPECT_TRUE(Must(reader.Next(record)));
-  EXPECT_EQ(record.Text("/type"), "novel");
+  EXPECT_EQ(record.header().type, "novel");
+  EXPECT_NE(record.As<UnknownRecord>(), nullptr);
   EXPECT_THAT(std::string(reader.Next(record).status().message()),
               ::testing::HasSubstr("u.jsonl:2: not JSON"));
 }

@@ -22,12 +22,13 @@ class Verify : public ::testing::Test {
   void SetUp() override {
     const auto writer =
         Must(TrailWriter::Create(state_.PathOf("t.jsonl"), "box", absl::UnixEpoch(), 0, key_));
-    writer->Add("start", absl::ZeroDuration(), Fields());
+    writer->Add({}, StartRecord());
     for (int i = 1; i <= 6; ++i) {
-      writer->Add(i == 2 ? "gap" : "file", absl::Seconds(i), Fields().Number("lost", 7));
+      i == 2 ? writer->Add(absl::Seconds(i), GapRecord{.lost = 7})
+             : writer->Add(absl::Seconds(i), ExecRecord());
       if (i == 4) writer->Checkpoint();
     }
-    ASSERT_TRUE(writer->End(absl::Seconds(9), Fields().Number("status", 3)).ok());
+    ASSERT_TRUE(writer->End(absl::Seconds(9), RunResult::Exited(3)).ok());
     lines_ = absl::StrSplit(state_.Read("t.jsonl"), '\n', absl::SkipEmpty());
     ASSERT_EQ(lines_.size(), 10U);
   }
@@ -42,7 +43,7 @@ class Verify : public ::testing::Test {
     Lines lines = lines_;
     change(lines);
     const Verification found = Checked(absl::StrJoin(lines, "\n") + "\n");
-    return absl::StrCat(found.state, " ", found.seq.value_or(-1));
+    return absl::StrCat(StateName(found.state), " ", found.seq.value_or(-1));
   }
 
   static void Edit(std::string& line) { line.insert(line.find("\"prev\""), "\"edited\":1,"); }
@@ -55,7 +56,7 @@ class Verify : public ::testing::Test {
 TEST_F(Verify, AFinishedTrailIsWholeAndItsGapsAreCounted) {
   for (const char* ending : {"\n", "\r\n"}) {
     const Verification found = Checked(absl::StrJoin(lines_, ending));
-    EXPECT_EQ(found.state, "whole");
+    EXPECT_EQ(found.state, TrailState::kWhole);
     EXPECT_EQ(found.signed_records, 10);
     EXPECT_EQ(found.gaps, 1);
     EXPECT_EQ(found.lost, 7);
@@ -87,26 +88,26 @@ TEST_F(Verify, AChainThatWasMendedAfterAnEditFailsAtTheNextSignature) {
 TEST_F(Verify, TellsACutTrailAndHowMuchOfItIsSigned) {
   lines_.resize(8);
   const Verification cut = Checked(absl::StrJoin(lines_, "\n") + "\n{\"v\":1,\"se");
-  EXPECT_EQ(cut.state, "cut");
+  EXPECT_EQ(cut.state, TrailState::kCut);
   EXPECT_EQ(cut.signed_records, 5);
   EXPECT_THAT(cut.detail, ::testing::HasSubstr("in the middle of line 9"));
 }
 
 TEST_F(Verify, PointsOutARunThatExitedThoughItsCommandWasNeverSeen) {
   int runs = 0;
-  const auto state_of = [&](const char* type, const Json& end) {
+  const auto state_of = [&](const auto& record, const RunResult& end) {
     const std::string path = state_.PathOf(absl::StrCat("run", ++runs, ".jsonl"));
     const auto writer = Must(TrailWriter::Create(path, "box", absl::UnixEpoch(), 0, key_));
-    writer->Add("start", {}, Fields().Text("tier", "process"));
-    writer->Add(type, {}, Fields());
-    EXPECT_TRUE(writer->End({}, Fields().AppendJson(end)).ok());
+    writer->Add({}, StartRecord{.tier = "process"});
+    writer->Add({}, record);
+    EXPECT_TRUE(writer->End({}, end).ok());
     return Checked(state_.Read(absl::StrCat("run", runs, ".jsonl"))).state;
   };
-  EXPECT_EQ(state_of("fork", {{"status", 0}, {"reason", "exited"}}), "unseen");
-  EXPECT_EQ(state_of("exec", {{"status", 0}, {"reason", "exited"}}), "whole");
-  EXPECT_EQ(state_of("fork", {{"status", 127}, {"reason", "exited"}, {"error", "not found"}}),
-            "whole");
-  EXPECT_EQ(state_of("fork", {{"status", 125}, {"reason", "supervisor"}}), "whole");
+  EXPECT_EQ(state_of(ForkRecord(), RunResult::Exited(0)), TrailState::kUnseen);
+  EXPECT_EQ(state_of(ExecRecord(), RunResult::Exited(0)), TrailState::kWhole);
+  EXPECT_EQ(state_of(ForkRecord(), {.status = 127, .error = "not found"}), TrailState::kWhole);
+  EXPECT_EQ(state_of(ForkRecord(), {.status = 125, .reason = EndReason::kSupervisor}),
+            TrailState::kWhole);
 }
 
 TEST_F(Verify, AnotherNodesKeyProvesNothing) {
@@ -115,7 +116,7 @@ TEST_F(Verify, AnotherNodesKeyProvesNothing) {
   EXPECT_NE(
       Must(VerifyTrail(state_.PathOf("t.jsonl"), Must(PublicKey::Read(other.PathOf("node.pub")))))
           .state,
-      "whole");
+      TrailState::kWhole);
 }
 
 }  // namespace

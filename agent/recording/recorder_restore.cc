@@ -1,0 +1,59 @@
+// How a Recorder picks up from a trail after the agent has restarted.
+
+#include <algorithm>
+
+#include "agent/recording/recorder.h"
+#include "audit/trail/trail_reader.h"
+
+namespace picket {
+
+namespace {
+
+// Version 0.1.0 wrote no `ring_losses`, and gave every gap of the ring buffer's this reason.
+constexpr absl::string_view kReleasedRingGapReason =
+    "the sandbox made events faster than the agent could record them";
+
+}  // namespace
+
+absl::Status Recorder::Restore() {
+  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trail_.path()));
+  for (Record record;;) {
+    ASSIGN_OR_RETURN(const bool more, reader.Next(record));
+    if (!more) return absl::OkStatus();
+    RETURN_IF_ERROR(Restore(record));
+  }
+}
+
+absl::Status Recorder::Restore(const Record& record) {
+  absl::Status status;
+  violations_.Restore(record.judgement());
+  std::visit(
+      Overloaded{
+          [&](const StartRecord& start) { status = Begin(start); },
+          [&](const OneOf<ProcessRecord, ForkRecord, ExecRecord, ExitRecord> auto& /*body*/) {
+            if (!record.judgement().refused()) processes_.Track(record);
+          },
+          [&](const OneOf<ConnectRecord, CloseRecord> auto& /*body*/) {
+            connections_.Restore(record);
+          },
+          [&](const PolicyRecord& change) {
+            carryover_.NotePolicyChange(ToJson(change));  // ADAPTER
+          },
+          [&](const LimitRecord& limit) { limits_.emplace(limit.limit); },
+          [&](const MarkRecord& mark) {
+            const size_t bit = std::find(marks_.begin(), marks_.end(), mark.mark) - marks_.begin();
+            recorded_marks_ |= 1ULL << bit % PK_MAX_MARKS;
+          },
+          [&](const GapRecord& gap) {
+            lost_ += gap.lost;
+            kernel_losses_ = gap.ring_losses.value_or(
+                kernel_losses_ + (gap.reason == kReleasedRingGapReason ? gap.lost : 0));
+          },
+          [](const OneOf<FileRecord, DnsRecord, HttpRecord, SyscallRecord, StateRecord,
+                         SnapshotRecord, AgentRecord, CheckpointRecord, EndRecord,
+                         UnknownRecord> auto& /*body*/) {}},
+      record.exact().body);
+  return status;
+}
+
+}  // namespace picket

@@ -1,0 +1,109 @@
+#include "agent/recording/violation_tally.h"
+
+#include <algorithm>
+#include <span>
+
+#include "absl/strings/match.h"
+#include "audit/analysis/narrate.h"
+
+namespace picket {
+
+namespace {
+
+// Few enough to fit the socket of a supervisor that has stopped reading.
+constexpr size_t kMaxNotices = 40;
+constexpr uint64_t kMaxNoticesPerRule = 3;
+constexpr size_t kMaxNoticesPerOwnRule = 10;
+
+bool OnlyRecords(const RuleSummary& rule) { return rule.action == kActionNames[PK_RECORD]; }
+
+// A policy cannot put a colon in a rule's ID.
+bool IsPicketsOwn(const RuleSummary& rule) { return absl::StrContains(rule.id, ':'); }
+
+}  // namespace
+
+void ViolationTally::SetRules(std::vector<RuleSummary> rules) {
+  rules_.clear();
+  for (RuleSummary& rule : rules) rules_.push_back({std::move(rule)});
+  // A policy may have thousands of rules, which would be too many series of metrics.
+  constexpr size_t kMostExpected = 200;
+  for (const CountedRule& rule : std::span(rules_).first(std::min(rules_.size(), kMostExpected))) {
+    if (!OnlyRecords(rule)) metrics_.ExpectViolations(rule.id, rule.action, rule.mode);
+  }
+}
+
+void ViolationTally::Add(const EventView& event, const std::vector<uint16_t>& matched,
+                         absl::string_view line) {
+  // The notice names the rule that acted or, where none blocked, the strongest.
+  const bool blocked = event->enforced >= PK_DENY;
+  size_t named = event->deciding_rule;
+  for (const uint16_t index : matched) {
+    CountedRule& rule = rules_.at(index);
+    if (OnlyRecords(rule)) continue;
+    rule.violations++;
+    metrics_.CountViolation(rule.id, rule.action, rule.mode);
+    if (!blocked && rule.action == kActionNames.at(event->verdict)) named = index;
+  }
+  // The user must learn that a blocking rule did not stop something, whatever the limits.
+  bool is_sent = false;
+  for (const uint16_t index : matched) {
+    const CountedRule& rule = rules_.at(index);
+    const bool blocks = !OnlyRecords(rule) && rule.action != kActionNames[PK_ALERT] &&
+                        rule.mode == NameIn(kModeNames, Mode::kEnforce);
+    if (!blocks || event->outcome != PK_HAPPENED || !noticed_too_late_.insert(rule.id).second)
+      continue;
+    if (Record record; record.Parse(line).ok()) SendNotice(event, index, record);
+    is_sent |= index == named;
+  }
+  if (!is_sent) NotifyWithinLimits(event, named, line);
+}
+
+void ViolationTally::Restore(const Judgement& judgement) {
+  if (!judgement.is_violation()) return;
+  for (const absl::string_view id : judgement.rules) {
+    const auto rule = std::ranges::find_if(
+        rules_, [id](const CountedRule& each) { return each.id == id && !OnlyRecords(each); });
+    if (rule != rules_.end()) rule->violations++;
+  }
+}
+
+Json ViolationTally::Counts() const {
+  Json counts = Json::object();
+  for (const CountedRule& rule : rules_) {
+    if (rule.violations > 0) counts[rule.id] = counts.value(rule.id, uint64_t{0}) + rule.violations;
+  }
+  return counts;
+}
+
+void ViolationTally::NotifyWithinLimits(const EventView& event, size_t rule,
+                                        absl::string_view line) {
+  const CountedRule& counted = rules_.at(rule);
+  const bool routine = event->enforced < PK_FREEZE;
+  // Each denied destination needs its own remedy, so Picket's own rules count different actions.
+  const bool has_enough = IsPicketsOwn(counted) ? counted.noticed.size() >= kMaxNoticesPerOwnRule
+                                                : counted.violations > kMaxNoticesPerRule;
+  if (notices_ >= (routine ? kMaxNotices : 2 * kMaxNotices) || (routine && has_enough)) return;
+  if (Record record; record.Parse(line).ok() && !counted.noticed.contains(NarrateAction(record)))
+    SendNotice(event, rule, record);
+}
+
+void ViolationTally::SendNotice(const EventView& event, size_t rule, const Record& record) {
+  CountedRule& counted = rules_.at(rule);
+  ViolationNotice notice{.rule = rule,
+                         .id = counted.id,
+                         .action = NarrateAction(record),
+                         .happened = event->outcome == PK_HAPPENED,
+                         .killed = (event->flags & PK_PROCESS_KILLED) != 0,
+                         .kind = event->kind};
+  if (const NetworkFields* network = record.network()) {
+    notice.host = std::string(network->host_or_ip());
+    notice.port = static_cast<int>(network->port.value_or(0));
+    notice.protocol = std::string(network->protocol);
+    notice.why = std::string(network->why);
+  }
+  if (IsPicketsOwn(counted)) counted.noticed.insert(notice.action);
+  notices_++;
+  notify_(notice);
+}
+
+}  // namespace picket

@@ -1,0 +1,58 @@
+// Counts a sandbox's violations by rule, and sends its user a bounded number of notices of them.
+#ifndef PICKET_AGENT_RECORDING_VIOLATION_TALLY_H_
+#define PICKET_AGENT_RECORDING_VIOLATION_TALLY_H_
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/api/messages.h"
+#include "agent/metrics.h"
+#include "audit/trail/record.h"
+#include "sensor/sensor.h"
+
+namespace picket {
+
+class ViolationTally {
+ public:
+  using Notify = std::function<void(const ViolationNotice&)>;
+
+  ViolationTally(Metrics& metrics, Notify notify) : metrics_(metrics), notify_(std::move(notify)) {}
+
+  // Starts counting from zero. `rules` is in the order of the match tables.
+  void SetRules(std::vector<RuleSummary> rules);
+  // Allows the full number of notices again.
+  void ResetNoticeLimit() { notices_ = 0; }
+
+  // Counts an event whose verdict is `alert` or stronger. `matched` has the positions of its
+  // rules, and `line` is its record.
+  void Add(const EventView& event, const std::vector<uint16_t>& matched, absl::string_view line);
+  // Counts a record that an earlier agent wrote, without notices or metrics.
+  void Restore(const Judgement& judgement);
+
+  // An object with the count of each rule that was broken.
+  Json Counts() const;
+  size_t rule_count() const { return rules_.size(); }
+  const std::string& RuleId(size_t index) const { return rules_.at(index).id; }
+
+ private:
+  struct CountedRule : RuleSummary {
+    uint64_t violations = 0;
+    std::set<std::string>
+        noticed;  // for a rule of Picket's own, the actions that the user has seen
+  };
+
+  void NotifyWithinLimits(const EventView& event, size_t rule, absl::string_view line);
+  void SendNotice(const EventView& event, size_t rule, const Record& record);
+
+  Metrics& metrics_;
+  Notify notify_;
+  std::vector<CountedRule> rules_;
+  std::set<std::string> noticed_too_late_;  // blocking rules that the user has seen fail to block
+  size_t notices_ = 0;
+};
+
+}  // namespace picket
+
+#endif  // PICKET_AGENT_RECORDING_VIOLATION_TALLY_H_
