@@ -7,7 +7,7 @@ picket_library(test-support
 # picket_test(NAME SOURCE...)
 function(picket_test name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE test-support agent sandbox-launcher GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE test-support agent sandbox-launcher)
   picket_configure(${name})
   # Optimising test bodies would double the build, and speed up nothing that matters.
   target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
@@ -16,6 +16,7 @@ endfunction()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
 picket_test(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)
 
 add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}
@@ -38,44 +39,26 @@ target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"
   HOOK_PROGRAM="$<TARGET_FILE:picket-hook>"
   TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
-add_test(NAME e2e COMMAND e2e-tests --gtest_filter=-*/microvm:Microvm.*)
 
+# Tags beside the tests choose each group; see e2e/groups.h.
+add_test(NAME e2e COMMAND e2e-tests --group=host)
 set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
 
-# Without KVM each microVM takes ten seconds to start, so this is a choice from the suites that run on
-# every tier. `e2e-tests --gtest_filter='*/microvm'` runs them whole.
-set(on_microvm EveryTier.TheTrails EveryTier.ASecret EveryTier.OnlyTheNamed Responses.Kill
-  Responses.Freeze Terminal.TheSize Pipes.Input Limit.Memory Limit.Processes Ports.APublished
-  Endings.KillingThe Isolation.AWorkloadOfRoots ReviewedOnEachTier. Git.NothingPlanted
-  ReplayOnEachTier.)
-list(TRANSFORM on_microvm APPEND "*/microvm")
-list(JOIN on_microvm ":" on_microvm)
-add_test(NAME e2e-microvm COMMAND e2e-tests --gtest_filter=Microvm.*:${on_microvm})
+add_test(NAME e2e-microvm COMMAND e2e-tests --group=microvm)
 set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500 COST 400)
 
-# Guests have LSM hooks, other verifiers and pure cgroup v2. Emulation is slow, so the tests of
-# enforcement run once under each set of hooks, and only the conformance suite in every guest.
-set(enforcement "*Conformance.*:*Rules.*:ExecFields.*:Baseline.*:Responses.*:Endings.*")
-string(APPEND enforcement ":Modes.*:Egress.*:Marks.AMarkCuts*:Recovery.WithNoAgent*")
-string(APPEND enforcement ":Commands.Doctor*:ReplayOnEachTier.*")
-set(slow_containers "*Conformance.*/container:*Rules.*/container:Baseline.*/container")
-string(APPEND slow_containers ":Responses.*/container:Endings.*/container:Egress.*/container")
-string(APPEND slow_containers ":ReplayOnEachTier.*/container")
-# guest_test(KERNEL HOOKS SECONDS FILTER). SECONDS is a guess, so that the longest starts first.
-function(guest_test kernel hooks seconds filter)
+# guest_test(KERNEL HOOKS SECONDS). SECONDS is a guess, so that the longest starts first.
+function(guest_test kernel hooks seconds)
   add_test(NAME e2e-linux-${kernel}-${hooks}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${kernel} -- $<TARGET_FILE:e2e-tests>
-            --gtest_filter=${filter}:*/gvisor:*/microvm
+            --group=linux-${kernel}-${hooks}
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
     TIMEOUT 1500 COST ${seconds} ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
 endfunction()
-guest_test(6.1 tracepoints 600
-  "${enforcement}:*.ARuleHoldsFromThe*:*Isolation.*:*Limit.*-*Heavy*:${slow_containers}")
-guest_test(6.1 lsm 250
-  "*Conformance.*:Commands.Doctor*:*.WhatIsRunIn*:*.CallsThatNoFilter*-*Heavy*:*/container")
-guest_test(6.12 lsm 500
-  "${enforcement}:Gvisor.ARuntime*:Reviewed.RulesHold*:Git.NothingPlanted*-*Heavy*:*/container")
+guest_test(6.1 tracepoints 600)
+guest_test(6.1 lsm 250)
+guest_test(6.12 lsm 500)
 
 foreach(name cluster dashboards packages)
   add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m unittest -v test_${name}

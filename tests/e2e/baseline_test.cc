@@ -1,6 +1,7 @@
 #include <sys/syscall.h>
 
 #include "base/child.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -22,6 +23,7 @@ TEST_P(Baseline, ReadingACredentialFileEndsTheRun) {
   EXPECT_EQ(run.status, 137);
   EXPECT_EQ(run.result["rule"], "credential-files");
 }
+RUN_TEST_IN(Baseline, ReadingACredentialFileEndsTheRun, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(Baseline, EscapeAttemptsFailAndAreViolations) {
   const auto call = [](int number, const char* arguments) {
@@ -39,6 +41,7 @@ TEST_P(Baseline, EscapeAttemptsFailAndAreViolations) {
   }
   EXPECT_EQ(run.result["rule"], "escape-kernel-module");
 }
+RUN_TEST_IN(Baseline, EscapeAttemptsFailAndAreViolations, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(Baseline, ProbesForFeaturesAndAbsentFilesRaiseNothing) {
   workspace_.Write(".env", "A=1\n");
@@ -52,12 +55,15 @@ TEST_P(Baseline, ProbesForFeaturesAndAbsentFilesRaiseNothing) {
   EXPECT_EQ(run.err, "");
   EXPECT_EQ(run.status, 0);
 }
+RUN_TEST_IN(Baseline, ProbesForFeaturesAndAbsentFilesRaiseNothing, kGuest61Tracepoints,
+            kGuest612Lsm);
 
 TEST_P(Baseline, ForkingOnAgainstTheLimitEndsTheRun) {
   const Outcome run = RunDirectly({"probe", "fork", "5000"}, {"--pids", "8"});
   if (tier_ != "gvisor") EXPECT_EQ(run.out, "");
   EXPECT_EQ(run.result["rule"], "runaway-forks");
 }
+RUN_TEST_IN(Baseline, ForkingOnAgainstTheLimitEndsTheRun, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(Baseline, HeavyOrdinaryWorkRunsUnchangedAndRaisesNothing) {
   for (const char* program : {"git", "g++", "make", "python3", "node", "perl", "strace"}) {

@@ -6,6 +6,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -80,6 +81,8 @@ TEST_F(Commands, DoctorLoadsTheSensorAndProvokesADenial) {
   EXPECT_THAT(doctor.out, HasSubstr(R"({"check":"sensor","ok":true)"));
   EXPECT_EQ(doctor.status, 0) << doctor.out;
 }
+RUN_TEST_IN(Commands, DoctorLoadsTheSensorAndProvokesADenial, kGuest61Tracepoints, kGuest61Lsm,
+            kGuest612Lsm);
 
 TEST_F(Commands, WithoutRootRunElevatesItselfAndKeepsTheCallersVariables) {
   SKIP_UNLESS(FindSystemProgram("sudo"), "needs sudo");

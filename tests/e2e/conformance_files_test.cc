@@ -18,6 +18,7 @@
 
 #include "base/files.h"
 #include "base/walk.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -106,6 +107,7 @@ class FileConformance : public EndToEnd, public ::testing::WithParamInterface<bo
 INSTANTIATE_TEST_SUITE_P(, FileConformance, ::testing::Bool(), [](const auto& literal) {
   return literal.param ? "Literal" : "Wildcard";
 });
+RUN_SUITE_IN(FileConformance, kGuest61Tracepoints, kGuest61Lsm, kGuest612Lsm);
 
 TEST_P(FileConformance, EverySyscallThatChangesAFile) {
   Guard("change");
@@ -215,6 +217,7 @@ TEST_P(FileConformance, AThreadThatChangesTheNameDuringTheCall) {
 
 using ChangeRules = OnEachTier;
 ON_EACH_SENSED_TIER(ChangeRules);
+RUN_SUITE_IN(ChangeRules, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(ChangeRules, OnlyWhatEveryRuleExceptsCanBeChanged) {
   workspace_.Write("out/keep/file", "kept");

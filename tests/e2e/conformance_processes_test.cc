@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
 namespace {
 
 using Conformance = EndToEnd;
+RUN_SUITE_IN(Conformance, kGuest61Tracepoints, kGuest61Lsm, kGuest612Lsm);
 
 TEST_F(Conformance, AnExecByEachCallAndOfAFileWithoutAName) {
   UseRules("- {id: guard, on: exec, match: {written: true}, action: deny}");

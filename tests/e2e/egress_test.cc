@@ -2,6 +2,7 @@
 #include <string>
 
 #include "base/json.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 #include "tests/e2e/networked.h"
 
@@ -14,6 +15,7 @@ using ::testing::StartsWith;
 
 using Egress = NetworkedOnEachTier;
 ON_EACH_LINUX_TIER(Egress);
+RUN_SUITE_IN(Egress, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(Egress, AnAllowedNameIsReachedAndRecordedWithItsProcessAndBytes) {
   const Outcome run = Run("bash -c 'exec 3<>/dev/tcp/ok.test/7000; printf hello >&3; head -c5 <&3'",

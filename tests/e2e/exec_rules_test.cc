@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -10,6 +11,7 @@ namespace {
 
 using ExecRules = OnEachTier;
 ON_EACH_SENSED_TIER(ExecRules);
+RUN_SUITE_IN(ExecRules, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(ExecRules, ADeniedProgramDoesNothingAndItsCallerGoesOn) {
   UseRules(
@@ -49,6 +51,7 @@ TEST_P(ExecRules, ALinkAndAScriptMatchByTheirNames) {
 }
 
 using ExecFields = EndToEnd;
+RUN_SUITE_IN(ExecFields, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_F(ExecFields, AncestrySurvivesADoubleFork) {
   UseRules(

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 #include "tests/support/naive_matcher.h"
 
@@ -19,6 +20,7 @@ class FileRules : public EndToEnd {
         "action: deny}");
   }
 };
+RUN_SUITE_IN(FileRules, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_F(FileRules, ADeniedReadSeesNothingHoweverTheFileIsNamed) {
   const Outcome run =

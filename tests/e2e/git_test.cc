@@ -3,6 +3,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -53,6 +54,7 @@ echo ../copy >.git/commondir)"),
   EXPECT_FALSE(files_.Has("ran"));
   EXPECT_TRUE(workspace_.Has("nested/.git/hooks/pre-commit.held"));
 }
+RUN_TEST_IN(Git, NothingPlantedRunsOnTheHostYetPushingSetsTheUpstream, kGuest612Lsm, kMicrovmTier);
 
 TEST_P(Git, ItCommitsFromASubfolderAndFromALinkedWorkTree) {
   const Outcome below =

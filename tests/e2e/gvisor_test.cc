@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "base/child.h"
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/networked.h"
 
 namespace picket {
@@ -156,6 +157,7 @@ TEST_F(Gvisor, ARuntimeThatStraysIsKilled) {
     EXPECT_EQ(run.Hit("picket:runtime-escape")["sensor"], "host");
   }
 }
+RUN_TEST_IN(Gvisor, ARuntimeThatStraysIsKilled, kGuest612Lsm);
 
 TEST_F(Gvisor, TheTrifectaTakesItsMarksFromWhatIsMounted) {
   UsePolicy("extends: picket:trifecta\negress: [ok.test]");

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -12,9 +13,11 @@ namespace {
 
 using Isolation = OnEachTier;
 ON_EACH_LINUX_TIER(Isolation);
+RUN_SUITE_IN(Isolation, WithContainer(kGuest61Tracepoints));
 // These read what only Linux itself shows in /proc.
 using HostKernelIsolation = OnEachTier;
 ON_EACH_TIER(HostKernelIsolation);
+RUN_SUITE_IN(HostKernelIsolation, WithContainer(kGuest61Tracepoints));
 
 uid_t OwnerOf(const std::string& path) {
   struct stat info{};
@@ -90,6 +93,7 @@ TEST_P(Isolation, AWorkloadOfRootsCannotLeaveASetUidFile) {
             std::filesystem::perms::owner_all);
   EXPECT_FALSE(workspace_.Has("b"));
 }
+RUN_TEST_IN(Isolation, AWorkloadOfRootsCannotLeaveASetUidFile, kMicrovmTier);
 
 TEST_P(Isolation, MountsAreReadOnlyUnlessAskedOtherwise) {
   const std::string read = files_.Write("read/file", "r\n", 0600);

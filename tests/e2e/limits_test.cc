@@ -1,3 +1,4 @@
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -13,8 +14,10 @@ class Limit : public OnEachTier {
   }
 };
 ON_EACH_LINUX_TIER(Limit);
+RUN_SUITE_IN(Limit, WithContainer(kGuest61Tracepoints));
 using CgroupLimit = OnEachTier;
 ON_EACH_TIER(CgroupLimit);
+RUN_SUITE_IN(CgroupLimit, WithContainer(kGuest61Tracepoints));
 
 TEST_P(Limit, TimeEndsTheRun) {
   const Outcome run = Run("trap '' TERM; sleep 100; echo late", {"--timeout", "0.3s"});
@@ -41,6 +44,7 @@ TEST_P(Limit, MemoryEndsTheWholeSandbox) {
   EXPECT_EQ(run.result["limit"], "memory");
   ExpectNamed(run, "memory");
 }
+RUN_TEST_IN(Limit, MemoryEndsTheWholeSandbox, kMicrovmTier);
 
 TEST_P(CgroupLimit, RuntimesCanReadTheMemoryLimitButNotRaiseIt) {
   EXPECT_EQ(Run("cd /sys/fs/cgroup; for f in memory.max memory/memory.limit_in_bytes; do echo 1G > "
@@ -55,6 +59,7 @@ TEST_P(Limit, ProcessesPastTheLimitAreRefused) {
   EXPECT_EQ(run.out, "9\nok\n");
   ExpectNamed(run, "pids");
 }
+RUN_TEST_IN(Limit, ProcessesPastTheLimitAreRefused, kMicrovmTier);
 
 TEST_P(Limit, DiskCountsGrowthWhereverItIsWritten) {
   workspace_.Write("there", std::string(8 << 20, 'x'));

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 #include "tests/e2e/networked.h"
 #include "tests/support/scratch.h"
@@ -31,6 +32,7 @@ TEST_P(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone) {
   EXPECT_EQ(run.Records("connect", "/inbound", true).size(), 2U);
   EXPECT_EQ(run.Records("close", "/port", 3000).at(0)["bytes_sent"], 31);
 }
+RUN_TEST_IN(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone, kMicrovmTier);
 
 TEST_P(Ports, AHostPortIsTheOnlyOneReachedAndIsJudged) {
   UseRules("- {id: not-bash, on: connect, match: {port: 8080, program: bash}, action: deny}");
@@ -162,6 +164,8 @@ TEST_F(Marks, AMarkCutsAnOpenConnectionBeforeAnotherByteLeaves) {
   EXPECT_THAT(Seen("tcp", "/data"), ElementsAre("before"));
   EXPECT_EQ(run.Hit("trifecta-connect")["already_open"], true);
 }
+RUN_TEST_IN(Marks, AMarkCutsAnOpenConnectionBeforeAnotherByteLeaves, kGuest61Tracepoints,
+            kGuest612Lsm);
 
 TEST_F(Marks, AfterBothMarksOnlyTheModelIsReached) {
   const Outcome run =

@@ -8,6 +8,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/networked.h"
 
 namespace picket {
@@ -35,6 +36,7 @@ class Microvm : public Networked {
     throw std::runtime_error("no monitor is running");
   }
 };
+RUN_SUITE_IN(Microvm, kMicrovmTier);
 
 TEST_F(Microvm, TheCriticalThreatGetsAKernelOfItsOwnAndNoEgress) {
   const auto picket =

@@ -1,12 +1,14 @@
 // Syscalls that are newer than the build's headers, and those that Picket does not know.
 #include <sys/xattr.h>
 
+#include "tests/e2e/groups.h"
 #include "tests/e2e/pods.h"
 
 namespace picket {
 namespace {
 
 using NewerSyscalls = EndToEnd;
+RUN_SUITE_IN(NewerSyscalls, kGuest612Lsm);
 
 TEST_F(NewerSyscalls, ASandboxIsRefusedThemAndRulesCanNameThem) {
   const std::string file = workspace_.Write("file", "");
@@ -23,6 +25,7 @@ TEST_F(NewerSyscalls, ASandboxIsRefusedThemAndRulesCanNameThem) {
 }
 
 using NewerSyscallsInPods = Pods;
+RUN_SUITE_IN(NewerSyscallsInPods, kGuest612Lsm);
 
 TEST_F(NewerSyscallsInPods, ThoseThatChangeAFileMeetAChmodRule) {
   workspace_.Write("file", "");

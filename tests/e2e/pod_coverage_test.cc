@@ -72,8 +72,10 @@ TEST_F(PodCoverage, ItFollowsAPodsLabelsAndRetiringLetsItGo) {
 TEST_F(PodCoverage, ALongTrailGoesOnInANewFileAndLosesNothing) {
   SetPolicy("");
   StartAgent("retention: {size: 8MiB}\n");
-  const Outcome run = RunPod("for i in $(seq 2000); do : >file$i; done; sleep 0.3; : >last");
-  EXPECT_GT(TrailsOf({}).size(), 1U);
+  const auto pod = StartPod("for i in $(seq 2000); do : >file$i; done; " + Await("go") + ": >last");
+  ASSERT_TRUE(Eventually([this] { return TrailsOf({}).size() > 1; }));
+  workspace_.Write("go", "");
+  const Outcome run = FinishPod(*pod);
   EXPECT_EQ(run.Records("file", "/access", "create").size(), 2001U);
   EXPECT_EQ(run.Records("start").at(1)["previous"]["trail"], NameOf(TrailsOf({})[0]));
 }

@@ -1,6 +1,7 @@
 // Rules in containers that Picket did not launch.
 #include <csignal>
 
+#include "tests/e2e/groups.h"
 #include "tests/e2e/pods.h"
 
 namespace picket {
@@ -25,6 +26,8 @@ TEST_F(PodEnforcement, ARuleHoldsFromTheFirstInstructionAndTheRuntimeIsNotJudged
   EXPECT_EQ(run.result["violations"], Json({{"no-shell", 1}}));
   EXPECT_THAT(run.Records("gap"), IsEmpty());
 }
+RUN_TEST_IN(PodEnforcement, ARuleHoldsFromTheFirstInstructionAndTheRuntimeIsNotJudged,
+            kGuest61Tracepoints);
 
 TEST_F(PodEnforcement, AKillEndsTheContainerAndIsReportedWithItsRule) {
   SetPolicy(kNoTouch);
@@ -65,6 +68,7 @@ TEST_F(PodEnforcement, WhatIsRunInAContainerFromOutsideIsJudged) {
   Touch("done");
   EXPECT_EQ(FinishPod(*pod).result["violations"], Json({{"secret", 1}}));
 }
+RUN_TEST_IN(PodEnforcement, WhatIsRunInAContainerFromOutsideIsJudged, kGuest61Lsm);
 
 TEST_F(PodEnforcement, CallsThatNoFilterRefusesEndTheirProcess) {
   SetPolicy("rules: [{id: no-sync, on: syscall, match: {name: syncfs}, action: deny}]");
@@ -75,6 +79,7 @@ TEST_F(PodEnforcement, CallsThatNoFilterRefusesEndTheirProcess) {
   EXPECT_EQ(run.Hit("foreign-abi")["process_killed"], true);
   EXPECT_EQ(run.StrengthOf("no-sync"), "detected");
 }
+RUN_TEST_IN(PodEnforcement, CallsThatNoFilterRefusesEndTheirProcess, kGuest61Lsm);
 
 TEST_F(PodEnforcement, EveryMatchingPolicyAppliesAndNoneWeakensAnother) {
   SetPolicy(

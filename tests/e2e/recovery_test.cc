@@ -14,6 +14,7 @@
 #include "audit/trail/state_folder.h"
 #include "base/files.h"
 #include "control/cgroup_tree.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -62,6 +63,8 @@ TEST_F(Recovery, WithNoAgentRulesHoldAndTheNextOneContinuesTheTrail) {
   EXPECT_EQ(run.Records("agent").size(), 1U);
   ExpectWholeChain(TextOf(run.result, "trail"));
 }
+RUN_TEST_IN(Recovery, WithNoAgentRulesHoldAndTheNextOneContinuesTheTrail, kGuest61Tracepoints,
+            kGuest612Lsm);
 
 TEST_F(Recovery, NoEventIsLostOrDoubledUnlessAGapSaysSo) {
   const auto process = Start(

@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <string>
 
+#include "tests/e2e/groups.h"
 #include "tests/e2e/networked.h"
 
 namespace picket {
@@ -8,6 +9,7 @@ namespace {
 
 class ReplayOnEachTier : public NetworkedOnEachTier {};
 ON_EACH_LINUX_TIER(ReplayOnEachTier);
+RUN_SUITE_IN(ReplayOnEachTier, kGuest61Tracepoints, kGuest612Lsm, kMicrovmTier);
 
 TEST_P(ReplayOnEachTier, ARunsOwnPolicyGivesTheVerdictsThatItGot) {
   workspace_.Write("private.csv", "");

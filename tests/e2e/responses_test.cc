@@ -5,6 +5,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "control/cgroup_tree.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -13,8 +14,10 @@ namespace {
 
 using Responses = OnEachTier;
 ON_EACH_SENSED_TIER(Responses);
+RUN_SUITE_IN(Responses, kGuest61Tracepoints, kGuest612Lsm);
 using Endings = OnEachTier;
 ON_EACH_LINUX_TIER(Endings);
+RUN_SUITE_IN(Endings, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(Responses, KillEndsEveryProcessAndTheStrongerRuleActs) {
   workspace_.Write("secret", "hunter2");
@@ -38,6 +41,7 @@ TEST_P(Responses, KillEndsEveryProcessAndTheStrongerRuleActs) {
   EXPECT_THAT(run.err, HasSubstr("picket: killed the sandbox (rule strong): Keep out.\npicket: 2 "
                                  "violations (weak 1, strong 1)"));
 }
+RUN_TEST_IN(Responses, KillEndsEveryProcessAndTheStrongerRuleActs, kMicrovmTier);
 
 TEST_P(Responses, AProcessInANestedCgroupIsStillWatchedAndKilled) {
   UseRules("- {id: stop, on: exec, match: {program: touch}, action: kill}");
@@ -80,8 +84,10 @@ TEST_P(Responses, FreezeDeniesAndHoldsEverythingUntilResumed) {
   EXPECT_FALSE(workspace_.Has("stamp"));
   EXPECT_TRUE(workspace_.Has("second"));
 }
+RUN_TEST_IN(Responses, FreezeDeniesAndHoldsEverythingUntilResumed, kMicrovmTier);
 
 using NestedProcesses = EndToEnd;
+RUN_SUITE_IN(NestedProcesses, kGuest612Lsm);
 
 // Both children are process 1 of a namespace of their own.
 TEST_F(NestedProcesses, AFreezeEndsOnlyTheProcessThatBrokeTheRule) {
@@ -138,8 +144,10 @@ TEST_P(Endings, KillingTheSupervisorLeavesNothingBehind) {
   EXPECT_THAT(ListFolder(workspace_.path()), IsEmpty());
   EXPECT_EQ(Must(ReadFile("/proc/self/mountinfo")), mounts);
 }
+RUN_TEST_IN(Endings, KillingTheSupervisorLeavesNothingBehind, kMicrovmTier);
 
 using Modes = EndToEnd;
+RUN_SUITE_IN(Modes, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_F(Modes, AuditRecordsWhatAFilesRulesWouldDoAndLeavesTheRestEnforced) {
   UsePolicy(

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -49,6 +50,7 @@ class ReviewedOnEachTier : public Reviewed, public ::testing::WithParamInterface
   }
 };
 ON_EACH_LINUX_TIER(ReviewedOnEachTier);
+RUN_SUITE_IN(ReviewedOnEachTier, kMicrovmTier);
 
 TEST_P(ReviewedOnEachTier, NothingChangesUntilItIsApplied) {
   const Outcome run = Change(
@@ -79,6 +81,7 @@ TEST_F(Reviewed, RulesHoldInTheView) {
   EXPECT_EQ(run.out, "");
   EXPECT_EQ(run.result["rule"], "secret");
 }
+RUN_TEST_IN(Reviewed, RulesHoldInTheView, kGuest612Lsm);
 
 TEST_F(Reviewed, WhatWouldRunOnTheHostIsHeldBackUnlessNamed) {
   workspace_.Write("package.json", R"({"scripts": {"test": "true"}})");

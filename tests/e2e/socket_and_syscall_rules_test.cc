@@ -3,6 +3,7 @@
 #include <sys/un.h>
 
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -11,6 +12,7 @@ namespace {
 
 using ConnectRules = OnEachTier;
 ON_EACH_SENSED_TIER(ConnectRules);
+RUN_SUITE_IN(ConnectRules, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(ConnectRules, ADeniedDestinationIsNeverReached) {
   UseRules(
@@ -58,6 +60,7 @@ TEST_P(ConnectRules, ARuntimesSocketHearsNothingEvenThroughALink) {
 
 using SyscallRules = OnEachTier;
 ON_EACH_SENSED_TIER(SyscallRules);
+RUN_SUITE_IN(SyscallRules, kGuest61Tracepoints, kGuest612Lsm);
 
 TEST_P(SyscallRules, ACallDeniedByNameOrFlagFails) {
   UseRules(

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -51,6 +52,7 @@ TEST_P(Terminal, TheSizeFollowsAndTheSettingsComeBack) {
   tcgetattr(master_.get(), &settings);
   EXPECT_NE(settings.c_lflag & ICANON, 0U);
 }
+RUN_TEST_IN(Terminal, TheSizeFollowsAndTheSettingsComeBack, kMicrovmTier);
 
 TEST_P(Terminal, CtrlCReachesOnlyTheForegroundJob) {
   workspace_.Write("job",
@@ -98,6 +100,7 @@ TEST_P(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader) {
                 .out,
             "got one\ntwo\n");
 }
+RUN_TEST_IN(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader, kMicrovmTier);
 
 TEST_P(Pipes, OutputThatCannotBeStoredIsReported) {
   const Outcome run =

@@ -1,5 +1,6 @@
 // One policy and one trail, whichever tier is chosen.
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/networked.h"
 
 namespace picket {
@@ -45,6 +46,7 @@ rules:
   EXPECT_EQ(Story(run, workspace_.path()), Story(plain, workspace_.path()));
   ExpectWholeChain(TextOf(run.result, "trail"));
 }
+RUN_TEST_IN(EveryTier, TheTrailsAgree, kMicrovmTier);
 
 TEST_P(EveryTier, ASecretReachesOnlyItsHost) {
   TrustMocks();
@@ -57,6 +59,7 @@ TEST_P(EveryTier, ASecretReachesOnlyItsHost) {
   EXPECT_THAT(run.out, ::testing::StartsWith("picket-"));
   EXPECT_EQ(run.result["violations"].size(), 1U);
 }
+RUN_TEST_IN(EveryTier, ASecretReachesOnlyItsHost, kMicrovmTier);
 
 TEST_P(EveryTier, TheSameRuleEndsTheRun) {
   UseRules("- {id: no-date, on: exec, match: {program: date, ancestor: xargs}, action: kill}");
@@ -81,6 +84,7 @@ rules:
   EXPECT_THAT(Seen("http", "/path"), ElementsAre("/one"));
   EXPECT_TRUE(run.result["violations"].contains("only-curl"));
 }
+RUN_TEST_IN(EveryTier, OnlyTheNamedProgramGetsOut, kMicrovmTier);
 
 class Threats : public EndToEnd {
  protected:

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "control/cgroup_tree.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -36,6 +37,7 @@ ON_EACH_LINUX_TIER(StoppedSupervisor);
 TEST_P(StoppedSupervisor, TheTimeLimitHolds) {
   EXPECT_EQ(RunStopped("sleep 0.1", {"--timeout", "3s"}).status, 124);
 }
+RUN_TEST_IN(StoppedSupervisor, TheTimeLimitHolds, kMicrovmTier);
 
 TEST_P(StoppedSupervisor, TheCpuLimitHolds) {
   EXPECT_EQ(RunStopped(":", {"--cpu-time", "2s"}).result["limit"], "cpu_time");
@@ -50,6 +52,7 @@ TEST_P(StoppedSupervisor, TheDiskLimitHolds) {
 }
 
 using WatchdogProcess = EndToEnd;
+RUN_SUITE_IN(WatchdogProcess, kGuest612Lsm);
 
 TEST_F(WatchdogProcess, ItsDeathEndsTheRun) {
   const auto process = Start("echo up; sleep 600");
@@ -99,10 +102,12 @@ class HostSaves : public OnEachTier {
   }
 };
 ON_EACH_LINUX_TIER(HostSaves);
+RUN_SUITE_IN(HostSaves, kGuest612Lsm);
 
 TEST_P(HostSaves, ByRenameLeaveEveryProtectionInPlace) {
   ExpectProtectedAfter("for i in 1 2 3; do sed -i '$a#host' conf/lock team.yaml mounted key; done");
 }
+RUN_TEST_IN(HostSaves, ByRenameLeaveEveryProtectionInPlace, kGuest61Tracepoints, kMicrovmTier);
 
 TEST_P(HostSaves, ThatMoveTheOldFileAwayDoToo) {
   ExpectProtectedAfter(
