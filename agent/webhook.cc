@@ -1,28 +1,23 @@
 #include "agent/webhook.h"
 
-#include <array>
+#include <algorithm>
 
-#include "base/child.h"
-#include "base/files.h"
-#include "base/json.h"
+#include "absl/time/clock.h"
+#include "agent/http_client.h"
 
 namespace picket {
 
-// By curl, since linking an HTTP client would slow every start. A URL is often a secret, so it is
-// not on the command line.
 absl::Status PostToWebhook(const std::string& url, const std::string& line) {
-  ASSIGN_OR_RETURN(const Fd settings,
-                   MemoryFile("picket-webhook", absl::StrCat("url = ", Json(url).dump(), "\n")));
-  ASSIGN_OR_RETURN(const Fd body, MemoryFile("picket-record", line));
-  return RunInChild([&] {
-    RETURN_IF_ERROR(
-        PrepareForExec(std::array{body.get(), STDERR_FILENO, STDERR_FILENO, settings.get()}));
-    return Exec(FindSystemProgram("curl").value_or("curl"),
-                {"curl", "--disable", "--config", "/dev/fd/3", "--globoff", "--silent",
-                 "--show-error", "--fail", "--max-time", "10", "--output", "/dev/null", "--header",
-                 "Content-Type: application/json", "--data-binary", "@/dev/fd/0"},
-                OwnEnvironment());
-  });
+  constexpr int kTries = 6;
+  const HttpClient::Request request{.url = url,
+                                    .headers = {"Content-Type: application/json"},
+                                    .body = line,
+                                    .timeout = absl::Seconds(10)};
+  for (int tries = 1;; ++tries) {
+    const HttpClient::Result result = HttpClient::Fetch(request);
+    if (!result.IsTransient() || tries == kTries) return result.outcome;
+    absl::SleepFor(std::max(result.retry_after, absl::Milliseconds(125 << tries)));
+  }
 }
 
 }  // namespace picket

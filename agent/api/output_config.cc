@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/child.h"
-
 namespace picket {
 
 absl::StatusOr<std::vector<OutputConfig>> ParseOutputs(const Yaml& node) {
@@ -22,8 +20,6 @@ absl::StatusOr<std::vector<OutputConfig>> ParseOutputs(const Yaml& node) {
       if (!absl::StartsWith(config.target, "https://") &&
           !absl::StartsWith(config.target, "http://"))
         return given->where.Error("a webhook's URL starts with https:// or http://");
-      if (!FindSystemProgram("curl"))
-        return given->where.Error("a webhook needs curl; install it (apt-get install curl)");
       config.only_violations = true;
       continue;
     }

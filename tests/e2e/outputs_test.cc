@@ -2,6 +2,7 @@
 #include <memory>
 #include <string>
 
+#include "agent/webhook.h"
 #include "base/files.h"
 #include "tests/e2e/networked.h"
 
@@ -31,6 +32,33 @@ TEST_F(AgentOutputs, RecordsReachStdoutSyslogAndAWebhookThatFailsAtFirst) {
   EXPECT_EQ(Json::parse(files_.Read("posted")), run.Hit("who"));
   const std::string logged = files_.Read("logged");
   EXPECT_EQ(logged, "<28>picket: " + files_.Read("posted"));
+}
+
+TEST_F(AgentOutputs, AWebhookIsNotTriedAgainBeforeItsRetryAfter) {
+  Process sinks({"python3", TESTS_FOLDER "/mocks/sinks.py"}, files_.path(), Environment());
+  ASSERT_TRUE(sinks.Prints("ready"));
+  EXPECT_TRUE(PostToWebhook("http://127.0.0.1:8099/busy", "{}").ok());
+  EXPECT_EQ(files_.Read("answered"), "429\n204\n");
+}
+
+TEST_F(AgentOutputs, AWebhookThatRefusesForGoodIsNotTriedAgain) {
+  Process sinks({"python3", TESTS_FOLDER "/mocks/sinks.py"}, files_.path(), Environment());
+  ASSERT_TRUE(sinks.Prints("ready"));
+  EXPECT_EQ(PostToWebhook("http://127.0.0.1:8099/missing", "{}").message(),
+            "the server answered with status 404");
+  EXPECT_EQ(files_.Read("answered"), "404\n");
+}
+
+TEST_F(AgentOutputs, AWebhookIsReachedThroughTheEnvironmentsProxy) {
+  Process sinks({"python3", TESTS_FOLDER "/mocks/sinks.py"}, files_.path(), Environment());
+  ASSERT_TRUE(sinks.Prints("ready"));
+  variables_.push_back("http_proxy=http://127.0.0.1:8099");
+  // Nothing listens on this port, so only the proxy can take the record.
+  const auto agent = StartAgent("{webhook: 'http://127.0.0.1:8098/hook'}");
+  const Outcome run = Run("id");
+  kill(agent->pid(), SIGTERM);
+  agent->Wait();
+  EXPECT_EQ(Json::parse(files_.Read("posted")), run.Hit("who"));
 }
 
 TEST_F(AgentOutputs, AFullQueueDropsAndCountsButTheTrailIsWhole) {

@@ -1,5 +1,8 @@
 """An API server with just what the agent uses. It serves the pods in the current folder's pods/,
-and notes the events that are posted. Its argument is the folder of its certificate."""
+and notes the events that are posted. Its argument is the folder of its certificate.
+
+A file refuse-VERB (list, watch or create) holds a status with which to refuse one such request.
+Each answer is appended to the file `answered`, as VERB:STATUS."""
 
 import http.server
 import json
@@ -17,12 +20,33 @@ def read_pods():
 
 class Handler(http.server.BaseHTTPRequestHandler):
     listed: list[dict] = []
+    busy_until = 0.0
 
-    def begin(self):
-        allowed = self.headers["Authorization"] == "Bearer test-token"
-        self.send_response(200 if allowed else 401)
+    def status_for(self, verb):
+        if self.headers["Authorization"] != "Bearer test-token":
+            return 401
+        if time.monotonic() < Handler.busy_until:
+            return 429
+        refusal = pathlib.Path(f"refuse-{verb}")
+        if not refusal.exists():
+            return 200
+        status = int(refusal.read_text())
+        refusal.unlink()
+        if status == 429:
+            Handler.busy_until = time.monotonic() + 1
+        return status
+
+    def begin(self, verb):
+        status = self.status_for(verb)
+        with open("answered", "a", encoding="utf-8") as log:
+            log.write(f"{verb}:{status} ")
+        self.send_response(status)
+        if status == 429:
+            self.send_header("Retry-After", "1")
         self.end_headers()
-        return allowed
+        if status != 200:
+            self.say({"kind": "Status", "code": status, "message": "the mock refuses"})
+        return status == 200
 
     def say(self, value):
         self.wfile.write(json.dumps(value).encode() + b"\n")
@@ -38,7 +62,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             time.sleep(0.02)
 
     def do_GET(self):
-        if not self.begin():
+        if not self.begin("watch" if "watch=true" in self.path else "list"):
             return
         if "watch=true" in self.path:
             self.watch(self.listed[int(self.path.rpartition("resourceVersion=")[2])])
@@ -48,7 +72,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.begin():
+        if self.begin("create"):
             note("event", **event)
 
 

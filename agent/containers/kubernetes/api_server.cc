@@ -1,92 +1,88 @@
 #include "agent/containers/kubernetes/api_server.h"
 
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <csignal>
+#include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "base/channel.h"
-#include "base/child.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace picket {
+namespace {
+
+void FetchIntoSocket(const HttpClient::Request& request, const Fd& socket,
+                     std::promise<HttpClient::Result> result) {
+  result.set_value(HttpClient::Fetch(
+      request, [&socket](absl::string_view piece) { return WriteAll(socket.get(), piece).ok(); }));
+  // A close would go unnoticed while a forked child has a copy of the descriptor.
+  shutdown(socket.get(), SHUT_WR);
+}
+
+// Adds what to do about a refusal, and the message of the Status object that came with it.
+absl::Status ExplainApiRefusal(const HttpClient::Result& result, const std::string& permission) {
+  std::string text(result.outcome.message());
+  if (result.status == 401) text += "; it rejects the service account's token";
+  if (result.status == 403) text += "; the service account needs the permission to " + permission;
+  const std::string said = TextOf(Json::parse(result.error_body, nullptr, false), "message");
+  return said.empty() ? Error(text) : Error(text, " (", Printable(said), ")");
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<ApiRequest>> ApiRequest::Start(EventLoop& loop,
                                                               const KubernetesConfig& config,
-                                                              const std::string& path,
-                                                              const Json& body, Handlers handlers) {
-  const std::optional<std::string> curl = FindSystemProgram("curl");
-  if (!curl) return Error("curl is not installed");
-  // Read each time, since the kubelet renews it.
+                                                              Spec spec) {
   ASSIGN_OR_RETURN(const std::string token, ReadFile(config.credentials + "/token"));
-  ASSIGN_OR_RETURN(
-      const Fd headers,
-      MemoryFile("picket-headers",
-                 absl::StrCat("Authorization: Bearer ", absl::StripAsciiWhitespace(token),
-                              "\nContent-Type: application/json\n")));
-  ASSIGN_OR_RETURN(const Fd input, MemoryFile("picket-body", ToLine(body)));
-  ASSIGN_OR_RETURN(auto output, SocketPair(SOCK_STREAM));
-  std::unique_ptr<ApiRequest> request(new ApiRequest(loop, std::move(handlers)));
-  ASSIGN_OR_RETURN(request->errors_, MemoryFile("picket-errors", ""));
-  std::vector<std::string> command = {"curl",
-                                      "--disable",
-                                      "--globoff",
-                                      "--silent",
-                                      "--show-error",
-                                      "--fail",
-                                      "--no-buffer",
-                                      "--connect-timeout",
-                                      "20",
-                                      "--keepalive-time",
-                                      "10",
-                                      "--max-time",
-                                      body.is_null() ? "900" : "30",
-                                      "--cacert",
-                                      config.credentials + "/ca.crt",
-                                      "--header",
-                                      "@/dev/fd/3",
-                                      config.server + path};
-  if (!body.is_null()) command.insert(command.end(), {"--data-binary", "@/dev/fd/0"});
-  request->pid_ = fork();
-  RETURN_IF_ERROR(Check(request->pid_, "cannot start curl"));
-  if (request->pid_ == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (PrepareForExec(
-            std::array{input.get(), output.second.get(), request->errors_.get(), headers.get()})
-            .ok())
-      Exec(*curl, command, {}).IgnoreError();
-    _exit(1);
-  }
-  request->output_ = std::move(output.first);
-  RETURN_IF_ERROR(loop.Watch(request->output_.get(), [self = request.get()] { self->Read(); }));
-  return request;
-}
+  HttpClient::Request http{
+      .url = config.server + spec.path,
+      .headers = {absl::StrCat("Authorization: Bearer ", absl::StripAsciiWhitespace(token)),
+                  "Content-Type: application/json"},
+      .timeout = absl::Seconds(spec.body.is_null() ? 900 : 30),
+      .ca_file = config.credentials + "/ca.crt"};
+  if (!spec.body.is_null()) http.body = ToLine(spec.body);
+  ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_STREAM));
+  std::unique_ptr<ApiRequest> request(new ApiRequest(loop, std::move(spec)));
+  std::promise<HttpClient::Result> result;
+  request->result_ = result.get_future();
+  request->response_ = std::move(ends.first);
+  RETURN_IF_ERROR(loop.Watch(request->response_.get(), [self = request.get()] { self->Read(); }));
 
-ApiRequest::~ApiRequest() {
-  loop_.Forget(output_.get());
-  if (pid_ <= 0) return;
-  kill(pid_, SIGKILL);
-  WaitFor(pid_);
+  // The thread inherits this mask, and so takes no signal that is meant for the main loop.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const absl::Cleanup restore = [&before] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
+  try {
+    std::thread(FetchIntoSocket, std::move(http), std::move(ends.second), std::move(result))
+        .detach();
+  } catch (const std::system_error& error) {
+    return Error("cannot start a thread: ", error.what());
+  }
+  return request;
 }
 
 void ApiRequest::Read() {
   std::array<char, 1 << 16> buffer;
-  const ssize_t size = read(output_.get(), buffer.data(), buffer.size());
-  for (const char byte : std::span(buffer).first(std::max<ssize_t>(size, 0))) {
+  const ssize_t size = recv(response_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (size < 0) return;
+  for (const char byte : std::span(buffer).first(size)) {
     if (byte != '\n') {
       line_ += byte;
     } else {
-      handlers_.on_object(Json::parse(std::exchange(line_, {}), nullptr, false));
+      spec_.on_object(Json::parse(std::exchange(line_, {}), nullptr, false));
     }
   }
   if (size > 0) return;
-  loop_.Forget(output_.get());
-  const int status = WaitFor(std::exchange(pid_, 0));
-  const std::string errors = ReadFile(PathOfFd(errors_.get())).value_or("");
-  std::exchange(handlers_.on_end, nullptr)(status == 0 ? absl::OkStatus()
-                                                       : Error(absl::StripAsciiWhitespace(errors)));
+  loop_.Forget(response_.get());
+  HttpClient::Result result = result_.get();
+  if (result.status >= 400) result.outcome = ExplainApiRefusal(result, spec_.permission);
+  std::exchange(spec_.on_end, nullptr)(result);
 }
 
 }  // namespace picket

@@ -1,13 +1,15 @@
-// Requests to Kubernetes, each by a curl of its own: linking an HTTP client would slow every start,
-// and the main loop must never wait.
+// Requests to the Kubernetes API server. Each runs on a thread of its own and reports to the main
+// loop, which must never wait.
 #ifndef PICKET_AGENT_CONTAINERS_KUBERNETES_API_SERVER_H_
 #define PICKET_AGENT_CONTAINERS_KUBERNETES_API_SERVER_H_
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <string>
 
 #include "agent/api/config.h"
+#include "agent/http_client.h"
 #include "base/event_loop.h"
 #include "base/json.h"
 
@@ -15,27 +17,31 @@ namespace picket {
 
 class ApiRequest {
  public:
-  struct Handlers {
-    std::function<void(const Json&)> on_object = [](const Json&) {};  // for each line of the answer
-    std::function<void(absl::Status)> on_end;                         // may destroy the request
+  struct Spec {
+    std::string path;
+    std::string permission;  // the verb and resource that RBAC must grant, as in "list pods"
+    Json body;               // with a body the request is a POST
+    // Is called for each line of a successful response.
+    std::function<void(const Json&)> on_object = [](const Json&) {};
+    // Is called last, and may destroy the request.
+    std::function<void(const HttpClient::Result&)> on_end;
   };
 
-  // With a `body`, it is a POST.
+  // Reads the service account's token for each request, since the kubelet renews it.
   static absl::StatusOr<std::unique_ptr<ApiRequest>> Start(EventLoop& loop,
                                                            const KubernetesConfig& config,
-                                                           const std::string& path,
-                                                           const Json& body, Handlers handlers);
-  ~ApiRequest();
+                                                           Spec spec);
+  // Does not wait. The thread of an unfinished request ends at its next data or its timeout.
+  ~ApiRequest() { loop_.Forget(response_.get()); }
 
  private:
-  ApiRequest(EventLoop& loop, Handlers handlers) : loop_(loop), handlers_(std::move(handlers)) {}
+  ApiRequest(EventLoop& loop, Spec spec) : loop_(loop), spec_(std::move(spec)) {}
   void Read();
 
   EventLoop& loop_;
-  Handlers handlers_;
-  pid_t pid_ = 0;
-  Fd output_;
-  Fd errors_;
+  Spec spec_;
+  Fd response_;  // the thread writes the body here, and closes it once `result_` is ready
+  std::future<HttpClient::Result> result_;
   std::string line_;
 };
 

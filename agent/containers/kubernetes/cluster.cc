@@ -42,21 +42,25 @@ const Pod* Cluster::Find(const PodName& name, const std::string& cgroup) const {
   return pod != pods_.end() && IsCgroupOfPod(cgroup, pod->second.uid) ? &pod->second : nullptr;
 }
 
-// After a failure, it begins again with a list.
-void Cluster::Get(const std::string& query, std::function<void(const Json&)> on_object,
-                  std::function<void()> then) {
-  const auto on_end = [this, then = std::move(then)](const absl::Status& ended) {
-    node_.metrics.SetClusterReachable(ended.ok());
-    if (ended.ok()) return then();
-    spdlog::warn("cannot follow this node's pods: {}", std::string(ended.message()));
-    pause_ = std::clamp(2 * pause_, absl::Milliseconds(500), absl::Seconds(30));
-    node_.loop.After(pause_, [this] { List(); });
+void Cluster::GetPods(const std::string& verb, const std::string& query,
+                      std::function<void(const Json&)> on_object, std::function<void()> then) {
+  const auto on_end = [this, verb, then = std::move(then)](const HttpClient::Result& result) {
+    // 410 Gone says that the watch's resource version is too old, which the next list mends.
+    const bool worked = result.outcome.ok() || (verb == "watch" && result.status == 410);
+    node_.metrics.SetClusterReachable(worked);
+    if (worked) return then();
+    spdlog::warn("cannot follow this node's pods: {}", std::string(result.outcome.message()));
+    backoff_ = std::clamp(2 * backoff_, absl::Milliseconds(500), absl::Seconds(30));
+    node_.loop.After(std::max(backoff_, result.retry_after), [this] { List(); });
   };
   auto request = ApiRequest::Start(
       node_.loop, config_,
-      absl::StrCat("/api/v1/pods?pretty=false&fieldSelector=spec.nodeName%3D", config_.node, query),
-      nullptr, {std::move(on_object), on_end});
-  if (!request.ok()) return on_end(request.status());
+      {.path = absl::StrCat("/api/v1/pods?pretty=false&fieldSelector=spec.nodeName%3D",
+                            config_.node, query),
+       .permission = verb + " pods",
+       .on_object = std::move(on_object),
+       .on_end = on_end});
+  if (!request.ok()) return on_end({request.status()});
   reading_ = *std::move(request);
 }
 
@@ -71,10 +75,10 @@ void Cluster::List() {
     }
     *version = TextOf(FieldOf(list, "metadata"), "resourceVersion");
     has_listed_ = true;
-    pause_ = absl::ZeroDuration();
+    backoff_ = absl::ZeroDuration();
     on_change_();
   };
-  Get("", on_list, [this, version] { Watch(*version); });
+  GetPods("list", "", on_list, [this, version] { Watch(*version); });
 }
 
 void Cluster::Watch(const std::string& version) {
@@ -89,8 +93,9 @@ void Cluster::Watch(const std::string& version) {
     }
     on_change_();
   };
-  Get("&watch=true&timeoutSeconds=600&resourceVersion=" + version, on_event,
-      [this] { node_.loop.After(absl::Milliseconds(500), [this] { List(); }); });
+  // The server also ends a watch after an ERROR event, such as a 410 within the stream.
+  GetPods("watch", "&watch=true&timeoutSeconds=600&resourceVersion=" + version, on_event,
+          [this] { node_.loop.After(absl::Milliseconds(500), [this] { List(); }); });
 }
 
 void Cluster::Report(const Container& container, const std::string& reason,
@@ -126,23 +131,27 @@ void Cluster::Report(const Container& container, const std::string& reason,
 void Cluster::PostNext(int tries) {
   constexpr int kTries = 5;
   if (events_.empty()) return;
-  const auto on_end = [this, tries](const absl::Status& posted) {
-    if (!posted.ok() && tries + 1 < kTries)
-      return node_.loop.After(absl::Milliseconds(250 << tries),
+  const auto on_end = [this, tries](const HttpClient::Result& result) {
+    // A 401 is worth another try, which reads the token again.
+    if ((result.IsTransient() || result.status == 401) && tries + 1 < kTries)
+      return node_.loop.After(std::max(result.retry_after, absl::Milliseconds(250 << tries)),
                               [this, tries] { PostNext(tries + 1); });
-    if (!posted.ok()) {
-      spdlog::warn("cannot post an event: {}", std::string(posted.message()));
+    if (!result.outcome.ok()) {
+      spdlog::warn("cannot post an event: {}", std::string(result.outcome.message()));
       node_.metrics.CountDropped("kubernetes", 1);
     }
     events_.pop_front();
     PostNext(0);
   };
   const Json& event = events_.front();
-  auto request = ApiRequest::Start(
-      node_.loop, config_,
-      absl::StrCat("/api/v1/namespaces/", TextOf(event["metadata"], "namespace"), "/events"), event,
-      {.on_end = on_end});
-  if (!request.ok()) return on_end(request.status());
+  auto request =
+      ApiRequest::Start(node_.loop, config_,
+                        {.path = absl::StrCat("/api/v1/namespaces/",
+                                              TextOf(event["metadata"], "namespace"), "/events"),
+                         .permission = "create events",
+                         .body = event,
+                         .on_end = on_end});
+  if (!request.ok()) return on_end({request.status()});
   posting_ = *std::move(request);
 }
 

@@ -35,19 +35,20 @@ class Cluster {
   Cluster(const Node& node, const KubernetesConfig& config, std::function<void()> on_change);
 
   bool has_listed() const { return has_listed_; }
-  // By NAMESPACE/NAME.
+  // The pods on this node, keyed by NAMESPACE/NAME.
   const std::map<std::string, Pod>& pods() const { return pods_; }
-  // Null also where the one of that name is not the one that has this cgroup.
+  // Returns the pod of that name, or null if there is none or the cgroup is not that pod's.
   const Pod* Find(const PodName& name, const std::string& cgroup) const;
 
-  // Shows in `kubectl describe pod`.
+  // Queues a Kubernetes event on the container's pod, which `kubectl describe pod` shows.
   void Report(const Container& container, const std::string& reason, const std::string& message);
 
  private:
   void List();
   void Watch(const std::string& version);
-  void Get(const std::string& query, std::function<void(const Json&)> on_object,
-           std::function<void()> then);
+  // Calls `then` after a complete response. After a failure it waits, and lists the pods again.
+  void GetPods(const std::string& verb, const std::string& query,
+               std::function<void(const Json&)> on_object, std::function<void()> then);
   void PostNext(int tries);
 
   Node node_;
@@ -57,7 +58,7 @@ class Cluster {
   std::unique_ptr<ApiRequest> posting_;
   std::map<std::string, Pod> pods_;
   bool has_listed_ = false;
-  absl::Duration pause_;  // before the next try
+  absl::Duration backoff_;  // the last wait after a failed list or watch
   std::deque<Json> events_;
 };
 
