@@ -12,6 +12,22 @@ namespace {
 
 using protozero::pbf_reader;
 
+// Field numbers, named as in gVisor's pkg/sentry/seccheck/points/*.proto.
+namespace proto {
+// Every message starts with its context, and every syscall's message goes on with its exit.
+enum Common : uint8_t { kContextData = 1, kExit = 2 };
+enum ContextData : uint8_t { kThreadId = 2, kThreadGroupId = 4, kCwd = 8 };
+enum Exit : uint8_t { kResult = 1, kErrorno = 2 };
+enum Start : uint8_t { kStartCwd = 3, kStartArgs = 4 };
+enum CloneInfo : uint8_t { kCreatedThreadGroupId = 4 };
+enum ExecveInfo : uint8_t { kBinaryPath = 2, kInfoArgv = 3 };
+enum ExitNotifyParentInfo : uint8_t { kExitStatus = 2 };
+enum Syscall : uint8_t { kSysno = 4, kArg1 = 5, kArg6 = 10 };
+enum Socket : uint8_t { kSocketType = 5 };
+// Open, Execve and Connect share the first three. Connect calls the third `address`.
+enum FileCall : uint8_t { kFd = 4, kFdPath = 5, kPathname = 6, kOpenFlags = 7, kExecveArgv = 7 };
+}  // namespace proto
+
 // Unknown fields are passed over, and a field of the wrong type reads as empty.
 struct WireField {
   uint32_t tag = 0;
@@ -20,7 +36,7 @@ struct WireField {
 };
 
 template <typename Visit>
-void ForEachField(absl::string_view bytes, const Visit& visit) {
+void ForEachWireField(absl::string_view bytes, const Visit& visit) {
   for (pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
     WireField field{reader.tag()};
     if (reader.wire_type() == protozero::pbf_wire_type::varint) {
@@ -36,47 +52,50 @@ void ForEachField(absl::string_view bytes, const Visit& visit) {
 }
 
 void ReadContext(absl::string_view bytes, TraceMessage& message) {
-  ForEachField(bytes, [&message](const WireField& field) {
-    if (field.tag == 2) message.thread = static_cast<int32_t>(field.number);
-    if (field.tag == 4) message.pid = static_cast<int32_t>(field.number);
-    if (field.tag == 8) message.cwd = std::string(field.text);
+  ForEachWireField(bytes, [&message](const WireField& field) {
+    if (field.tag == proto::kThreadId) message.thread = static_cast<int32_t>(field.number);
+    if (field.tag == proto::kThreadGroupId) message.pid = static_cast<int32_t>(field.number);
+    if (field.tag == proto::kCwd) message.cwd = std::string(field.text);
   });
 }
 
 void ReadReturn(absl::string_view bytes, TraceMessage& message) {
   message.returned = true;
-  ForEachField(bytes, [&message](const WireField& field) {
-    if (field.tag == 1) message.result = static_cast<int64_t>(field.number);
-    if (field.tag == 2) message.error = field.number;
+  ForEachWireField(bytes, [&message](const WireField& field) {
+    if (field.tag == proto::kResult) message.result = static_cast<int64_t>(field.number);
+    if (field.tag == proto::kErrorno) message.error = field.number;
   });
 }
 
 void ReadField(const WireField& field, TraceMessage& message) {
   const uint32_t tag = field.tag;
   const auto is = [&message](TraceMessage::Type type) { return message.type == type; };
-  if (tag == 1) return ReadContext(field.text, message);
-  if (is(TraceMessage::kClone) || is(TraceMessage::kExit)) {
-    if (tag == (is(TraceMessage::kClone) ? 4 : 2))
-      message.result = static_cast<int32_t>(field.number);
+  if (tag == proto::kContextData) return ReadContext(field.text, message);
+  if (is(TraceMessage::kClone)) {
+    if (tag == proto::kCreatedThreadGroupId) message.result = static_cast<int32_t>(field.number);
+  } else if (is(TraceMessage::kExit)) {
+    if (tag == proto::kExitStatus) message.result = static_cast<int32_t>(field.number);
   } else if (is(TraceMessage::kStart)) {
-    if (tag == 3) message.cwd = std::string(field.text);
-    if (tag == 4) message.args.emplace_back(field.text);
+    if (tag == proto::kStartCwd) message.cwd = std::string(field.text);
+    if (tag == proto::kStartArgs) message.args.emplace_back(field.text);
   } else if (is(TraceMessage::kExec)) {
-    if (tag == 2) message.path = std::string(field.text);
-    if (tag == 3) message.args.emplace_back(field.text);
-  } else if (tag == 2) {
+    if (tag == proto::kBinaryPath) message.path = std::string(field.text);
+    if (tag == proto::kInfoArgv) message.args.emplace_back(field.text);
+  } else if (tag == proto::kExit) {
     ReadReturn(field.text, message);
   } else if (is(TraceMessage::kSyscall)) {
-    if (tag == 4) message.syscall = static_cast<int>(field.number % PK_SYSCALLS);
-    if (tag >= 5 && tag <= 10) message.arguments.at(tag - 5) = field.number;
+    if (tag == proto::kSysno) message.syscall = static_cast<int>(field.number % PK_SYSCALLS);
+    if (tag >= proto::kArg1 && tag <= proto::kArg6)
+      message.arguments.at(tag - proto::kArg1) = field.number;
   } else if (is(TraceMessage::kSocket)) {
-    if (tag == 5) message.flags = field.number;
+    if (tag == proto::kSocketType) message.flags = field.number;
   } else {
-    if (tag == 4) message.fd = static_cast<int32_t>(field.number);
-    if (tag == 5) message.fd_path = std::string(field.text);
-    if (tag == 6) message.path = std::string(field.text);
-    if (tag == 7 && is(TraceMessage::kOpen)) message.flags = field.number;
-    if (tag == 7 && is(TraceMessage::kExecCall)) message.args.emplace_back(field.text);
+    if (tag == proto::kFd) message.fd = static_cast<int32_t>(field.number);
+    if (tag == proto::kFdPath) message.fd_path = std::string(field.text);
+    if (tag == proto::kPathname) message.path = std::string(field.text);
+    if (tag == proto::kOpenFlags && is(TraceMessage::kOpen)) message.flags = field.number;
+    if (tag == proto::kExecveArgv && is(TraceMessage::kExecCall))
+      message.args.emplace_back(field.text);
   }
 }
 
@@ -132,8 +151,8 @@ absl::StatusOr<TraceMessage> TraceMessage::Parse(absl::string_view packet) {
     return Error("a message has no header");
   TraceMessage message{.type = header.type, .dropped = header.dropped};
   try {
-    ForEachField(packet.substr(header.size),
-                 [&message](const WireField& field) { ReadField(field, message); });
+    ForEachWireField(packet.substr(header.size),
+                     [&message](const WireField& field) { ReadField(field, message); });
   } catch (const protozero::exception& error) {
     return Error("a message is malformed: ", error.what());
   }

@@ -40,7 +40,7 @@ std::vector<std::string> ReadFirstLine(const Fd& file) {
                         absl::MaxSplits(absl::ByAnyChar(" \t"), 1), absl::SkipEmpty());
 }
 
-std::optional<uint32_t> StandInIndex(const Address& address) {
+std::optional<uint32_t> VirtualAddressIndex(const Address& address) {
   const auto words = std::bit_cast<std::array<uint64_t, 2>>(address.bytes);
   uint64_t index = PK_MAX_NAMES;
   if (address.is_v4()) index = static_cast<uint32_t>(be64toh(words[1])) ^ PK_STAND_IN_IPV4;
@@ -128,7 +128,8 @@ std::optional<Event> ConnectEvent(const TraceMessage& connect, uint8_t protocol,
   }
   const Address localhost = *Address::Parse(event.address.is_v4() ? "127.0.0.1" : "::1");
   if (event.address == any_ipv4 || event.address == Address()) event.address = localhost;
-  if (const auto name = names.find(StandInIndex(event.address).value_or(0)); name != names.end()) {
+  if (const auto name = names.find(VirtualAddressIndex(event.address).value_or(0));
+      name != names.end()) {
     event.host = name->second.host;
     event.address = name->second.address;
     event.facts |= PK_OUTSIDE;
