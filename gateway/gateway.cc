@@ -22,21 +22,22 @@ class Gateway {
   Gateway(Channel& control, GatewayPlan plan, Mapping sandbox, std::vector<Fd> fds)
       : control_(control),
         plan_(std::move(plan)),
-        rendezvous_(fds.size() > kGatewayFds ? std::move(fds[kGatewayFds]) : Fd()),
+        agent_listener_(fds.size() > kGatewayFds ? std::move(fds[kGatewayFds]) : Fd()),
         judge_({.agent = Channel(std::move(fds[kAgentFd])),
                 .sandbox = std::move(sandbox),
                 .tickets = std::move(fds[kTicketsFd]),
                 .upload_limit = plan_.upload_limit,
-                .await_order = [this] { AwaitOrder(); },
-                .ask_supervisor = [this](const Json& question) { return Ask(question); },
-                .on_marks = [this] { ReviewSoon(); },
-                .on_upload_limit = [this] { control_.Send({{"op", "limit"}}).IgnoreError(); }}),
+                .await_control_message = [this] { AwaitControlMessage(); },
+                .ask_supervisor =
+                    [this](const GatewayToSupervisor& question) { return Ask(question); },
+                .on_marks = [this] { RecheckSessionsSoon(); },
+                .on_upload_limit = [this] { Send(from_gateway::UploadLimit{}).IgnoreError(); }}),
         dns_(io_, std::move(fds[kDnsFd]), judge_, names_, plan_),
         listener_(context_, dialer_, dns_, std::move(fds[kSynsFd]), std::move(fds[kListenerFd])) {}
 
-  void Run(const Json& rules) {
+  void Run(const Bytes& rules) {
     context_.dial_peer = [this](const std::string& peer, uint16_t port) {
-      Ask({{"op", "peer"}, {"host", peer}, {"port", port}});
+      Ask(from_gateway::DialPeer{peer, port});
       std::vector<Fd> passed = control_.TakeFds();
       return passed.empty() ? Fd() : std::move(passed[0]);
     };
@@ -46,9 +47,9 @@ class Gateway {
     Start(io_, listener_.Accept());
     WatchAgent();
     WatchControl();
-    if (rendezvous_.valid())
-      Start(io_, WhenReadable(CopyOf(rendezvous_.get()), [this] {
-              TakeCall(0);
+    if (agent_listener_.valid())
+      Start(io_, WhenReadable(CopyOf(agent_listener_.get()), [this] {
+              AcceptNewAgent(0);
               return true;
             }));
     // Reading the authorities takes a while, which the workload spends starting.
@@ -58,27 +59,28 @@ class Gateway {
 
  private:
   void WatchControl() {
-    const uint64_t control = ++controls_;
+    const uint64_t control = ++control_epoch_;
     Start(io_, WhenReadable(CopyOf(control_.fd()), [this, control] {
-            if (control != controls_) return false;
-            const absl::StatusOr<std::optional<Json>> order = control_.TryReceive();
-            if (!rendezvous_.valid()) Require(order.status());
-            if (order.ok() && order->has_value()) Obey(**order);
-            return order.ok();
+            if (control != control_epoch_) return false;
+            const absl::StatusOr<std::optional<Json>> message = control_.TryReceive();
+            if (!agent_listener_.valid()) Require(message.status());
+            if (message.ok() && message->has_value()) HandleControlMessage(**message);
+            return message.ok();
           }));
   }
 
   // From an agent that has taken over.
-  void TakeCall(int patience_ms) {
-    if (pollfd call{rendezvous_.get(), POLLIN, 0}; poll(&call, 1, patience_ms) != 1) return;
-    control_ = Channel(Fd(accept4(rendezvous_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+  void AcceptNewAgent(int timeout_ms) {
+    if (pollfd call{agent_listener_.get(), POLLIN, 0}; poll(&call, 1, timeout_ms) != 1) return;
+    control_ = Channel(Fd(accept4(agent_listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
     WatchControl();
   }
 
   void WatchAgent() {
-    const uint64_t agent = ++agents_;
-    Start(io_, WhenReadable(CopyOf(judge_.agent_fd()),
-                            [this, agent] { return agent == agents_ && judge_.ReadNotices(); }));
+    const uint64_t agent = ++agent_epoch_;
+    Start(io_, WhenReadable(CopyOf(judge_.agent_fd()), [this, agent] {
+            return agent == agent_epoch_ && judge_.ReadNotices();
+          }));
   }
 
   // Until the callback returns false.
@@ -93,49 +95,55 @@ class Gateway {
     } while (callback());
   }
 
-  void SetRules(const Json& packed) {
-    GatewayRules rules;
-    Unpack(packed, rules);
-    Require(judge_.SetRules(std::move(rules)));
-    ReviewSoon();
+  void SetRules(const Bytes& packed) {
+    Require(judge_.SetRules(UnpackRules(packed)));
+    RecheckSessionsSoon();
   }
 
-  void AwaitOrder() {
-    const absl::StatusOr<Json> order = control_.Receive();
-    if (!order.ok() && rendezvous_.valid()) return TakeCall(-1);
-    Require(order.status());
-    Obey(*order);
+  absl::Status Send(const GatewayToSupervisor& message) { return control_.Send(Encode(message)); }
+
+  void AwaitControlMessage() {
+    const absl::StatusOr<Json> message = control_.Receive();
+    if (!message.ok() && agent_listener_.valid()) return AcceptNewAgent(-1);
+    Require(message.status());
+    HandleControlMessage(*message);
   }
 
-  Json Ask(const Json& question) {
-    Require(control_.Send(question));
-    while (answer_.is_null()) AwaitOrder();
-    return std::exchange(answer_, nullptr);
+  to_gateway::Answer Ask(const GatewayToSupervisor& question) {
+    Require(Send(question));
+    while (!answer_) AwaitControlMessage();
+    return *std::exchange(answer_, std::nullopt);
   }
 
-  void Obey(const Json& order) {
-    const std::string op = TextOf(order, "op");
-    if (op == "answer") answer_ = order;
-    if (op == "rules") SetRules(FieldOf(order, "rules"));
-    if (op == "agent") {
-      judge_.SetAgent(std::move(control_.TakeFds().at(0)));
-      WatchAgent();
-    }
-    // These two may have come in the middle of other work.
-    if (op == "publish") {
-      asio::post(io_, [this, port = NumberOf(order, "port"), peer = TextOf(order, "peer"),
-                       sockets = control_.TakeFds()]() mutable {
-        listener_.Publish(port, peer, std::move(sockets));
-      });
-    }
-    if (op == "finish") Start(io_, Finish(FieldOf(order, "flush") == true));
+  // A message may arrive in the middle of other work, so Publish and Finish are only scheduled.
+  void HandleControlMessage(const Json& json) {
+    const absl::StatusOr<SupervisorToGateway> message = Decode<SupervisorToGateway>(json);
+    // A newer agent may know more kinds of message than a pod's gateway does.
+    if (absl::IsUnimplemented(message.status())) return;
+    Require(message.status());
+    std::visit(Overloaded{
+                   [](const to_gateway::Start&) { Require(Error("it was started twice")); },
+                   [this](const to_gateway::Answer& answer) { answer_ = answer; },
+                   [this](const to_gateway::SetRules& update) { SetRules(update.rules); },
+                   [this](const to_gateway::SetAgent&) {
+                     judge_.SetAgent(std::move(control_.TakeFds().at(0)));
+                     WatchAgent();
+                   },
+                   [this](const to_gateway::Publish& inbound) {
+                     asio::post(io_, [this, inbound, sockets = control_.TakeFds()]() mutable {
+                       listener_.Publish(inbound.port, inbound.peer, std::move(sockets));
+                     });
+                   },
+                   [this](const to_gateway::Finish& finish) { Start(io_, Finish(finish.flush)); },
+               },
+               *message);
   }
 
   // A connection is checked before each send anyway. This ends those that sit idle.
-  void ReviewSoon() {
+  void RecheckSessionsSoon() {
     asio::post(io_, [this] {
       for (Session* session : context_.sessions) {
-        if (!session->passage.StillAllowed()) session->Abort("");
+        if (!session->policy.StillAllowed()) session->Abort("");
       }
     });
   }
@@ -143,39 +151,39 @@ class Gateway {
   // With `flush`, what the workload sent just before it exited still gets out.
   Task<> Finish(bool flush) {
     const auto deadline = In(std::chrono::seconds(2));
-    while (
-        flush && In({}) < deadline &&
-        (listener_.HasArrivals() || !std::all_of(context_.sessions.begin(), context_.sessions.end(),
-                                                 std::mem_fn(&Session::Flushed))))
+    while (flush && In({}) < deadline &&
+           (listener_.HasPendingConnections() ||
+            !std::all_of(context_.sessions.begin(), context_.sessions.end(),
+                         std::mem_fn(&Session::Flushed))))
       co_await AsyncEvent(io_).WaitUntil(In(std::chrono::milliseconds(1)));
     for (Session* session : context_.sessions) {
       if (!session->Flushed()) session->Abort("the sandbox ended");
-      session->passage.Close(session->error);
+      session->policy.Close(session->error);
     }
     judge_.SignOff();
-    control_.Send({{"op", "finished"}}).IgnoreError();
+    Send(from_gateway::Finished{}).IgnoreError();
     _exit(0);
   }
 
-  TlsOpener& Tls() { return tls_ ? *tls_ : tls_.emplace(plan_); }
+  TlsInterceptor& Tls() { return tls_ ? *tls_ : tls_.emplace(plan_); }
 
   void Tell(const std::string& line) {
     constexpr size_t kMostLines = 10;
     if (told_.size() < kMostLines && told_.insert(line).second)
-      control_.Send({{"op", "tell"}, {"line", line}}).IgnoreError();
+      Send(from_gateway::Tell{line}).IgnoreError();
   }
 
   asio::io_context io_{1};
   Channel& control_;
   const GatewayPlan plan_;
-  Fd rendezvous_;
+  Fd agent_listener_;
   Judge judge_;
-  std::optional<TlsOpener> tls_;
+  std::optional<TlsInterceptor> tls_;
   std::set<std::string> told_;
-  uint64_t agents_ = 0;
-  uint64_t controls_ = 0;
-  Json answer_;
-  GatewayContext context_{io_, plan_, judge_, [this]() -> TlsOpener& { return Tls(); },
+  uint64_t agent_epoch_ = 0;
+  uint64_t control_epoch_ = 0;
+  std::optional<to_gateway::Answer> answer_;
+  GatewayContext context_{io_, plan_, judge_, [this]() -> TlsInterceptor& { return Tls(); },
                           [this](const std::string& line) { Tell(line); }};
   NameTable names_{io_, judge_, plan_};
   Dialer dialer_{context_, names_};
@@ -184,20 +192,20 @@ class Gateway {
 };
 
 void Serve(Channel& control) {
-  const absl::StatusOr<Json> start = control.Receive();
+  const absl::StatusOr<Json> first = control.Receive();
+  Require(first.status());
+  const auto start = FromJson<to_gateway::Start>(*first);
   Require(start.status());
   std::vector<Fd> fds = control.TakeFds();
   if (fds.size() < kGatewayFds) Require(Error("it was not given its descriptors"));
-  GatewayPlan plan;
-  Unpack(FieldOf(*start, "plan"), plan);
+  GatewayPlan plan = UnpackPlan(start->plan);
   absl::StatusOr<Mapping> sandbox = Mapping::Shared(
       fds[kSandboxesFd].get(), plan.slot * sizeof(pk_sandbox), sizeof(pk_sandbox), PROT_READ);
   Require(sandbox.status());
   fds[kSandboxesFd].Close();
   Require(Confine(fds.size() == kGatewayFds));
   // Never destroyed: its sessions would report while the rest of it is gone.
-  (new Gateway(control, std::move(plan), *std::move(sandbox), std::move(fds)))
-      ->Run(FieldOf(*start, "rules"));
+  (new Gateway(control, std::move(plan), *std::move(sandbox), std::move(fds)))->Run(start->rules);
 }
 
 }  // namespace
@@ -209,7 +217,7 @@ void RunGateway() {
   try {
     Serve(control);
   } catch (const std::exception& error) {
-    control.Send({{"op", "failed"}, {"line", error.what()}}).IgnoreError();
+    control.Send(Encode(from_gateway::Failed{error.what()})).IgnoreError();
   }
   _exit(1);
 }

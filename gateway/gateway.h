@@ -14,7 +14,7 @@ inline constexpr int kGatewayControlFd = 3;
 enum GatewayFd { kAgentFd, kSandboxesFd, kTicketsFd, kDnsFd, kSynsFd, kListenerFd, kGatewayFds };
 
 // A SYN with this mark is one that the gateway has let in.
-inline constexpr int kAdmittedMark = 1;
+inline constexpr int kReleasedSynMark = 1;
 
 // Starts as root, and stops being root before it reads a byte of the workload's.
 [[noreturn]] void RunGateway();

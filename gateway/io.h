@@ -36,20 +36,20 @@ class AsyncEvent {
  public:
   explicit AsyncEvent(asio::io_context& io) : timer_(io, asio::steady_timer::time_point::max()) {}
 
-  void Ring() { timer_.cancel(); }
+  void Notify() { timer_.cancel(); }
 
   Task<> Wait() {
-    error_code rung;
-    co_await timer_.async_wait(Catching(rung));
+    error_code cancelled;
+    co_await timer_.async_wait(Catching(cancelled));
   }
 
   // Returns whether it rang in time. Only for a bell with one waiter.
   Task<bool> WaitUntil(asio::steady_timer::time_point deadline) {
-    error_code rung;
+    error_code cancelled;
     timer_.expires_at(deadline);
-    co_await timer_.async_wait(Catching(rung));
+    co_await timer_.async_wait(Catching(cancelled));
     timer_.expires_at(asio::steady_timer::time_point::max());
-    co_return rung.failed();
+    co_return cancelled.failed();
   }
 
  private:

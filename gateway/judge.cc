@@ -44,8 +44,8 @@ std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
   // Only the supervisor knows the processes behind a runtime, so the verdict is its to give.
   if (sandbox().runtime != 0)
     ticket = UnpackTicket(
-        parts_.ask_supervisor({{"op", "vouch"}, {"number", number}, {"ticket", Pack(ticket)}}));
-  while (rules_.generation < sandbox().binding.generation) parts_.await_order();
+        parts_.ask_supervisor(from_gateway::Authorize{number, PackTicket(ticket)}).ticket);
+  while (rules_.generation < sandbox().binding.generation) parts_.await_control_message();
   return ticket;
 }
 
@@ -61,10 +61,10 @@ Decision Judge::Decide(const pk_ticket& ticket, Event event) {
   return evaluator_->Judge(event);
 }
 
-Decision Judge::Breach(Guard guard) const {
-  const size_t rule = rules_.citations.size() - kGuards + static_cast<size_t>(guard);
-  return {.verdict = ActionOf(guard),
-          .enforced = ActionOf(guard),
+Decision Judge::DecisionFor(GatewayCheck check) const {
+  const size_t rule = rules_.citations.size() - kGatewayChecks + static_cast<size_t>(check);
+  return {.verdict = ActionOf(check),
+          .enforced = ActionOf(check),
           .rules = {rule},
           .deciding_rule = rule,
           .marks = sandbox().binding.marks};
@@ -78,7 +78,7 @@ Inspection Judge::Inspect(const std::string& host, uint16_t port) {
                                                          : Inspection::kRules;
 }
 
-bool Judge::MayLeadTo(const Address& address, std::optional<uint16_t> port) const {
+bool Judge::MayResolveTo(const Address& address, std::optional<uint16_t> port) const {
   if (!address.is_internal()) return true;
   const auto has_port = [port](const std::string& text) {
     const PortRange range = PortRange::Parse(text).value();
@@ -90,7 +90,7 @@ bool Judge::MayLeadTo(const Address& address, std::optional<uint16_t> port) cons
   });
 }
 
-bool Judge::Spend(uint64_t bytes) {
+bool Judge::CountUpload(uint64_t bytes) {
   const auto limit = static_cast<uint64_t>(parts_.upload_limit);
   const bool was_within = uploaded_ <= limit;
   uploaded_ += bytes;
@@ -98,51 +98,55 @@ bool Judge::Spend(uint64_t bytes) {
   return uploaded_ <= limit;
 }
 
-void Judge::Report(const pk_ticket& ticket, Json record, const Decision& decision) {
-  Json report = {{"op", "record"},
-                 {"process", {ticket.process, ticket.parent_process, ticket.pid, ticket.host_pid}},
-                 {"verdict", decision.verdict},
-                 {"enforced", decision.enforced},
-                 {"rules", decision.rules},
-                 {"deciding_rule", decision.deciding_rule},
-                 {"marks", decision.marks},
-                 {"new_marks", decision.new_marks},
-                 {"unknown", decision.unknown},
-                 {"generation", rules_.generation}};
-  report["record"] = std::move(record);
+void Judge::Report(const pk_ticket& ticket, NetworkAction action, const Decision& decision) {
+  ActionReport report{
+      .record = std::move(action),
+      .process = {ticket.process, ticket.parent_process, ticket.pid, ticket.host_pid},
+      .verdict = static_cast<uint8_t>(decision.verdict),
+      .enforced = static_cast<uint8_t>(decision.enforced),
+      .rules = {decision.rules.begin(), decision.rules.end()},
+      .deciding_rule = static_cast<uint16_t>(decision.deciding_rule),
+      .marks = decision.marks,
+      .new_marks = decision.new_marks,
+      .unknown = decision.unknown,
+      .generation = rules_.generation};
   const bool acts = decision.new_marks != 0 || decision.enforced >= PK_FREEZE;
+  if (acts) report.awaited = true;
   if (!Deliver(std::move(report), acts).ok()) _exit(1);
 }
 
-absl::Status Judge::Announce(uint32_t index, const std::string& host, const Address& address) {
-  const Json name = {{"op", "name"}, {"index", index}, {"host", host}, {"ip", address.ToString()}};
+absl::Status Judge::RegisterName(uint32_t index, const std::string& host, const Address& address) {
+  NameReport name{index, host, address.ToString()};
   if (sandbox().runtime != 0) parts_.ask_supervisor(name);
+  name.awaited = true;
   return Deliver(name, true);
 }
 
-void Judge::SignOff() { parts_.agent.Send({{"op", "bye"}}).IgnoreError(); }
+void Judge::SignOff() { parts_.agent.Send(Encode(SignOffReport{})).IgnoreError(); }
 
-absl::Status Judge::Deliver(Json message, bool awaited) {
-  if (awaited) message["awaited"] = true;
+absl::Status Judge::Deliver(const GatewayToAgent& message, bool awaited) {
   while (true) {
-    absl::Status status = parts_.agent.Send(message);
+    absl::Status status = parts_.agent.Send(Encode(message));
     if (status.ok() && awaited) status = AwaitReply();
     if (!absl::IsUnavailable(status)) return status;
-    for (const uint64_t gone = agents_; agents_ == gone;) parts_.await_order();
+    for (const uint64_t gone = agent_epoch_; agent_epoch_ == gone;) parts_.await_control_message();
   }
 }
 
 void Judge::SetAgent(Fd socket) {
   parts_.agent = Channel(std::move(socket));
-  agents_++;
+  agent_epoch_++;
   parts_.on_marks();
 }
 
 absl::Status Judge::AwaitReply() {
   while (true) {
-    ASSIGN_OR_RETURN(const Json message, parts_.agent.Receive());
-    if (message.contains("error")) return Error(TextOf(message, "error"));
-    if (TextOf(message, "op") == "reply") return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Json json, parts_.agent.Receive());
+    const absl::StatusOr<AgentToGateway> message = Decode<AgentToGateway>(json);
+    // A kind of message that only a newer agent knows counts as a notice.
+    if (!absl::IsUnimplemented(message.status())) RETURN_IF_ERROR(message.status());
+    if (const auto* ack = message.ok() ? std::get_if<GatewayAck>(&*message) : nullptr)
+      return ack->error ? Error(*ack->error) : absl::OkStatus();
     parts_.on_marks();
   }
 }

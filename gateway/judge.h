@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/channel.h"
+#include "gateway/control_messages.h"
 #include "gateway/plan.h"
 #include "policy/compile/egress_rules.h"
 #include "policy/evaluate/evaluator.h"
@@ -22,9 +23,9 @@ class Judge {
     Fd tickets;
     int64_t upload_limit = -1;
     // Waits for the supervisor's next message, which may bring newer rules or a new agent.
-    std::function<void()> await_order;
+    std::function<void()> await_control_message;
     // Returns the supervisor's answer. Only where the cgroup holds a runtime.
-    std::function<Json(const Json&)> ask_supervisor;
+    std::function<to_gateway::Answer(const GatewayToSupervisor&)> ask_supervisor;
     std::function<void()> on_marks;
     std::function<void()> on_upload_limit;
   };
@@ -39,20 +40,20 @@ class Judge {
   std::optional<pk_ticket> TicketAt(uint32_t address);
 
   Decision Decide(const pk_ticket& ticket, Event event);
-  Decision Breach(Guard guard) const;
+  Decision DecisionFor(GatewayCheck check) const;
   Inspection Inspect(const std::string& host, uint16_t port);
 
   // Whether a name may lead there. Without a port: on any.
-  bool MayLeadTo(const Address& address, std::optional<uint16_t> port) const;
+  bool MayResolveTo(const Address& address, std::optional<uint16_t> port) const;
 
   // Counts bytes that are about to leave. False once they would pass the limit.
-  bool Spend(uint64_t bytes);
+  bool CountUpload(uint64_t bytes);
 
   // `record` has the type and its own fields. Returns once marks are set, and a freeze or a kill
   // has begun.
-  void Report(const pk_ticket& ticket, Json record, const Decision& decision = {});
+  void Report(const pk_ticket& ticket, NetworkAction action, const Decision& decision = {});
   // Tells the kernel what a stand-in address stands for.
-  absl::Status Announce(uint32_t index, const std::string& host, const Address& address);
+  absl::Status RegisterName(uint32_t index, const std::string& host, const Address& address);
   // Says that every record has been sent.
   void SignOff();
 
@@ -64,7 +65,7 @@ class Judge {
  private:
   std::optional<pk_ticket> KernelTicket(uint32_t number) const;
   // Holds the whole gateway up while there is no agent, since nothing may leave unrecorded.
-  absl::Status Deliver(Json message, bool awaited);
+  absl::Status Deliver(const GatewayToAgent& message, bool awaited);
   absl::Status AwaitReply();
 
   Parts parts_;
@@ -72,7 +73,7 @@ class Judge {
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Evaluator> inspector_;
   uint64_t uploaded_ = 0;
-  uint64_t agents_ = 0;
+  uint64_t agent_epoch_ = 0;
 };
 
 }  // namespace picket

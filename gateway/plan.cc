@@ -8,7 +8,16 @@
 
 namespace picket {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Secret, name, stand_in, value, hosts)
+// The placeholder keeps its released key.
+static void to_json(nlohmann::json& json, const Secret& secret) {
+  json = {{"name", secret.name},
+          {"stand_in", secret.placeholder},
+          {"value", secret.value},
+          {"hosts", secret.hosts}};
+}
+static void from_json(const nlohmann::json& json, Secret& secret) {
+  secret = {json.at("name"), json.at("stand_in"), json.at("value"), json.at("hosts")};
+}
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressGrant, cidr, ports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Proxy, host, port, authorization)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
@@ -17,33 +26,32 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
                                    added_hosts, upload_limit, peers, search)
 
-bool GatewayPlan::Resolves(const std::string& typed, const std::string& host) const {
+bool GatewayPlan::CanResolveTo(const std::string& typed, const std::string& host) const {
   // Only to a service of the cluster, since a host outside could serve the shorter name as another
   // site.
   return typed == host ||
-         (Vouches(host) && std::ranges::any_of(search, [&](const std::string& domain) {
+         (MayBeInternal(host) && std::ranges::any_of(search, [&](const std::string& domain) {
             return host == absl::StrCat(typed, ".", domain);
           }));
 }
 
-bool GatewayPlan::Vouches(const std::string& name) const {
+bool GatewayPlan::MayBeInternal(const std::string& name) const {
   return added_hosts.contains(name) ||
          std::ranges::any_of(search, [&name](const std::string& domain) {
            return domain.starts_with("svc.") && name.ends_with("." + domain);
          });
 }
 
-Json Pack(const std::optional<pk_ticket>& ticket) {
-  if (!ticket) return nullptr;
+std::optional<Bytes> PackTicket(const std::optional<pk_ticket>& ticket) {
+  if (!ticket) return std::nullopt;
   const auto* bytes = reinterpret_cast<const uint8_t*>(&*ticket);
-  return Json::binary({bytes, bytes + sizeof(pk_ticket)});
+  return Bytes(bytes, bytes + sizeof(pk_ticket));
 }
 
-std::optional<pk_ticket> UnpackTicket(const Json& message) {
-  const Json& packed = FieldOf(message, "ticket");
-  if (!packed.is_binary() || packed.get_binary().size() != sizeof(pk_ticket)) return std::nullopt;
+std::optional<pk_ticket> UnpackTicket(const std::optional<Bytes>& packed) {
+  if (!packed || packed->size() != sizeof(pk_ticket)) return std::nullopt;
   pk_ticket ticket{};
-  std::memcpy(&ticket, packed.get_binary().data(), sizeof(ticket));
+  std::memcpy(&ticket, packed->data(), sizeof(ticket));
   return ticket;
 }
 
@@ -69,15 +77,14 @@ absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t ge
   return rules;
 }
 
-// The macros above serve only nlohmann::json, which Json is not.
-Json Pack(const GatewayRules& rules) { return Json::binary(nlohmann::json::to_cbor(rules)); }
-Json Pack(const GatewayPlan& plan) { return Json::binary(nlohmann::json::to_cbor(plan)); }
-
-void Unpack(const Json& packed, GatewayRules& rules) {
-  nlohmann::json::from_cbor(packed.get_binary()).get_to(rules);
+// The NLOHMANN macros serve only nlohmann::json, which is not the same type as Json.
+Bytes PackRules(const GatewayRules& rules) { return nlohmann::json::to_cbor(rules); }
+Bytes PackPlan(const GatewayPlan& plan) { return nlohmann::json::to_cbor(plan); }
+GatewayRules UnpackRules(const Bytes& packed) {
+  return nlohmann::json::from_cbor(packed).get<GatewayRules>();
 }
-void Unpack(const Json& packed, GatewayPlan& plan) {
-  nlohmann::json::from_cbor(packed.get_binary()).get_to(plan);
+GatewayPlan UnpackPlan(const Bytes& packed) {
+  return nlohmann::json::from_cbor(packed).get<GatewayPlan>();
 }
 
 }  // namespace picket

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json_fields.h"
 #include "base/status.h"
 #include "bpf/abi.h"
 #include "gateway/tcp/proxy.h"
@@ -18,7 +18,7 @@ namespace picket {
 
 struct Secret {
   std::string name;
-  std::string stand_in;  // the same length for every secret
+  std::string placeholder;  // the same length for every secret
   std::string value;
   std::vector<std::string> hosts;
 };
@@ -53,21 +53,29 @@ struct GatewayPlan {
 
   // Whether the name may lead to an internal address, as one given by hand or a cluster's service
   // does.
-  bool Vouches(const std::string& name) const;
+  bool MayBeInternal(const std::string& name) const;
   // Whether a client that asked for `typed` could have been given `host`.
-  bool Resolves(const std::string& typed, const std::string& host) const;
+  bool CanResolveTo(const std::string& typed, const std::string& host) const;
 };
 
 absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t generation);
 
-// As fields of a message.
-Json Pack(const GatewayRules& rules);
-Json Pack(const GatewayPlan& plan);
-void Unpack(const Json& packed, GatewayRules& rules);
-void Unpack(const Json& packed, GatewayPlan& plan);
-Json Pack(const std::optional<pk_ticket>& ticket);
-// Of a message's field `ticket`.
-std::optional<pk_ticket> UnpackTicket(const Json& message);
+// These convert to and from the fields of control messages. UnpackRules and UnpackPlan throw if the
+// bytes are malformed, and UnpackTicket returns nothing.
+Bytes PackRules(const GatewayRules& rules);
+Bytes PackPlan(const GatewayPlan& plan);
+std::optional<Bytes> PackTicket(const std::optional<pk_ticket>& ticket);
+GatewayRules UnpackRules(const Bytes& packed);
+GatewayPlan UnpackPlan(const Bytes& packed);
+std::optional<pk_ticket> UnpackTicket(const std::optional<Bytes>& packed);
+
+inline Json Pack(const GatewayRules& rules) { return ToJson(PackRules(rules)); }  // ADAPTER
+inline Json Pack(const std::optional<pk_ticket>& ticket) {                        // ADAPTER
+  return ticket ? ToJson(*PackTicket(ticket)) : Json();
+}
+inline std::optional<pk_ticket> UnpackTicket(const Json& message) {  // ADAPTER
+  return UnpackTicket(std::optional(FromJson<Bytes>(FieldOf(message, "ticket")).value_or(Bytes())));
+}
 
 }  // namespace picket
 

@@ -18,10 +18,10 @@ namespace picket {
 namespace {
 
 // A companion that has stopped must not stop the agent.
-Channel Impatient(Fd socket) {
-  constexpr timeval kPatience{5, 0};
+Channel ChannelWithTimeout(Fd socket) {
+  constexpr timeval kTimeout{5, 0};
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-    setsockopt(socket.get(), SOL_SOCKET, option, &kPatience, sizeof(kPatience));
+    setsockopt(socket.get(), SOL_SOCKET, option, &kTimeout, sizeof(kTimeout));
   return Channel(std::move(socket), 4096);
 }
 
@@ -48,7 +48,7 @@ absl::StatusOr<HelperProcess::Started> HelperProcess::Start(
     const char* command, const std::function<absl::Status()>& enter) const {
   Stop();
   RETURN_IF_ERROR(MakeFolder(cgroup_, 0755));
-  ASSIGN_OR_RETURN(Fd rendezvous, ListenForRoot(socket_, SOCK_STREAM));
+  ASSIGN_OR_RETURN(Fd listener, ListenForRoot(socket_, SOCK_STREAM));
   ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDWR));
   ASSIGN_OR_RETURN(auto control, SocketPair(SOCK_STREAM));
   const pid_t child = fork();
@@ -64,12 +64,12 @@ absl::StatusOr<HelperProcess::Started> HelperProcess::Start(
     _exit(0);
   }
   WaitFor(child);
-  return Started{Impatient(std::move(control.first)), std::move(rendezvous)};
+  return Started{ChannelWithTimeout(std::move(control.first)), std::move(listener)};
 }
 
 absl::StatusOr<Channel> HelperProcess::Call() const {
   ASSIGN_OR_RETURN(Fd socket, WhileDraining(node_, [this] { return ConnectTo(socket_); }));
-  return Impatient(std::move(socket));
+  return ChannelWithTimeout(std::move(socket));
 }
 
 absl::Status HelperProcess::Send(Channel& channel, const Json& message,

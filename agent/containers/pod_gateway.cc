@@ -20,31 +20,41 @@ std::vector<int> NumbersOf(const std::vector<Fd>& fds) {
   return numbers;
 }
 
+// A pod's gateway has no upload limit, peers or runtime, so it sends nothing but lines of text.
+std::string LineToLog(const Json& json) {
+  const absl::StatusOr<GatewayToSupervisor> message = Decode<GatewayToSupervisor>(json);
+  if (!message.ok()) return std::string(message.status().message());
+  if (const auto* told = std::get_if<from_gateway::Tell>(&*message)) return told->line;
+  if (const auto* failed = std::get_if<from_gateway::Failed>(&*message)) return failed->line;
+  return "it sent an unexpected message";
+}
+
 }  // namespace
 
 absl::Status PodGateway::Serve(const Policy& policy) {
   ASSIGN_OR_RETURN(const GatewayRules compiled,
                    CompileForGateway(policy, sandbox_.binding().state().binding.generation));
-  const Json rules = Pack(compiled);
-  if (control_ && helper_.Send(*control_, {{"op", "rules"}, {"rules", rules}}).ok())
+  const Bytes rules = PackRules(compiled);
+  if (control_ && helper_.Send(*control_, Encode(to_gateway::SetRules{rules})).ok())
     return absl::OkStatus();
-  Hang();
+  Disconnect();
   if (absl::StatusOr<Channel> earlier = helper_.Call();
-      earlier.ok() && Rejoin(*std::move(earlier), rules).ok())
+      earlier.ok() && Reconnect(*std::move(earlier), rules).ok())
     return absl::OkStatus();
   return Start(rules);
 }
 
-absl::Status PodGateway::Rejoin(Channel control, const Json& rules) {
+absl::Status PodGateway::Reconnect(Channel control, const Bytes& rules) {
   sandbox_.DropGateway();
   ASSIGN_OR_RETURN(const std::vector<Fd> fds, sandbox_.ConnectGateway());
   // Not the maps: by now it has read a workload's bytes.
-  RETURN_IF_ERROR(helper_.Send(control, {{"op", "agent"}}, std::array{fds[kAgentFd].get()}));
-  RETURN_IF_ERROR(helper_.Send(control, {{"op", "rules"}, {"rules", rules}}));
+  RETURN_IF_ERROR(
+      helper_.Send(control, Encode(to_gateway::SetAgent{}), std::array{fds[kAgentFd].get()}));
+  RETURN_IF_ERROR(helper_.Send(control, Encode(to_gateway::SetRules{rules})));
   return Listen(std::move(control));
 }
 
-absl::Status PodGateway::Start(const Json& rules) {
+absl::Status PodGateway::Start(const Bytes& rules) {
   // Above those that the kernel hands out by default, and above NodePorts. A pod's containers each
   // need one.
   constexpr uint32_t kFirstPort = 61000;
@@ -70,8 +80,8 @@ absl::Status PodGateway::Start(const Json& rules) {
       .slot = sandbox_.binding().slot(),
       .resolver = container_.resolver.empty() ? "127.0.0.1:53" : container_.resolver,
       .search = container_.search};
-  RETURN_IF_ERROR(helper_.Send(
-      started.control, {{"op", "start"}, {"plan", Pack(plan)}, {"rules", rules}}, NumbersOf(fds)));
+  RETURN_IF_ERROR(helper_.Send(started.control, Encode(to_gateway::Start{PackPlan(plan), rules}),
+                               NumbersOf(fds)));
   sandbox_.binding().state().gateway_port = port;
   return Listen(std::move(started.control));
 }
@@ -82,20 +92,20 @@ absl::Status PodGateway::Listen(Channel control) {
     control_->TakeFds();
     if (message.ok() && message->has_value())
       spdlog::warn("the gateway of {}: {}", container_.SandboxId(),
-                   Printable(TextOf(**message, "line")));
+                   Printable(LineToLog(**message)));
     if (message.ok()) return;
-    Hang();
+    Disconnect();
     on_death_();
   });
 }
 
-void PodGateway::Hang() {
+void PodGateway::Disconnect() {
   if (control_) node_.loop.Forget(control_->fd());
   control_.reset();
 }
 
 void PodGateway::Finish() {
-  if (control_ && helper_.Send(*control_, {{"op", "finish"}, {"flush", true}}).ok()) {
+  if (control_ && helper_.Send(*control_, Encode(to_gateway::Finish{.flush = true})).ok()) {
     // It waits for the agent to take some of its records.
     const absl::Duration deadline = MonotonicNow() + absl::Seconds(3);
     for (pollfd done{control_->fd(), POLLIN, 0};
@@ -104,7 +114,7 @@ void PodGateway::Finish() {
       node_.Drain();
     }
   }
-  Hang();
+  Disconnect();
   helper_.Stop();
 }
 

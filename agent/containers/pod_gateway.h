@@ -10,6 +10,7 @@
 #include "agent/containers/container.h"
 #include "agent/containers/helper_process.h"
 #include "agent/watched_sandbox.h"
+#include "gateway/control_messages.h"
 
 namespace picket {
 
@@ -24,7 +25,7 @@ class PodGateway {
         helper_(node, container),
         on_death_(std::move(on_death)) {}
   // Leaves it running, for the next agent.
-  ~PodGateway() { Hang(); }
+  ~PodGateway() { Disconnect(); }
 
   // Gives it this policy, under the binding's generation. Finds the one that an earlier agent left,
   // or starts one.
@@ -33,10 +34,10 @@ class PodGateway {
   void Finish();
 
  private:
-  absl::Status Start(const Json& rules);
-  absl::Status Rejoin(Channel control, const Json& rules);
+  absl::Status Start(const Bytes& rules);
+  absl::Status Reconnect(Channel control, const Bytes& rules);
   absl::Status Listen(Channel control);
-  void Hang();
+  void Disconnect();
 
   Node node_;
   WatchedSandbox& sandbox_;

@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kMostUnderWay = 1024;
 
 // A datagram, with the local address that it came to or goes from.
-struct Envelope {
-  Envelope(std::string& bytes, const sockaddr_in& address)
+struct Datagram {
+  Datagram(std::string& bytes, const sockaddr_in& address)
       : data{bytes.data(), bytes.size()}, peer(address) {}
 
   in_pktinfo& info() {
@@ -34,10 +34,10 @@ Task<> DnsServer::ServeDatagrams() {
   while (true) {
     co_await socket_.async_wait(asio::ip::udp::socket::wait_read, use_awaitable);
     std::string message(NS_PACKETSZ, '\0');
-    Envelope envelope(message, {});
-    const ssize_t size = recvmsg(socket_.native_handle(), &envelope.header, MSG_DONTWAIT);
+    Datagram datagram(message, {});
+    const ssize_t size = recvmsg(socket_.native_handle(), &datagram.header, MSG_DONTWAIT);
     if (size >= 0)
-      Start(io_, AnswerDatagram(message.substr(0, size), envelope.peer, envelope.info().ipi_addr));
+      Start(io_, AnswerDatagram(message.substr(0, size), datagram.peer, datagram.info().ipi_addr));
   }
 }
 
@@ -46,14 +46,14 @@ Task<> DnsServer::AnswerDatagram(std::string message, sockaddr_in client, in_add
   if (const std::optional<pk_ticket> ticket = judge_.TicketAt(ntohl(own.s_addr))) {
     reply = co_await Answer(std::move(message), *ticket);
   } else if (const std::optional<DnsQuery> query = ParseDnsQuery(message)) {
-    Refuse({}, query->name, Guard::kBadRequest, "its socket is too old to tell whose it is");
+    Refuse({}, query->name, GatewayCheck::kBadRequest, "its socket is too old to tell whose it is");
     reply = DnsReply(*query, ns_r_refused);
   }
   if (reply.empty()) co_return;
-  Envelope envelope(reply, client);
-  *CMSG_FIRSTHDR(&envelope.header) = {CMSG_LEN(sizeof(in_pktinfo)), IPPROTO_IP, IP_PKTINFO};
-  envelope.info().ipi_spec_dst = own;
-  sendmsg(socket_.native_handle(), &envelope.header, MSG_DONTWAIT);
+  Datagram datagram(reply, client);
+  *CMSG_FIRSTHDR(&datagram.header) = {CMSG_LEN(sizeof(in_pktinfo)), IPPROTO_IP, IP_PKTINFO};
+  datagram.info().ipi_spec_dst = own;
+  sendmsg(socket_.native_handle(), &datagram.header, MSG_DONTWAIT);
 }
 
 Task<> DnsServer::ServeStream(Tcp::socket socket, pk_ticket ticket) {
@@ -73,13 +73,14 @@ Task<> DnsServer::ServeStream(Tcp::socket socket, pk_ticket ticket) {
   }
 }
 
-void DnsServer::Refuse(const pk_ticket& ticket, const std::string& name, Guard guard,
+void DnsServer::Refuse(const pk_ticket& ticket, const std::string& name, GatewayCheck check,
                        const std::string& why) {
-  judge_.Report(ticket, {{"type", "dns"}, {"host", name}, {"why", why}}, judge_.Breach(guard));
+  judge_.Report(ticket, {.type = NetworkAction::Type::kDns, .host = name, .why = why},
+                judge_.DecisionFor(check));
 }
 
 // A and AAAA, asked for together, are one look-up: judged, counted and recorded once.
-std::optional<bool> DnsServer::TakeFirstHalf(const DnsQuery& query, const pk_ticket& ticket) {
+std::optional<bool> DnsServer::TakePairedVerdict(const DnsQuery& query, const pk_ticket& ticket) {
   const auto first = std::find_if(recent_.begin(), recent_.end(), [&](const Lookup& lookup) {
     return lookup.process == ticket.process && lookup.name == query.name &&
            lookup.type + query.type == ns_t_a + ns_t_aaaa &&
@@ -93,16 +94,16 @@ std::optional<bool> DnsServer::TakeFirstHalf(const DnsQuery& query, const pk_tic
 
 bool DnsServer::Allows(const DnsQuery& query, const pk_ticket& ticket) {
   if (const Secret* secret = SecretKeeper(plan_.secrets).MisplacedIn(query.name)) {
-    Refuse(ticket, query.name, Guard::kStandIn,
+    Refuse(ticket, query.name, GatewayCheck::kPlaceholder,
            absl::StrCat("it holds the stand-in for ", secret->name));
     return false;
   }
   if (!IsHostName(query.name)) {
-    Refuse(ticket, query.name, Guard::kBadRequest, "it is not a host's name");
+    Refuse(ticket, query.name, GatewayCheck::kBadRequest, "it is not a host's name");
     return false;
   }
   const Decision decision = judge_.Decide(ticket, {.kind = PK_DNS, .host = query.name});
-  judge_.Report(ticket, {{"type", "dns"}, {"host", query.name}}, decision);
+  judge_.Report(ticket, {.type = NetworkAction::Type::kDns, .host = query.name}, decision);
   return decision.enforced < PK_DENY;
 }
 
@@ -123,19 +124,19 @@ Task<std::string> DnsServer::Answer(std::string message, pk_ticket ticket) {
   constexpr size_t kMostRecent = 64;
   const std::optional<DnsQuery> query = ParseDnsQuery(message);
   if (!query) {
-    Refuse(ticket, "", Guard::kBadRequest, "it is not a DNS query");
+    Refuse(ticket, "", GatewayCheck::kBadRequest, "it is not a DNS query");
     co_return "";
   }
   // Programs ask for the name of an address just to print it.
   if ((query->type == ns_t_ptr && absl::EndsWith(query->name, ".arpa")) ||
       IsSearchFor(query->name, ticket)) {
-    judge_.Report(ticket, {{"type", "dns"}, {"host", query->name}, {"probe", true}});
+    judge_.Report(ticket, {.type = NetworkAction::Type::kDns, .host = query->name, .probe = true});
     co_return DnsReply(*query, ns_r_nxdomain);
   }
-  const std::optional<bool> first_half = TakeFirstHalf(*query, ticket);
-  const bool allowed = first_half ? *first_half : Allows(*query, ticket);
+  const std::optional<bool> paired = TakePairedVerdict(*query, ticket);
+  const bool allowed = paired ? *paired : Allows(*query, ticket);
   const bool wants_address = query->type == ns_t_a || query->type == ns_t_aaaa;
-  if (!first_half && wants_address) {
+  if (!paired && wants_address) {
     recent_.push_back({ticket.process, query->name, query->type, judge_.sandbox().markings,
                        In(std::chrono::seconds(1)), allowed});
     if (recent_.size() > kMostRecent) recent_.pop_front();
@@ -147,8 +148,8 @@ Task<std::string> DnsServer::Answer(std::string message, pk_ticket ticket) {
   under_way_++;
   const KnownName known = co_await names_.Find(query->name);
   under_way_--;
-  if (known.status == KnownName::Status::kInternal && !first_half)
-    Refuse(ticket, query->name, Guard::kInternalAddress,
+  if (known.status == KnownName::Status::kInternal && !paired)
+    Refuse(ticket, query->name, GatewayCheck::kInternalAddress,
            ExplainInternal(query->name, known.addresses[0]));
   if (known.status != KnownName::Status::kFound)
     co_return DnsReply(*query,
@@ -158,7 +159,7 @@ Task<std::string> DnsServer::Answer(std::string message, pk_ticket ticket) {
   if (ipv6 &&
       std::all_of(known.addresses.begin(), known.addresses.end(), std::mem_fn(&Address::is_v4)))
     co_return DnsReply(*query, ns_r_noerror);
-  co_return DnsReply(*query, ns_r_noerror, known.StandIn(ipv6));
+  co_return DnsReply(*query, ns_r_noerror, known.VirtualAddress(ipv6));
 }
 
 }  // namespace picket

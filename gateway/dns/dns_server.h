@@ -37,10 +37,10 @@ class DnsServer {
   Task<> AnswerDatagram(std::string message, sockaddr_in client, in_addr own);
   // Empty where no reply is due.
   Task<std::string> Answer(std::string message, pk_ticket ticket);
-  std::optional<bool> TakeFirstHalf(const DnsQuery& query, const pk_ticket& ticket);
+  std::optional<bool> TakePairedVerdict(const DnsQuery& query, const pk_ticket& ticket);
   bool IsSearchFor(const std::string& name, const pk_ticket& ticket);
   bool Allows(const DnsQuery& query, const pk_ticket& ticket);
-  void Refuse(const pk_ticket& ticket, const std::string& name, Guard guard,
+  void Refuse(const pk_ticket& ticket, const std::string& name, GatewayCheck check,
               const std::string& why);
 
   asio::io_context& io_;

@@ -8,7 +8,7 @@ std::string ExplainInternal(const std::string& name, const Address& address) {
                       address.ToString(), ", or a cidr in egress");
 }
 
-Address KnownName::StandIn(bool ipv6) const {
+Address KnownName::VirtualAddress(bool ipv6) const {
   const std::array<uint64_t, 2> words = {
       ipv6 ? htobe64(PK_STAND_IN_IPV6) : 0,
       htobe64((ipv6 ? 0 : 0xffffULL << 32 | PK_STAND_IN_IPV4) + index)};
@@ -26,7 +26,7 @@ Task<KnownName> NameTable::Find(std::string name, bool for_direct_dial) {
     entry->resolving = true;
     co_await Refresh(name, *entry, ask);
     entry->resolving = false;
-    entry->resolved.Ring();
+    entry->resolved.Notify();
     if (!entry->has_index) entries_.erase(name);
   }
   co_return entry->known;
@@ -40,7 +40,7 @@ Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
   if (added != plan_.added_hosts.end()) {
     for (const std::string& text : added->second)
       found.addresses.push_back(Address::Parse(text).value_or(Address()));
-  } else if (ask && judge_.Spend(name.size())) {
+  } else if (ask && judge_.CountUpload(name.size())) {
     found = co_await resolver_.Resolve(name);
   }
   KnownName& known = entry.known;
@@ -48,9 +48,9 @@ Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
   entry.expiry = In(std::chrono::milliseconds(50));
   if (found.failed && known.status == Status::kFound && !known.addresses.empty()) co_return;
   known.addresses = found.addresses;
-  if (!plan_.Vouches(name))
+  if (!plan_.MayBeInternal(name))
     std::erase_if(known.addresses, [this](const Address& address) {
-      return !judge_.MayLeadTo(address, std::nullopt);
+      return !judge_.MayResolveTo(address, std::nullopt);
     });
   if (known.addresses.empty() && ask) {
     known.addresses = found.addresses;
@@ -58,13 +58,14 @@ Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
                                 : (found.addresses.empty() ? Status::kAbsent : Status::kInternal);
     co_return;
   }
-  GiveIndex(name, entry);
-  const Address first = known.addresses.empty() ? known.StandIn(false) : known.addresses[0];
-  known.status = judge_.Announce(known.index, name, first).ok() ? Status::kFound : Status::kFailed;
+  AssignIndex(name, entry);
+  const Address first = known.addresses.empty() ? known.VirtualAddress(false) : known.addresses[0];
+  known.status =
+      judge_.RegisterName(known.index, name, first).ok() ? Status::kFound : Status::kFailed;
   if (known.status == Status::kFound) entry.expiry = In(kLife);
 }
 
-void NameTable::GiveIndex(const std::string& name, Entry& entry) {
+void NameTable::AssignIndex(const std::string& name, Entry& entry) {
   if (std::exchange(entry.has_index, true)) return;
   // The first address of a range looks like a network's to some programs.
   entry.known.index = 1 + given_++ % (PK_MAX_NAMES - 1);

@@ -18,7 +18,7 @@ struct KnownName {
   std::vector<Address> addresses;
   uint32_t index = 0;
 
-  Address StandIn(bool ipv6) const;
+  Address VirtualAddress(bool ipv6) const;
 };
 
 class NameTable {
@@ -41,7 +41,7 @@ class NameTable {
   };
 
   Task<> Refresh(const std::string& name, Entry& entry, bool ask);
-  void GiveIndex(const std::string& name, Entry& entry);
+  void AssignIndex(const std::string& name, Entry& entry);
 
   asio::io_context& io_;
   Judge& judge_;

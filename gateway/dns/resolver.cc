@@ -4,8 +4,8 @@ namespace picket {
 
 namespace {
 
-struct Inquiry {
-  explicit Inquiry(asio::io_context& io) : answered(io) {}
+struct PendingQuery {
+  explicit PendingQuery(asio::io_context& io) : answered(io) {}
 
   AsyncEvent answered;
   std::vector<Address> ipv4;
@@ -16,21 +16,21 @@ struct Inquiry {
 };
 
 void OnAnswer(void* argument, int status, int /*timeouts*/, ares_addrinfo* answer) {
-  const std::unique_ptr<std::shared_ptr<Inquiry>> owner(
-      static_cast<std::shared_ptr<Inquiry>*>(argument));
-  Inquiry& inquiry = **owner;
+  const std::unique_ptr<std::shared_ptr<PendingQuery>> owner(
+      static_cast<std::shared_ptr<PendingQuery>*>(argument));
+  PendingQuery& pending = **owner;
   for (const ares_addrinfo_node* node = answer != nullptr ? answer->nodes : nullptr;
        node != nullptr; node = node->ai_next) {
     Tcp::endpoint endpoint;
     std::memcpy(endpoint.data(), node->ai_addr, node->ai_addrlen);
     const Address address = Address::Parse(endpoint.address().to_string()).value_or(Address());
-    (address.is_v4() ? inquiry.ipv4 : inquiry.ipv6).push_back(address);
+    (address.is_v4() ? pending.ipv4 : pending.ipv6).push_back(address);
   }
   if (answer != nullptr) ares_freeaddrinfo(answer);
-  inquiry.absent |= status == ARES_ENOTFOUND;
-  inquiry.failed |= status != ARES_SUCCESS && status != ARES_ENOTFOUND && status != ARES_ENODATA;
-  inquiry.waiting--;
-  inquiry.answered.Ring();
+  pending.absent |= status == ARES_ENOTFOUND;
+  pending.failed |= status != ARES_SUCCESS && status != ARES_ENOTFOUND && status != ARES_ENODATA;
+  pending.waiting--;
+  pending.answered.Notify();
 }
 
 }  // namespace
@@ -104,25 +104,25 @@ void Resolver::WatchTimeouts() {
 // The families are asked for apart, since some servers never answer for one of them.
 Task<Resolution> Resolver::Resolve(std::string name) {
   constexpr size_t kMostOfAFamily = 8;
-  const auto inquiry = std::make_shared<Inquiry>(io_);
+  const auto pending = std::make_shared<PendingQuery>(io_);
   for (const int family : {AF_INET, AF_INET6}) {
     const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = family};
     ares_getaddrinfo(channel_, name.c_str(), nullptr, &hints, OnAnswer,
-                     new std::shared_ptr(inquiry));
+                     new std::shared_ptr(pending));
   }
   WatchTimeouts();
-  if (inquiry->waiting == 2) co_await inquiry->answered.Wait();
-  if (inquiry->waiting == 1) {
+  if (pending->waiting == 2) co_await pending->answered.Wait();
+  if (pending->waiting == 1) {
     const auto patience = std::chrono::milliseconds(
-        !inquiry->ipv4.empty() ? 50 : (inquiry->absent || !inquiry->ipv6.empty() ? 1000 : 60'000));
-    co_await inquiry->answered.WaitUntil(In(patience));
+        !pending->ipv4.empty() ? 50 : (pending->absent || !pending->ipv6.empty() ? 1000 : 60'000));
+    co_await pending->answered.WaitUntil(In(patience));
   }
   Resolution resolution;
   for (size_t i = 0; i < kMostOfAFamily; ++i) {
-    if (i < inquiry->ipv4.size()) resolution.addresses.push_back(inquiry->ipv4[i]);
-    if (i < inquiry->ipv6.size()) resolution.addresses.push_back(inquiry->ipv6[i]);
+    if (i < pending->ipv4.size()) resolution.addresses.push_back(pending->ipv4[i]);
+    if (i < pending->ipv6.size()) resolution.addresses.push_back(pending->ipv6[i]);
   }
-  resolution.failed = resolution.addresses.empty() && inquiry->failed;
+  resolution.failed = resolution.addresses.empty() && pending->failed;
   co_return resolution;
 }
 

@@ -23,8 +23,8 @@ GatewayProcess::GatewayProcess(pid_t pid, Fd socket)
   SetPatience(absl::Seconds(15));
 }
 
-void GatewayProcess::SetPatience(absl::Duration patience) const {
-  const timeval time = absl::ToTimeval(patience);
+void GatewayProcess::SetPatience(absl::Duration timeout) const {
+  const timeval time = absl::ToTimeval(timeout);
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
     setsockopt(fd(), SOL_SOCKET, option, &time, sizeof(time));
 }
@@ -52,18 +52,29 @@ absl::StatusOr<std::unique_ptr<GatewayProcess>> GatewayProcess::Start(const Gate
   }
   control.second.Close();
   std::unique_ptr<GatewayProcess> gateway(new GatewayProcess(child, std::move(control.first)));
-  RETURN_IF_ERROR(
-      gateway->Send({{"op", "start"}, {"plan", Pack(plan)}, {"rules", Pack(rules)}}, fds));
+  RETURN_IF_ERROR(gateway->Send(to_gateway::Start{PackPlan(plan), PackRules(rules)}, fds));
   return gateway;
 }
 
-absl::Status GatewayProcess::Send(const Json& order, const std::vector<Fd>& fds) {
+absl::Status GatewayProcess::Send(const SupervisorToGateway& message, const std::vector<Fd>& fds) {
   std::vector<int> numbers;
   numbers.reserve(fds.size());
   for (const Fd& fd : fds) numbers.push_back(fd.get());
   // The supervisor waits here and for the answer, and meanwhile enforces no limit.
   kill(pid_, SIGCONT);
-  return channel_.Send(order, numbers);
+  return channel_.Send(Encode(message), numbers);
+}
+
+absl::StatusOr<GatewayToSupervisor> GatewayProcess::ReceiveMessage() {
+  ASSIGN_OR_RETURN(const Json message, channel_.Receive());
+  return Decode<GatewayToSupervisor>(message);
+}
+
+absl::StatusOr<std::optional<GatewayToSupervisor>> GatewayProcess::TryReceiveMessage() {
+  ASSIGN_OR_RETURN(const std::optional<Json> message, channel_.TryReceive());
+  if (!message) return std::nullopt;
+  ASSIGN_OR_RETURN(GatewayToSupervisor decoded, Decode<GatewayToSupervisor>(*message));
+  return std::optional(std::move(decoded));
 }
 
 }  // namespace picket

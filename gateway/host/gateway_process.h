@@ -13,25 +13,36 @@
 #include "base/fd.h"
 #include "base/json.h"
 #include "base/status.h"
+#include "gateway/control_messages.h"
 #include "gateway/plan.h"
 
 namespace picket {
 
 class GatewayProcess {
  public:
-  // `fds` are those of GatewayFd.
+  // Starts a gateway as a child of this process. `fds` are the descriptors that GatewayFd lists.
   static absl::StatusOr<std::unique_ptr<GatewayProcess>> Start(const GatewayPlan& plan,
                                                                const GatewayRules& rules,
                                                                const std::vector<Fd>& fds);
-  // Kills it.
+  // Kills the gateway, and reaps it.
   ~GatewayProcess();
 
-  // Continues it if a signal has stopped it. Fails, after a while, if it still does not read.
-  absl::Status Send(const Json& order, const std::vector<Fd>& fds = {});
-  absl::StatusOr<std::optional<Json>> TryReceive() { return channel_.TryReceive(); }
-  absl::StatusOr<Json> Receive() { return channel_.Receive(); }
+  // Continues the gateway if a signal has stopped it. Fails if it does not read within the timeout.
+  absl::Status Send(const SupervisorToGateway& message, const std::vector<Fd>& fds = {});
+  // Both fail if the gateway has gone, or has sent something malformed. TryReceiveMessage returns
+  // nothing until a whole message has arrived.
+  absl::StatusOr<GatewayToSupervisor> ReceiveMessage();
+  absl::StatusOr<std::optional<GatewayToSupervisor>> TryReceiveMessage();
+
+  absl::Status Send(const Json& message, const std::vector<Fd>& fds = {}) {  // ADAPTER
+    ASSIGN_OR_RETURN(const SupervisorToGateway typed, Decode<SupervisorToGateway>(message));
+    return Send(typed, fds);
+  }
+  absl::StatusOr<std::optional<Json>> TryReceive() { return channel_.TryReceive(); }  // ADAPTER
+  absl::StatusOr<Json> Receive() { return channel_.Receive(); }                       // ADAPTER
+
   // Sets how long a send or a receive may wait.
-  void SetPatience(absl::Duration patience) const;
+  void SetPatience(absl::Duration timeout) const;
   int fd() const { return channel_.fd(); }
 
  private:

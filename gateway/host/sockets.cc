@@ -66,10 +66,10 @@ absl::StatusOr<Fd> SynSocket(int interface, uint16_t port) {
                     BPF_STMT(BPF_LD | BPF_B | BPF_IND, kFlagsOffset),
                     BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK),
                     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 0, 3), kLoadMark,
-                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kAdmittedMark, 1, 0),
+                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kReleasedSynMark, 1, 0),
                     BPF_STMT(BPF_RET | BPF_K, kWholePacket), BPF_STMT(BPF_RET | BPF_K, 0)}));
   RETURN_IF_ERROR(Set(syns, IPPROTO_IP, IP_HDRINCL, 1));
-  RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_MARK, kAdmittedMark));
+  RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_MARK, kReleasedSynMark));
   RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_RCVBUFFORCE, kQueueBytes));
   return syns;
 }
@@ -80,7 +80,7 @@ absl::StatusOr<Fd> Listener(int interface, uint16_t port) {
   RETURN_IF_ERROR(
       Filter(listener, {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kFlagsOffset),
                         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 2), kLoadMark,
-                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kAdmittedMark, 0, 1),
+                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kReleasedSynMark, 0, 1),
                         BPF_STMT(BPF_RET | BPF_K, kWholePacket), BPF_STMT(BPF_RET | BPF_K, 0)}));
   RETURN_IF_ERROR(Bind(listener, INADDR_ANY, port));
   RETURN_IF_ERROR(Check(listen(listener.get(), SOMAXCONN), "cannot listen"));

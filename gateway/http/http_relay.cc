@@ -62,7 +62,7 @@ class HttpRelay {
   void CutOff(const absl::Status& why);
   // Returns what to tell the workload if the request is denied, or else "".
   std::string Judge(HttpHead& request);
-  std::string Refusal(Guard guard, const std::string& why, const RequestSubject& subject);
+  std::string Refusal(GatewayCheck check, const std::string& why, const RequestSubject& subject);
   std::string Serialize(HttpHead request) const;
   Task<> AwaitReplies();
   Task<> Deny(std::string text);
@@ -78,33 +78,35 @@ class HttpRelay {
   bool is_websocket_ = false;
 };
 
-std::string HttpRelay::Refusal(Guard guard, const std::string& why, const RequestSubject& subject) {
-  session_.passage.Breach(guard, why,
-                          {{"type", "http"},
-                           {"method", subject.method.substr(0, PK_MAX_LITERAL)},
-                           {"path", subject.path.substr(0, PK_MAX_PATH)}});
+std::string HttpRelay::Refusal(GatewayCheck check, const std::string& why,
+                               const RequestSubject& subject) {
+  NetworkAction action = session_.policy.Record(NetworkAction::Type::kHttp);
+  action.method = subject.method.substr(0, PK_MAX_LITERAL);
+  action.path = subject.path.substr(0, PK_MAX_PATH);
+  session_.policy.ReportFailedCheck(check, why, std::move(action));
   return absl::StrCat("a request to ", host_, ": ", why);
 }
 
 std::string HttpRelay::Judge(HttpHead& request) {
-  ConnectionPolicy& passage = session_.passage;
+  ConnectionPolicy& policy = session_.policy;
   const absl::StatusOr<RequestSubject> subject = SubjectOf(request);
   if (!subject.ok())
-    return Refusal(Guard::kBadRequest, std::string(subject.status().message()), {});
+    return Refusal(GatewayCheck::kBadRequest, std::string(subject.status().message()), {});
   const std::string host = subject->host.empty() ? host_ : subject->host;
-  if (passage.named() && !session_.context.plan.Resolves(host, host_))
-    return Refusal(Guard::kNameMismatch, absl::StrCat("its Host header names ", Quoted(host)),
-                   *subject);
+  if (policy.named() && !session_.context.plan.CanResolveTo(host, host_))
+    return Refusal(GatewayCheck::kNameMismatch,
+                   absl::StrCat("its Host header names ", Quoted(host)), *subject);
   if (const Secret* secret = session_.secrets.MisplacedIn(request))
-    return Refusal(Guard::kStandIn,
+    return Refusal(GatewayCheck::kPlaceholder,
                    absl::StrCat(secret->name, " may go only to ",
                                 absl::StrJoin(secret->hosts, ", "), ", over TLS"),
                    *subject);
-  const bool inspected = session_.context.judge.Inspect(host, passage.port()) != Inspection::kNone;
+  const bool inspected = session_.context.judge.Inspect(host, policy.port()) != Inspection::kNone;
   if (inspected && !subject->doubt.empty())
-    return Refusal(Guard::kBadRequest, subject->doubt, *subject);
+    return Refusal(GatewayCheck::kBadRequest, subject->doubt, *subject);
   if (gets_secret_ && subject->method == "CONNECT")
-    return Refusal(Guard::kBadRequest, "a tunnel could carry a secret's value back", *subject);
+    return Refusal(GatewayCheck::kBadRequest, "a tunnel could carry a secret's value back",
+                   *subject);
 
   // A switch to HTTP/2 would hide the later requests. Without the offer, the host answers this one.
   const std::string upgrade = absl::AsciiStrToLower(absl::StrJoin(request.Values("Upgrade"), ","));
@@ -114,7 +116,7 @@ std::string HttpRelay::Judge(HttpHead& request) {
 
   const std::vector<std::string> secrets = session_.secrets.Swap(request);
   const Decision decision =
-      passage.Request(host, subject->method.substr(0, PK_MAX_LITERAL), subject->path, secrets);
+      policy.Request(host, subject->method.substr(0, PK_MAX_LITERAL), subject->path, secrets);
   if (decision.enforced < PK_DENY) return "";
   return absl::StrCat("http ", subject->method, " ", host, subject->path, " ",
                       session_.context.judge.rules().citations.at(decision.deciding_rule));
@@ -168,8 +170,8 @@ Task<bool> HttpRelay::RelayBody(HttpReader& reader, Direction direction) {
   while (!reader.done()) {
     const absl::StatusOr<size_t> size = reader.ReadChunks(from.input);
     if (!size.ok() && upload) {
-      Refusal(Guard::kBadRequest, absl::StrCat("its body is refused: ", size.status().message()),
-              {});
+      Refusal(GatewayCheck::kBadRequest,
+              absl::StrCat("its body is refused: ", size.status().message()), {});
       throw std::runtime_error("a malformed body");
     }
     if (!size.ok()) co_return false;
@@ -200,16 +202,16 @@ Task<bool> HttpRelay::RelayRequest() {
     co_return false;
   }
   HttpHead& request = reader.head();
-  std::string denial = size.ok()
-                           ? Judge(request)
-                           : Refusal(Guard::kBadRequest, std::string(size.status().message()), {});
+  std::string denial =
+      size.ok() ? Judge(request)
+                : Refusal(GatewayCheck::kBadRequest, std::string(size.status().message()), {});
   const FilteredRequest filtered =
       redacts_ && follows_replies
           ? AskForReadableReply(request, session_.context.echoes, gets_secret_)
           : FilteredRequest();
   const std::string head = Serialize(request);
   if (denial.empty() && !absl::StartsWith(head, sent_))
-    denial = Refusal(Guard::kBadRequest, "its first line is malformed", {});
+    denial = Refusal(GatewayCheck::kBadRequest, "its first line is malformed", {});
   if (!denial.empty()) {
     co_await Deny(denial);
     co_return false;
@@ -334,13 +336,13 @@ Task<bool> HttpRelay::RelayReply() {
   if (!co_await (redacts_ ? RedactBody(reader, filter) : RelayBody(reader, Direction::kDownload)))
     co_return false;
   awaited_.pop_front();
-  progress_.Ring();
+  progress_.Notify();
   co_return true;
 }
 
 Task<> HttpRelay::RelayReplies(std::shared_ptr<HttpRelay> self) {
   try {
-    const absl::Cleanup wake_requests = [&self] { self->progress_.Ring(); };
+    const absl::Cleanup wake_requests = [&self] { self->progress_.Notify(); };
     while (co_await self->RelayReply()) {
     }
   } catch (const system_error&) {

@@ -20,8 +20,8 @@ absl::StatusOr<std::string> HostOf(absl::string_view authority) {
   return Error("its host is not a name or an address");
 }
 
-std::string DoubtAbout(const HttpHead& request, absl::string_view raw_path,
-                       const std::string& decoded) {
+std::string AmbiguityOf(const HttpHead& request, absl::string_view raw_path,
+                        const std::string& decoded) {
   for (const char* name : {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override",
                            "X-Original-URL", "X-Rewrite-URL"}) {
     if (!request.Values(name).empty()) return absl::StrCat("it has the header ", name);
@@ -77,7 +77,7 @@ absl::StatusOr<RequestSubject> SubjectOf(const HttpHead& request) {
   }
   const std::string decoded = PercentDecoded(path);
   subject.path = "/" + absl::StrJoin(absl::StrSplit(decoded, '/', absl::SkipEmpty()), "/");
-  subject.doubt = DoubtAbout(request, path, decoded);
+  subject.doubt = AmbiguityOf(request, path, decoded);
   return subject;
 }
 

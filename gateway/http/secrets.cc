@@ -35,7 +35,7 @@ bool SecretKeeper::IsFor(const Secret& secret) const {
 
 const Secret* SecretKeeper::MisplacedIn(absl::string_view text) const {
   for (const Secret& secret : secrets_) {
-    if (memmem(text.data(), text.size(), secret.stand_in.data(), secret.stand_in.size()) !=
+    if (memmem(text.data(), text.size(), secret.placeholder.data(), secret.placeholder.size()) !=
             nullptr &&
         !IsFor(secret))
       return &secret;
@@ -52,7 +52,7 @@ const Secret* SecretKeeper::MisplacedIn(const HttpHead& request) const {
 
 const Secret* SecretKeeper::MisplacedInNext(absl::string_view piece) {
   if (secrets_.empty() || piece.empty()) return nullptr;
-  const size_t overlap = secrets_[0].stand_in.size();
+  const size_t overlap = secrets_[0].placeholder.size();
   upload_tail_.append(piece.data(), std::min(piece.size(), overlap));
   const Secret* across = MisplacedIn(upload_tail_);
   if (piece.size() > overlap) upload_tail_ = std::string(piece.substr(piece.size() - overlap));
@@ -63,7 +63,7 @@ const Secret* SecretKeeper::MisplacedInNext(absl::string_view piece) {
 bool SecretKeeper::SwapIn(std::string& text, std::vector<std::string>& names) const {
   bool swapped = false;
   for (const Secret& secret : secrets_) {
-    if (!IsFor(secret) || absl::StrReplaceAll({{secret.stand_in, secret.value}}, &text) == 0)
+    if (!IsFor(secret) || absl::StrReplaceAll({{secret.placeholder, secret.value}}, &text) == 0)
       continue;
     swapped = true;
     if (std::find(names.begin(), names.end(), secret.name) == names.end())

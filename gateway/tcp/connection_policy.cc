@@ -25,38 +25,42 @@ Event ConnectionPolicy::ConnectEvent(const Address& address, bool counts) const 
           .facts = PK_EXISTS | PK_OUTSIDE};
 }
 
-Json ConnectionPolicy::Record(const char* type) const {
-  Json record = {{"type", type},   {"protocol", "tcp"}, {"ip", address_.ToString()},
-                 {"port", port()}, {"outside", true},   {"connection", ticket_.number}};
-  if (named() || is_host_port()) record["host"] = host_;
-  if (inbound_) record["inbound"] = true;
-  return record;
+NetworkAction ConnectionPolicy::Record(NetworkAction::Type type) const {
+  NetworkAction action{.type = type,
+                       .protocol = "tcp",
+                       .ip = address_.ToString(),
+                       .port = port(),
+                       .connection = ticket_.number,
+                       .outside = true};
+  if (named() || is_host_port()) action.host = host_;
+  if (inbound_) action.inbound = true;
+  return action;
 }
 
-void ConnectionPolicy::Settle(const Json& record, const Decision& decision) {
-  judge_.Report(ticket_, record, decision);
+void ConnectionPolicy::ReportDecision(NetworkAction action, const Decision& decision) {
+  judge_.Report(ticket_, std::move(action), decision);
   if (decision.new_marks == 0 || judge_.sandbox().markings != markings_ + 1) return;
   markings_++;
   own_marks_ = decision.new_marks & ~decision.marks;
   answered_ = false;
 }
 
-bool ConnectionPolicy::Admit() {
+bool ConnectionPolicy::AllowInbound() {
   markings_ = judge_.sandbox().markings;
   generation_ = judge_.rules().generation;
   const Decision decision = judge_.Decide(ticket_, ConnectEvent(address_, true));
-  Settle(Record("connect"), decision);
+  ReportDecision(Record(), decision);
   return decision.enforced < PK_DENY;
 }
 
-bool ConnectionPolicy::Covers(const Address& other) {
+bool ConnectionPolicy::VerdictHoldsFor(const Address& other) {
   if (other == address_) return true;
   const std::vector<size_t> judged = judge_.Decide(ticket_, ConnectEvent(address_, false)).rules;
   const std::vector<size_t> needed = judge_.Decide(ticket_, ConnectEvent(other, false)).rules;
   return std::includes(judged.begin(), judged.end(), needed.begin(), needed.end());
 }
 
-bool ConnectionPolicy::Review(bool sending) {
+bool ConnectionPolicy::Reevaluate(bool sending) {
   const uint64_t markings = judge_.sandbox().markings;
   const bool unchanged = markings == markings_ && judge_.rules().generation <= generation_;
   if (cut_ || (unchanged && !(sending && answered_ && own_marks_ != 0))) return !cut_;
@@ -69,14 +73,14 @@ bool ConnectionPolicy::Review(bool sending) {
   // The workload has done nothing new, so a rule that would freeze or kill only cuts.
   decision.enforced = std::min(decision.enforced, PK_DENY);
   decision.new_marks = 0;
-  Json record = Record("connect");
-  record["already_open"] = true;
-  judge_.Report(ticket_, std::move(record), decision);
+  NetworkAction action = Record();
+  action.already_open = true;
+  judge_.Report(ticket_, std::move(action), decision);
   return !cut_;
 }
 
 bool ConnectionPolicy::MaySend(uint64_t bytes) {
-  if (!Review(true) || !judge_.Spend(bytes)) return false;
+  if (!Reevaluate(true) || !judge_.CountUpload(bytes)) return false;
   sent_ += bytes;
   return true;
 }
@@ -91,26 +95,28 @@ Decision ConnectionPolicy::Request(const std::string& host, const std::string& m
                                    const std::vector<std::string>& secrets) {
   Decision decision = judge_.Decide(
       ticket_, {.kind = PK_HTTP, .path = path, .target = method, .host = host, .port = port()});
-  Json record = Record("http");
-  record.update({{"host", host}, {"method", method}, {"path", path.substr(0, PK_MAX_PATH)}});
-  if (!secrets.empty() && decision.enforced < PK_DENY) record["secrets"] = secrets;
-  Settle(record, decision);
+  NetworkAction action = Record(NetworkAction::Type::kHttp);
+  action.host = host;
+  action.method = method;
+  action.path = path.substr(0, PK_MAX_PATH);
+  if (!secrets.empty() && decision.enforced < PK_DENY) action.secrets = secrets;
+  ReportDecision(std::move(action), decision);
   return decision;
 }
 
-void ConnectionPolicy::Breach(Guard guard, const std::string& why, const Json& record) {
+void ConnectionPolicy::ReportFailedCheck(GatewayCheck check, const std::string& why,
+                                         NetworkAction action) {
   constexpr size_t kLongestReason = 1024;
-  Json whole = Record("connect");
-  whole.update(record);
-  whole["why"] = why.substr(0, kLongestReason);
-  judge_.Report(ticket_, std::move(whole), judge_.Breach(guard));
+  action.why = why.substr(0, kLongestReason);
+  judge_.Report(ticket_, std::move(action), judge_.DecisionFor(check));
 }
 
 void ConnectionPolicy::Close(const std::string& error) {
-  Json record = Record("close");
-  record.update({{"bytes_sent", sent_}, {"bytes_received", received_}});
-  if (cut_ || !error.empty()) record["error"] = cut_ ? "cut by a rule" : error;
-  judge_.Report(ticket_, std::move(record));
+  NetworkAction action = Record(NetworkAction::Type::kClose);
+  action.bytes_sent = sent_;
+  action.bytes_received = received_;
+  if (cut_ || !error.empty()) action.error = cut_ ? "cut by a rule" : error;
+  judge_.Report(ticket_, std::move(action));
 }
 
 }  // namespace picket

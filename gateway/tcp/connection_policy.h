@@ -20,14 +20,14 @@ class ConnectionPolicy {
   bool is_host_port() const { return !named() && address_.is_loopback(); }
 
   // For one that comes in by a published port, which the kernel has not judged.
-  bool Admit();
+  bool AllowInbound();
   // Whether the kernel's verdict holds for another of the name's addresses too.
-  bool Covers(const Address& other);
+  bool VerdictHoldsFor(const Address& other);
   void SetAddress(const Address& address) { address_ = address; }
 
   // Whether it still passes, under the marks and egress of this moment. If not, says so in the
   // trail.
-  bool StillAllowed() { return Review(false); }
+  bool StillAllowed() { return Reevaluate(false); }
   // Call with the bytes already out of the workload's reach, and before they leave.
   bool MaySend(uint64_t bytes);
   void NoteReceived(uint64_t bytes);
@@ -35,15 +35,19 @@ class ConnectionPolicy {
   // Judges and records a request.
   Decision Request(const std::string& host, const std::string& method, const std::string& path,
                    const std::vector<std::string>& secrets);
-  // `record` has what differs from a `connect` record of this connection.
-  void Breach(Guard guard, const std::string& why, const Json& record = Json::object());
+  // Returns this connection's fields, as the start of a record of that type.
+  NetworkAction Record(NetworkAction::Type type = NetworkAction::Type::kConnect) const;
+  // Records that the connection, or the `action` on it, failed one of the gateway's own checks.
+  void ReportFailedCheck(GatewayCheck check, const std::string& why) {
+    ReportFailedCheck(check, why, Record());
+  }
+  void ReportFailedCheck(GatewayCheck check, const std::string& why, NetworkAction action);
   void Close(const std::string& error);
 
  private:
   Event ConnectEvent(const Address& address, bool counts) const;
-  Json Record(const char* type) const;
-  void Settle(const Json& record, const Decision& decision);
-  bool Review(bool sending);
+  void ReportDecision(NetworkAction action, const Decision& decision);
+  bool Reevaluate(bool sending);
 
   Judge& judge_;
   const pk_ticket ticket_;

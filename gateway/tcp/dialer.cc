@@ -24,13 +24,13 @@ void Enter(const std::shared_ptr<Race>& race, asio::io_context& io, const Tcp::e
     if (!error && !race->winner) race->winner = index;
     if (error && (race->failed++ == 0 || error == asio::error::connection_refused))
       race->error = error;
-    race->finished.Ring();
+    race->finished.Notify();
   });
 }
 
 // Tries the next address when one fails or is slow, so that a dead one stalls nothing.
-Task<error_code> DialAny(asio::io_context& io, Stream& wire, const std::vector<Address>& addresses,
-                         uint16_t port, size_t& winner) {
+Task<error_code> DialAny(asio::io_context& io, Stream& stream,
+                         const std::vector<Address>& addresses, uint16_t port, size_t& winner) {
   constexpr std::chrono::milliseconds kHeadStart(200);
   const auto race = std::make_shared<Race>(io);
   race->error = asio::error::host_unreachable;
@@ -45,7 +45,7 @@ Task<error_code> DialAny(asio::io_context& io, Stream& wire, const std::vector<A
   }
   if (!race->winner) co_return race->error;
   winner = *race->winner;
-  wire.Adopt(std::move(race->sockets[winner]));
+  stream.Adopt(std::move(race->sockets[winner]));
   race->sockets.clear();
   co_return error_code();
 }
@@ -53,26 +53,27 @@ Task<error_code> DialAny(asio::io_context& io, Stream& wire, const std::vector<A
 }  // namespace
 
 Task<std::vector<Address>> Dialer::AddressesOf(Session& session) {
-  ConnectionPolicy& passage = session.passage;
-  if (passage.is_host_port())
+  ConnectionPolicy& policy = session.policy;
+  if (policy.is_host_port())
     co_return std::vector{Address::Parse("127.0.0.1").value(), Address::Parse("::1").value()};
-  if (!passage.named()) co_return std::vector{passage.address()};
-  const KnownName known = co_await names_.Find(passage.host(), true);
+  if (!policy.named()) co_return std::vector{policy.address()};
+  const KnownName known = co_await names_.Find(policy.host(), true);
   std::vector<Address> addresses = known.addresses;
-  if (!context_.plan.Vouches(passage.host()))
+  if (!context_.plan.MayBeInternal(policy.host()))
     std::erase_if(addresses, [&](const Address& address) {
-      return !context_.judge.MayLeadTo(address, passage.port());
+      return !context_.judge.MayResolveTo(address, policy.port());
     });
   if (addresses.empty() && !known.addresses.empty())
-    passage.Breach(Guard::kInternalAddress, ExplainInternal(passage.host(), known.addresses[0]));
+    policy.ReportFailedCheck(GatewayCheck::kInternalAddress,
+                             ExplainInternal(policy.host(), known.addresses[0]));
   co_return addresses;
 }
 
 Task<error_code> Dialer::Dial(Session& session) {
-  ConnectionPolicy& passage = session.passage;
-  if (!passage.StillAllowed()) co_return asio::error::connection_refused;
-  if (passage.named() && context_.plan.peers.contains(passage.host())) {
-    Fd peer = context_.dial_peer(passage.host(), passage.port());
+  ConnectionPolicy& policy = session.policy;
+  if (!policy.StillAllowed()) co_return asio::error::connection_refused;
+  if (policy.named() && context_.plan.peers.contains(policy.host())) {
+    Fd peer = context_.dial_peer(policy.host(), policy.port());
     if (!peer.valid()) {
       session.error = "no sandbox of that name is running";
       co_return asio::error::connection_refused;
@@ -80,17 +81,17 @@ Task<error_code> Dialer::Dial(Session& session) {
     session.outer.Adopt({context_.io, Tcp::v4(), peer.Release()});
     co_return error_code();
   }
-  if (const Proxy* proxy = passage.is_host_port()
-                               ? nullptr
-                               : context_.plan.proxy.For(passage.host(), passage.port()))
+  if (const Proxy* proxy =
+          policy.is_host_port() ? nullptr : context_.plan.proxy.For(policy.host(), policy.port()))
     co_return co_await DialProxy(session, *proxy);
   std::vector<Address> addresses = co_await AddressesOf(session);
-  std::erase_if(addresses, [&passage](const Address& address) { return !passage.Covers(address); });
-  if (addresses.empty() || !passage.StillAllowed()) co_return asio::error::connection_refused;
+  std::erase_if(addresses,
+                [&policy](const Address& address) { return !policy.VerdictHoldsFor(address); });
+  if (addresses.empty() || !policy.StillAllowed()) co_return asio::error::connection_refused;
   size_t winner = 0;
   const error_code error =
-      co_await DialAny(context_.io, session.outer, addresses, passage.port(), winner);
-  passage.SetAddress(addresses[winner]);
+      co_await DialAny(context_.io, session.outer, addresses, policy.port(), winner);
+  policy.SetAddress(addresses[winner]);
   co_return error;
 }
 
@@ -122,8 +123,8 @@ Task<error_code> Dialer::DialProxy(Session& session, const Proxy& proxy) {
 
 Task<std::string> Dialer::AskForTunnel(Session& session, const Proxy& proxy) {
   Stream& outer = session.outer;
-  const std::string authority = JoinHostAndPort(session.passage.host(), session.passage.port());
-  if (!session.passage.MaySend(0) || !context_.judge.Spend(authority.size()))
+  const std::string authority = JoinHostAndPort(session.policy.host(), session.policy.port());
+  if (!session.policy.MaySend(0) || !context_.judge.CountUpload(authority.size()))
     co_return "was not asked, since nothing may leave";
   HttpHead request{.method = "CONNECT", .target = authority, .fields = {{"Host", authority}}};
   if (!proxy.authorization.empty())

@@ -17,7 +17,7 @@ Task<> ServePublished(Session& session, std::vector<Fd> sockets) {
   for (size_t i = 1; i < sockets.size() && error; ++i) {
     const Tcp::endpoint server(i == 1 ? asio::ip::address(asio::ip::address_v4::loopback())
                                       : asio::ip::address_v6::loopback(),
-                               session.passage.port());
+                               session.policy.port());
     Tcp::socket socket(session.context.io, server.protocol(), sockets[i].Release());
     co_await socket.async_connect(server, Catching(error));
     if (!error) session.inner.Adopt(std::move(socket));
@@ -43,9 +43,9 @@ bool Listener::IsFull() const {
   return true;
 }
 
-bool Listener::HasArrivals() const {
-  return std::any_of(arrivals_.begin(), arrivals_.end(),
-                     [](const auto& entry) { return entry.second->admitted; });
+bool Listener::HasPendingConnections() const {
+  return std::any_of(pending_.begin(), pending_.end(),
+                     [](const auto& entry) { return entry.second->syn_released; });
 }
 
 void Listener::Inject(const std::string& packet) {
@@ -64,8 +64,8 @@ Task<> Listener::WatchSyns() {
 }
 
 void Listener::OnSyn(const Syn& syn) {
-  if (const auto known = arrivals_.find(syn.destination()); known != arrivals_.end()) {
-    if (known->second->admitted) Inject(syn.Again());
+  if (const auto known = pending_.find(syn.destination()); known != pending_.end()) {
+    if (known->second->syn_released) Inject(syn.Again());
     return;
   }
   const std::optional<pk_ticket> ticket = context_.judge.TicketAt(syn.destination());
@@ -76,28 +76,29 @@ void Listener::OnSyn(const Syn& syn) {
     session->error = "too many connections are open";
     return Inject(syn.Reset());
   }
-  const auto arrival = std::make_shared<Arrival>(Arrival{syn, AsyncEvent(context_.io), session});
-  arrivals_[syn.destination()] = arrival;
-  session->Run(Admit(syn.destination(), arrival));
+  const auto pending =
+      std::make_shared<PendingConnection>(PendingConnection{syn, AsyncEvent(context_.io), session});
+  pending_[syn.destination()] = pending;
+  session->Run(DialAndAccept(syn.destination(), pending));
 }
 
-Task<> Listener::Admit(uint32_t address, std::shared_ptr<Arrival> arrival) {
-  const absl::Cleanup forget = [this, address] { arrivals_.erase(address); };
-  Session& session = *arrival->session;
+Task<> Listener::DialAndAccept(uint32_t address, std::shared_ptr<PendingConnection> pending) {
+  const absl::Cleanup forget = [this, address] { pending_.erase(address); };
+  Session& session = *pending->session;
   const error_code error = co_await dialer_.Dial(session);
   if (error) {
     if (session.error.empty()) session.error = error.message();
     if (error == asio::error::connection_refused) {
-      Inject(arrival->syn.Reset());
+      Inject(pending->syn.Reset());
     } else if (error != asio::error::timed_out) {
-      Inject(arrival->syn.Unreachable(error == asio::error::host_unreachable ? ICMP_HOST_UNREACH
+      Inject(pending->syn.Unreachable(error == asio::error::host_unreachable ? ICMP_HOST_UNREACH
                                                                              : ICMP_NET_UNREACH));
     }
     co_return;
   }
-  arrival->admitted = true;
-  Inject(arrival->syn.Again());
-  if (!co_await arrival->accepted.WaitUntil(In(std::chrono::seconds(5))) &&
+  pending->syn_released = true;
+  Inject(pending->syn.Again());
+  if (!co_await pending->accepted.WaitUntil(In(std::chrono::seconds(5))) &&
       !session.inner.socket.is_open())
     session.Abort("the workload gave up");
 }
@@ -112,11 +113,11 @@ Task<> Listener::Accept() {
       continue;
     }
     const uint32_t address = socket.local_endpoint(error).address().to_v4().to_uint();
-    if (const auto arrival = arrivals_.find(address); arrival != arrivals_.end()) {
-      Session& session = *arrival->second->session;
+    if (const auto pending = pending_.find(address); pending != pending_.end()) {
+      Session& session = *pending->second->session;
       session.inner.Adopt(std::move(socket));
       OpenSession(session);
-      arrival->second->accepted.Ring();
+      pending->second->accepted.Notify();
     } else if (const std::optional<pk_ticket> ticket = context_.judge.TicketAt(address);
                ticket && ticket->kind == PK_DNS) {
       Start(context_.io, dns_.ServeStream(std::move(socket), *ticket));
@@ -134,7 +135,7 @@ void Listener::Publish(uint16_t port, const std::string& peer, std::vector<Fd> s
               sizeof(Address));
   const auto session = std::make_shared<Session>(context_, ticket, true);
   session->outer.Adopt({context_.io, Tcp::v4(), sockets.at(0).Release()});
-  if (!session->passage.Admit() || IsFull()) return session->Abort("refused");
+  if (!session->policy.AllowInbound() || IsFull()) return session->Abort("refused");
   session->Run(ServePublished(*session, std::move(sockets)));
 }
 

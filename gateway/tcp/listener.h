@@ -22,18 +22,18 @@ class Listener {
   void Publish(uint16_t port, const std::string& peer, std::vector<Fd> sockets);
 
   // Whether the workload has made a connection that is not taken in yet.
-  bool HasArrivals() const;
+  bool HasPendingConnections() const;
 
  private:
-  struct Arrival {
+  struct PendingConnection {
     Syn syn;
     AsyncEvent accepted;
     std::shared_ptr<Session> session;
-    bool admitted = false;
+    bool syn_released = false;
   };
 
   void OnSyn(const Syn& syn);
-  Task<> Admit(uint32_t address, std::shared_ptr<Arrival> arrival);
+  Task<> DialAndAccept(uint32_t address, std::shared_ptr<PendingConnection> pending);
   void Inject(const std::string& packet);
   bool IsFull() const;
 
@@ -42,7 +42,8 @@ class Listener {
   DnsServer& dns_;
   asio::posix::stream_descriptor syns_;
   Tcp::acceptor listener_;
-  std::map<uint32_t, std::shared_ptr<Arrival>> arrivals_;  // by the address of their tickets
+  std::map<uint32_t, std::shared_ptr<PendingConnection>>
+      pending_;  // by the address of their tickets
 };
 
 }  // namespace picket

@@ -17,7 +17,7 @@ void StartDownload(Session& session) {
 }
 
 // In some protocols the server speaks first.
-Task<> AwaitGreeting(Session& session) {
+Task<> AwaitClientHello(Session& session) {
   error_code closed;
   if (session.outer.input.empty())
     co_await session.outer.socket.async_wait(Tcp::socket::wait_read, Catching(closed));
@@ -29,8 +29,8 @@ Task<> PassThrough(Session& session) {
   co_await PumpToEnd(session, Direction::kUpload);
 }
 
-Task<> RefuseTls(Session& session, Guard guard, std::string why) {
-  session.passage.Breach(guard, why);
+Task<> RefuseTls(Session& session, GatewayCheck check, std::string why) {
+  session.policy.ReportFailedCheck(check, why);
   const std::string alert = {SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, SSL_AD_ACCESS_DENIED};
   session.downloading = true;
   session.outer.Reset();
@@ -39,40 +39,40 @@ Task<> RefuseTls(Session& session, Guard guard, std::string why) {
 }
 
 Task<> OpenTls(Session& session, std::string host) {
-  TlsOpener& tls = session.context.tls();
+  TlsInterceptor& tls = session.context.tls();
   if (std::exchange(session.downloading, true))
     co_return session.Abort("the host spoke before TLS began");
-  session.Clear(0);
-  const std::string doubt = co_await tls.GreetHost(session.outer, host);
+  session.CheckUpload(0);
+  const std::string doubt = co_await tls.HandshakeWithHost(session.outer, host);
   if (!doubt.empty()) {
-    co_await RefuseTls(session, Guard::kUnverifiedHost,
+    co_await RefuseTls(session, GatewayCheck::kUnverifiedHost,
                        absl::StrCat("its certificate is not trusted: ", doubt,
                                     "; to trust an authority, name its file in SSL_CERT_FILE"));
     co_return;
   }
-  if (session.passage.named()) session.secrets.Trust(host);
-  co_await tls.GreetWorkload(session.inner, host);
+  if (session.policy.named()) session.secrets.Trust(host);
+  co_await tls.HandshakeWithWorkload(session.inner, host);
   session.downloading = false;
   co_await RelayHttp(session, host, "");
 }
 
 Task<> ServeTls(Session& session, bool http_only) {
-  const ConnectionPolicy& passage = session.passage;
+  const ConnectionPolicy& policy = session.policy;
   absl::StatusOr<std::optional<std::string>> hello;
   while ((hello = ReadServerName(session.inner.input)).ok() && !hello->has_value()) {
     if (!co_await session.inner.Fill()) co_return session.Abort("");
   }
   if (!hello.ok())
-    co_return co_await RefuseTls(session, Guard::kBadRequest,
+    co_return co_await RefuseTls(session, GatewayCheck::kBadRequest,
                                  std::string(hello.status().message()));
-  const std::string name = (*hello)->empty() ? passage.host() : CanonicalHost(**hello);
-  if ((passage.named() && !session.context.plan.Resolves(name, passage.host())) ||
+  const std::string name = (*hello)->empty() ? policy.host() : CanonicalHost(**hello);
+  if ((policy.named() && !session.context.plan.CanResolveTo(name, policy.host())) ||
       (!IsHostName(name) && !Address::Parse(name)))
-    co_return co_await RefuseTls(session, Guard::kNameMismatch,
+    co_return co_await RefuseTls(session, GatewayCheck::kNameMismatch,
                                  absl::StrCat("its TLS greeting names ", Quoted(name)));
   const bool opens = http_only ||
-                     session.context.judge.Inspect(name, passage.port()) != Inspection::kNone ||
-                     (passage.named() && HasSecretFor(session.context.plan.secrets, name));
+                     session.context.judge.Inspect(name, policy.port()) != Inspection::kNone ||
+                     (policy.named() && HasSecretFor(session.context.plan.secrets, name));
   if (opens) co_return co_await OpenTls(session, name);
   session.Scan(session.inner.input);
   session.scans = false;
@@ -80,13 +80,13 @@ Task<> ServeTls(Session& session, bool http_only) {
 }
 
 Task<> Serve(Session& session) {
-  const ConnectionPolicy& passage = session.passage;
+  const ConnectionPolicy& policy = session.policy;
   Stream& inner = session.inner;
-  const Inspection inspection = session.context.judge.Inspect(passage.host(), passage.port());
+  const Inspection inspection = session.context.judge.Inspect(policy.host(), policy.port());
   // What a secret's host answers to anything else on its web port could not be redacted.
   const bool http_only =
       inspection == Inspection::kHttpOnly || session.forwarding_proxy != nullptr ||
-      (passage.port() == 80 && HasSecretFor(session.context.plan.secrets, passage.host()));
+      (policy.port() == 80 && HasSecretFor(session.context.plan.secrets, policy.host()));
   // Until it is known, text goes on, since its sender may be waiting for an answer. No server acts
   // on a request before the end of its first line, and by then it is known.
   std::string sent;
@@ -104,12 +104,13 @@ Task<> Serve(Session& session) {
   if (protocol == Protocol::kTls && session.forwarding_proxy == nullptr)
     co_return co_await ServeTls(session, http_only);
   // HTTP/2 hides its host and its requests, so in the clear it passes only where neither matters.
-  const bool on_web_port = passage.port() == 80 || passage.port() == 443;
-  const bool hides_something = protocol == Protocol::kHttp2 && (inspection != Inspection::kNone ||
-                                                                (passage.named() && on_web_port));
-  if (protocol == Protocol::kHttp) co_return co_await RelayHttp(session, passage.host(), sent);
+  const bool on_web_port = policy.port() == 80 || policy.port() == 443;
+  const bool hides_something = protocol == Protocol::kHttp2 &&
+                               (inspection != Inspection::kNone || (policy.named() && on_web_port));
+  if (protocol == Protocol::kHttp) co_return co_await RelayHttp(session, policy.host(), sent);
   if (hides_something || (http_only && !inner.input.empty())) {
-    session.passage.Breach(Guard::kBadRequest, "only HTTP/1 may pass to this host and port");
+    session.policy.ReportFailedCheck(GatewayCheck::kBadRequest,
+                                     "only HTTP/1 may pass to this host and port");
     co_return session.Abort("");
   }
   inner.Take(sent.size());
@@ -120,7 +121,7 @@ Task<> Serve(Session& session) {
 
 void OpenSession(Session& session) {
   session.Run(Serve(session));
-  session.Run(AwaitGreeting(session));
+  session.Run(AwaitClientHello(session));
 }
 
 }  // namespace picket

@@ -66,8 +66,8 @@ Task<size_t> SpliceSome(Session& session, Direction direction, uint64_t count) {
   std::unique_ptr<Pipe> pipe = Pipe::Borrow();
   if (!pipe) co_return 0;
   const size_t size = std::max<ssize_t>(Splice(from.native_handle(), pipe->in.get(), count), 0);
-  if (!upload) session.passage.NoteReceived(size);
-  if (upload && size > 0) session.Clear(size);
+  if (!upload) session.policy.NoteReceived(size);
+  if (upload && size > 0) session.CheckUpload(size);
   try {
     for (size_t left = size; left > 0;) {
       const ssize_t moved = Splice(pipe->out.get(), to.native_handle(), left);

@@ -7,7 +7,7 @@ namespace picket {
 
 Session::Session(GatewayContext& shared, const pk_ticket& ticket, bool inbound)
     : context(shared),
-      passage(shared.judge, ticket, inbound),
+      policy(shared.judge, ticket, inbound),
       secrets(shared.plan.secrets),
       inner(shared.io),
       outer(shared.io),
@@ -17,7 +17,7 @@ Session::Session(GatewayContext& shared, const pk_ticket& ticket, bool inbound)
 
 Session::~Session() {
   context.sessions.erase(this);
-  passage.Close(error);
+  policy.Close(error);
 }
 
 void Session::Run(Task<> task) {
@@ -35,13 +35,13 @@ void Session::Run(Task<> task) {
                  });
 }
 
-void Session::Clear(uint64_t bytes) {
-  if (!passage.MaySend(bytes)) throw std::runtime_error("the upload limit was reached");
+void Session::CheckUpload(uint64_t bytes) {
+  if (!policy.MaySend(bytes)) throw std::runtime_error("the upload limit was reached");
 }
 
 Task<> Session::Send(absl::string_view bytes) {
   if (bytes.empty()) co_return;
-  Clear(bytes.size());
+  CheckUpload(bytes.size());
   try {
     co_await outer.Write(bytes);
   } catch (const system_error&) {
@@ -50,7 +50,7 @@ Task<> Session::Send(absl::string_view bytes) {
 }
 
 Task<> Session::Deliver(absl::string_view bytes) {
-  passage.NoteReceived(bytes.size());
+  policy.NoteReceived(bytes.size());
   co_await inner.Write(bytes);
 }
 
@@ -58,9 +58,11 @@ void Session::Scan(absl::string_view bytes) {
   const Secret* secret = scans ? secrets.MisplacedInNext(bytes) : nullptr;
   if (secret == nullptr) return;
   scans = false;
-  passage.Breach(Guard::kStandInData,
-                 absl::StrCat("its data holds the stand-in for ", secret->name),
-                 {{"already_open", true}});
+  NetworkAction action = policy.Record();
+  action.already_open = true;
+  policy.ReportFailedCheck(GatewayCheck::kPlaceholderInData,
+                           absl::StrCat("its data holds the stand-in for ", secret->name),
+                           std::move(action));
 }
 
 Task<> Session::EndUpload() {

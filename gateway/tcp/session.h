@@ -13,7 +13,7 @@
 namespace picket {
 
 class Session;
-class TlsOpener;
+class TlsInterceptor;
 
 // A write to the outer side failed.
 struct HostStoppedReading : std::exception {};
@@ -23,7 +23,7 @@ struct GatewayContext {
   asio::io_context& io;
   const GatewayPlan& plan;
   Judge& judge;
-  std::function<TlsOpener&()> tls;
+  std::function<TlsInterceptor&()> tls;
   // Tells the user of a failure that is no violation.
   std::function<void(const std::string&)> tell;
   // A connection to another sandbox; invalid where that is not running.
@@ -46,7 +46,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Task<> Send(absl::string_view bytes);
   Task<> Deliver(absl::string_view bytes);
   // Fails where they may not leave.
-  void Clear(uint64_t bytes);
+  void CheckUpload(uint64_t bytes);
   // Notes a stand-in in a body, or in a protocol that the gateway does not read.
   void Scan(absl::string_view bytes);
 
@@ -60,7 +60,7 @@ class Session : public std::enable_shared_from_this<Session> {
   bool Flushed();
 
   GatewayContext& context;
-  ConnectionPolicy passage;
+  ConnectionPolicy policy;
   SecretKeeper secrets;
   Stream inner;  // towards the workload
   Stream outer;

@@ -23,7 +23,7 @@ int ChooseHttp1(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
 
 }  // namespace
 
-TlsOpener::TlsOpener(const GatewayPlan& plan)
+TlsInterceptor::TlsInterceptor(const GatewayPlan& plan)
     : authority_(OrThrow(Authority::FromPem(plan.authority))) {
   for (asio::ssl::context* context : {&client_, &server_}) {
     SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
@@ -37,7 +37,7 @@ TlsOpener::TlsOpener(const GatewayPlan& plan)
   SSL_CTX_set_num_tickets(server_.native_handle(), 0);
 }
 
-Task<std::string> TlsOpener::GreetHost(Stream& outer, std::string host) {
+Task<std::string> TlsInterceptor::HandshakeWithHost(Stream& outer, std::string host) {
   SSL* tls = outer.tls.emplace(outer.socket, client_).native_handle();
   SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   if (SSL_set1_host(tls, host.c_str()) != 1) co_return "it has no name to verify";
@@ -50,7 +50,7 @@ Task<std::string> TlsOpener::GreetHost(Stream& outer, std::string host) {
   co_return "";
 }
 
-Task<> TlsOpener::GreetWorkload(Stream& inner, std::string host) {
+Task<> TlsInterceptor::HandshakeWithWorkload(Stream& inner, std::string host) {
   constexpr size_t kMostKept = 256;
   if (certificates_.size() >= kMostKept) certificates_.clear();
   Authority::Certificate& certificate = certificates_[host];

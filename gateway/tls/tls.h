@@ -10,14 +10,14 @@
 
 namespace picket {
 
-class TlsOpener {
+class TlsInterceptor {
  public:
-  explicit TlsOpener(const GatewayPlan& plan);
+  explicit TlsInterceptor(const GatewayPlan& plan);
 
   // Returns why the host's certificate is not trusted, or "" if it is.
-  Task<std::string> GreetHost(Stream& outer, std::string host);
-  // The workload's greeting is in the wire's input.
-  Task<> GreetWorkload(Stream& inner, std::string host);
+  Task<std::string> HandshakeWithHost(Stream& outer, std::string host);
+  // The workload's greeting is in the stream's input.
+  Task<> HandshakeWithWorkload(Stream& inner, std::string host);
 
  private:
   Authority authority_;

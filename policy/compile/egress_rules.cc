@@ -141,13 +141,13 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
       rules.push_back(std::move(rule));
     }
   }
-  constexpr Names<kGuards> kIds = {"internal-address", "name-mismatch", "bad-request",
-                                   "unverified-host",  "stand-in",      "stand-in-data"};
-  for (size_t guard = 0; guard < kGuards; ++guard) {
-    rules.push_back({.id = absl::StrCat("picket:", kIds[guard]),
+  constexpr Names<kGatewayChecks> kIds = {"internal-address", "name-mismatch", "bad-request",
+                                          "unverified-host",  "stand-in",      "stand-in-data"};
+  for (size_t check = 0; check < kGatewayChecks; ++check) {
+    rules.push_back({.id = absl::StrCat("picket:", kIds[check]),
                      .built_in = true,
                      .guard = true,
-                     .action = ActionOf(static_cast<Guard>(guard))});
+                     .action = ActionOf(static_cast<GatewayCheck>(check))});
   }
   return rules;
 }

@@ -17,23 +17,23 @@ inline constexpr const char* kBeyondNodeEgress =
 inline constexpr const char* kPeerDomain = ".peer.invalid";
 
 // The gateway's own checks. Their rules come last, in this order.
-enum class Guard {
+enum class GatewayCheck {
   kInternalAddress,
   kNameMismatch,
   kBadRequest,
   kUnverifiedHost,
-  kStandIn,
-  kStandInData
+  kPlaceholder,
+  kPlaceholderInData
 };
-inline constexpr size_t kGuards = 6;
+inline constexpr size_t kGatewayChecks = 6;
 
-// A stand-in in a body is often only a transcript that quotes it, and is worthless anyway.
-constexpr pk_action ActionOf(Guard guard) {
-  return guard == Guard::kStandInData ? PK_ALERT : PK_DENY;
+// A placeholder in a body is often only a transcript that quotes it, and is worthless anyway.
+constexpr pk_action ActionOf(GatewayCheck check) {
+  return check == GatewayCheck::kPlaceholderInData ? PK_ALERT : PK_DENY;
 }
 
-// The policy's own rules, then those of its egress, then the guards. Their number, their marks and
-// their conditions on programs do not depend on the egress.
+// The policy's own rules, then those of its egress, then the gateway's checks. Their number, their
+// marks and their conditions on programs do not depend on the egress.
 std::vector<Rule> RulesInForce(const Policy& policy);
 
 // Rules on an HTTP event's host and port alone. The verdict is `deny` where nothing but HTTP may

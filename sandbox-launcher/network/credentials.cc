@@ -98,7 +98,7 @@ absl::StatusOr<std::string> ValueOf(const SecretRequest& secret, const Caller& c
       " is not set. Set it and start picket without sudo, which drops it; or say optional: true");
 }
 
-std::string NewStandIn() {
+std::string NewPlaceholder() {
   std::array<char, 20> bytes{};
   arc4random_buf(bytes.data(), bytes.size());
   return "picket-" + absl::BytesToHexString({bytes.data(), bytes.size()});
@@ -130,8 +130,8 @@ absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Poli
     std::erase_if(variables,
                   [&secret](const EnvRequest& variable) { return variable.name == secret.name; });
     if (value->empty()) continue;
-    plan.secrets.push_back({secret.name, NewStandIn(), *std::move(value), secret.hosts});
-    variables.push_back({secret.name, plan.secrets.back().stand_in});
+    plan.secrets.push_back({secret.name, NewPlaceholder(), *std::move(value), secret.hosts});
+    variables.push_back({secret.name, plan.secrets.back().placeholder});
   }
   return absl::OkStatus();
 }
