@@ -36,7 +36,8 @@ PK_GLOBAL int take_pending(struct scratch* s) {
   return 1;
 }
 
-// Spoils the event's text past PENDING_TEXT_BYTES.
+// Keeps the verdict for the syscall's return. It overwrites the event's text past
+// PENDING_TEXT_BYTES.
 PK_GLOBAL int leave_pending(struct scratch* s) {
   struct scratch* source = s ? as_map_memory(s) : 0;
   if (!source) return 0;

@@ -39,7 +39,7 @@ PK_INLINE void request_kill(struct pk_sandbox* sandbox) {
   if (before != PK_KILLING) ring_doorbell();
 }
 
-// For an event that could not be judged at all.
+// Handles an event that could not be judged at all.
 PK_INLINE void fail_closed(struct pk_sandbox* sandbox) {
   count_loss(sandbox);
   request_kill(sandbox);
@@ -104,7 +104,7 @@ PK_GLOBAL int emit(struct scratch* s, struct pk_sandbox* sandbox) {
   return 0;
 }
 
-// Only for hooks that may send signals.
+// Carries out the verdict and reports it. Only hooks that may send signals can call it.
 PK_GLOBAL int respond(struct scratch* s, struct pk_sandbox* sandbox, __u32 progress) {
   if (!s || !sandbox) return 0;
   struct pk_event* event = &s->m.event;

@@ -1,4 +1,4 @@
-// Takes from the gateway whatever it does not need, since it reads hostile bytes.
+// Drops every privilege that the gateway does not need, since it reads hostile bytes.
 #ifndef PICKET_GATEWAY_CONFINE_H_
 #define PICKET_GATEWAY_CONFINE_H_
 
@@ -8,11 +8,11 @@
 
 namespace picket {
 
-// Its user and group. No distribution assigns this number.
+// The gateway's user ID and group ID. No distribution assigns this number.
 inline constexpr uid_t kGatewayId = 60998;
 
-// Afterwards this process can use IP sockets and read what anyone may. It cannot write a file,
-// start or signal a process, or reach a Unix socket. It dies with its parent.
+// Drops root and installs seccomp. Afterwards this process can use IP sockets and read
+// world-readable files. It cannot write a file, start or signal a process, or reach a Unix socket.
 absl::Status Confine(bool dies_with_parent);
 
 }  // namespace picket

@@ -52,7 +52,7 @@ class Gateway {
               AcceptNewAgent(0);
               return true;
             }));
-    // Reading the authorities takes a while, which the workload spends starting.
+    // Loading the trusted certificates takes a while, so it is done while the workload starts.
     if (!plan_.authority.empty()) context_.tls();
     io_.run();
   }
@@ -69,7 +69,7 @@ class Gateway {
           }));
   }
 
-  // From an agent that has taken over.
+  // Accepts the connection of an agent that has taken over, and makes it the control channel.
   void AcceptNewAgent(int timeout_ms) {
     if (pollfd call{agent_listener_.get(), POLLIN, 0}; poll(&call, 1, timeout_ms) != 1) return;
     control_ = Channel(Fd(accept4(agent_listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
@@ -83,7 +83,7 @@ class Gateway {
           }));
   }
 
-  // Until the callback returns false.
+  // Calls `callback` whenever `fd` is readable, until it returns false.
   Task<> WhenReadable(Fd fd, std::function<bool()> callback) {
     asio::posix::stream_descriptor descriptor(io_, fd.Release());
     // Asio would make it non-blocking on the first wait, and a full socket must hold the gateway
@@ -139,7 +139,8 @@ class Gateway {
                *message);
   }
 
-  // A connection is checked before each send anyway. This ends those that sit idle.
+  // Ends the idle connections that are no longer allowed. A busy one is checked before each send
+  // anyway.
   void RecheckSessionsSoon() {
     asio::post(io_, [this] {
       for (Session* session : context_.sessions) {

@@ -1,4 +1,4 @@
-// A sandbox's only way out, as a process of its own.
+// The gateway: a process that carries all of one sandbox's traffic to the outside.
 #ifndef PICKET_GATEWAY_GATEWAY_H_
 #define PICKET_GATEWAY_GATEWAY_H_
 
@@ -6,17 +6,19 @@ namespace picket {
 
 // The argument with which a supervisor runs Picket as a gateway.
 inline constexpr const char* kGatewayCommand = "--gateway";
-// Its socket to the supervisor, whose first message is "start".
+// The gateway's socket to its supervisor, whose first message is to_gateway::Start.
 inline constexpr int kGatewayControlFd = 3;
 
-// The descriptors that come with that message. A pod's gateway outlives its agent, and gets one
-// more: the socket on which the next one calls.
+// The descriptors that come with to_gateway::Start, in order. A pod's gateway outlives its agent,
+// and gets one more: a listening socket to which the next agent connects.
 enum GatewayFd { kAgentFd, kSandboxesFd, kTicketsFd, kDnsFd, kSynsFd, kListenerFd, kGatewayFds };
 
-// A SYN with this mark is one that the gateway has let in.
+// The socket mark on a SYN that the gateway has held and sent again. Its listener drops all other
+// SYNs.
 inline constexpr int kReleasedSynMark = 1;
 
-// Starts as root, and stops being root before it reads a byte of the workload's.
+// Runs this process as a gateway. It starts as root, and drops that before it reads a byte of the
+// workload's.
 [[noreturn]] void RunGateway();
 
 }  // namespace picket

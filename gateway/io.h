@@ -24,7 +24,7 @@ using Task = asio::awaitable<T>;
 
 inline auto Catching(error_code& error) { return asio::redirect_error(use_awaitable, error); }
 
-// For a task that must not fail: if it does, so does the gateway.
+// Starts a task that must not fail: its exception ends the gateway.
 inline void Start(asio::io_context& io, Task<> task) {
   asio::co_spawn(io, std::move(task), [](const std::exception_ptr& error) {
     if (error) std::rethrow_exception(error);
@@ -43,7 +43,7 @@ class AsyncEvent {
     co_await timer_.async_wait(Catching(cancelled));
   }
 
-  // Returns whether it rang in time. Only for a bell with one waiter.
+  // Returns whether Notify was called before the deadline. The event must have no other waiter.
   Task<bool> WaitUntil(asio::steady_timer::time_point deadline) {
     error_code cancelled;
     timer_.expires_at(deadline);

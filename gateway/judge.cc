@@ -14,7 +14,7 @@ absl::Status Judge::SetRules(GatewayRules rules) {
   };
   rules_ = std::move(rules);
   ASSIGN_OR_RETURN(inspector_, Evaluator::Create(take(rules_.inspection), {}));
-  // A pod's new policy has other rates.
+  // Rates carry over, except in a pod, whose new policy has different rules.
   if (evaluator_ && sandbox().attached == 0) {
     evaluator_->ReplaceTables(take(rules_.tables));
   } else {
@@ -52,7 +52,8 @@ std::optional<pk_ticket> Judge::TicketAt(uint32_t address) {
 Decision Judge::Decide(const pk_ticket& ticket, Event event) {
   static constexpr pk_lineage kUnknown{.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT |
                                                   PK_UNKNOWN_ANCESTOR};
-  // A lineage means nothing under a pod's next policy.
+  // A lineage's bits belong to one policy's tables, so they are unknown after a pod's policy
+  // changes.
   const bool outdated =
       sandbox().attached != 0 && ticket.generation != static_cast<uint16_t>(rules_.generation);
   event.lineage = outdated ? &kUnknown : &ticket.lineage;

@@ -1,4 +1,5 @@
-// The gateway's verdicts, and its line to the agent, which records them and carries out the rest.
+// Makes the gateway's verdicts, and reports them to the agent, which records them and sets marks,
+// freezes or kills.
 #ifndef PICKET_GATEWAY_JUDGE_H_
 #define PICKET_GATEWAY_JUDGE_H_
 
@@ -24,7 +25,8 @@ class Judge {
     int64_t upload_limit = -1;
     // Waits for the supervisor's next message, which may bring newer rules or a new agent.
     std::function<void()> await_control_message;
-    // Returns the supervisor's answer. Only where the cgroup holds a runtime.
+    // Sends a question to the supervisor, and waits for the answer. It is used only where the
+    // cgroup holds a runtime such as gVisor.
     std::function<to_gateway::Answer(const GatewayToSupervisor&)> ask_supervisor;
     std::function<void()> on_marks;
     std::function<void()> on_upload_limit;
@@ -36,35 +38,40 @@ class Judge {
   const GatewayRules& rules() const { return rules_; }
   const volatile pk_sandbox& sandbox() const { return *parts_.sandbox.As<pk_sandbox>(); }
 
-  // `address` is where the kernel steered the socket to, in host order.
+  // Returns the ticket of a socket that the kernel steered to `address`, which is in host order. A
+  // ticket holds the socket's process and its real destination.
   std::optional<pk_ticket> TicketAt(uint32_t address);
 
   Decision Decide(const pk_ticket& ticket, Event event);
+  // Returns the decision for an action that failed one of the gateway's own checks.
   Decision DecisionFor(GatewayCheck check) const;
   Inspection Inspect(const std::string& host, uint16_t port);
 
-  // Whether a name may lead there. Without a port: on any.
+  // Whether a name may resolve to this address: it is public, or the policy grants it. Without a
+  // port, a grant for any port counts.
   bool MayResolveTo(const Address& address, std::optional<uint16_t> port) const;
 
-  // Counts bytes that are about to leave. False once they would pass the limit.
+  // Counts bytes that are about to leave. Returns false once they would pass the upload limit.
   bool CountUpload(uint64_t bytes);
 
-  // `record` has the type and its own fields. Returns once marks are set, and a freeze or a kill
-  // has begun.
+  // Sends the action and its decision to the agent. Returns once any marks are set, and any freeze
+  // or kill has begun.
   void Report(const pk_ticket& ticket, NetworkAction action, const Decision& decision = {});
-  // Tells the kernel what a stand-in address stands for.
+  // Tells the sensor, through the agent, the name and the real address behind the virtual address
+  // with this index.
   absl::Status RegisterName(uint32_t index, const std::string& host, const Address& address);
-  // Says that every record has been sent.
+  // Tells the agent that every record has been sent.
   void SignOff();
 
   int agent_fd() const { return parts_.agent.fd(); }
-  // Returns whether the agent is still there.
+  // Reads a notice from the agent, if one has come. Returns whether the agent is still connected.
   bool ReadNotices();
   void SetAgent(Fd socket);
 
  private:
   std::optional<pk_ticket> KernelTicket(uint32_t number) const;
-  // Holds the whole gateway up while there is no agent, since nothing may leave unrecorded.
+  // Sends a message to the agent. Blocks the whole gateway while there is no agent, since nothing
+  // may leave unrecorded.
   absl::Status Deliver(const GatewayToAgent& message, bool awaited);
   absl::Status AwaitReply();
 

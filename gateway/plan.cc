@@ -27,8 +27,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, truste
                                    added_hosts, upload_limit, peers, search)
 
 bool GatewayPlan::CanResolveTo(const std::string& typed, const std::string& host) const {
-  // Only to a service of the cluster, since a host outside could serve the shorter name as another
-  // site.
+  // A short name may expand only to a service of the cluster, since a host outside could serve the
+  // short name as another site.
   return typed == host ||
          (MayBeInternal(host) && std::ranges::any_of(search, [&](const std::string& domain) {
             return host == absl::StrCat(typed, ".", domain);

@@ -1,4 +1,4 @@
-// All that a gateway is told by its supervisor.
+// The settings and rules that a supervisor gives its gateway.
 #ifndef PICKET_GATEWAY_PLAN_H_
 #define PICKET_GATEWAY_PLAN_H_
 
@@ -23,18 +23,18 @@ struct Secret {
   std::vector<std::string> hosts;
 };
 
-// Lets names lead to these addresses, though they be internal.
+// Lets allowed names resolve to these addresses, even if they are internal.
 struct AddressGrant {
   std::string cidr;
   std::vector<std::string> ports;  // empty: any that the name is allowed
 };
 
-// The part that `picket allow` changes.
+// The gateway's compiled rules, which `picket allow` can replace while it runs.
 struct GatewayRules {
   uint64_t generation = 0;
-  std::string tables;                  // of RulesInForce
-  std::string inspection;              // of InspectionRules
-  std::vector<std::string> citations;  // for each rule in force
+  std::string tables;                  // compiled from RulesInForce
+  std::string inspection;              // compiled from InspectionRules
+  std::vector<std::string> citations;  // how a denial names each rule in force
   std::vector<AddressGrant> grants;
   bool heeds_marks = false;  // a mark could close a connection
 };
@@ -43,7 +43,7 @@ struct GatewayPlan {
   uint32_t slot = 0;
   std::vector<Secret> secrets;
   std::string authority;  // PEM: its key and its certificate
-  std::string trusted;    // PEM: the authorities that vouch for real hosts
+  std::string trusted;    // PEM: the authorities that real hosts are verified against
   ProxySettings proxy;
   std::string resolver;  // IP:PORT, or empty for the host's
   std::map<std::string, std::vector<std::string>> added_hosts;
@@ -51,10 +51,10 @@ struct GatewayPlan {
   std::set<std::string> peers;      // hosts that are other sandboxes
   std::vector<std::string> search;  // the domains that a pod's resolver tries a name under
 
-  // Whether the name may lead to an internal address, as one given by hand or a cluster's service
-  // does.
+  // Whether the name may resolve to an internal address: it was given by --add-host, or is a
+  // service of the cluster.
   bool MayBeInternal(const std::string& name) const;
-  // Whether a client that asked for `typed` could have been given `host`.
+  // Whether a client that looked up `typed` could have been given `host`, through a search domain.
   bool CanResolveTo(const std::string& typed, const std::string& host) const;
 };
 

@@ -17,7 +17,8 @@ struct Address {
   static std::optional<Address> Parse(absl::string_view text);
   bool is_v4() const;
   bool is_loopback() const;
-  // Loopback, private, link-local, or otherwise not an ordinary host of the internet.
+  // Whether the address is loopback, private, link-local, or otherwise not an ordinary host of the
+  // internet.
   bool is_internal() const;
   std::string ToString() const;
   bool operator==(const Address&) const = default;
@@ -27,7 +28,7 @@ struct Cidr {
   Address address;
   Address mask;
 
-  // A bare address is a range of one.
+  // Parses ADDRESS/BITS. A bare address is a range of one.
   static absl::StatusOr<Cidr> Parse(absl::string_view text);
   bool Contains(const Address& other) const;
 };
@@ -36,11 +37,11 @@ struct PortRange {
   uint16_t first = 0;
   uint16_t last = 0;
 
-  // "443" or "8000-8999".
+  // Parses "443" or "8000-8999".
   static absl::StatusOr<PortRange> Parse(absl::string_view text);
 };
 
-// In lower case, without a trailing dot.
+// Returns the name in lower case, without a trailing dot.
 std::string CanonicalHost(absl::string_view host);
 
 // Whether it is a canonical name: labels of letters, digits, `-` and `_`.
@@ -49,7 +50,7 @@ bool IsHostName(absl::string_view host);
 // Matches a canonical name against a pattern in which `*` is any text.
 bool HostMatches(const std::string& pattern, const std::string& host);
 
-// "HOST", "HOST:PORT", "IPV6" or "[IPV6]:PORT". The port is empty where there is none.
+// Splits "HOST", "HOST:PORT", "IPV6" or "[IPV6]:PORT". The port is empty where there is none.
 std::pair<std::string, std::string> SplitHostAndPort(absl::string_view text);
 std::string JoinHostAndPort(absl::string_view host, int port);
 

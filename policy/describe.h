@@ -7,7 +7,8 @@
 
 namespace picket {
 
-// Lists are expanded and files merged. Of `env`, only the names are kept.
+// Returns the policy with its lists expanded and its files merged. Of `env`, only the names are
+// kept.
 Json Describe(const Policy& policy);
 Json Describe(const Rule& rule);
 

@@ -12,17 +12,18 @@ namespace picket {
 
 using Labels = std::map<std::string, std::string>;
 
-// The strings among an object's fields.
+// Returns those of a JSON object's fields that are strings.
 Labels LabelsOf(const Json& object);
 
-// `globs` are as in a shell.
+// Whether the text matches one of the globs, which are as in a shell.
 bool MatchesAny(const std::vector<std::string>& globs, const std::string& text);
 
 struct Selector {
   static Selector FromJson(const Json& described);
   Json ToJson() const;
 
-  // Outside Kubernetes, a container's namespace is empty.
+  // Whether the selector covers this namespace. Outside Kubernetes, a container's namespace is
+  // empty.
   bool Admits(const std::string& space) const {
     return namespaces.empty() || MatchesAny(namespaces, space);
   }

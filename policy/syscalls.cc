@@ -112,7 +112,7 @@ const std::vector<NewerSyscall>& NewerSyscalls() {
   return kNewer;
 }
 
-// Empty for a call that Picket does not know.
+// Returns the call's name, or an empty string where Picket does not know it.
 std::string KnownSyscallName(int number) {
   const auto found = std::ranges::find(NewerSyscalls(), number, &NewerSyscall::number);
   if (found != NewerSyscalls().end()) return std::string(found->name);
@@ -123,7 +123,7 @@ std::string KnownSyscallName(int number) {
   return name ? name.get() : "";
 }
 
-// By number, up to PK_HIGH_CALLS. Empty where there is none.
+// Returns the names by number, up to PK_HIGH_CALLS. A number without a call has an empty name.
 const std::vector<std::string>& KnownSyscallNames() {
   static const std::vector<std::string> kNames = [] {
     std::vector<std::string> names;

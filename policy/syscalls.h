@@ -15,7 +15,8 @@
 
 namespace picket {
 
-// In a launched sandbox, newer calls fail with ENOSYS, on which programs use the older ones.
+// The highest syscall number that Picket knows. In a launched sandbox, newer calls fail with
+// ENOSYS, on which programs use the older ones.
 inline constexpr int kNewestSyscall = 452;
 // No call has a number in this range on x86-64, and a launched sandbox refuses them likewise.
 inline constexpr int kFirstUnassignedSyscall = 337;
@@ -24,7 +25,7 @@ inline constexpr int kLastUnassignedSyscall = 423;
 // In a rule, this name stands for every call that Picket has no name for.
 inline constexpr const char* kUnknownSyscalls = "unknown";
 
-// "syscall_N" for a call that Picket has no name for.
+// Returns the call's name, or "syscall_N" where Picket has none for it.
 std::string SyscallName(int number);
 
 // The calls that the names, which may be globs, stand for.
@@ -32,13 +33,14 @@ absl::StatusOr<std::set<int>> SyscallsNamed(const AnyOf& names);
 // The calls that a syscall rule's `name` allows and its exceptions by name alone do not remove.
 absl::StatusOr<std::set<int>> SyscallsOf(const Rule& rule);
 
-// The tests, any of which shows one of the flags, on those of `syscalls` that have it.
+// Returns argument tests, any of which shows one of the flags, for those of `syscalls` that have
+// it.
 absl::StatusOr<std::vector<pk_argument>> FlagTests(const AnyOf& flags,
                                                    const std::set<int>& syscalls);
 // The names of the flags that a call's six arguments show.
 std::vector<absl::string_view> FlagsShown(int syscall, const __u64* arguments);
 
-// The reverse: arguments that show just those flags.
+// Returns arguments that show just those flags. It is the reverse of FlagsShown.
 std::array<uint64_t, 6> ArgumentsShowing(int syscall, const std::vector<std::string>& flags);
 // The reverse of SyscallName; -1 for a text that it never returns.
 int SyscallNumber(const std::string& name);
@@ -50,12 +52,14 @@ struct Refusal {
   std::vector<std::vector<pk_argument>> groups;
 };
 
-// What every sandbox is refused, whatever its policy.
+// Returns the calls that seccomp refuses in every sandbox, whatever its policy.
 const std::vector<Refusal>& StandingRefusals();
-// Of those, root builds containers with these, within its user namespace.
+// Whether a workload that runs as root needs this otherwise refused call, to build containers
+// within its user namespace.
 bool RootNeeds(int syscall);
 
-// The rule as refusals. Empty where it needs more than seccomp sees: a program, a mark or a rate.
+// Returns the rule as seccomp refusals, or nothing where it needs more than seccomp sees: a
+// program, a mark or a rate.
 std::optional<std::vector<Refusal>> RefusalsOf(const Rule& rule);
 
 }  // namespace picket

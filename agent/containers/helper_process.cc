@@ -17,7 +17,7 @@ namespace picket {
 
 namespace {
 
-// A companion that has stopped must not stop the agent.
+// Gives the channel a timeout, so that a helper that has stopped cannot stop the agent.
 Channel ChannelWithTimeout(Fd socket) {
   constexpr timeval kTimeout{5, 0};
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
@@ -83,7 +83,7 @@ absl::StatusOr<Json> HelperProcess::Receive(Channel& channel) const {
 
 void HelperProcess::Stop() const {
   unlink(socket_.c_str());
-  // It may be just joining its cgroup.
+  // The kill is repeated, since the helper may be just joining its cgroup.
   for (int tries = 0; tries < 3 && KillCgroup(cgroup_).ok(); ++tries) {
     WhileDraining(node_, [this] {
       AwaitCgroupEvent(cgroup_, "populated", 0, absl::Seconds(1)).IgnoreError();

@@ -1,5 +1,5 @@
 // A process that serves one container, and outlives the agent. It has a cgroup beside the
-// container's, and a socket on which the next agent calls.
+// container's, and a listening socket to which the next agent connects.
 #ifndef PICKET_AGENT_CONTAINERS_HELPER_PROCESS_H_
 #define PICKET_AGENT_CONTAINERS_HELPER_PROCESS_H_
 
@@ -13,24 +13,25 @@
 
 namespace picket {
 
-// The argument with which Picket only holds the descriptor that it is sent, and passes it to
-// whoever calls.
+// The argument with which Picket only keeps open the descriptor that it is sent, and passes it to
+// each agent that connects.
 inline constexpr const char* kHolderCommand = "--hold";
 [[noreturn]] void RunHolder();
 
 class HelperProcess {
  public:
-  // The node's events are recorded during every wait for it.
+  // Every method goes on recording the node's events while it waits for the process.
   HelperProcess(const Node& node, const Container& container);
 
   struct Started {
     Channel control;
-    Fd rendezvous;  // to be sent to it
+    Fd rendezvous;  // the listening socket, which the caller must send to the helper
   };
-  // Replaces any that there is. `enter` runs in the child.
+  // Starts `picket COMMAND`, in place of any helper that the container has. `enter` runs in the
+  // child, before the exec.
   absl::StatusOr<Started> Start(const char* command,
                                 const std::function<absl::Status()>& enter) const;
-  // Fails if there is none.
+  // Connects to the helper that an earlier agent started. Fails if there is none.
   absl::StatusOr<Channel> Call() const;
   absl::Status Send(Channel& channel, const Json& message, std::span<const int> fds = {}) const;
   absl::StatusOr<Json> Receive(Channel& channel) const;

@@ -47,7 +47,7 @@ absl::Status PodGateway::Serve(const Policy& policy) {
 absl::Status PodGateway::Reconnect(Channel control, const Bytes& rules) {
   sandbox_.DropGateway();
   ASSIGN_OR_RETURN(const std::vector<Fd> fds, sandbox_.ConnectGateway());
-  // Not the maps: by now it has read a workload's bytes.
+  // The gateway gets only the socket, and no BPF map, since by now it has read a workload's bytes.
   RETURN_IF_ERROR(
       helper_.Send(control, Encode(to_gateway::SetAgent{}), std::array{fds[kAgentFd].get()}));
   RETURN_IF_ERROR(helper_.Send(control, Encode(to_gateway::SetRules{rules})));
@@ -55,8 +55,8 @@ absl::Status PodGateway::Reconnect(Channel control, const Bytes& rules) {
 }
 
 absl::Status PodGateway::Start(const Bytes& rules) {
-  // Above those that the kernel hands out by default, and above NodePorts. A pod's containers each
-  // need one.
+  // Each of a pod's containers needs a port of its own. These are above the kernel's default
+  // ephemeral ports, and above NodePorts.
   constexpr uint32_t kFirstPort = 61000;
   constexpr uint32_t kPorts = 4000;
   const std::vector<pid_t> members = MembersOf(container_.cgroup);
@@ -75,7 +75,7 @@ absl::Status PodGateway::Start(const Bytes& rules) {
   ASSIGN_OR_RETURN(std::vector<Fd> fds, sandbox_.ConnectGateway());
   std::ranges::move(*sockets, std::back_inserter(fds));
   fds.push_back(std::move(started.rendezvous));
-  // Never the agent's own resolver.
+  // A pod's look-ups must never go to the agent's own resolver.
   const GatewayPlan plan{
       .slot = sandbox_.binding().slot(),
       .resolver = container_.resolver.empty() ? "127.0.0.1:53" : container_.resolver,
@@ -106,7 +106,7 @@ void PodGateway::Disconnect() {
 
 void PodGateway::Finish() {
   if (control_ && helper_.Send(*control_, Encode(to_gateway::Finish{.flush = true})).ok()) {
-    // It waits for the agent to take some of its records.
+    // The gateway waits for the agent to acknowledge some records, so the agent keeps reading.
     const absl::Duration deadline = MonotonicNow() + absl::Seconds(3);
     for (pollfd done{control_->fd(), POLLIN, 0};
          poll(&done, 1, 1) == 0 && MonotonicNow() < deadline;) {

@@ -16,7 +16,7 @@ namespace picket {
 
 class PodGateway {
  public:
-  // `on_death` is called once nothing gets out any more.
+  // `on_death` is called if the gateway dies, after which nothing leaves the container.
   PodGateway(const Node& node, WatchedSandbox& sandbox, const Container& container,
              std::function<void()> on_death)
       : node_(node),
@@ -24,13 +24,13 @@ class PodGateway {
         container_(container),
         helper_(node, container),
         on_death_(std::move(on_death)) {}
-  // Leaves it running, for the next agent.
+  // Leaves the gateway running, for the next agent.
   ~PodGateway() { Disconnect(); }
 
-  // Gives it this policy, under the binding's generation. Finds the one that an earlier agent left,
-  // or starts one.
+  // Gives the gateway this policy, under the binding's generation. Reconnects to a gateway that an
+  // earlier agent left, or else starts one.
   absl::Status Serve(const Policy& policy);
-  // Waits for the records of its open connections, and ends it.
+  // Waits for the records of the gateway's open connections, and ends the gateway.
   void Finish();
 
  private:

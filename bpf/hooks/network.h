@@ -18,7 +18,8 @@ PK_GLOBAL int judge_connect(struct scratch* s, struct pk_sandbox* sandbox) {
   return 0;
 }
 
-// Without the walk of paths, which the verifier would check anew in each of the four hooks.
+// Judges an IP destination. It leaves out the walk of paths, which the verifier would check anew in
+// each of the four hooks.
 PK_GLOBAL int judge_address(struct scratch* s, struct pk_sandbox* sandbox) {
   if (s && sandbox) pk_judge_peer(&s->m, &sandbox->binding, 0);
   return 0;
@@ -66,7 +67,8 @@ PK_GLOBAL int set_destination(struct scratch* s, struct pk_sandbox* sandbox, __u
   return 0;
 }
 
-// Leaves an error in the event, or a ticket's number, or neither.
+// Decides a connection. Leaves an error in the event if it is refused, or a ticket's number if it
+// goes to the gateway.
 PK_INLINE void decide(struct scratch* s, struct pk_sandbox* sandbox) {
   struct pk_event* event = &s->m.event;
   // The gateway judges each look-up, by its name.
@@ -109,9 +111,9 @@ PK_INLINE __u64 judge_destination(struct bpf_sock_addr* ctx, __u64 high, __u64 l
   event->port = bpf_ntohs(ctx->user_port);
   event->protocol = protocol_of(ctx);
   set_destination(s, sandbox, high, low);
-  // It sends nothing, and fails for want of a route.
+  // A UDP connect to a name is only a probe: it sends nothing, and fails for want of a route.
   if (connects && event->protocol == PK_UDP && s->ticket.destination.size) event->flags |= PK_PROBE;
-  // A runtime's own account of this one has the process.
+  // Under a runtime, the trace stream records this connect, and knows its process.
   if (connects && event->protocol != PK_TCP && sandbox->runtime) event->flags |= PK_PROBE;
   decide(s, sandbox);
   __u64 verdict = event->error ? REFUSE : PERMIT;

@@ -14,7 +14,8 @@ PK_GLOBAL int pk_copy_states(struct pk_states* to, const struct pk_states* from)
   return 0;
 }
 
-// Call it with the last component taken, and not yet stepped over.
+// Saves the walk's state at the file's folder. Call it with the last component taken, and not yet
+// stepped over.
 PK_GLOBAL int pk_save_folder(struct pk_matcher* m) {
   if (!m) return 0;
   const __u32 size = m->segment.start - m->start;

@@ -23,7 +23,8 @@ PK_INLINE __u64 pk_zero_bytes(__u64 word) {
   return ~(((word & low) + low) | word | low);
 }
 
-// Up to `size` bytes. A zero reads as a space, which makes an argument list a command line.
+// Loads up to `size` bytes as a word. A zero reads as a space, which makes an argument list a
+// command line.
 PK_INLINE __u64 pk_word(const void* bytes, __u32 size) {
   __u64 word = pk_load(bytes);
   word |= pk_zero_bytes(word) >> 2;
@@ -38,7 +39,8 @@ PK_INLINE __u64 pk_mix(__u64 hash, __u64 word) {
   return hash ^ (hash >> 29);
 }
 
-// Only finds an edge, whose bytes are then compared, so a collision gains a workload nothing.
+// Hashes a segment. The hash only finds an edge, whose bytes are then compared, so a collision
+// gains a workload nothing.
 PK_INLINE __u32 pk_hash(const __u8* bytes, __u32 size) {
   __u64 hash = size;
 #pragma nounroll

@@ -1,4 +1,4 @@
-// gVisor's trace stream: what to ask for, and its messages, of which nothing is believed.
+// Configures gVisor's trace stream, and parses its messages, which are untrusted.
 #ifndef PICKET_CONTROL_GVISOR_TRACE_H_
 #define PICKET_CONTROL_GVISOR_TRACE_H_
 
@@ -16,8 +16,8 @@ namespace picket {
 // The stream's first message, in each direction: version 1.
 inline constexpr absl::string_view kTraceHandshake = "\x08\x01";
 
-// For --pod-init-config. `syscalls` are those that rules name. A pod has no init of Picket's to
-// start its programs.
+// Returns the content of runsc's --pod-init-config file. `syscalls` are those that rules name. With
+// `for_pods` a container's start is traced too, since no init of Picket's starts its programs.
 Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls, bool for_pods = false);
 
 // Whether a raw kSyscall is followed by a decoded message, unless that cannot be encoded.
@@ -37,7 +37,7 @@ struct TraceMessage {
     kSocket = 12,
   };
 
-  // An exec's environment is passed over.
+  // Parses one packet of the stream. An exec's environment is skipped.
   static absl::StatusOr<TraceMessage> Parse(absl::string_view packet);
 
   uint16_t type = 0;

@@ -1,4 +1,4 @@
-// gVisor's messages as the events that the sensor would have made of the same calls.
+// Converts gVisor's messages to the events that the sensor would have made of the same calls.
 #ifndef PICKET_CONTROL_GVISOR_TRACE_EVENTS_H_
 #define PICKET_CONTROL_GVISOR_TRACE_EVENTS_H_
 
@@ -14,10 +14,10 @@
 
 namespace picket {
 
-// The absolute path that an open or an exec asked for.
+// Returns the absolute path that an open or an exec asked for.
 std::string RequestedPath(const TraceMessage& call);
 
-// Empty where the call gives no access.
+// Returns the file event of an open, or nothing where the call gives no access.
 std::optional<Event> OpenEvent(const TraceMessage& open);
 
 // `call` is the request, and `done` the report of its success; either may be missing. `root` is the
@@ -30,8 +30,9 @@ struct StoodFor {
   Address address;
 };
 
-// Empty for a family that no rule speaks of. The kind is PK_DNS for the sandbox's resolver. `names`
-// are by the index of their stand-in addresses.
+// Returns the event of a connect, or nothing for an address family that rules cannot match. Its
+// kind is PK_DNS for the sandbox's resolver. `names` are keyed by the index of their virtual
+// addresses.
 std::optional<Event> ConnectEvent(const TraceMessage& connect, uint8_t protocol,
                                   const std::map<uint32_t, StoodFor>& names,
                                   const std::vector<uint16_t>& host_ports);

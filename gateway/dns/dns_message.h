@@ -1,4 +1,4 @@
-// The little of DNS that a sandbox's resolver speaks.
+// Parses DNS queries and builds replies, as far as a sandbox's resolver needs.
 #ifndef PICKET_GATEWAY_DNS_DNS_MESSAGE_H_
 #define PICKET_GATEWAY_DNS_DNS_MESSAGE_H_
 
@@ -17,7 +17,7 @@ struct DnsQuery {
 
 std::optional<DnsQuery> ParseDnsQuery(absl::string_view message);
 
-// `code` is an ns_rcode.
+// Builds the reply to a query. `code` is an ns_rcode.
 std::string DnsReply(const DnsQuery& query, int code,
                      const std::optional<Address>& answer = std::nullopt);
 

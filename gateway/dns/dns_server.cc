@@ -154,7 +154,7 @@ Task<std::string> DnsServer::Answer(std::string message, pk_ticket ticket) {
   if (known.status != KnownName::Status::kFound)
     co_return DnsReply(*query,
                        known.status == KnownName::Status::kFailed ? ns_r_servfail : ns_r_nxdomain);
-  // Either stand-in reaches either family, so IPv4 is always offered.
+  // A virtual address of either family reaches real addresses of both, so IPv4 is always offered.
   const bool ipv6 = query->type == ns_t_aaaa;
   if (ipv6 &&
       std::all_of(known.addresses.begin(), known.addresses.end(), std::mem_fn(&Address::is_v4)))

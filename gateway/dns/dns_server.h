@@ -1,4 +1,4 @@
-// A sandbox's resolver. It answers only for allowed names, and only with stand-in addresses.
+// A sandbox's DNS server. It answers only for allowed names, and only with virtual addresses.
 #ifndef PICKET_GATEWAY_DNS_DNS_SERVER_H_
 #define PICKET_GATEWAY_DNS_DNS_SERVER_H_
 
@@ -24,7 +24,7 @@ class DnsServer {
   Task<> ServeStream(Tcp::socket socket, pk_ticket ticket);
 
  private:
-  // A look-up that may yet ask for its other family of addresses.
+  // A recent A or AAAA query, whose verdict the query for the other family will share.
   struct Lookup {
     uint64_t process = 0;
     std::string name;
@@ -35,7 +35,7 @@ class DnsServer {
   };
 
   Task<> AnswerDatagram(std::string message, sockaddr_in client, in_addr own);
-  // Empty where no reply is due.
+  // Returns the reply to a query, or an empty string where none is due.
   Task<std::string> Answer(std::string message, pk_ticket ticket);
   std::optional<bool> TakePairedVerdict(const DnsQuery& query, const pk_ticket& ticket);
   bool IsSearchFor(const std::string& name, const pk_ticket& ticket);

@@ -44,7 +44,8 @@ Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
     found = co_await resolver_.Resolve(name);
   }
   KnownName& known = entry.known;
-  // Long enough for those who waited; too short to hide a name that is then allowed, or made.
+  // A failure is cached long enough for the look-ups that waited, but not so long as to hide a name
+  // that is then allowed or created.
   entry.expiry = In(std::chrono::milliseconds(50));
   if (found.failed && known.status == Status::kFound && !known.addresses.empty()) co_return;
   known.addresses = found.addresses;

@@ -1,4 +1,5 @@
-// The names that a sandbox has looked up, each with its stand-in and its real addresses.
+// The names that a sandbox has looked up. The workload sees only a name's virtual address, by which
+// the sensor knows the name; the gateway dials the real addresses.
 #ifndef PICKET_GATEWAY_DNS_NAMES_H_
 #define PICKET_GATEWAY_DNS_NAMES_H_
 
@@ -7,14 +8,15 @@
 
 namespace picket {
 
-// Why the address was refused, and what would allow it.
+// Says why an internal address was refused, and what would allow it.
 std::string ExplainInternal(const std::string& name, const Address& address);
 
 struct KnownName {
   enum class Status { kFound, kAbsent, kFailed, kInternal };
 
   Status status = Status::kFailed;
-  // Empty where a proxy resolves it. With kInternal, those that were refused.
+  // The real addresses, or none where a proxy resolves the name. With kInternal, they are those
+  // that were refused.
   std::vector<Address> addresses;
   uint32_t index = 0;
 
@@ -26,7 +28,8 @@ class NameTable {
   NameTable(asio::io_context& io, Judge& judge, const GatewayPlan& plan)
       : io_(io), judge_(judge), plan_(plan), resolver_(io, plan.resolver, false) {}
 
-  // Only for a name that the policy allows. Once it is found, the kernel knows its stand-in.
+  // Resolves a name that the policy allows. If it is found, the sensor knows its virtual address by
+  // the time this returns.
   Task<KnownName> Find(std::string name, bool for_direct_dial = false);
 
  private:

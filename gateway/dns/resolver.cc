@@ -65,7 +65,7 @@ Resolver::Resolver(asio::io_context& io, const std::string& server, bool search)
 void Resolver::OnSocketState(int fd, bool reads, bool writes) {
   std::shared_ptr<Socket>& socket = sockets_[fd];
   if (!reads && !writes) {
-    // It is c-ares's to close.
+    // c-ares owns the descriptor, and closes it.
     if (socket) socket->descriptor.release();
     sockets_.erase(fd);
     return;

@@ -1,4 +1,4 @@
-// Asks the world for a name's addresses.
+// Asks the upstream DNS servers for a name's real addresses.
 #ifndef PICKET_GATEWAY_DNS_RESOLVER_H_
 #define PICKET_GATEWAY_DNS_RESOLVER_H_
 

@@ -1,4 +1,4 @@
-// A started gateway, from its supervisor's side.
+// A supervisor's handle on its gateway process.
 #ifndef PICKET_GATEWAY_HOST_GATEWAY_PROCESS_H_
 #define PICKET_GATEWAY_HOST_GATEWAY_PROCESS_H_
 

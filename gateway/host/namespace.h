@@ -16,14 +16,15 @@ namespace picket {
 class NetworkNamespace {
  public:
   static absl::StatusOr<NetworkNamespace> Of(pid_t member);
-  // A new one, with its loopback up.
+  // Creates a namespace with its loopback interface up.
   static absl::StatusOr<NetworkNamespace> Create();
 
-  // Runs `work` in it, on this thread.
+  // Runs `work` inside the namespace, on this thread, and then leaves it.
   absl::Status Visit(const std::function<absl::Status()>& work) const;
-  // For a child, which stays.
+  // Moves this thread into the namespace for good. It is meant for a forked child.
   absl::Status Enter() const;
-  // With no address but 127.0.0.1 and ::1, getaddrinfo can take a family for absent, and not ask.
+  // Adds more addresses to the loopback interface. With only 127.0.0.1 and ::1, getaddrinfo can
+  // take a family for absent, and not ask for it.
   absl::Status AddAliases() const;
 
  private:
@@ -31,7 +32,7 @@ class NetworkNamespace {
   Fd sandbox_;
 };
 
-// In the current namespace.
+// Brings up an interface of the current network namespace.
 absl::Status RaiseInterface(const std::string& name);
 
 }  // namespace picket

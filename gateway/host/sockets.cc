@@ -56,7 +56,8 @@ constexpr sock_filter kLoadMark =
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_MARK));
 constexpr int kQueueBytes = 4 << 20;
 
-// Hears the workload's SYNs to the gateway's port, and sends them again with a mark.
+// Makes the raw socket that receives the workload's SYNs to the gateway's port, and sends them
+// again with kReleasedSynMark.
 absl::StatusOr<Fd> SynSocket(int interface, uint16_t port) {
   ASSIGN_OR_RETURN(Fd syns, SocketOn(interface, SOCK_RAW, IPPROTO_TCP));
   RETURN_IF_ERROR(
@@ -74,7 +75,7 @@ absl::StatusOr<Fd> SynSocket(int interface, uint16_t port) {
   return syns;
 }
 
-// Deaf to a SYN without that mark.
+// Makes the listening socket, which drops every SYN that lacks kReleasedSynMark.
 absl::StatusOr<Fd> Listener(int interface, uint16_t port) {
   ASSIGN_OR_RETURN(Fd listener, SocketOn(interface, SOCK_STREAM));
   RETURN_IF_ERROR(

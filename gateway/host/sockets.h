@@ -12,17 +12,19 @@
 
 namespace picket {
 
-// A pod has interfaces that lead outside. A guest's packets come by one of their own.
+// The interface to which the gateway's sockets are bound. A pod has interfaces that lead outside,
+// so its gateway uses only loopback. A guest's packets arrive on an interface of their own.
 constexpr int kOnlyLoopback = 1;
 constexpr int kAnyInterface = 0;
 
-// Those of GatewayFd from kDnsFd on, in its order.
+// Makes the sockets that GatewayFd lists from kDnsFd on, in that order.
 absl::StatusOr<std::vector<Fd>> MakeGatewaySockets(const NetworkNamespace& space, int interface,
                                                    uint16_t port);
-// Unconnected TCP sockets: for IPv4, then for IPv6 where the kernel has it.
+// Makes unconnected TCP sockets in the namespace: one for IPv4, then one for IPv6 where the kernel
+// has it.
 absl::StatusOr<std::vector<Fd>> MakeClientSockets(const NetworkNamespace& space);
 
-// On the host's 127.0.0.1. It does not block.
+// Makes a non-blocking socket that listens on the host's 127.0.0.1.
 absl::StatusOr<Fd> ListenOnLoopback(uint16_t port);
 
 }  // namespace picket

@@ -20,12 +20,13 @@ struct BodySlice {
 
 class ByteRange {
  public:
-  // Empty unless it is a single range of bytes.
+  // Returns nothing unless the header is a single range of bytes.
   static std::optional<ByteRange> Parse(const std::string& header, uint64_t margin);
 
-  // The header's value, with the margin.
+  // Returns the Range header's value, widened by the margin.
   std::string Widened() const;
-  // Fails unless the reply with this Content-Range has the margin too.
+  // Returns the requested part of a reply that has this Content-Range. Fails unless the reply
+  // includes the margin.
   absl::StatusOr<BodySlice> SliceOf(const std::string& content_range) const;
 
  private:

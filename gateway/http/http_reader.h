@@ -15,7 +15,7 @@ inline constexpr size_t kMaxHttpHead = 64 << 10;
 
 using HttpFields = std::vector<std::pair<std::string, std::string>>;
 
-// A line for each field, and the blank line that ends them.
+// Returns a line for each field, and the blank line that ends them.
 std::string AsLines(const HttpFields& fields);
 
 struct HttpHead {
@@ -44,7 +44,7 @@ class HttpReader {
   absl::StatusOr<size_t> ReadHead(absl::string_view bytes);
   HttpHead& head();
 
-  // Of the body. Empty where it is chunked, or lasts until the connection closes.
+  // Returns the body's length, or nothing where it is chunked or lasts until the connection closes.
   std::optional<uint64_t> length() const;
   bool chunked() const;
 

@@ -36,10 +36,11 @@ class HttpRelay {
         gets_secret_(HasSecretFor(session.context.plan.secrets, host_)) {}
 
   Task<> RelayRequests();
-  // It keeps `self`, since either direction may outlast the other.
+  // Holds a reference to the relay, since either direction may outlast the other.
   static Task<> RelayReplies(std::shared_ptr<HttpRelay> self);
 
-  // While it is false, replies pass unread, so nothing can be put between them.
+  // Whether replies are parsed. If they are not, the gateway cannot put a reply of its own between
+  // them.
   bool follows_replies = false;
 
  private:
@@ -57,7 +58,8 @@ class HttpRelay {
   Task<> RedactWebSocket();
   // Passes on what follows the last reply, and the end of the stream.
   Task<> RelayRest();
-  // For a reply that could hide a secret's value. The first is for one that has not begun.
+  // These two refuse a reply that could hide a secret's value: Withhold before it has begun, and
+  // CutOff afterwards.
   Task<> Withhold(absl::Status why);
   void CutOff(const absl::Status& why);
   // Returns what to tell the workload if the request is denied, or else "".
@@ -295,7 +297,8 @@ Task<> HttpRelay::RedactWebSocket() {
 }
 
 Task<> HttpRelay::RelayRest() {
-  // Another protocol is as unreadable as on a connection of its own. No secret's host gets so far.
+  // After a switch to another protocol, bytes pass unread, as on a connection that began with it. A
+  // secret's host never gets this far.
   if (!redacts_ || (switched_ && !is_websocket_ && !gets_secret_))
     co_return co_await PumpToEnd(session_, Direction::kDownload);
   if (switched_) co_await RedactWebSocket();
@@ -346,7 +349,7 @@ Task<> HttpRelay::RelayReplies(std::shared_ptr<HttpRelay> self) {
     while (co_await self->RelayReply()) {
     }
   } catch (const system_error&) {
-    // A denial closes the outer side, and then has the inner one to itself.
+    // A denial closes the outer side, and then writes its own reply to the inner side.
     if (std::exchange(self->follows_replies, false)) throw;
     co_return;
   }

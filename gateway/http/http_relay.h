@@ -6,8 +6,8 @@
 
 namespace picket {
 
-// `host` is the name or address that the connection is known by. `sent` is the start of the first
-// request, where that has gone already.
+// Relays HTTP/1 on a session. `host` is the name or address that the connection is known by. `sent`
+// is the start of the first request, where that has been sent already.
 Task<> RelayHttp(Session& session, std::string host, std::string sent);
 
 }  // namespace picket

@@ -14,7 +14,7 @@ struct RequestSubject {
   std::string doubt;
 };
 
-// Fails where the request names no host, or two.
+// Returns what rules judge of a request. Fails where it names no host, or two.
 absl::StatusOr<RequestSubject> SubjectOf(const HttpHead& request);
 
 std::string PercentDecoded(absl::string_view text);

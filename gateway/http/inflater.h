@@ -20,7 +20,7 @@ class Inflater {
   // Consumes some of `input`, and returns a bounded piece of the decoded body. It is empty only
   // when more input is needed.
   absl::StatusOr<std::string> Next(std::string& input);
-  // Whether the input so far is whole.
+  // Whether the input so far ends at the end of a compressed stream.
   bool complete() const { return complete_; }
 
  private:

@@ -1,4 +1,4 @@
-// Stars out secrets' values in what goes to a workload.
+// Replaces secrets' values with asterisks in what goes to a workload.
 #ifndef PICKET_GATEWAY_HTTP_REDACTOR_H_
 #define PICKET_GATEWAY_HTTP_REDACTOR_H_
 
@@ -11,10 +11,12 @@
 
 namespace picket {
 
-// A shorter value turns up by chance, and starring it out would garble ordinary replies.
+// Shorter values are not redacted: they turn up by chance, and redacting them would garble ordinary
+// replies.
 inline constexpr size_t kShortestRedacted = 8;
 
-// Each value as it is, and as it appears at any offset in Base64, as in Basic authentication.
+// Returns the texts to redact: each value as it is, and as it appears at any offset in Base64, as
+// in Basic authentication.
 std::vector<std::string> EchoesOf(std::span<const Secret> secrets);
 
 // Reads one message in pieces. What it returns, joined, has the same length as what it was given.
@@ -22,9 +24,9 @@ class Redactor {
  public:
   explicit Redactor(std::span<const std::string> echoes) : echoes_(echoes) {}
 
-  // Holds back only a tail that is the start of an echo.
+  // Returns the redacted piece, but holds back a tail that could be the start of a text to redact.
   std::string Add(absl::string_view piece);
-  // The same for the message's last piece, so nothing is held back. Another message may follow.
+  // Like Add, for the message's last piece, so nothing is held back. Another message may follow.
   std::string Finish(absl::string_view piece = "");
 
   size_t held() const { return held_.size(); }

@@ -1,4 +1,5 @@
-// Puts real values in place of stand-ins, and keeps each from going where it must not.
+// Replaces secrets' placeholders with their real values, and detects a placeholder on its way to
+// any other host.
 #ifndef PICKET_GATEWAY_HTTP_SECRETS_H_
 #define PICKET_GATEWAY_HTTP_SECRETS_H_
 
@@ -16,16 +17,19 @@ class SecretKeeper {
  public:
   explicit SecretKeeper(std::span<const Secret> secrets) : secrets_(secrets) {}
 
-  // From now on the connection is TLS to this host, verified.
+  // Notes that the connection is now TLS to this host, with a verified certificate.
   void Trust(std::string host) { trusted_host_ = std::move(host); }
 
-  // Each returns a secret whose stand-in is there and is not for the trusted host, or null.
+  // Each returns a secret whose placeholder is in the input and is not meant for the trusted host,
+  // or null.
   const Secret* MisplacedIn(absl::string_view text) const;
   const Secret* MisplacedIn(const HttpHead& request) const;
-  // For successive pieces of a stream.
+  // Like MisplacedIn, for successive pieces of a stream. It finds a placeholder that spans two
+  // pieces.
   const Secret* MisplacedInNext(absl::string_view piece);
 
-  // Returns the names of the secrets that it put in.
+  // Replaces the placeholders that are meant for the trusted host. Returns the names of their
+  // secrets.
   std::vector<std::string> Swap(HttpHead& request) const;
 
  private:

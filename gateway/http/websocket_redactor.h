@@ -1,4 +1,4 @@
-// Stars out secrets' values in a server's WebSocket frames, however a message is fragmented.
+// Redacts secrets' values in a server's WebSocket frames, however a message is fragmented.
 #ifndef PICKET_GATEWAY_HTTP_WEBSOCKET_REDACTOR_H_
 #define PICKET_GATEWAY_HTTP_WEBSOCKET_REDACTOR_H_
 

@@ -1,4 +1,5 @@
-// One connection's standing with the policy, from its verdict to its `close` record.
+// Applies the policy to one connection, and reports it, from its first verdict to its `close`
+// record.
 #ifndef PICKET_GATEWAY_TCP_CONNECTION_POLICY_H_
 #define PICKET_GATEWAY_TCP_CONNECTION_POLICY_H_
 
@@ -19,16 +20,18 @@ class ConnectionPolicy {
   const Address& address() const { return address_; }
   bool is_host_port() const { return !named() && address_.is_loopback(); }
 
-  // For one that comes in by a published port, which the kernel has not judged.
+  // Judges and records a connection to a published port, which the kernel has not judged. Returns
+  // whether it is allowed.
   bool AllowInbound();
   // Whether the kernel's verdict holds for another of the name's addresses too.
   bool VerdictHoldsFor(const Address& other);
   void SetAddress(const Address& address) { address_ = address; }
 
-  // Whether it still passes, under the marks and egress of this moment. If not, says so in the
-  // trail.
+  // Whether the current marks and egress still allow the connection. If not, reports that it is
+  // cut.
   bool StillAllowed() { return Reevaluate(false); }
-  // Call with the bytes already out of the workload's reach, and before they leave.
+  // Whether these bytes may leave, and counts them if so. Call it once the workload can no longer
+  // change them.
   bool MaySend(uint64_t bytes);
   void NoteReceived(uint64_t bytes);
 
@@ -56,11 +59,11 @@ class ConnectionPolicy {
   Address address_;
   uint64_t sent_ = 0;
   uint64_t received_ = 0;
-  // The sandbox as it was at the last verdict.
+  // The sandbox's count of markings and its policy's generation, as they were at the last verdict.
   uint64_t markings_;
   uint64_t generation_;
-  // A mark that a connection sets stands for what it will take in, so it counts against that
-  // connection only from the first byte of the answer.
+  // The marks that this connection set. They describe the data that it will receive, so they count
+  // against it only from the first byte of the answer.
   uint64_t own_marks_;
   bool answered_ = false;
   bool cut_ = false;

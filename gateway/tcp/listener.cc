@@ -126,7 +126,7 @@ Task<> Listener::Accept() {
 }
 
 void Listener::Publish(uint16_t port, const std::string& peer, std::vector<Fd> sockets) {
-  // Above the kernel's numbers.
+  // Inbound connections are numbered above the kernel's tickets, so that the two never clash.
   static uint32_t number = PK_TICKET_MASK;
   pk_ticket ticket{.number = ++number, .port = port};
   ticket.destination.size =

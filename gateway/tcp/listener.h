@@ -1,4 +1,4 @@
-// Where connections come in. A workload's SYN is held until the real host has answered, so that its
+// Accepts connections. A workload's SYN is held until the real host has answered, so that its
 // connect succeeds, fails or hangs just as it would without Picket.
 #ifndef PICKET_GATEWAY_TCP_LISTENER_H_
 #define PICKET_GATEWAY_TCP_LISTENER_H_
@@ -17,11 +17,12 @@ class Listener {
   Task<> WatchSyns();
   Task<> Accept();
 
-  // A connection to a published port or from a `peer`, and sockets of the sandbox's own for IPv4
-  // and perhaps IPv6.
+  // Relays an inbound connection to `port` in the sandbox. `sockets` are that connection, then
+  // unconnected sockets in the sandbox's namespace for IPv4 and perhaps IPv6. `peer` names the
+  // calling sandbox, if there is one.
   void Publish(uint16_t port, const std::string& peer, std::vector<Fd> sockets);
 
-  // Whether the workload has made a connection that is not taken in yet.
+  // Whether a SYN has been released whose connection is not yet accepted.
   bool HasPendingConnections() const;
 
  private:

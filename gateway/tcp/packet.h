@@ -14,13 +14,14 @@ namespace picket {
 
 class Syn {
  public:
-  // From a whole IPv4 packet.
+  // Parses a whole IPv4 packet.
   static std::optional<Syn> Parse(absl::string_view packet);
 
-  // In host order.
+  // Returns the destination address, in host order.
   uint32_t destination() const { return ntohl(ip_.daddr); }
 
-  // Each is a whole packet. Loopback leaves checksums out, so even this one needs its own.
+  // Each returns a whole packet. Loopback leaves checksums out, so even the repeated SYN needs a
+  // new one.
   std::string Again() const;
   std::string Reset() const;
   std::string Unreachable(uint8_t icmp_code) const;

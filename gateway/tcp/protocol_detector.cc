@@ -87,8 +87,9 @@ Task<> Serve(Session& session) {
   const bool http_only =
       inspection == Inspection::kHttpOnly || session.forwarding_proxy != nullptr ||
       (policy.port() == 80 && HasSecretFor(session.context.plan.secrets, policy.host()));
-  // Until it is known, text goes on, since its sender may be waiting for an answer. No server acts
-  // on a request before the end of its first line, and by then it is known.
+  // Text is passed on while the protocol is undecided, since its sender may be waiting for an
+  // answer. No server acts on a request before the end of its first line, and by then the protocol
+  // is known.
   std::string sent;
   Protocol protocol = Protocol::kUndecided;
   while (protocol == Protocol::kUndecided) {

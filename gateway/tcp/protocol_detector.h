@@ -1,4 +1,5 @@
-// The start of a connection: finds what it speaks, checks the name it gives, and hands it on.
+// Detects a new connection's protocol, checks the host name that it gives, and starts the right
+// relay.
 #ifndef PICKET_GATEWAY_TCP_PROTOCOL_DETECTOR_H_
 #define PICKET_GATEWAY_TCP_PROTOCOL_DETECTOR_H_
 
@@ -6,7 +7,7 @@
 
 namespace picket {
 
-// Both sides are connected.
+// Starts relaying a session. Both of its sides must be connected.
 void OpenSession(Session& session);
 
 }  // namespace picket

@@ -21,10 +21,10 @@ struct ProxySettings {
   Proxy http;   // handed whole requests, for port 80
   std::vector<std::string> exceptions;
 
-  // From HTTPS_PROXY, HTTP_PROXY and NO_PROXY, in lower or upper case.
+  // Reads HTTPS_PROXY, HTTP_PROXY and NO_PROXY, in lower or upper case.
   static absl::StatusOr<ProxySettings> From(const std::map<std::string, std::string>& environment);
 
-  // Null where the host, a name or an address, is dialled directly.
+  // Returns the proxy for a name or an address, or null where it is dialled directly.
   const Proxy* For(const std::string& host, uint16_t port) const;
 };
 

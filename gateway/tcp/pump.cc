@@ -8,7 +8,8 @@ namespace {
 
 constexpr int kPipeBytes = 1 << 20;
 
-// Lent only while bytes are in flight, so that an idle connection costs no pipe.
+// A pipe from a pool. It is borrowed only while bytes are in flight, so that an idle connection
+// costs no pipe.
 class Pipe {
  public:
   static std::unique_ptr<Pipe> Borrow() {
@@ -24,7 +25,7 @@ class Pipe {
     return std::make_unique<Pipe>(ends);
   }
 
-  // Only an empty one.
+  // Puts a pipe back in the pool. The pipe must be empty.
   static void Return(std::unique_ptr<Pipe> pipe) { Idle().push_back(std::move(pipe)); }
 
   explicit Pipe(const std::array<int, 2>& ends) : out(ends[0]), in(ends[1]) { count_++; }

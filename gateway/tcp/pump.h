@@ -1,4 +1,4 @@
-// Moves bytes that need no more reading.
+// Relays bytes that the gateway does not need to parse.
 #ifndef PICKET_GATEWAY_TCP_PUMP_H_
 #define PICKET_GATEWAY_TCP_PUMP_H_
 
@@ -8,10 +8,10 @@ namespace picket {
 
 enum class Direction { kUpload, kDownload };
 
-// Moves `count` bytes, first those already read. False if the stream ends sooner.
+// Relays `count` bytes, starting with those already read. Returns false if the stream ends sooner.
 Task<bool> Pump(Session& session, Direction direction, uint64_t count);
 
-// Moves all that is left, and passes on its end.
+// Relays the rest of the stream, and passes on its end.
 Task<> PumpToEnd(Session& session, Direction direction);
 
 }  // namespace picket

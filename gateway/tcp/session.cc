@@ -26,7 +26,7 @@ void Session::Run(Task<> task) {
                    try {
                      if (failure) std::rethrow_exception(failure);
                    } catch (const HostStoppedReading&) {
-                     // What it said before it hung up is still to be delivered.
+                     // What the host sent before it closed is still to be delivered.
                      self->send_failed_ = true;
                      if (self->download_ended_) self->Abort("Connection reset by peer");
                    } catch (const std::exception& cause) {
@@ -69,7 +69,8 @@ Task<> Session::EndUpload() {
   co_await outer.EndOutput(false);
   upload_ended_ = true;
   if (download_ended_) co_return Close();
-  // Only so is a workload that has gone noticed while the host stays silent.
+  // Waiting for an error is the only way to notice a workload that has gone while the host stays
+  // silent.
   error_code closed;
   co_await inner.socket.async_wait(Tcp::socket::wait_error, Catching(closed));
   if (!closed && !download_ended_) Abort("");

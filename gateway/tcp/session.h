@@ -15,7 +15,7 @@ namespace picket {
 class Session;
 class TlsInterceptor;
 
-// A write to the outer side failed.
+// Is thrown when a write to the outer side fails.
 struct HostStoppedReading : std::exception {};
 
 // What a gateway's sessions share.
@@ -26,10 +26,10 @@ struct GatewayContext {
   std::function<TlsInterceptor&()> tls;
   // Tells the user of a failure that is no violation.
   std::function<void(const std::string&)> tell;
-  // A connection to another sandbox; invalid where that is not running.
+  // Returns a connection to another sandbox, or an invalid descriptor where that is not running.
   std::function<Fd(const std::string& peer, uint16_t port)> dial_peer;
   std::set<Session*> sessions;
-  // What is starred out of every reply that the gateway reads.
+  // The texts that are redacted from every reply that the gateway reads.
   std::vector<std::string> echoes = EchoesOf(plan.secrets);
 };
 
@@ -42,12 +42,13 @@ class Session : public std::enable_shared_from_this<Session> {
   // Keeps the session until the task ends. If the task fails, both sides are reset.
   void Run(Task<> task);
 
-  // The only ways for bytes to cross, but for the pump's splice.
+  // Send writes to the host, and Deliver to the workload. All bytes pass through these, except
+  // those that Pump splices.
   Task<> Send(absl::string_view bytes);
   Task<> Deliver(absl::string_view bytes);
-  // Fails where they may not leave.
+  // Counts bytes that are about to leave. Throws if the policy or the upload limit forbids them.
   void CheckUpload(uint64_t bytes);
-  // Notes a stand-in in a body, or in a protocol that the gateway does not read.
+  // Reports a placeholder in a body, or in a protocol that the gateway does not read.
   void Scan(absl::string_view bytes);
 
   // Each passes on the end of its direction.

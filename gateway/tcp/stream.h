@@ -1,4 +1,5 @@
-// One side of a connection, plain or with its TLS opened. While idle and plain it holds no buffer.
+// One side of a connection, in plain TCP or intercepted TLS. While idle and plain it holds no
+// buffer.
 #ifndef PICKET_GATEWAY_TCP_STREAM_H_
 #define PICKET_GATEWAY_TCP_STREAM_H_
 
@@ -16,7 +17,7 @@ class Stream {
   // Takes over a connected socket.
   void Adopt(Tcp::socket connected);
 
-  // Adds to `input`. False at the end of the stream.
+  // Reads more bytes into `input`. Returns false at the end of the stream.
   Task<bool> Fill();
   // Removes the first bytes of `input`.
   std::string Take(size_t size = std::string::npos);

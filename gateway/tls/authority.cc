@@ -27,7 +27,8 @@ std::string Written(Writer write) {
   return {text, text + size};
 }
 
-// Without an issuer, it is its own. Strict checkers want both key identifiers.
+// Makes a certificate, which is self-signed if there is no issuer. Strict verifiers want both key
+// identifiers.
 absl::StatusOr<Authority::Certificate> Sign(const std::string& name, EVP_PKEY* key,
                                             Extensions extensions, X509* issuer,
                                             EVP_PKEY* issuer_key) {

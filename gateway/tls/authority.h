@@ -11,7 +11,7 @@
 
 namespace picket {
 
-// The certificates of a PEM file, without the keys or the text that it may also hold.
+// Returns the certificates of a PEM file, without the keys or the text that it may also hold.
 std::string CertificatesIn(absl::string_view pem);
 
 class Authority {
@@ -20,13 +20,13 @@ class Authority {
   using Certificate = std::shared_ptr<X509>;
 
   static absl::StatusOr<Authority> Create();
-  // From what ToPem gave.
+  // Restores an authority from the output of ToPem.
   static absl::StatusOr<Authority> FromPem(const std::string& pem);
 
   std::string ToPem() const;
   std::string CertificatePem() const;
 
-  // For a name or an address, and for host_key().
+  // Issues a certificate for a name or an address, whose key is host_key().
   absl::StatusOr<Certificate> Issue(const std::string& host) const;
   EVP_PKEY* host_key() const { return host_key_.get(); }
 

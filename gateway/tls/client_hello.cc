@@ -20,7 +20,7 @@ int TakeName(SSL* tls, int* /*alert*/, void* /*unused*/) {
     name = "";
     return SSL_CLIENT_HELLO_RETRY;
   }
-  // Exactly one name: a server might heed a second.
+  // The extension must hold exactly one name, since a server might act on a second.
   const auto length_at = [list](size_t at) { return size_t{list[at]} << 8 | list[at + 1]; };
   if (size < 6 || length_at(0) != size - 2 || list[2] != TLSEXT_NAMETYPE_host_name ||
       length_at(3) != size - 5)

@@ -10,7 +10,8 @@
 
 namespace picket {
 
-// Empty until the whole ClientHello is there; then the name, which is "" if it has none.
+// Returns nothing until the whole ClientHello is there, and then its server name, or "" if it has
+// none.
 absl::StatusOr<std::optional<std::string>> ReadServerName(absl::string_view bytes);
 
 }  // namespace picket

@@ -1,4 +1,4 @@
-// Opens TLS: a client towards the real host, and a server towards the workload.
+// Intercepts TLS: acts as a client towards the real host, and as a server towards the workload.
 #ifndef PICKET_GATEWAY_TLS_TLS_H_
 #define PICKET_GATEWAY_TLS_TLS_H_
 
@@ -16,7 +16,7 @@ class TlsInterceptor {
 
   // Returns why the host's certificate is not trusted, or "" if it is.
   Task<std::string> HandshakeWithHost(Stream& outer, std::string host);
-  // The workload's greeting is in the stream's input.
+  // Completes the handshake with the workload, whose ClientHello must be in `inner.input`.
   Task<> HandshakeWithWorkload(Stream& inner, std::string host);
 
  private:

@@ -55,7 +55,7 @@ class Compiler {
   absl::StatusOr<Tables> Run(const std::vector<Rule>& rules) && {
     writer_.Add(header_);
     for (const Rule& rule : rules) {
-      // Filed nowhere, so never tried: it only keeps the others' positions.
+      // Such a rule has no trigger, so it is never tried. It only keeps the other rules' indexes.
       if (rule.guard || rule.in_user_space) {
         rules_.push_back({});
         continue;
@@ -93,7 +93,7 @@ class Compiler {
     CompiledPolicy terms;
     excepts_ = false;
     RETURN_IF_ERROR(AddClause(rule.match, terms));
-    File(rule, terms);
+    IndexByTrigger(rule, terms);
     excepts_ = true;
     for (const Clause& except : rule.except) RETURN_IF_ERROR(AddClause(except, terms));
 
@@ -128,8 +128,8 @@ class Compiler {
     return absl::OkStatus();
   }
 
-  // Files the rule under one test that it needs, so that it is tried only when that test holds.
-  void File(const Rule& rule, const CompiledPolicy& match) {
+  // Indexes the rule under one test that it needs, so that it is tried only when that test holds.
+  void IndexByTrigger(const Rule& rule, const CompiledPolicy& match) {
     const auto index = static_cast<uint32_t>(rules_.size());
     const pk_term* trigger = nullptr;
     for (const pk_term& term : match) {
@@ -237,7 +237,7 @@ class Compiler {
       for (const Value& value : values) RETURN_IF_ERROR(AddPatterns(root, value, test));
     }
     if (root == PK_ROOT_FILE && !excepts_ && (AccessesOf(*rule_) & PK_READ) != 0)
-      tree_.GuardAgainstMoves(test);
+      tree_.MarkAsReadTest(test);
     return CompiledPolicy{Term(op, test, 0, unknown)};
   }
 

@@ -19,10 +19,10 @@ struct Tables {
   std::vector<std::string> marks;  // by bit
 };
 
-// Rules keep their positions: the matcher names one by its index in `rules`.
+// Compiles rules into match tables. The matcher names a rule by its index in `rules`.
 absl::StatusOr<Tables> Compile(const std::vector<Rule>& rules);
 
-// Fills in the anchors of a sandbox's binding.
+// Writes the paths of `${workspace}` and `~` into a sandbox's binding.
 absl::Status BindAnchors(const Anchors& anchors, pk_binding& binding);
 
 }  // namespace picket

@@ -88,12 +88,12 @@ Rule HttpRule(const Policy& policy) {
   return rule;
 }
 
-// Keeps its position, and never matches.
-Rule Inert(const Rule& rule) {
+// Returns a rule that never matches, to keep this one's index.
+Rule NeverMatching(const Rule& rule) {
   return {.id = rule.id, .built_in = true, .guard = true, .action = rule.action, .mode = rule.mode};
 }
 
-// Returns whether it lost no condition.
+// Reduces the clause to its conditions on the destination. Returns whether it had no others.
 bool KeepDestination(Clause& clause) {
   return std::erase_if(clause.conditions, [](const Condition& condition) {
            return condition.field != Field::kHost && condition.field != Field::kPort;
@@ -125,11 +125,11 @@ const EgressEntry* Nearest(const Policy& policy, const std::string& host) {
 std::vector<Rule> RulesInForce(const Policy& policy) {
   std::vector<Rule> rules = policy.rules;
   for (Rule& rule : rules) {
-    if (rule.of_runtime) rule = Inert(rule);
+    if (rule.of_runtime) rule = NeverMatching(rule);
   }
   rules.insert(rules.end(), {ConnectRule(policy), DnsRule(policy), HttpRule(policy)});
   if (policy.has_open_egress()) {
-    for (size_t i = policy.rules.size(); i < rules.size(); ++i) rules[i] = Inert(rules[i]);
+    for (size_t i = policy.rules.size(); i < rules.size(); ++i) rules[i] = NeverMatching(rules[i]);
   }
   for (const std::vector<EgressEntry>& entries : policy.other_egress)
     rules.insert(rules.end(), {ConnectRule({.egress = entries}), DnsRule({.egress = entries})});
@@ -155,8 +155,8 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
 std::vector<Rule> RuntimeRules(const Policy& policy) {
   std::vector<Rule> rules = RulesInForce(policy);
   for (size_t i = 0; i < rules.size(); ++i)
-    rules[i] =
-        i < policy.rules.size() && policy.rules[i].of_runtime ? policy.rules[i] : Inert(rules[i]);
+    rules[i] = i < policy.rules.size() && policy.rules[i].of_runtime ? policy.rules[i]
+                                                                     : NeverMatching(rules[i]);
   // A runtime does not report where a datagram was sent.
   Rule& datagrams = rules[policy.rules.size()] = ConnectRule({});
   Require(datagrams.match, Field::kProtocol, {"udp", "icmp"});

@@ -6,7 +6,7 @@
 
 namespace picket {
 
-// No rule of a user's can have a colon in its ID.
+// The ID of the rule that enforces `egress`. It cannot clash, since a user's IDs have no colon.
 inline constexpr const char* kEgressRule = "picket:egress";
 
 inline constexpr const char* kNodeEgressRule = "picket:node-egress";
@@ -32,15 +32,17 @@ constexpr pk_action ActionOf(GatewayCheck check) {
   return check == GatewayCheck::kPlaceholderInData ? PK_ALERT : PK_DENY;
 }
 
-// The policy's own rules, then those of its egress, then the gateway's checks. Their number, their
-// marks and their conditions on programs do not depend on the egress.
+// Returns the policy's own rules, then those of its egress, then one for each GatewayCheck. Their
+// number, their marks and their conditions on programs do not depend on the egress.
 std::vector<Rule> RulesInForce(const Policy& policy);
 
-// Rules on an HTTP event's host and port alone. The verdict is `deny` where nothing but HTTP may
-// pass, and `alert` where some rule could match a request.
+// Returns rules that tell, from a host and port alone, how closely the gateway must read a
+// connection. The verdict is `deny` where nothing but HTTP may pass, and `alert` where some rule
+// could match a request.
 std::vector<Rule> InspectionRules(const Policy& policy);
 
-// The same positions, for a sensor that sees only the runtime.
+// Returns the rules for a sensor that sees only a runtime such as gVisor. Each has the same index
+// as in RulesInForce.
 std::vector<Rule> RuntimeRules(const Policy& policy);
 
 struct DeniedDestination {
@@ -50,10 +52,10 @@ struct DeniedDestination {
   bool is_tcp = true;
 };
 
-// "(not in egress); to allow it: --allow pypi.org"
+// Explains a denial, as in "(not in egress); to allow it: --allow pypi.org".
 std::string ExplainEgress(const Policy& policy, const DeniedDestination& denied);
 
-// "(rule ID): its reason"
+// Names a rule for a message, as in "(rule ID): its reason".
 std::string Cite(const Rule& rule);
 
 }  // namespace picket

@@ -31,11 +31,12 @@ class FileTrees {
  public:
   explicit FileTrees(std::vector<MountedTree> trees) : trees_(std::move(trees)) {}
 
-  // Invalid if the path is missing or goes through a link. With O_PATH, it may end in one.
+  // Opens a path. The descriptor is invalid if the path is missing or goes through a link. With
+  // O_PATH, the last component may be a link.
   Fd Open(const std::string& path, int flags) const;
   // Follows the links in as much of an absolute path as exists, in bounded time.
   ResolvedPath Resolve(const std::string& path);
-  // Empty where the path is no link.
+  // Returns a link's target, or an empty string where the path is no link.
   std::string TargetOf(const std::string& path);
 
   const std::vector<MountedTree>& trees() const { return trees_; }
@@ -48,7 +49,8 @@ class FileTrees {
   size_t steps_ = 0;
 };
 
-// The sandbox has its own of these, and they hold none of the workload's files.
+// Whether the path is in a kernel file system such as /proc. The sandbox has its own of these, and
+// they hold none of the workload's files.
 bool IsKernelPath(const std::string& path);
 
 }  // namespace picket

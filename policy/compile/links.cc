@@ -27,9 +27,9 @@ namespace picket {
 namespace {
 
 // Whether the link at this path may have been made by a workload.
-using LinkDoubt = std::function<bool(const std::string& link)>;
+using IsUntrustedLink = std::function<bool(const std::string& link)>;
 
-// Empty where the host lacks it.
+// Returns the mount's real path on the host, or nothing where the host lacks it.
 std::optional<std::string> RealPathOfMount(absl::string_view path, const Anchors& anchors) {
   const pk_anchor anchor = ConsumeAnchor(path);
   if (anchor == PK_AT_ROOT) return RealPath(std::string(path));
@@ -37,7 +37,7 @@ std::optional<std::string> RealPathOfMount(absl::string_view path, const Anchors
 }
 
 // The workspace counts even when it is read-only, since an earlier run may have written it.
-LinkDoubt DoubtOnHost(const Policy& policy, const Anchors& anchors) {
+IsUntrustedLink UntrustedLinksOnHost(const Policy& policy, const Anchors& anchors) {
   std::vector<std::string> writable;
   if (!anchors.workspace.empty()) writable.push_back(anchors.workspace);
   bool has_unplaced = false;
@@ -60,7 +60,7 @@ LinkDoubt DoubtOnHost(const Policy& policy, const Anchors& anchors) {
 // A pod can write all of its files but its read-only mounts. A link of its image is older than its
 // root folder, which the runtime made for it; the kernel alone sets both times.
 bool PodMayHaveMade(const std::string& link, FileTrees& files) {
-  // As /bin is: it leads to the same programs.
+  // A link such as /bin to /usr/bin is harmless, since it leads to the same programs.
   if (ParentOf(link) == "/" && AbsolutePath(files.TargetOf(link), "/") == "/usr" + link)
     return false;
   const Fd file = files.Open(link, O_PATH);
@@ -79,8 +79,8 @@ bool PodMayHaveMade(const std::string& link, FileTrees& files) {
 // Resolves the part of each pattern that comes before its first wildcard.
 class PrefixResolver {
  public:
-  PrefixResolver(const Anchors& anchors, FileTrees& files, LinkDoubt doubt)
-      : anchors_(anchors), files_(files), doubt_(std::move(doubt)) {}
+  PrefixResolver(const Anchors& anchors, FileTrees& files, IsUntrustedLink is_untrusted)
+      : anchors_(anchors), files_(files), is_untrusted_(std::move(is_untrusted)) {}
 
   void Add(const Rule& rule, Clause& clause, bool excepts) {
     for (Condition& condition : clause.conditions) {
@@ -113,14 +113,15 @@ class PrefixResolver {
       status.Update(value.where.Error(Quoted(literal), " is a chain of more than ", kMaxLinksInPath,
                                       " links, which Linux does not follow; remove the link ",
                                       Quoted(real.links[0]), ", or name its real path"));
-    if (!real.path || real.links.empty() || (excepts && std::ranges::any_of(real.links, doubt_)))
+    if (!real.path || real.links.empty() ||
+        (excepts && std::ranges::any_of(real.links, is_untrusted_)))
       return std::nullopt;
     return absl::StrCat(EscapeGlob(*real.path), pattern.substr(split));
   }
 
   const Anchors& anchors_;
   FileTrees& files_;
-  const LinkDoubt doubt_;
+  const IsUntrustedLink is_untrusted_;
 };
 
 // Appends the valid patterns that their conditions lack, and notes in `widened` where each went.
@@ -181,8 +182,11 @@ absl::Status ResolveLinks(Policy& policy, const Anchors& anchors, const std::str
   }
   FileTrees files(std::move(trees));
 
-  const LinkDoubt in_pod_files = [&files](const auto& link) { return PodMayHaveMade(link, files); };
-  PrefixResolver prefixes(anchors, files, in_pod ? in_pod_files : DoubtOnHost(policy, anchors));
+  const IsUntrustedLink in_pod_files = [&files](const auto& link) {
+    return PodMayHaveMade(link, files);
+  };
+  PrefixResolver prefixes(anchors, files,
+                          in_pod ? in_pod_files : UntrustedLinksOnHost(policy, anchors));
   for (Rule& rule : policy.rules) {
     if (rule.of_runtime) continue;
     prefixes.Add(rule, rule.match, false);

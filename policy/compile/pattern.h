@@ -1,4 +1,4 @@
-// Globs, parsed.
+// Parses the globs of rules.
 #ifndef PICKET_POLICY_COMPILE_PATTERN_H_
 #define PICKET_POLICY_COMPILE_PATTERN_H_
 
@@ -38,10 +38,10 @@ struct Pattern {
 absl::StatusOr<std::vector<Pattern>> ParsePathPattern(absl::string_view text);
 absl::StatusOr<std::vector<Pattern>> ParseTextPattern(absl::string_view text);
 
-// A pattern that matches exactly this text.
+// Returns a glob that matches exactly this text.
 std::string EscapeGlob(absl::string_view literal);
 
-// The text that stands for this segment in a path pattern.
+// Returns the text that spells this segment in a path pattern.
 std::string GlobOf(const Segment& segment);
 
 // Whether one component of a path matches a segment that is not `**`.

@@ -110,7 +110,7 @@ absl::Status PatternTree::Add(pk_root root, const Pattern& pattern, uint32_t tes
                " general globs; literals, prefixes (a*) and suffixes (*a) do not count");
 }
 
-void PatternTree::GuardAgainstMoves(uint32_t test) {
+void PatternTree::MarkAsReadTest(uint32_t test) {
   for (const uint32_t end : std::exchange(unguarded_ends_[test], {})) {
     for (uint32_t node = nodes_[end].is_deep ? end : nodes_[end].parent; node != 0;
          node = nodes_[node].parent) {

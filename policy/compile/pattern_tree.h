@@ -16,7 +16,8 @@
 
 namespace picket {
 
-// Segments that are more than a literal with a star at one end. Each is tried in turn.
+// The limit on segments that are more than a literal with a star at one end. The matcher tries each
+// of those in turn.
 inline constexpr size_t kMaxGeneralGlobs = 1024;
 
 class PatternTree {
@@ -25,9 +26,9 @@ class PatternTree {
   absl::Status Add(pk_root root, const Pattern& pattern, uint32_t test);
 
   // Says that the test belongs to a read rule, so that moving a folder above its files counts.
-  void GuardAgainstMoves(uint32_t test);
+  void MarkAsReadTest(uint32_t test);
 
-  // The least that Write will add.
+  // Returns the least number of bytes that Write will add.
   size_t bytes() const { return nodes_.size() * sizeof(pk_node); }
 
   void Write(TableWriter& writer, pk_tables& tables) const;

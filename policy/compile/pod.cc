@@ -23,7 +23,7 @@ absl::StatusOr<std::vector<std::string>> ReadGlobs(const Yaml& node, const std::
   return globs;
 }
 
-// So that no policy can set, or wait for, another's.
+// Prefixes the names of marks, so that no policy can set or test another's.
 void QualifyMarks(const std::string& prefix, Condition& condition) {
   if (condition.field != Field::kMarked) return;
   for (AnyOf& marks : condition.all) {
@@ -45,7 +45,8 @@ void QualifyMarks(const std::string& prefix, Rule& rule) {
   if (rule.when) QualifyMarks(prefix, *rule.when);
 }
 
-// The cgroup's hooks refuse raw IP sockets, and never see these.
+// Returns a rule against packet sockets. The cgroup's hooks refuse raw IP sockets, but never see
+// those.
 Rule PacketSocketRule() {
   return {.id = "picket:packet-socket",
           .built_in = true,
@@ -58,7 +59,8 @@ Rule PacketSocketRule() {
 
 constexpr const char* kUnknownSyscallRule = "picket:unknown-syscall";
 
-// A launched sandbox is refused these, but a pod has no seccomp filter of Picket's.
+// Returns a rule against unknown syscalls. Seccomp refuses those in a launched sandbox, but a pod
+// has no filter of Picket's.
 Rule UnknownSyscallRule() {
   return {.id = kUnknownSyscallRule,
           .built_in = true,

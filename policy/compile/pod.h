@@ -15,21 +15,21 @@ namespace picket {
 
 absl::StatusOr<Selector> ParseSelector(const Yaml& node, ValueReader& values);
 
-// Puts it on the pod tier. Fails where it has something that only `run` can honour.
+// Puts the policy on the pod tier. Fails where it has a setting that only `picket run` can honour.
 absl::Status AdaptToPod(Policy& policy);
 
-// One policy under which each of these holds, whatever the others say. Each has the name that its
-// marks take.
+// Merges policies so that each holds, whatever the others say. Each comes with a name, which is
+// prefixed to its marks.
 Policy MergePodPolicies(const std::vector<std::pair<std::string, const Policy*>>& parts,
                         const Policy& node);
 
 bool RestrictsEgress(const Policy& policy);
-// Whether it needs names, or must be able to cut a connection that is open.
+// Whether the policy judges host names, or must be able to cut a connection that is open.
 bool NeedsGateway(const Policy& policy);
 
 // The syscalls that a gVisor pod's trace stream has. Its runtime's configuration fixes them.
 std::set<int> SyscallsTracedInPods();
-// For a pod under gVisor. Fails where the trace stream cannot uphold the policy.
+// Adapts the policy to a pod under gVisor. Fails where the trace stream cannot enforce it.
 absl::Status AdaptToGvisorPod(Policy& policy);
 
 }  // namespace picket

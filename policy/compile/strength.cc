@@ -33,7 +33,7 @@ bool OnlyAttaches(const Rule& rule) {
          std::none_of(rule.except.begin(), rule.except.end(), heeds_result);
 }
 
-bool HeedsArguments(const Rule& rule) {
+bool TestsArguments(const Rule& rule) {
   return Heeds(rule, Field::kArgs) || Heeds(rule, Field::kCommand);
 }
 
@@ -166,7 +166,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
                                                          : Strength::kDetected);
   } else if (rule.kind == PK_EXEC) {
     result.parts.emplace_back(
-        "exec", lsm && !HeedsArguments(rule) ? Strength::kPrevented : Strength::kStopped);
+        "exec", lsm && !TestsArguments(rule) ? Strength::kPrevented : Strength::kStopped);
   } else {
     result.parts.emplace_back("syscall", SyscallStrength(rule, lsm, policy));
   }

@@ -12,11 +12,11 @@
 namespace picket {
 
 struct RuleStrength {
-  // By access, protocol or kind, in a fixed order.
+  // The strength for each access, protocol or kind, in a fixed order.
   std::vector<std::pair<std::string, Strength>> parts;
 
   Strength weakest() const;
-  // "stopped", or "stopped (read), detected (write, create)".
+  // Returns text such as "stopped", or "stopped (read), detected (write, create)".
   std::string ToString() const;
 };
 
@@ -26,7 +26,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy);
 // the author.
 absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy);
 
-// Whether its match, or one of its exceptions, has that field.
+// Whether the rule's `match`, or one of its exceptions, tests that field.
 bool Heeds(const Rule& rule, Field field);
 
 }  // namespace picket

@@ -57,10 +57,10 @@ struct Decision {
   uint64_t new_marks = 0;
 };
 
-// That of a new child of the process.
+// Returns the lineage of a new child of the process that has this one.
 pk_lineage Descend(pk_lineage parent);
 
-// One sandbox's judge: it keeps the marks and rates from one event to the next.
+// Judges one sandbox's events. It keeps the marks and rates from one event to the next.
 class Evaluator {
  public:
   static absl::StatusOr<std::unique_ptr<Evaluator>> Create(Tables tables, const Anchors& anchors);
@@ -71,17 +71,18 @@ class Evaluator {
   // The last event that was judged, as the sensor would report it, and its text.
   const pk_event& judged() const;
   absl::string_view judged_text() const;
-  // Of its process; after an exec, with the new program.
+  // Returns the lineage of the last event's process. After an exec, it includes the new program.
   const pk_lineage& lineage() const;
 
   // Replaces the marks. Those that no rule speaks of change nothing.
   void SetMarks(const std::vector<std::string>& marks);
   void SetMarkBits(uint64_t marks) { binding_.marks = marks; }
-  // For tables with the same marks and rates.
+  // Replaces the tables, and keeps the state. The new ones must have the same marks and rates.
   void ReplaceTables(Tables tables);
-  // Many small tables can share one evaluator. These have no rates, and outlive their use.
+  // Judges by these tables without owning them, so that many small tables can share one evaluator.
+  // They must have no rates, and must outlive their use.
   void Borrow(const Tables& tables);
-  // That of the last of these programs, each started by the one before.
+  // Returns the lineage of the last of these programs, each started by the one before.
   pk_lineage LineageOf(const std::vector<Program>& programs);
 
  private:

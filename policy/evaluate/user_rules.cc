@@ -103,7 +103,7 @@ absl::StatusOr<std::unique_ptr<UserRules>> UserRules::Create(const std::vector<R
   return user;
 }
 
-// Halves them until they fit.
+// Compiles the rules into batches, halving a batch until it fits the matcher's limits.
 absl::Status UserRules::AddBatches(const std::vector<Rule>& rules,
                                    std::span<const size_t> positions) {
   std::vector<Rule> some;
@@ -169,7 +169,8 @@ std::vector<size_t> UserRules::Hits(const Tables& tables, const Event& event,
   return evaluator_->Judge(event).rules;
 }
 
-// As an argument, which is matched whole and in which `/` is not special.
+// Matches the text as if it were an argument, which is matched whole and in which `/` is not
+// special.
 bool UserRules::Matches(const Test& test, absl::string_view text) {
   if (test.regex) return RE2::PartialMatch({text.data(), text.size()}, *test.regex);
   std::string& subject = text_event_.args[1] = std::string(text.substr(0, PK_MAX_ARGS - 2));

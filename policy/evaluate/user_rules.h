@@ -14,10 +14,12 @@
 
 namespace picket {
 
-// Only a rule that changes nothing can wait until after the event.
+// Whether the rule can be judged in user space. Only one that changes nothing can wait until after
+// the event.
 bool FitsUserSpace(const Rule& rule);
 
-// Where the rules together are past the kernel's limits, moves the user's own that fit.
+// Where the rules together are past the kernel's limits, moves to user space those of the user's
+// own that can be judged there.
 absl::Status MoveExcessToUserSpace(std::vector<Rule>& rules);
 
 // What `when` can ask about, beyond the event.
@@ -32,7 +34,8 @@ struct Circumstances {
 
 class UserRules {
  public:
-  // Takes those that are in user space. Fails where one is invalid, or alone past a limit.
+  // Compiles those of the rules that are judged in user space. Fails where one is invalid, or is
+  // past a limit by itself.
   static absl::StatusOr<std::unique_ptr<UserRules>> Create(const std::vector<Rule>& rules,
                                                            const Anchors& anchors);
   ~UserRules();
@@ -40,7 +43,8 @@ class UserRules {
   bool Has(pk_kind kind) const { return (kinds_ >> kind & 1) != 0; }
   bool empty() const { return kinds_ == 0; }
 
-  // The positions of those that match. The event has its programs, not a lineage.
+  // Returns the indexes of the rules that match. The event must name its programs, not carry a
+  // lineage.
   std::vector<size_t> Judge(const Event& event, const Circumstances& circumstances);
 
  private:

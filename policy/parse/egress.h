@@ -11,12 +11,13 @@ inline constexpr size_t kMaxEgressEntries = 4096;
 
 absl::Status ParseEgress(const Yaml& node, ValueReader& values, Policy& policy);
 
-// HOST, *.DOMAIN, ADDRESS or CIDR, each with an optional :PORT.
+// Adds an entry to the policy's egress: HOST, *.DOMAIN, ADDRESS or CIDR, each with an optional
+// :PORT.
 absl::Status AddEgress(const Value& value, Policy& policy);
 
 absl::Status AddHostPort(const Value& value, Policy& policy);
 
-// The name, which may have stars, in its canonical form.
+// Returns a host name, which may have stars, in its canonical form.
 absl::StatusOr<std::string> ReadHostPattern(const Value& value);
 
 // Replaces `${model}` in the hosts of rules. Call it once every file is merged.

@@ -185,7 +185,8 @@ class Loader {
       const auto rule = std::ranges::find(policy_.rules, id->text, &Rule::id);
       if (rule == policy_.rules.end()) return NoSuchRule(*id);
       RETURN_IF_ERROR(ParseExceptions(*clauses, values, *rule));
-      // Its examples were written without them.
+      // The rule's examples were written without these exceptions, so those that should hit are
+      // dropped.
       std::erase_if(rule->examples, [](const Example& example) { return example.should_hit; });
     }
     return absl::OkStatus();

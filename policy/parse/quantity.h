@@ -10,12 +10,13 @@
 
 namespace picket {
 
-// "512m", "512MiB", "1.5 G" count in 1024s; "512MB" in 1000s; a bare number is bytes.
+// Parses a size. "512m", "512MiB" and "1.5 G" count in 1024s, and "512MB" in 1000s. A bare number
+// is bytes.
 absl::StatusOr<int64_t> ParseSize(absl::string_view text);
-// "90s", "1.5h", "1h30m", "2 days"; a bare number is seconds. Always positive.
+// Parses a positive duration, such as "90s", "1.5h", "1h30m" or "2 days". A bare number is seconds.
 absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text);
 absl::StatusOr<int64_t> ParseCount(absl::string_view text, int64_t least, int64_t most);
-// "2", "0.5" or "500m".
+// Parses a number of CPUs, such as "2", "0.5" or "500m".
 absl::StatusOr<double> ParseCpus(absl::string_view text);
 
 std::string FormatSize(int64_t bytes);

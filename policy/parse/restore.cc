@@ -10,7 +10,8 @@ namespace picket {
 
 namespace {
 
-// Its own limits were kept when the policy was first read.
+// Converts JSON to a YAML node. The limits on a document's size were checked when the policy was
+// first read.
 Yaml::Ptr AsNode(const Json& value, const Location& where, size_t depth = 0) {
   auto node = std::make_shared<Yaml>(Yaml{.where = where});
   if (value.is_null() || depth > 4 * kMaxYamlDepth) return node;

@@ -7,7 +7,7 @@
 
 namespace picket {
 
-// `described` is what Describe gave, in this release or an earlier one.
+// Rebuilds a policy from the output of Describe, of this release or an earlier one.
 absl::StatusOr<Policy> RestorePolicy(const Json& described);
 
 }  // namespace picket

@@ -12,13 +12,13 @@
 
 namespace picket {
 
-// `mode` is for a rule that does not set its own.
+// Parses one rule. `mode` applies unless the rule sets its own.
 absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values);
 
-// Adds one clause, or a list of them.
+// Adds one clause, or a list of them, to the rule's exceptions.
 absl::Status ParseExceptions(const Yaml& node, ValueReader& values, Rule& rule);
 
-// Those of `when` that mean something for this kind.
+// Returns the text fields that `when` can test in a rule of this kind.
 std::vector<absl::string_view> TextFieldNamesOf(pk_kind kind);
 
 // The names of the fields that rules of this kind can match.
@@ -32,7 +32,7 @@ absl::StatusOr<uint32_t> ProtocolBits(const AnyOf& values);
 uint32_t AccessesOf(const Rule& rule);
 uint32_t ProtocolsOf(const Rule& rule);
 
-// The value as a node, for Yaml's Flag and Choice.
+// Wraps the value in a node, so that Yaml::Flag and Yaml::Choice can read it.
 Yaml AsYaml(const Value& value);
 
 }  // namespace picket

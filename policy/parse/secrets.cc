@@ -28,7 +28,8 @@ absl::StatusOr<SecretRequest> ParseSecret(const Yaml& name, const Yaml& node,
   SecretRequest secret{.name = name.text, .variable = name.text, .where = name.where};
   if (!IsIdentifier(secret.name))
     return name.where.Error(Quoted(name.text), " is not the name of an environment variable");
-  // Not quoted: what stands here by mistake is likely the value.
+  // Errors here do not quote the node, since what stands here by mistake is likely the secret's
+  // value.
   const Yaml* hosts = node.Find("hosts");
   if (node.is_map()) RETURN_IF_ERROR(node.ExpectKeys("a secret", kSecretKeys));
   if (hosts == nullptr)

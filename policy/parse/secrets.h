@@ -9,7 +9,7 @@ namespace picket {
 
 inline constexpr size_t kMaxSecrets = 64;
 
-// `folder` is where a relative file starts.
+// Adds the `secrets` map to the policy. A relative file name starts from `folder`.
 absl::Status ParseSecrets(const Yaml& node, const std::string& folder, ValueReader& values,
                           Policy& policy);
 

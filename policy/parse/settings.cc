@@ -144,7 +144,7 @@ absl::Status SetImage(const Value& value, const std::string& folder, Policy& pol
   if (value.text.empty()) return value.where.Error("an image needs a path or a reference");
   const std::string path = AbsolutePath(value.text, folder);
   const std::string untagged = AbsolutePath(value.text.substr(0, value.text.rfind(':')), folder);
-  // A project's folder called `node` must not stand in for the image node:22.
+  // A project's folder called `node` must not be taken for the image node:22.
   const bool is_path = value.text[0] == '.' || access(path.c_str(), F_OK) == 0 ||
                        access((untagged + "/index.json").c_str(), F_OK) == 0 ||
                        (absl::EndsWith(untagged, ".tar") && access(untagged.c_str(), F_OK) == 0);

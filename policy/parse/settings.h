@@ -16,19 +16,20 @@ absl::Status ParseLimits(const Yaml& node, Limits& limits);
 
 absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits);
 absl::Status SetTier(const Value& value, Policy& policy);
-// Picks the tier too.
+// Sets the threat level, and picks the tier for it.
 absl::Status SetThreat(const Value& value, Policy& policy);
-// A path that exists, relative to `folder`, is made absolute.
+// Sets the image. A path that exists, relative to `folder`, is made absolute.
 absl::Status SetImage(const Value& value, const std::string& folder, Policy& policy);
 // Fails where the tier is weaker than the threat needs, or a setting does not go with either.
 absl::Status CheckTier(const Policy& policy);
 absl::Status SetWorkspaceMode(const Value& value, Policy& policy);
-// PATH, PATH:ro or PATH:rw.
+// Adds a mount, given as PATH, PATH:ro or PATH:rw.
 absl::Status AddMount(const Value& value, const std::string& folder, Policy& policy);
-// NAME or NAME=VALUE.
+// Adds an environment variable, given as NAME or NAME=VALUE.
 absl::Status AddEnv(const Value& value, Policy& policy);
 
-// Root's own mounts, namespaces and accounts are what it is there for.
+// With `policy.root`, drops the built-in rules on mounts, namespaces and accounts, which a workload
+// that runs as root is meant to use.
 void DropRulesAgainstRoot(Policy& policy);
 
 }  // namespace picket

@@ -24,7 +24,7 @@ class ValueReader {
   absl::Status DefineLists(const Yaml& node);
 
   absl::StatusOr<AnyOf> ReadAnyOf(const Yaml& node, absl::string_view what);
-  // A value, a list, or `{all: [...]}`.
+  // Reads a value, a list, or `{all: [...]}`.
   absl::StatusOr<std::vector<AnyOf>> ReadAllOf(const Yaml& node, absl::string_view what);
 
  private:
@@ -34,7 +34,8 @@ class ValueReader {
   size_t& budget_;
 };
 
-// Letters, digits, `_`, `-` and `.`: the form of rule IDs, marks, list names and sandbox names.
+// Whether the text has only letters, digits, `_`, `-` and `.`, as rule IDs, marks, list names and
+// sandbox names must.
 bool IsIdentifier(absl::string_view text);
 absl::StatusOr<std::string> ReadIdentifier(const Yaml& node, absl::string_view what);
 

@@ -19,8 +19,8 @@ std::string ToText(const yaml_char_t* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
-// What a tree would weigh with its aliases copied out.
-struct Weighed {
+// A node, with the size that it would have with its aliases expanded.
+struct SizedNode {
   std::shared_ptr<Yaml> node;
   std::string anchor;
   size_t values = 1;
@@ -99,7 +99,7 @@ class TreeBuilder {
   }
 
   absl::Status End() {
-    Weighed done = std::move(open_.back());
+    SizedNode done = std::move(open_.back());
     open_.pop_back();
     done.depth++;
     if (done.node->is_map()) RETURN_IF_ERROR(PairUp(*done.node));
@@ -131,7 +131,7 @@ class TreeBuilder {
     return absl::OkStatus();
   }
 
-  absl::Status Attach(Weighed value, const Location& where, bool counted = false) {
+  absl::Status Attach(SizedNode value, const Location& where, bool counted = false) {
     values_ += counted ? 1 : value.values;
     bytes_ += counted ? 0 : value.bytes;
     if (values_ > kMaxYamlValues || bytes_ > kMaxExpandedBytes) {
@@ -147,7 +147,7 @@ class TreeBuilder {
       root_ = value.node;
       return absl::OkStatus();
     }
-    Weighed& parent = open_.back();
+    SizedNode& parent = open_.back();
     parent.node->items.push_back(value.node);
     parent.values += value.values;
     parent.bytes += value.bytes;
@@ -156,8 +156,8 @@ class TreeBuilder {
   }
 
   std::shared_ptr<const std::string> file_;
-  std::vector<Weighed> open_;
-  absl::flat_hash_map<std::string, Weighed> anchors_;
+  std::vector<SizedNode> open_;
+  absl::flat_hash_map<std::string, SizedNode> anchors_;
   Yaml::Ptr root_;
   size_t values_ = 0;
   size_t bytes_ = 0;

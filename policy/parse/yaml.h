@@ -14,7 +14,7 @@ namespace picket {
 
 inline constexpr size_t kMaxYamlBytes = 4 << 20;
 inline constexpr size_t kMaxYamlDepth = 32;
-// Both counted with every alias expanded.
+// These limits apply to a document with every alias expanded.
 inline constexpr size_t kMaxYamlValues = 1'000'000;
 inline constexpr size_t kMaxExpandedBytes = 16 << 20;
 
@@ -53,19 +53,20 @@ struct Yaml {
   bool is_list() const { return type == Type::kList; }
   bool is_map() const { return type == Type::kMap; }
 
-  // Null where the key is absent.
+  // Returns a map's value for the key, or null where it is absent.
   const Yaml* Find(absl::string_view key) const;
 
   // In these, `what` names the value in errors.
   absl::StatusOr<std::string> Text(absl::string_view what) const;
   absl::StatusOr<bool> Flag(absl::string_view what) const;
-  // The position of the value among `names`.
+  // Returns the index of this value among `names`.
   absl::StatusOr<size_t> Choice(absl::string_view what,
                                 absl::Span<const absl::string_view> names) const;
   // Fails unless this is a map, or empty, with no other keys than these.
   absl::Status ExpectKeys(absl::string_view what, absl::Span<const absl::string_view> keys) const;
 
-  // A list's items; a single value as a list of one; nothing as none.
+  // Returns a list's items. A single value counts as a list of one, and an empty node as an empty
+  // list.
   std::vector<const Yaml*> AsList() const;
 };
 

@@ -9,12 +9,13 @@
 
 namespace picket {
 
-// In block style, with short lists and maps on one line.
+// Writes YAML in block style, with short lists and maps on one line.
 std::string ToYaml(const Json& value);
 
-// A glob for just this text, but that a star stands for what a policy file cannot hold.
+// Returns a glob for just this text, except that a star replaces what a policy file cannot hold.
 std::string PatternForText(absl::string_view text);
-// The same for a path, from `${workspace}` or `~` where it is below one.
+// Like PatternForText, for a path. It starts with `${workspace}` or `~` where the path is below
+// one.
 std::string PatternForPath(const std::string& path, const Anchors& anchors);
 
 }  // namespace picket

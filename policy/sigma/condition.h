@@ -13,7 +13,7 @@
 
 namespace picket {
 
-// Each search, and the result, is a condition of `when`.
+// Translates a Sigma condition. Each search, and the result, is a condition of a rule's `when`.
 absl::StatusOr<Json> TranslateCondition(const std::string& condition,
                                         const std::map<std::string, Json>& searches);
 

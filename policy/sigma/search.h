@@ -7,7 +7,7 @@
 
 namespace picket {
 
-// As a condition of `when`, in a rule that ignores case.
+// Translates a search to a condition of `when`, for a rule that ignores case.
 absl::StatusOr<Json> TranslateSearch(const Yaml& search, pk_kind kind);
 
 }  // namespace picket

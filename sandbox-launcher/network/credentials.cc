@@ -70,7 +70,7 @@ absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& vie
   return Error(path, " has other hard links, which cannot be looked for: ", searched.message());
 }
 
-// Empty where it is not there.
+// Returns the secret's value, or an empty string where its source is missing.
 absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller& caller,
                                        const MountPlan& view) {
   if (secret.file.empty()) return caller.Variable(secret.variable).value_or("");
@@ -138,7 +138,7 @@ absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Poli
 
 absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::string>& texts,
                                 absl::string_view what) {
-  // A shorter one turns up by chance.
+  // A shorter value could turn up in the text by chance.
   constexpr size_t kShortest = 8;
   for (const Secret& secret : plan.secrets) {
     for (const std::string& text : texts) {

@@ -1,4 +1,5 @@
-// Gathers what the gateway needs in order to open TLS, and gives the workload its side of each.
+// Prepares secrets and TLS interception: the gateway gets the values and the authority's key, and
+// the workload gets placeholders and the certificate.
 #ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_CREDENTIALS_H_
 #define PICKET_SANDBOX_LAUNCHER_NETWORK_CREDENTIALS_H_
 
@@ -13,7 +14,7 @@
 
 namespace picket {
 
-// Reads each secret's value into `plan`, and sets its variable in `variables` to a stand-in.
+// Reads each secret's value into `plan`, and sets its variable in `variables` to a placeholder.
 absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Policy& policy,
                          GatewayPlan& plan, std::vector<EnvRequest>& variables);
 
@@ -21,7 +22,8 @@ absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Poli
 absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::string>& texts,
                                 absl::string_view what);
 
-// Where the policy has TLS opened, makes the sandbox's authority and has its tools trust it.
+// Where the policy needs TLS intercepted, makes the sandbox's certificate authority and has the
+// sandbox's tools trust it.
 absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan,
                        MountPlan& view, std::vector<EnvRequest>& variables);
 

@@ -23,14 +23,14 @@ struct NetworkOptions {
   std::vector<PublishedPort> published;
   std::map<std::string, std::string> peer_ids;  // where a peer's name is not its sandbox's ID
 
-  // NAME:IP
+  // Parses --add-host NAME:IP.
   absl::Status AddHost(const Value& value);
-  // IP or IP:PORT
+  // Parses the resolver's address, as IP or IP:PORT.
   absl::Status SetResolver(const Value& value);
-  // PORT or HOST_PORT:PORT
+  // Parses --publish PORT or HOST_PORT:PORT.
   absl::Status Publish(const Value& value);
 
-  // For the trail's first record.
+  // Returns these settings as the trail's first record holds them.
   Json Describe() const;
 };
 

@@ -12,7 +12,7 @@
 
 namespace picket {
 
-// The two ends of a TCP connection, in a namespace that has nothing else.
+// Makes the two ends of a TCP connection, in a namespace that has nothing else.
 absl::StatusOr<std::pair<Fd, Fd>> ConnectedPair(const NetworkNamespace& space);
 
 struct PeerCall {
@@ -21,11 +21,13 @@ struct PeerCall {
   Fd socket;
 };
 
-// Only root can reach it. The agent removes it with the sandbox's entry in the ledger.
+// Makes the socket on which a sandbox takes connections from its peers. Only root can reach it. The
+// agent removes it with the sandbox's entry in the registry.
 absl::StatusOr<Fd> ListenForPeers(const Caller& caller, const std::string& sandbox);
-// Fails unless that sandbox is running.
+// Hands one end of a connection to another sandbox's supervisor. Fails unless that sandbox is
+// running.
 absl::Status CallPeer(const Caller& caller, const std::string& sandbox, const PeerCall& call);
-// Empty where it is from another user's sandbox.
+// Accepts a peer's connection. Returns nothing where it is from another user's sandbox.
 std::optional<PeerCall> TakePeerCall(const Caller& caller, const Fd& listener);
 
 }  // namespace picket

@@ -64,14 +64,14 @@ int BPF_PROG(on_open, struct file* file) {
   return end_guard(s, conclude(s, sandbox, 0));
 }
 
-// For the hooks that begin with a folder and a name in it.
+// Defines a hook whose first arguments are a folder and a name in it.
 #define GUARD_NAME(hook, access)                                            \
   SEC("lsm/path_" #hook)                                                    \
   int BPF_PROG(on_##hook, const struct path* folder, struct dentry* name) { \
     return guard_change(access, 0, folder->mnt, name, 0);                   \
   }
 
-// For those that begin with the file.
+// Defines a hook whose first argument is the file.
 #define GUARD_FILE(hook, access)                                \
   SEC("lsm/path_" #hook)                                        \
   int BPF_PROG(on_##hook, const struct path* file) {            \

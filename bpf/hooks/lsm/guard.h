@@ -21,7 +21,7 @@ PK_INLINE struct pk_sandbox* guarded_sandbox(void) {
   return capabilities || sandbox->runtime ? 0 : sandbox;
 }
 
-// Null means that the operation must be refused.
+// Starts an event for an LSM hook. If it returns null, the operation must be refused.
 PK_INLINE struct scratch* begin_guard(struct pk_sandbox* sandbox, __u32 kind) {
   struct scratch* s = claim_scratch();
   if (!s) {
@@ -66,7 +66,7 @@ PK_GLOBAL int conclude(struct scratch* s, struct pk_sandbox* sandbox, int may_fa
   return refused;
 }
 
-// What a hook returns.
+// Ends what begin_guard started, and returns the LSM hook's result.
 PK_INLINE int end_guard(struct scratch* s, int refused) {
   release_scratch(s);
   if (!refused) return 0;

@@ -41,7 +41,8 @@ int BPF_PROG(on_program, struct linux_binprm* exec) {
   judge_program(s, sandbox, exec);
   if (!refuses(s, sandbox)) return end_guard(s, 0);
 
-  // It is refused whatever they are, but they belong in the record, and may call for more.
+  // The exec is refused whatever its arguments are, but they belong in the record, and may match a
+  // stronger rule.
   struct walk walk = {s};
   begin_event(s, sandbox, PK_EXEC);
   bpf_loop(PK_MAX_ARGS + 1, read_requested_argument, &walk, 0);
