@@ -56,7 +56,8 @@ constexpr sock_filter kLoadMark =
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_MARK));
 constexpr int kQueueBytes = 4 << 20;
 
-// Hears the workload's SYNs to the gateway's port, and sends them again with a mark.
+// Makes the raw socket that receives the workload's SYNs to the gateway's port, and sends them
+// again with kReleasedSynMark.
 absl::StatusOr<Fd> SynSocket(int interface, uint16_t port) {
   ASSIGN_OR_RETURN(Fd syns, SocketOn(interface, SOCK_RAW, IPPROTO_TCP));
   RETURN_IF_ERROR(
@@ -66,21 +67,21 @@ absl::StatusOr<Fd> SynSocket(int interface, uint16_t port) {
                     BPF_STMT(BPF_LD | BPF_B | BPF_IND, kFlagsOffset),
                     BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK),
                     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 0, 3), kLoadMark,
-                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kAdmittedMark, 1, 0),
+                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kReleasedSynMark, 1, 0),
                     BPF_STMT(BPF_RET | BPF_K, kWholePacket), BPF_STMT(BPF_RET | BPF_K, 0)}));
   RETURN_IF_ERROR(Set(syns, IPPROTO_IP, IP_HDRINCL, 1));
-  RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_MARK, kAdmittedMark));
+  RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_MARK, kReleasedSynMark));
   RETURN_IF_ERROR(Set(syns, SOL_SOCKET, SO_RCVBUFFORCE, kQueueBytes));
   return syns;
 }
 
-// Deaf to a SYN without that mark.
+// Makes the listening socket, which drops every SYN that lacks kReleasedSynMark.
 absl::StatusOr<Fd> Listener(int interface, uint16_t port) {
   ASSIGN_OR_RETURN(Fd listener, SocketOn(interface, SOCK_STREAM));
   RETURN_IF_ERROR(
       Filter(listener, {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kFlagsOffset),
                         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 2), kLoadMark,
-                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kAdmittedMark, 0, 1),
+                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kReleasedSynMark, 0, 1),
                         BPF_STMT(BPF_RET | BPF_K, kWholePacket), BPF_STMT(BPF_RET | BPF_K, 0)}));
   RETURN_IF_ERROR(Bind(listener, INADDR_ANY, port));
   RETURN_IF_ERROR(Check(listen(listener.get(), SOMAXCONN), "cannot listen"));

@@ -36,10 +36,11 @@ class HttpRelay {
         gets_secret_(HasSecretFor(session.context.plan.secrets, host_)) {}
 
   Task<> RelayRequests();
-  // It keeps `self`, since either direction may outlast the other.
+  // Holds a reference to the relay, since either direction may outlast the other.
   static Task<> RelayReplies(std::shared_ptr<HttpRelay> self);
 
-  // While it is false, replies pass unread, so nothing can be put between them.
+  // Whether replies are parsed. If they are not, the gateway cannot put a reply of its own between
+  // them.
   bool follows_replies = false;
 
  private:
@@ -57,12 +58,13 @@ class HttpRelay {
   Task<> RedactWebSocket();
   // Passes on what follows the last reply, and the end of the stream.
   Task<> RelayRest();
-  // For a reply that could hide a secret's value. The first is for one that has not begun.
+  // These two refuse a reply that could hide a secret's value: Withhold before it has begun, and
+  // CutOff afterwards.
   Task<> Withhold(absl::Status why);
   void CutOff(const absl::Status& why);
   // Returns what to tell the workload if the request is denied, or else "".
   std::string Judge(HttpHead& request);
-  std::string Refusal(Guard guard, const std::string& why, const RequestSubject& subject);
+  std::string Refusal(GatewayCheck check, const std::string& why, const RequestSubject& subject);
   std::string Serialize(HttpHead request) const;
   Task<> AwaitReplies();
   Task<> Deny(std::string text);
@@ -78,33 +80,35 @@ class HttpRelay {
   bool is_websocket_ = false;
 };
 
-std::string HttpRelay::Refusal(Guard guard, const std::string& why, const RequestSubject& subject) {
-  session_.passage.Breach(guard, why,
-                          {{"type", "http"},
-                           {"method", subject.method.substr(0, PK_MAX_LITERAL)},
-                           {"path", subject.path.substr(0, PK_MAX_PATH)}});
+std::string HttpRelay::Refusal(GatewayCheck check, const std::string& why,
+                               const RequestSubject& subject) {
+  NetworkAction action = session_.policy.Record(NetworkAction::Type::kHttp);
+  action.method = subject.method.substr(0, PK_MAX_LITERAL);
+  action.path = subject.path.substr(0, PK_MAX_PATH);
+  session_.policy.ReportFailedCheck(check, why, std::move(action));
   return absl::StrCat("a request to ", host_, ": ", why);
 }
 
 std::string HttpRelay::Judge(HttpHead& request) {
-  ConnectionPolicy& passage = session_.passage;
+  ConnectionPolicy& policy = session_.policy;
   const absl::StatusOr<RequestSubject> subject = SubjectOf(request);
   if (!subject.ok())
-    return Refusal(Guard::kBadRequest, std::string(subject.status().message()), {});
+    return Refusal(GatewayCheck::kBadRequest, std::string(subject.status().message()), {});
   const std::string host = subject->host.empty() ? host_ : subject->host;
-  if (passage.named() && !session_.context.plan.Resolves(host, host_))
-    return Refusal(Guard::kNameMismatch, absl::StrCat("its Host header names ", Quoted(host)),
-                   *subject);
+  if (policy.named() && !session_.context.plan.CanResolveTo(host, host_))
+    return Refusal(GatewayCheck::kNameMismatch,
+                   absl::StrCat("its Host header names ", Quoted(host)), *subject);
   if (const Secret* secret = session_.secrets.MisplacedIn(request))
-    return Refusal(Guard::kStandIn,
+    return Refusal(GatewayCheck::kPlaceholder,
                    absl::StrCat(secret->name, " may go only to ",
                                 absl::StrJoin(secret->hosts, ", "), ", over TLS"),
                    *subject);
-  const bool inspected = session_.context.judge.Inspect(host, passage.port()) != Inspection::kNone;
+  const bool inspected = session_.context.judge.Inspect(host, policy.port()) != Inspection::kNone;
   if (inspected && !subject->doubt.empty())
-    return Refusal(Guard::kBadRequest, subject->doubt, *subject);
+    return Refusal(GatewayCheck::kBadRequest, subject->doubt, *subject);
   if (gets_secret_ && subject->method == "CONNECT")
-    return Refusal(Guard::kBadRequest, "a tunnel could carry a secret's value back", *subject);
+    return Refusal(GatewayCheck::kBadRequest, "a tunnel could carry a secret's value back",
+                   *subject);
 
   // A switch to HTTP/2 would hide the later requests. Without the offer, the host answers this one.
   const std::string upgrade = absl::AsciiStrToLower(absl::StrJoin(request.Values("Upgrade"), ","));
@@ -114,7 +118,7 @@ std::string HttpRelay::Judge(HttpHead& request) {
 
   const std::vector<std::string> secrets = session_.secrets.Swap(request);
   const Decision decision =
-      passage.Request(host, subject->method.substr(0, PK_MAX_LITERAL), subject->path, secrets);
+      policy.Request(host, subject->method.substr(0, PK_MAX_LITERAL), subject->path, secrets);
   if (decision.enforced < PK_DENY) return "";
   return absl::StrCat("http ", subject->method, " ", host, subject->path, " ",
                       session_.context.judge.rules().citations.at(decision.deciding_rule));
@@ -168,8 +172,8 @@ Task<bool> HttpRelay::RelayBody(HttpReader& reader, Direction direction) {
   while (!reader.done()) {
     const absl::StatusOr<size_t> size = reader.ReadChunks(from.input);
     if (!size.ok() && upload) {
-      Refusal(Guard::kBadRequest, absl::StrCat("its body is refused: ", size.status().message()),
-              {});
+      Refusal(GatewayCheck::kBadRequest,
+              absl::StrCat("its body is refused: ", size.status().message()), {});
       throw std::runtime_error("a malformed body");
     }
     if (!size.ok()) co_return false;
@@ -200,16 +204,16 @@ Task<bool> HttpRelay::RelayRequest() {
     co_return false;
   }
   HttpHead& request = reader.head();
-  std::string denial = size.ok()
-                           ? Judge(request)
-                           : Refusal(Guard::kBadRequest, std::string(size.status().message()), {});
+  std::string denial =
+      size.ok() ? Judge(request)
+                : Refusal(GatewayCheck::kBadRequest, std::string(size.status().message()), {});
   const FilteredRequest filtered =
       redacts_ && follows_replies
           ? AskForReadableReply(request, session_.context.echoes, gets_secret_)
           : FilteredRequest();
   const std::string head = Serialize(request);
   if (denial.empty() && !absl::StartsWith(head, sent_))
-    denial = Refusal(Guard::kBadRequest, "its first line is malformed", {});
+    denial = Refusal(GatewayCheck::kBadRequest, "its first line is malformed", {});
   if (!denial.empty()) {
     co_await Deny(denial);
     co_return false;
@@ -293,7 +297,8 @@ Task<> HttpRelay::RedactWebSocket() {
 }
 
 Task<> HttpRelay::RelayRest() {
-  // Another protocol is as unreadable as on a connection of its own. No secret's host gets so far.
+  // After a switch to another protocol, bytes pass unread, as on a connection that began with it. A
+  // secret's host never gets this far.
   if (!redacts_ || (switched_ && !is_websocket_ && !gets_secret_))
     co_return co_await PumpToEnd(session_, Direction::kDownload);
   if (switched_) co_await RedactWebSocket();
@@ -334,17 +339,17 @@ Task<bool> HttpRelay::RelayReply() {
   if (!co_await (redacts_ ? RedactBody(reader, filter) : RelayBody(reader, Direction::kDownload)))
     co_return false;
   awaited_.pop_front();
-  progress_.Ring();
+  progress_.Notify();
   co_return true;
 }
 
 Task<> HttpRelay::RelayReplies(std::shared_ptr<HttpRelay> self) {
   try {
-    const absl::Cleanup wake_requests = [&self] { self->progress_.Ring(); };
+    const absl::Cleanup wake_requests = [&self] { self->progress_.Notify(); };
     while (co_await self->RelayReply()) {
     }
   } catch (const system_error&) {
-    // A denial closes the outer side, and then has the inner one to itself.
+    // A denial closes the outer side, and then writes its own reply to the inner side.
     if (std::exchange(self->follows_replies, false)) throw;
     co_return;
   }

@@ -1,4 +1,4 @@
-// Where connections come in. A workload's SYN is held until the real host has answered, so that its
+// Accepts connections. A workload's SYN is held until the real host has answered, so that its
 // connect succeeds, fails or hangs just as it would without Picket.
 #ifndef PICKET_GATEWAY_TCP_LISTENER_H_
 #define PICKET_GATEWAY_TCP_LISTENER_H_
@@ -17,23 +17,24 @@ class Listener {
   Task<> WatchSyns();
   Task<> Accept();
 
-  // A connection to a published port or from a `peer`, and sockets of the sandbox's own for IPv4
-  // and perhaps IPv6.
+  // Relays an inbound connection to `port` in the sandbox. `sockets` are that connection, then
+  // unconnected sockets in the sandbox's namespace for IPv4 and perhaps IPv6. `peer` names the
+  // calling sandbox, if there is one.
   void Publish(uint16_t port, const std::string& peer, std::vector<Fd> sockets);
 
-  // Whether the workload has made a connection that is not taken in yet.
-  bool HasArrivals() const;
+  // Whether a SYN has been released whose connection is not yet accepted.
+  bool HasPendingConnections() const;
 
  private:
-  struct Arrival {
+  struct PendingConnection {
     Syn syn;
     AsyncEvent accepted;
     std::shared_ptr<Session> session;
-    bool admitted = false;
+    bool syn_released = false;
   };
 
   void OnSyn(const Syn& syn);
-  Task<> Admit(uint32_t address, std::shared_ptr<Arrival> arrival);
+  Task<> DialAndAccept(uint32_t address, std::shared_ptr<PendingConnection> pending);
   void Inject(const std::string& packet);
   bool IsFull() const;
 
@@ -42,7 +43,8 @@ class Listener {
   DnsServer& dns_;
   asio::posix::stream_descriptor syns_;
   Tcp::acceptor listener_;
-  std::map<uint32_t, std::shared_ptr<Arrival>> arrivals_;  // by the address of their tickets
+  std::map<uint32_t, std::shared_ptr<PendingConnection>>
+      pending_;  // by the address of their tickets
 };
 
 }  // namespace picket

@@ -70,7 +70,7 @@ absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& vie
   return Error(path, " has other hard links, which cannot be looked for: ", searched.message());
 }
 
-// Empty where it is not there.
+// Returns the secret's value, or an empty string where its source is missing.
 absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller& caller,
                                        const MountPlan& view) {
   if (secret.file.empty()) return caller.Variable(secret.variable).value_or("");
@@ -98,7 +98,7 @@ absl::StatusOr<std::string> ValueOf(const SecretRequest& secret, const Caller& c
       " is not set. Set it and start picket without sudo, which drops it; or say optional: true");
 }
 
-std::string NewStandIn() {
+std::string NewPlaceholder() {
   std::array<char, 20> bytes{};
   arc4random_buf(bytes.data(), bytes.size());
   return "picket-" + absl::BytesToHexString({bytes.data(), bytes.size()});
@@ -130,15 +130,15 @@ absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Poli
     std::erase_if(variables,
                   [&secret](const EnvRequest& variable) { return variable.name == secret.name; });
     if (value->empty()) continue;
-    plan.secrets.push_back({secret.name, NewStandIn(), *std::move(value), secret.hosts});
-    variables.push_back({secret.name, plan.secrets.back().stand_in});
+    plan.secrets.push_back({secret.name, NewPlaceholder(), *std::move(value), secret.hosts});
+    variables.push_back({secret.name, plan.secrets.back().placeholder});
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::string>& texts,
                                 absl::string_view what) {
-  // A shorter one turns up by chance.
+  // A shorter value could turn up in the text by chance.
   constexpr size_t kShortest = 8;
   for (const Secret& secret : plan.secrets) {
     for (const std::string& text : texts) {
