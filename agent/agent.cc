@@ -42,9 +42,9 @@ absl::StatusOr<Fd> TakeLock(const StateFolder& state, bool on_demand) {
 
 // From the thread that serves HTTP, so an answer shows that the main loop is alive.
 Health AskStatus(const StateFolder& state) {
-  constexpr timeval kPatience{5, 0};
+  constexpr timeval kTimeout{5, 0};
   Channel agent(ConnectToControlSocket(state).value_or(Fd()));
-  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
+  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &kTimeout, sizeof(kTimeout));
   const absl::StatusOr<Json> answer =
       agent.Send(Encode(StatusRequest{})).ok() ? agent.Receive() : Error("it is leaving");
   if (!answer.ok()) return Health::kStuck;

@@ -79,15 +79,9 @@ class Outputs::Queue : public std::enable_shared_from_this<Queue> {
   }
 
   absl::Status Send(const QueuedLine& line) const {
-    constexpr int kWebhookTries = 6;
     if (config_.kind == OutputConfig::kStdout) return WriteAll(STDOUT_FILENO, line.text + "\n");
     if (config_.kind == OutputConfig::kSyslog) return SendToSyslog(config_.target, line);
-    absl::Status posted;
-    for (int tries = 1;
-         !(posted = PostToWebhook(config_.target, line.text)).ok() && tries < kWebhookTries;
-         ++tries)
-      absl::SleepFor(absl::Milliseconds(125 << tries));
-    return posted;
+    return PostToWebhook(config_.target, line);
   }
 
   [[noreturn]] void Deliver() {

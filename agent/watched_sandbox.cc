@@ -182,7 +182,7 @@ absl::Status WatchedSandbox::RecordForwardedEvents(const ForwardedEvents& forwar
   }
   const std::string why = forwarded.why.value_or("");
   if (forwarded.marks) {
-    recorder().NoteMarks(*forwarded.marks, Mono(), Fields().Text("why", why));
+    recorder().NoteMarks(*forwarded.marks, Mono(), why);
   } else if (forwarded.lost > 0U) {
     recorder().AddGap(*forwarded.lost, LossStage::kRuntime, why, Mono());
   } else if (forwarded.lost) {
@@ -196,7 +196,7 @@ absl::Status WatchedSandbox::ChangeEgress(const ChangePolicyRequest& request) {
   if (!binding_) return Error("the sandbox is not armed");
   RETURN_IF_ERROR(binding_->ReplaceTables(request.tables, request.change.generation));
   trail_->Add(request.change);
-  recorder().carryover().NotePolicyChange(ToJson(request.change));
+  recorder().carryover().NotePolicyChange(request.change);
   return absl::OkStatus();
 }
 
@@ -261,8 +261,7 @@ bool WatchedSandbox::NoteFrozen(FrozenReport report) {
   if ((report.rule.empty() && !freezes_.empty()) || !freezes_.Add(kFrozenByRule, report.rule))
     return false;
   if (report.snapshot) {
-    report.snapshot->connections =
-        *FromJson<std::vector<SnapshotConnection>>(recorder().OpenConnections());
+    report.snapshot->connections = recorder().ListOpenConnections();
     trail_->Add(*report.snapshot);
   }
   return true;

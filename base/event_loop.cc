@@ -66,9 +66,9 @@ void EventLoop::Run() {
   }
 }
 
-bool EventLoop::Step(absl::Duration patience) {
-  const absl::Duration wait = absl::Ceil(
-      std::clamp(patience, absl::ZeroDuration(), absl::Hours(24)), absl::Milliseconds(1));
+bool EventLoop::Step(absl::Duration timeout) {
+  const absl::Duration wait =
+      absl::Ceil(std::clamp(timeout, absl::ZeroDuration(), absl::Hours(24)), absl::Milliseconds(1));
   // One at a time: a callback may close a descriptor that a batch would still name.
   epoll_event event{};
   if (epoll_wait(epoll_.get(), &event, 1, static_cast<int>(absl::ToInt64Milliseconds(wait))) != 1)

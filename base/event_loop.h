@@ -37,7 +37,7 @@ class EventLoop {
 
   void Run();
   // Serves one descriptor, if one is ready in time. Timers are left to Run.
-  bool Step(absl::Duration patience);
+  bool Step(absl::Duration timeout);
   // Readable while Step has work, so that one loop can run inside another.
   int fd() const { return epoll_.get(); }
   void Stop() { stopped_ = true; }

@@ -96,10 +96,10 @@ absl::StatusOr<Json> MeasureKills() {
     std::optional<int64_t> violation;
     std::vector<double> exits;
     RETURN_IF_ERROR(reader.ForEach([&](const Record& record) {
-      const int64_t mono = record.Number("/mono").value_or(0);
-      if (record.Text("/verdict") == "kill") violation = mono;
-      if (violation && record.Text("/type") == "exit" &&
-          record.Text("/process/invoked_as").find("sleep") != absl::string_view::npos)
+      const int64_t mono = record.header().mono;
+      if (record.judgement().verdict == "kill") violation = mono;
+      if (violation && record.Is<ExitRecord>() &&
+          record.process().invoked_as.find("sleep") != absl::string_view::npos)
         exits.push_back(static_cast<double>(mono - *violation) / 1e6);
       return absl::OkStatus();
     }));

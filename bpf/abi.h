@@ -31,7 +31,7 @@ enum pk_limit {
   PK_RING_BYTES = 4 << 20,
   PK_DOORBELL_BYTES = 64 << 10,
   PK_MAX_HOST_PORTS = 32,
-  PK_MAX_NAMES = 4096,    // of one sandbox; then the oldest stand-in address is given anew
+  PK_MAX_NAMES = 4096,    // of one sandbox; then the oldest virtual address is given anew
   PK_MAX_TICKETS = 2048,  // the same, for tickets
 };
 
@@ -186,7 +186,7 @@ struct pk_rule {
 
 // ---- Sandboxes
 
-// Which lineage tests a process and its forebears satisfy.
+// Which lineage tests a process and its ancestors satisfy.
 struct pk_lineage {
   __u64 self[PK_LINEAGE_WORDS];
   __u64 parent[PK_LINEAGE_WORDS];
@@ -278,9 +278,9 @@ struct pk_written_key {
 // A steered socket goes to this address plus the number of its ticket.
 #define PK_TICKET_BASE 0x7f800000U
 #define PK_TICKET_MASK 0x007fffffU
-// A name's stand-in addresses are 198.19.128.0 and fd70:6963:6b65:7400::, plus its index.
-#define PK_STAND_IN_IPV4 0xc6138000U
-#define PK_STAND_IN_IPV6 0xfd7069636b657400ULL
+// A name's virtual addresses are 198.19.128.0 and fd70:6963:6b65:7400::, plus its index.
+#define PK_VIRTUAL_IPV4 0xc6138000U
+#define PK_VIRTUAL_IPV6 0xfd7069636b657400ULL
 
 // Of the maps of names and of tickets.
 struct pk_index_key {
@@ -296,7 +296,7 @@ struct pk_name {
 
 // Tells the gateway who is behind a connection or a look-up, and what the kernel allowed.
 struct pk_ticket {
-  struct pk_name destination;  // without text, unless it was reached by a stand-in address
+  struct pk_name destination;  // without text, unless it was reached by a virtual address
   struct pk_lineage lineage;
   __u64 process;
   __u64 parent_process;

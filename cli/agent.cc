@@ -4,6 +4,7 @@
 
 #include "agent/api/client.h"
 #include "agent/containers/gvisor_gate.h"
+#include "agent/http_client.h"
 #include "base/files.h"
 #include "cli/command.h"
 #include "control/gvisor/trace.h"
@@ -37,9 +38,9 @@ int AgentCommand(const Invocation& invocation) {
   Fd report(on_demand ? kAgentReportFd : -1);
   absl::StatusOr<AgentConfig> config = LoadAgentConfig(invocation.caller.state, file);
   if (config.ok() && !metrics.empty()) config->metrics = metrics;
-  const absl::Status ran = config.ok() ? RunAgent(invocation.caller.state, *config, on_demand,
-                                                  [&report] { report.Close(); })
-                                       : config.status();
+  absl::Status ran = config.ok() ? HttpClient::LoadFor(*config) : config.status();
+  if (ran.ok())
+    ran = RunAgent(invocation.caller.state, *config, on_demand, [&report] { report.Close(); });
   if (ran.ok() || (on_demand && absl::IsAlreadyExists(ran))) return 0;
   if (report.valid()) WriteAll(report.get(), ran.message()).IgnoreError();
   return Fail(ran, kExitFinding);

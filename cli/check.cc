@@ -64,7 +64,7 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
   found.examples = results.run;
   found.failed_examples = results.failures.size();
   found.errors = std::move(results.failures);
-  const absl::StatusOr<std::vector<std::string>> warnings = ReviewStrengths(policy);
+  const absl::StatusOr<std::vector<std::string>> warnings = CheckStrengths(policy);
   found.warnings = warnings.value_or(std::vector<std::string>());
   if (pod && !policy.select)
     found.warnings.push_back(source +

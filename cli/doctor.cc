@@ -1,5 +1,7 @@
 #include "sandbox-launcher/doctor.h"
 
+#include "agent/api/config.h"
+#include "agent/http_client.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -15,7 +17,13 @@ int DoctorCommand(const Invocation& invocation) {
   if (!parsed.ok()) return Fail(parsed, kExitMisuse);
   int status = 0;
   std::vector<std::vector<std::string>> rows;
-  for (const Finding& finding : ExamineHost(invocation.caller)) {
+  std::vector<Finding> findings = ExamineHost(invocation.caller);
+  if (const absl::StatusOr<AgentConfig> config = LoadAgentConfig(invocation.caller.state, "");
+      config.ok()) {
+    if (const absl::Status loaded = HttpClient::LoadFor(*config); !loaded.ok())
+      findings.push_back({"libcurl", false, std::string(loaded.message())});
+  }
+  for (const Finding& finding : findings) {
     if (!finding.ok && !finding.optional) status = kExitFinding;
     if (json)
       Print(ToLine({{"check", finding.name}, {"ok", finding.ok}, {"detail", finding.detail}}) +

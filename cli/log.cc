@@ -40,7 +40,7 @@ class TrailPrinter {
   void Add(const Record& record) {
     ended = record.Is<EndRecord>();
     const int node = flags_.tree ? tree_.Add(record) : -1;
-    if (!flags_.filter.Admits(record)) return;
+    if (!flags_.filter.Matches(record)) return;
     shown_.resize(tree_.nodes().size());
     if (node >= 0) shown_[node] = true;
     if (flags_.tree) return;

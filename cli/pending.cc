@@ -17,7 +17,7 @@ absl::StatusOr<PersistentState> FindKept(const Caller& caller, std::string id) {
   if (id == "last") {
     ASSIGN_OR_RETURN(const std::vector<std::string> trails, caller.state.FindTrails(id));
     ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trails[0]));
-    if (Record first; reader.Next(first).value_or(false)) id = std::string(first.Text("/sandbox"));
+    if (Record first; reader.Next(first).value_or(false)) id = std::string(first.header().sandbox);
   }
   return PersistentState::Find(caller, id);
 }

@@ -20,7 +20,7 @@ install(FILES ${made}/picket.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${made}/picket DESTINATION ${share}/bash-completion/completions)
 install(FILES ${made}/_picket DESTINATION ${share}/zsh/vendor-completions)
 install(FILES ${made}/picket.fish DESTINATION ${share}/fish/vendor_completions.d)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY dashboards DESTINATION ${share}/picket)
 

@@ -101,9 +101,9 @@ void ReleaseHeldProcess(const std::string& path, const volatile pk_sandbox& stat
 }
 
 absl::Status AwaitCgroupEvent(const std::string& path, absl::string_view key, int64_t value,
-                              absl::Duration patience) {
+                              absl::Duration timeout) {
   // Polled, because the kernel sends this file's notifications at most every 10 ms.
-  const absl::Duration deadline = MonotonicNow() + patience;
+  const absl::Duration deadline = MonotonicNow() + timeout;
   for (int microseconds = 100; !HasReached(path, key, value);
        microseconds = std::min(microseconds * 5 / 4, 20'000)) {
     if (MonotonicNow() > deadline) return Error("processes in ", path, " are stuck in the kernel");

@@ -38,7 +38,7 @@ void ReleaseHeldProcess(const std::string& path, const volatile pk_sandbox& stat
 
 // Waits until cgroup.events has that value, or is gone.
 absl::Status AwaitCgroupEvent(const std::string& path, absl::string_view key, int64_t value,
-                              absl::Duration patience);
+                              absl::Duration timeout);
 
 }  // namespace picket
 

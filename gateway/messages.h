@@ -61,7 +61,7 @@ struct ActionReport {
                 generation, awaited)
 };
 
-// Says which name the placeholder address with this index has.
+// Says which name the virtual address with this index has.
 struct NameReport {
   static constexpr const char* kOp = "name";
   uint32_t index = 0;

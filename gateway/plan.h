@@ -69,14 +69,6 @@ GatewayRules UnpackRules(const Bytes& packed);
 GatewayPlan UnpackPlan(const Bytes& packed);
 std::optional<pk_ticket> UnpackTicket(const std::optional<Bytes>& packed);
 
-inline Json Pack(const GatewayRules& rules) { return ToJson(PackRules(rules)); }  // ADAPTER
-inline Json Pack(const std::optional<pk_ticket>& ticket) {                        // ADAPTER
-  return ticket ? ToJson(*PackTicket(ticket)) : Json();
-}
-inline std::optional<pk_ticket> UnpackTicket(const Json& message) {  // ADAPTER
-  return UnpackTicket(std::optional(FromJson<Bytes>(FieldOf(message, "ticket")).value_or(Bytes())));
-}
-
 }  // namespace picket
 
 #endif  // PICKET_GATEWAY_PLAN_H_

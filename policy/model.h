@@ -156,7 +156,7 @@ struct Rule {
   bool of_node = false;
   bool of_runtime = false;  // judges the processes of a runtime, not those of its workload
   uint32_t fenced = 0;  // the pk_access bits that the sandbox's mounts prevent wherever it matches
-  bool guard = false;   // has no conditions: the gateway's own checks name it
+  bool never_matched = false;  // has no conditions: the gateway's own checks name it
   pk_kind kind = PK_EXEC;
   Clause match;
   std::vector<Clause> except;

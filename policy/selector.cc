@@ -31,7 +31,7 @@ Selector Selector::FromJson(const Json& described) {
 Json Selector::ToJson() const { return {{"namespaces", namespaces}, {"labels", labels}}; }
 
 bool Selector::Selects(const std::string& space, const Labels& given) const {
-  return Admits(space) && std::ranges::all_of(labels, [&given](const auto& label) {
+  return CoversNamespace(space) && std::ranges::all_of(labels, [&given](const auto& label) {
            const auto found = given.find(label.first);
            return found != given.end() && MatchesAny(label.second, found->second);
          });

@@ -24,7 +24,7 @@ struct Selector {
 
   // Whether the selector covers this namespace. Outside Kubernetes, a container's namespace is
   // empty.
-  bool Admits(const std::string& space) const {
+  bool CoversNamespace(const std::string& space) const {
     return namespaces.empty() || MatchesAny(namespaces, space);
   }
   bool Selects(const std::string& space, const Labels& given) const;

@@ -245,7 +245,7 @@ std::vector<absl::string_view> FlagsShown(int syscall, const __u64* arguments) {
   return names;
 }
 
-const std::vector<Refusal>& StandingRefusals() {
+const std::vector<Refusal>& DefaultRefusals() {
   static const std::vector<Refusal> kRefusals = [] {
     std::vector<Refusal> refusals;
     for (const int syscall : {SYS_mount,

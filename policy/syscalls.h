@@ -53,7 +53,7 @@ struct Refusal {
 };
 
 // Returns the calls that seccomp refuses in every sandbox, whatever its policy.
-const std::vector<Refusal>& StandingRefusals();
+const std::vector<Refusal>& DefaultRefusals();
 // Whether a workload that runs as root needs this otherwise refused call, to build containers
 // within its user namespace.
 bool RootNeeds(int syscall);

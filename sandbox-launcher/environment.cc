@@ -52,12 +52,13 @@ std::optional<std::string> InterpreterOf(const std::string& script, const Caller
   return std::nullopt;
 }
 
-std::string MountsFor(const std::string& command, const Caller& caller, const MountPlan& view) {
+std::string MountsFor(const std::string& command, const Caller& caller,
+                      const MountPlan& mount_plan) {
   std::set<std::string> folders;
   for (const std::string& program : {command, InterpreterOf(command, caller).value_or(command)}) {
     const std::optional<std::string> real = RealPath(program);
-    if (real && !view.Shows(program)) folders.insert(ParentOf(program));
-    if (real && !view.Shows(*real)) folders.insert(InstallationOf(*real, caller));
+    if (real && !mount_plan.Shows(program)) folders.insert(ParentOf(program));
+    if (real && !mount_plan.Shows(*real)) folders.insert(InstallationOf(*real, caller));
   }
   std::string flags;
   for (const std::string& folder : folders) {
@@ -71,9 +72,11 @@ std::string MountsFor(const std::string& command, const Caller& caller, const Mo
 }
 
 // The caller's folders that the sandbox has, then the image's, then the usual ones.
-std::string WorkloadPath(const Caller& caller, const MountPlan& view, absl::string_view of_image) {
+std::string WorkloadPath(const Caller& caller, const MountPlan& mount_plan,
+                         absl::string_view of_image) {
   std::vector<std::string> folders = CallerPath(caller);
-  std::erase_if(folders, [&view](const std::string& folder) { return !view.Shows(folder); });
+  std::erase_if(folders,
+                [&mount_plan](const std::string& folder) { return !mount_plan.Shows(folder); });
   for (const absl::string_view folder : absl::StrSplit(of_image, ':', absl::SkipEmpty()))
     folders.emplace_back(folder);
   for (const char* usual :
@@ -86,25 +89,26 @@ std::string WorkloadPath(const Caller& caller, const MountPlan& view, absl::stri
 
 }  // namespace
 
-std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPlan& view,
+std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPlan& mount_plan,
                                              const std::vector<std::string>& of_image,
                                              const std::vector<EnvRequest>& requests) {
   std::map<std::string, std::string> variables;
   for (const std::string& entry : of_image)
     variables.insert(
         std::pair<std::string, std::string>(absl::StrSplit(entry, absl::MaxSplits('=', 1))));
-  variables["PATH"] = WorkloadPath(caller, view, variables["PATH"]);
-  variables["HOME"] = view.anchors.home;
-  variables["PWD"] = view.anchors.workspace;
-  variables["USER"] = variables["LOGNAME"] = view.inner_root ? "root" : view.user;
+  variables["PATH"] = WorkloadPath(caller, mount_plan, variables["PATH"]);
+  variables["HOME"] = mount_plan.anchors.home;
+  variables["PWD"] = mount_plan.anchors.workspace;
+  variables["USER"] = variables["LOGNAME"] = mount_plan.inner_root ? "root" : mount_plan.user;
   variables["SHELL"] =
-      access((view.image + "/bin/bash").c_str(), X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+      access((mount_plan.image + "/bin/bash").c_str(), X_OK) == 0 ? "/bin/bash" : "/bin/sh";
   std::vector<EnvRequest> all = {{"TERM", {}}, {"COLORTERM", {}}, {"NO_COLOR", {}}};
   all.insert(all.end(), requests.begin(), requests.end());
   for (const EnvRequest& request : all) {
     if (const auto value = request.value ? request.value : caller.Variable(request.name))
       variables[request.name] =
-          request.value ? absl::StrReplaceAll(*value, {{"${home}", view.anchors.home}}) : *value;
+          request.value ? absl::StrReplaceAll(*value, {{"${home}", mount_plan.anchors.home}})
+                        : *value;
   }
   std::vector<std::string> entries;
   entries.reserve(variables.size());
@@ -112,17 +116,18 @@ std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPl
   return entries;
 }
 
-std::string ExplainExecFailure(const Caller& caller, const MountPlan& view,
+std::string ExplainExecFailure(const Caller& caller, const MountPlan& mount_plan,
                                const std::string& command, int error) {
   if (error != ENOENT)
     return absl::StrCat("cannot run ", Quoted(command), ": ", std::strerror(error));
-  for (const std::string& folder :
-       absl::StrContains(command, '/') ? std::vector{view.anchors.workspace} : CallerPath(caller)) {
+  for (const std::string& folder : absl::StrContains(command, '/')
+                                       ? std::vector{mount_plan.anchors.workspace}
+                                       : CallerPath(caller)) {
     const std::optional<std::string> found = RealPath(AbsolutePath(command, folder));
     if (!found || command.empty()) continue;
-    if (!view.image.empty() && !view.Shows(*found))
+    if (!mount_plan.image.empty() && !mount_plan.Shows(*found))
       return absl::StrCat(Quoted(command), " was not found in the image");
-    if (const std::string flags = MountsFor(AbsolutePath(command, folder), caller, view);
+    if (const std::string flags = MountsFor(AbsolutePath(command, folder), caller, mount_plan);
         !flags.empty())
       return absl::StrCat(Quoted(command),
                           " was not found in the sandbox; to make it visible:", flags);

@@ -12,12 +12,12 @@
 namespace picket {
 
 // As NAME=VALUE, like `of_image`.
-std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPlan& view,
+std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPlan& mount_plan,
                                              const std::vector<std::string>& of_image,
                                              const std::vector<EnvRequest>& requests);
 
 // Why `command` could not be started, and what to do about it.
-std::string ExplainExecFailure(const Caller& caller, const MountPlan& view,
+std::string ExplainExecFailure(const Caller& caller, const MountPlan& mount_plan,
                                const std::string& command, int error);
 
 }  // namespace picket

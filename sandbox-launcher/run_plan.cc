@@ -31,13 +31,13 @@ void ApplyDefaultLimits(Limits& limits) {
   if (!limits.pids) limits.pids = kDefaultPids;
 }
 
-absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& view) {
+absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& mount_plan) {
   for (const auto& [source, path, writable] : step.folders) {
-    ASSIGN_OR_RETURN(Fd tree, CloneFor(view, source, writable));
+    ASSIGN_OR_RETURN(Fd tree, CloneFor(mount_plan, source, writable));
     mount_attr sealed{.attr_set = writable ? uint64_t{0} : MOUNT_ATTR_NOEXEC};
     RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &sealed, sizeof(sealed)),
                           "cannot restrict ", path));
-    view.Add({PlannedMount::Type::kOwn, path, writable, std::move(tree)});
+    mount_plan.Add({PlannedMount::Type::kOwn, path, writable, std::move(tree)});
   }
   // A mark that no rule of this step names must still pass through it, and so needs a bit.
   Rule carrier{.id = "picket:inherited-marks",
@@ -58,7 +58,7 @@ absl::Status RunPlan::Make(const AgentClient& agent, const std::string& sandbox)
   RETURN_IF_ERROR(PreparePolicy(agent));
   ASSIGN_OR_RETURN(cgroup_layout, FindCgroupLayout());
   RETURN_IF_ERROR(PlanFiles(sandbox));
-  ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, ReviewStrengths(policy));
+  ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, CheckStrengths(policy));
   warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
   workload = {request_.anchors.workspace, request_.command};
   workload.settings = {.uid = mounts.uid, .gid = mounts.gid};

@@ -136,7 +136,7 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy
   };
   // gVisor does not report a call that seccomp refuses, so it is left to refuse what it can itself.
   const bool traced = policy.hooks == HookSet::kTrace;
-  for (const Refusal& refusal : StandingRefusals()) {
+  for (const Refusal& refusal : DefaultRefusals()) {
     if (policy.nested_namespaces && BrowserNeeds(refusal)) continue;
     if (traced ? refusal.error == ENOSYS : !(policy.root && RootNeeds(refusal.syscall)))
       add(refusal);

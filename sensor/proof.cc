@@ -47,7 +47,7 @@ const absl::StatusOr<Tables>& ProofTables() {
 }
 
 absl::Status ProvokeDenials(const std::string& cgroup, const std::function<void()>& while_waiting) {
-  constexpr absl::Duration kPatience = absl::Seconds(10);
+  constexpr absl::Duration kTimeout = absl::Seconds(10);
   ASSIGN_OR_RETURN(const Fd folder, Open(cgroup, O_RDONLY | O_DIRECTORY));
   int pid_fd = -1;
   clone_args arguments{.flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
@@ -58,7 +58,7 @@ absl::Status ProvokeDenials(const std::string& cgroup, const std::function<void(
   RETURN_IF_ERROR(Check(child, "cannot start a test process in ", cgroup));
   const Fd process(pid_fd);
 
-  const absl::Duration deadline = MonotonicNow() + kPatience;
+  const absl::Duration deadline = MonotonicNow() + kTimeout;
   bool in_time = true;
   for (pollfd ended{pid_fd, POLLIN, 0}; in_time && poll(&ended, 1, 1) != 1; while_waiting())
     in_time = MonotonicNow() < deadline;

@@ -56,7 +56,7 @@ class AgentClient {
   absl::Status Poll();
 
   // Replies fail with DeadlineExceeded after this.
-  void SetPatience(int seconds);
+  void SetTimeout(int seconds);
   std::vector<Fd> TakeFds() { return channel_.TakeFds(); }
   int fd() const { return channel_.fd(); }
 

@@ -55,9 +55,9 @@ pid_t PeekAtSender(int stream) {
 std::string GvisorSocketOf(const StateFolder& state) { return state.path() + "/gvisor.sock"; }
 
 absl::StatusOr<std::unique_ptr<GvisorGate>> GvisorGate::Open(const Node& node,
-                                                             absl::Duration patience,
+                                                             absl::Duration timeout,
                                                              Handlers handlers) {
-  std::unique_ptr<GvisorGate> gate(new GvisorGate(node, patience, std::move(handlers)));
+  std::unique_ptr<GvisorGate> gate(new GvisorGate(node, timeout, std::move(handlers)));
   ASSIGN_OR_RETURN(gate->listener_,
                    ListenForRoot(GvisorSocketOf(node.state), SOCK_SEQPACKET | SOCK_NONBLOCK));
   RETURN_IF_ERROR(node.loop.Watch(gate->listener_.get(), [self = gate.get()] { self->Accept(); }));
@@ -78,7 +78,7 @@ void GvisorGate::Accept() {
   if (!container.ok())
     return spdlog::error("refused a gVisor sandbox: {}", std::string(container.status().message()));
   const int number = stream.get();
-  arrivals_[number] = {std::move(stream), *std::move(container), MonotonicNow() + patience_};
+  arrivals_[number] = {std::move(stream), *std::move(container), MonotonicNow() + timeout_};
   // Its greeting comes first.
   node_.loop.Rewatch(
       number,

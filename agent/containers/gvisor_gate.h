@@ -25,7 +25,7 @@ class GvisorGate {
     std::function<void(Container, Fd stream)> bind;
   };
 
-  static absl::StatusOr<std::unique_ptr<GvisorGate>> Open(const Node& node, absl::Duration patience,
+  static absl::StatusOr<std::unique_ptr<GvisorGate>> Open(const Node& node, absl::Duration timeout,
                                                           Handlers handlers);
   ~GvisorGate();
 
@@ -36,14 +36,14 @@ class GvisorGate {
     absl::Duration deadline;
   };
 
-  GvisorGate(const Node& node, absl::Duration patience, Handlers handlers)
-      : node_(node), patience_(patience), handlers_(std::move(handlers)) {}
+  GvisorGate(const Node& node, absl::Duration timeout, Handlers handlers)
+      : node_(node), timeout_(timeout), handlers_(std::move(handlers)) {}
   void Accept();
   void Decide(int stream);
   void OnFirstMessage(int stream);
 
   Node node_;
-  absl::Duration patience_;
+  absl::Duration timeout_;
   Handlers handlers_;
   Fd listener_;
   std::map<int, Arrival> arrivals_;

@@ -25,7 +25,7 @@ class HelperProcess {
 
   struct Started {
     Channel control;
-    Fd rendezvous;  // the listening socket, which the caller must send to the helper
+    Fd listener;  // the listening socket, which the caller must send to the helper
   };
   // Starts `picket COMMAND`, in place of any helper that the container has. `enter` runs in the
   // child, before the exec.

@@ -74,7 +74,7 @@ absl::Status PodGateway::Start(const Bytes& rules) {
   sandbox_.DropGateway();
   ASSIGN_OR_RETURN(std::vector<Fd> fds, sandbox_.ConnectGateway());
   std::ranges::move(*sockets, std::back_inserter(fds));
-  fds.push_back(std::move(started.rendezvous));
+  fds.push_back(std::move(started.listener));
   // A pod's look-ups must never go to the agent's own resolver.
   const GatewayPlan plan{
       .slot = sandbox_.binding().slot(),

@@ -14,7 +14,7 @@ namespace {
 absl::Status GiveToHolder(const HelperProcess& helper, const Fd& stream) {
   ASSIGN_OR_RETURN(HelperProcess::Started holder, helper.Start(kHolderCommand, absl::OkStatus));
   return helper.Send(holder.control, Json::object(),
-                     std::array{stream.get(), holder.rendezvous.get()});
+                     std::array{stream.get(), holder.listener.get()});
 }
 
 absl::StatusOr<Fd> TakeFromHolder(const HelperProcess& helper) {

@@ -148,7 +148,7 @@ absl::StatusOr<std::vector<PolicyFolder::Entry>> PolicyFolder::Load(const Files&
     policy.hooks = node_.sensor.objects().hooks();
     RETURN_IF_ERROR(AdaptToPod(policy));
     RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
-    RETURN_IF_ERROR(ReviewStrengths(policy).status());
+    RETURN_IF_ERROR(CheckStrengths(policy).status());
     ASSIGN_OR_RETURN(const ExampleResults examples,
                      RunExamples(policy, {"/workspace", "/home/picket"}));
     if (!examples.failures.empty()) return Error(examples.failures[0]);

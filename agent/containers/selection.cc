@@ -47,7 +47,7 @@ void Selection::Remove(const StateFolder& state) { unlink(SelectionPath(state).c
 
 bool Selection::MaySelect(const PodName& pod) const {
   return !Exempts(pod) && std::ranges::any_of(selectors, [&pod](const Selector& selector) {
-    return selector.Admits(pod.space);
+    return selector.CoversNamespace(pod.space);
   });
 }
 

@@ -4,33 +4,36 @@
 
 namespace picket {
 
-void Carryover::Read(const Json& start) {
-  const Json& previous = FieldOf(start, "previous");
-  violations_ =
-      FieldOf(previous, "violations").is_object() ? previous["violations"] : Json::object();
-  lost_ = NumberOf(previous, "lost");
-  allowed_ = TextsOf(previous, "allowed");
+void Carryover::Read(const PreviousPiece& previous) {
+  violations_ = previous.violations.value_or(Json());
+  if (!violations_.is_object()) violations_ = Json::object();
+  lost_ = previous.lost.value_or(0);
+  allowed_ = previous.allowed.value_or(std::vector<std::string>());
 }
 
-void Carryover::NotePolicyChange(const Json& change) {
-  const std::string entry = TextOf(change, "allow");
-  if (FieldOf(change, "expired") != true) {
-    if (!entry.empty()) allowed_.push_back(entry);
-  } else if (const auto found = std::ranges::find(allowed_, entry); found != allowed_.end()) {
+void Carryover::NotePolicyChange(const PolicyRecord& change) {
+  if (!change.allow) return;
+  if (!change.expired.value_or(false)) {
+    allowed_.push_back(*change.allow);
+  } else if (const auto found = std::ranges::find(allowed_, *change.allow);
+             found != allowed_.end()) {
     allowed_.erase(found);
   }
 }
 
-void Carryover::AddTo(Json& end) const {
+void Carryover::AddTo(RunResult& end) const {
+  Json counts = end.violations.value_or(Json::object());
   for (const auto& [rule, count] : violations_.items())
-    end["violations"][rule] =
-        NumberOf(end["violations"], rule.c_str()) + NumberOf(violations_, rule.c_str());
-  end["lost"] = NumberOf(end, "lost") + lost_;
+    counts[rule] = NumberOf(counts, rule.c_str()) + NumberOf(violations_, rule.c_str());
+  end.violations = std::move(counts);
+  end.lost = end.lost.value_or(0) + lost_;
 }
 
-Json Carryover::HandOn(Json end) const {
+void Carryover::HandOn(RunResult end, PreviousPiece& previous) const {
   AddTo(end);
-  return {{"violations", end["violations"]}, {"lost", end["lost"]}, {"allowed", allowed_}};
+  previous.violations = end.violations;
+  previous.lost = end.lost;
+  previous.allowed = allowed_;
 }
 
 }  // namespace picket

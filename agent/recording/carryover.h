@@ -6,21 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "audit/trail/run_result.h"
+#include "audit/trail/sandbox_records.h"
 
 namespace picket {
 
 class Carryover {
  public:
-  // From a piece's first record.
-  void Read(const Json& start);
-  // `change` has the fields of a `policy` record.
-  void NotePolicyChange(const Json& change);
+  // Takes the totals from a piece's first record.
+  void Read(const PreviousPiece& previous);
+  void NotePolicyChange(const PolicyRecord& change);
 
   // Adds the earlier pieces' counts to the `violations` and `lost` of this one's end.
-  void AddTo(Json& end) const;
-  // The fields for the next piece's `previous`.
-  Json HandOn(Json end) const;
+  void AddTo(RunResult& end) const;
+  // Writes the totals up to `end` into the next piece's `previous`.
+  void HandOn(RunResult end, PreviousPiece& previous) const;
 
  private:
   Json violations_ = Json::object();

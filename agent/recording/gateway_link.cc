@@ -87,8 +87,7 @@ absl::Status GatewayLink::Record(const ActionReport& report) {
     recorder.AddGap(1, LossStage::kGateway, kJudgedByLastPolicy, parts_.trail.Mono());
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const GatewayRecord record,
-                   GatewayRecord::Parse(ToJson(report), recorder.rule_count()));
+  ASSIGN_OR_RETURN(const GatewayRecord record, GatewayRecord::Parse(report, recorder.rule_count()));
   recorder.OnGatewayRecord(record, parts_.trail.Mono());
   Respond(record.event());
   return absl::OkStatus();

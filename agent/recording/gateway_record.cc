@@ -81,12 +81,4 @@ absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const ActionReport& report, s
   return parsed;
 }
 
-// ADAPTER
-absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const Json& report, size_t rules) {
-  Json complete = ToJson(ActionReport());
-  complete.update(report);
-  ASSIGN_OR_RETURN(const ActionReport typed, FromJson<ActionReport>(complete));
-  return Parse(typed, rules);
-}
-
 }  // namespace picket

@@ -21,7 +21,6 @@ class GatewayRecord {
   // A gateway reads hostile bytes, so nothing it sends is believed unchecked. `rules` is how many
   // are in force.
   static absl::StatusOr<GatewayRecord> Parse(const ActionReport& report, size_t rules);
-  static absl::StatusOr<GatewayRecord> Parse(const Json& report, size_t rules);  // ADAPTER
 
   // The event has the process and the verdict. What was done is in fields().
   EventView event() const { return EventView(judged_.event); }

@@ -38,7 +38,7 @@ void Recorder::StartPiece(std::vector<RuleSummary> rules, std::vector<std::strin
 absl::Status Recorder::Begin(const StartRecord& start) {
   main_pid_ = start.container ? start.container->pid : 0;
   kernel_losses_ = start.previous ? start.previous->ring_losses : 0;
-  carryover_.Read({{"previous", start.previous ? ToJson(*start.previous) : Json()}});  // ADAPTER
+  carryover_.Read(start.previous.value_or(PreviousPiece()));
   ASSIGN_OR_RETURN(rule_amender_, RuleAmender::Create(start));
   return absl::OkStatus();
 }

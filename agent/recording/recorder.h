@@ -73,16 +73,6 @@ class Recorder {
   // How the container's first process ended, if it has.
   std::optional<int> main_status() const { return main_status_; }
 
-  // ADAPTER: all from here to `private`, with recorder_adapters.cc.
-  using Notify = std::function<void(const Json& notice)>;
-  Recorder(TrailWriter& trail, Metrics& metrics, const std::string& run, const Json& rules,
-           std::vector<std::string> marks, const Notify& notify);
-  absl::Status Begin(const Json& start);
-  void StartPiece(const Json& rules, std::vector<std::string> marks);
-  absl::Status Recall() { return Restore(); }
-  Json OpenConnections() const { return ToJson(ListOpenConnections()); }
-  void NoteMarks(uint64_t marks, absl::Duration mono, const Fields& more);
-
  private:
   // Updates the process table and the folding of repeats. Returns the event's process.
   const ProcessTable::Process& Track(const EventView& event);

@@ -36,9 +36,7 @@ absl::Status Recorder::Restore(const Record& record) {
           [&](const OneOf<ConnectRecord, CloseRecord> auto& /*body*/) {
             connections_.Restore(record);
           },
-          [&](const PolicyRecord& change) {
-            carryover_.NotePolicyChange(ToJson(change));  // ADAPTER
-          },
+          [&](const PolicyRecord& change) { carryover_.NotePolicyChange(change); },
           [&](const LimitRecord& limit) { limits_.emplace(limit.limit); },
           [&](const MarkRecord& mark) {
             const size_t bit = std::find(marks_.begin(), marks_.end(), mark.mark) - marks_.begin();

@@ -32,9 +32,8 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> SandboxTrail::CreatePiece(const std
                    TrailWriter::Create(path, entry_.sandbox, epoch,
                                        start.caller ? start.caller->uid : 0, node_.key));
   ConnectWriter(*writer);
-  // The writer puts it into every record, the first included.
-  if (start.pod) writer->SetPod(ToJson(*std::exchange(start.pod, std::nullopt)));
-  writer->Add(StartRecord::kType, mono, Fields().AppendJson(ToJson(start)));
+  if (start.pod) writer->SetPod(ToJson(*start.pod));
+  writer->Add(mono, start);
   return writer;
 }
 
@@ -42,9 +41,8 @@ void SandboxTrail::BeginRecording(const RecordingSpec& spec, const Notify& notif
   run_ = std::strtoull(spec.run.c_str(), nullptr, 16);
   tier_ = spec.tier;
   generation_ = spec.generation;
-  recorder_ = std::make_unique<Recorder>(
-      *writer_, node_.metrics, spec.run, ToJson(spec.rules), spec.marks,
-      [notify](const Json& notice) { notify(*Decode<AgentNotice>(notice)); });
+  recorder_ =
+      std::make_unique<Recorder>(*writer_, node_.metrics, spec.run, spec.rules, spec.marks, notify);
   node_.metrics.CountStart(tier_);
 }
 
@@ -73,7 +71,7 @@ absl::StatusOr<std::unique_ptr<SandboxTrail>> SandboxTrail::Create(const Node& n
   trail->BeginRecording(spec, notify);
   trail->flusher_.emplace(node.state, *trail->writer_, *trail->recorder_);
   node.flush_later();
-  if (absl::Status begun = trail->recorder_->Begin(ToJson(start)); !begun.ok()) {
+  if (absl::Status begun = trail->recorder_->Begin(start); !begun.ok()) {
     trail->End(RunResult::Failure(begun.message(), kStatusCannotStart));
     return begun;
   }
@@ -92,7 +90,7 @@ absl::StatusOr<std::unique_ptr<SandboxTrail>> SandboxTrail::Reopen(const Node& n
   // Without the spec no binding is found, so the sandbox is ended, and its trail with it.
   trail->BeginRecording(ReadRecordingSpec(node.state, entry.sandbox).value_or(RecordingSpec()),
                         notify);
-  if (const absl::Status restored = trail->recorder_->Recall(); !restored.ok())
+  if (const absl::Status restored = trail->recorder_->Restore(); !restored.ok())
     spdlog::error("the counts of {} start afresh: {}", entry.sandbox,
                   std::string(restored.message()));
   trail->flusher_.emplace(node.state, *trail->writer_, *trail->recorder_);
@@ -135,11 +133,7 @@ absl::Status SandboxTrail::StartNextPiece(StartRecord start, const RecordingSpec
                       .lost = recorder_->lost()};
   start.generation = binding.generation + (switch_policy ? 1 : 0);
   start.previous = {NameOf(entry_.trail), writer_->last_hash(), recorder_->kernel_losses()};
-  if (!entry_.attached) {
-    Json previous = ToJson(*start.previous);
-    previous.update(recorder_->carryover().HandOn(ToJson(end)));
-    start.previous = *FromJson<PreviousPiece>(previous);
-  }
+  if (!entry_.attached) recorder_->carryover().HandOn(end, *start.previous);
   ASSIGN_OR_RETURN(auto next, CreatePiece(path, writer_->start(), Mono(), start));
   absl::Status ready = next->Flush();
   if (ready.ok() && switch_policy) ready = switch_policy();
@@ -158,14 +152,13 @@ absl::Status SandboxTrail::StartNextPiece(StartRecord start, const RecordingSpec
                      .generation = binding.generation});
     stored.Update(ReplaceRecordingSpec(node_.state, entry_.sandbox, spec));
   }
-  if (!writer_->End(Mono(), Fields().AppendJson(ToJson(end))).ok())
+  if (!writer_->End(Mono(), end).ok())
     node_.unfinished.Add(std::move(*writer_), end, flusher_->Unaccounted(), "");
   *writer_ = std::move(*next);
-  recorder_->StartPiece(ToJson(spec.rules), spec.marks);
+  recorder_->StartPiece(spec.rules, spec.marks);
   flusher_.emplace(node_.state, *writer_, *recorder_);
-  stored.Update(recorder_->Begin(ToJson(start)));
-  recorder_->NoteMarks(binding.marks, Mono(),
-                       Fields().Text("why", "it was set before this trail began"));
+  stored.Update(recorder_->Begin(start));
+  recorder_->NoteMarks(binding.marks, Mono(), "it was set before this trail began");
   for (const ProcessTable::Process* process : recorder_->processes().Living())
     recorder_->NoteRunning(*process, Mono());
   writer_->Flush().IgnoreError();
@@ -179,11 +172,9 @@ RunResult SandboxTrail::End(RunResult result) {
   flusher_->RecordDropped();
   result.violations = recorder_->Violations();
   result.lost = recorder_->lost();
-  Json totals = ToJson(result);
-  recorder_->carryover().AddTo(totals);
+  recorder_->carryover().AddTo(result);
   result = *FromJson<RunResult>(totals);
-  if (const absl::Status ended = writer_->End(Mono(), Fields().AppendJson(ToJson(result)));
-      !ended.ok()) {
+  if (const absl::Status ended = writer_->End(Mono(), result); !ended.ok()) {
     const uint64_t unwritten = flusher_->Unaccounted();
     node_.unfinished.Add(std::move(*writer_), result, unwritten,
                          RegistryFileOf(node_.state, entry_.sandbox));

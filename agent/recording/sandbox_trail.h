@@ -35,7 +35,7 @@ class SandboxTrail {
 
   template <typename Record>
   void Add(const Record& record, std::optional<absl::Duration> mono = std::nullopt) {
-    writer_->Add(Record::kType, mono.value_or(Mono()), Fields().AppendJson(ToJson(record)));
+    writer_->Add(mono.value_or(Mono()), record);
   }
   void Checkpoint() { writer_->Checkpoint(); }
   // As TrailFlusher::Flush. Afterwards the entry counts the events that a full disk holds up.

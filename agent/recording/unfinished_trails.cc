@@ -65,20 +65,20 @@ void UnfinishedTrails::Recover() {
     }
     TrailWriter& trail = **reopened;
     trail.SyncWith(std::bind_front(&TrailSyncer::Sync, &syncer_));
-    trail.Add("agent", {}, Fields().Text("picket", PICKET_VERSION));
+    trail.Add({}, AgentRecord{PICKET_VERSION});
     const uint64_t lost = note.lost.value_or(0);
     const bool has_end = note.end.has_value();
     if (lost > 0 || !has_end) {
-      Fields gap;
-      gap.Number("lost", lost)
-          .Text("reason", "the disk was full until the agent that held these records had gone");
-      if (!has_end) gap.Flag("uncounted", true);
       metrics_.CountGap(LossStage::kAgent, lost);
-      trail.Add("gap", {}, gap);
+      trail.Add(
+          {}, GapRecord{
+                  .lost = static_cast<int64_t>(lost),
+                  .uncounted = !has_end,
+                  .reason = "the disk was full until the agent that held these records had gone"});
     }
     trail
-        .End({}, Fields().AppendJson(ToJson(note.end.value_or(
-                     RunResult{.reason = EndReason::kSupervisor, .error = "the disk was full"}))))
+        .End({}, note.end.value_or(
+                     RunResult{.reason = EndReason::kSupervisor, .error = "the disk was full"}))
         .IgnoreError();
     Keep(std::move(trail));
   }

@@ -33,7 +33,7 @@ std::vector<std::string> WithFileNames(const TextList& paths) {
 
 }  // namespace
 
-bool RecordFilter::Admits(const Record& record) const {
+bool RecordFilter::Matches(const Record& record) const {
   const auto of_process = [&record] {
     const ProcessFields& process = record.process();
     std::vector<std::string> names =

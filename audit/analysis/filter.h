@@ -13,7 +13,7 @@ namespace picket {
 
 // A record must meet each list that is not empty, by any one of its entries.
 struct RecordFilter {
-  bool Admits(const Record& record) const;
+  bool Matches(const Record& record) const;
 
   std::vector<std::string> types;
   std::vector<std::string> verdicts;

@@ -18,7 +18,7 @@
 #include "base/files.h"
 #include "policy/compile/egress_rules.h"
 #include "policy/compile/floor.h"
-#include "policy/compile/links.h"
+#include "policy/compile/prepare.h"
 #include "policy/parse/egress.h"
 #include "policy/parse/restore.h"
 #include "policy/parse/settings.h"
@@ -29,10 +29,14 @@ namespace {
 
 // As `run` would have made it of these files, on that node and tier.
 absl::StatusOr<Policy> InPlaceOf(const Policy& recorded, Policy policy, const Anchors& anchors) {
-  policy.root = recorded.root;
-  policy.tier = recorded.tier;
-  DropRulesAgainstRoot(policy);
-  RETURN_IF_ERROR(ResolveLinks(policy, anchors));
+  const auto adapt = [&recorded](Policy& given) {
+    given.root = recorded.root;
+    given.tier = recorded.tier;
+    DropRulesAgainstRoot(given);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(
+      PreparePolicy({.hooks = policy.hooks, .anchors = anchors, .adapt = adapt}, policy).status());
   for (const Rule& rule : recorded.rules) {
     if (rule.of_node && rule.blocks() && rule.match.Find(Field::kMarked) == nullptr)
       std::erase_if(policy.rules,
@@ -117,7 +121,7 @@ class Replayer {
                           .except = rule.except,
                           .ignore_case = rule.ignore_case,
                           .action = PK_RECORD});
-      compiled[i].guard = trusts_run;
+      compiled[i].never_matched = trusts_run;
     }
     return Compile(compiled);
   }

@@ -141,7 +141,7 @@ class Explainer {
     if (rule.of_node || absl::StrContains(rule.id, ':')) {
       reasons.emplace_back(rule.of_node ? "it is the node's, so no policy of a run can lift it"
                                         : "no policy can lift it");
-    } else if (rule.kind == PK_SYSCALL && std::ranges::any_of(StandingRefusals(), refuses)) {
+    } else if (rule.kind == PK_SYSCALL && std::ranges::any_of(DefaultRefusals(), refuses)) {
       reasons.emplace_back(RootNeeds(current_.event.syscall)
                                ? "every sandbox is refused this call, but for --tier microvm --root"
                                : "every sandbox is refused this call, whatever its rules");

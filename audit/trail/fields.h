@@ -77,8 +77,6 @@ class Fields {
 
   // Bytes that are not UTF-8 go into a sibling field, as with ToLine.
   Fields& Text(absl::string_view name, absl::string_view bytes);
-  Fields& Number(absl::string_view name, uint64_t number) { return Add(name, number); }  // ADAPTER
-  Fields& Flag(absl::string_view name, bool flag) { return Add(name, flag); }            // ADAPTER
   Fields& Append(const Fields& fields);
   Fields& AppendJson(const Json& object);
 

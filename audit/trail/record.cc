@@ -200,18 +200,4 @@ const NetworkFields* Record::network() const {
 
 Json Record::ToJson() const { return Json::parse(line_, nullptr, false); }
 
-// ADAPTER
-absl::string_view Record::Text(const char* pointer) const {
-  std::string_view text;
-  if (parsed_->root.at_pointer(pointer).get(text) != simdjson::SUCCESS) return "";
-  return {text.data(), text.size()};
-}
-
-// ADAPTER
-std::optional<int64_t> Record::Number(const char* pointer) const {
-  int64_t number = 0;
-  if (parsed_->root.at_pointer(pointer).get(number) != simdjson::SUCCESS) return std::nullopt;
-  return number;
-}
-
 }  // namespace picket

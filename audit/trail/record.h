@@ -54,9 +54,6 @@ class Record {
   // The whole line as a tree, unknown fields included. It is slow.
   Json ToJson() const;
 
-  absl::string_view Text(const char* pointer) const;         // ADAPTER
-  std::optional<int64_t> Number(const char* pointer) const;  // ADAPTER
-
  private:
   struct Parsed;
 

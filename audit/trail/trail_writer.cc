@@ -147,13 +147,9 @@ void TrailWriter::Checkpoint() {
 }
 
 absl::Status TrailWriter::End(absl::Duration mono, const RunResult& result) {
-  return EndRendered(mono, Fields().AppendJson(ToJson(result)));
-}
-
-absl::Status TrailWriter::EndRendered(absl::Duration mono, const Fields& fields) {
   Checkpoint();
   const size_t start = BeginLine(RunResult::kType, mono);
-  buffer_ += fields.text();
+  buffer_ += Fields().AppendJson(ToJson(result)).text();
   // No later record's hash covers this one, so the signature covers its own fields too.
   AppendSignature(EndMessage(buffer_.substr(start)));
   FinishLine(start);

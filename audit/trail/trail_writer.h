@@ -50,10 +50,6 @@ class TrailWriter {
   // As Add, for a record whose parts the caller has rendered, so that it can reuse them.
   absl::string_view AddRendered(absl::string_view type, absl::Duration mono, const Fields& fields,
                                 bool is_violation = false);
-  // ADAPTER
-  absl::string_view Add(absl::string_view type, absl::Duration mono, const Fields& fields) {
-    return AddRendered(type, mono, fields);
-  }
 
   // An observer is called with each line as it is made.
   using Observer = std::function<void(absl::string_view line, bool is_violation)>;
@@ -74,8 +70,6 @@ class TrailWriter {
   void Checkpoint();
   // Appends the signed `end` record, and flushes.
   absl::Status End(absl::Duration mono, const RunResult& result);
-  // ADAPTER
-  absl::Status End(absl::Duration mono, const Fields& fields) { return EndRendered(mono, fields); }
 
   // Writes what is buffered. After a failure the file ends with a whole record, and the rest waits
   // for the next call.
@@ -98,7 +92,6 @@ class TrailWriter {
   size_t BeginLine(absl::string_view type, absl::Duration mono);
   absl::string_view FinishLine(size_t start, bool is_violation = false);
   absl::string_view AddTree(absl::string_view type, absl::Duration mono, Json fields);
-  absl::Status EndRendered(absl::Duration mono, const Fields& fields);
   void AppendSignature(absl::string_view message);
 
   Fd file_;

@@ -76,8 +76,8 @@ PK_INLINE void set_ipv6(struct bpf_sock_addr* ctx, __u64 high, __u64 low, __u32 
 PK_INLINE const struct pk_name* name_behind(const struct pk_sandbox* sandbox, __u64 high,
                                             __u64 low) {
   struct pk_index_key key = {sandbox->cgroup, PK_MAX_NAMES};
-  if (is_ipv4(high, low)) key.index = bpf_ntohl(low >> 32) ^ PK_STAND_IN_IPV4;
-  if (high == bpf_cpu_to_be64(PK_STAND_IN_IPV6)) key.index = bpf_be64_to_cpu(low);
+  if (is_ipv4(high, low)) key.index = bpf_ntohl(low >> 32) ^ PK_VIRTUAL_IPV4;
+  if (high == bpf_cpu_to_be64(PK_VIRTUAL_IPV6)) key.index = bpf_be64_to_cpu(low);
   return key.index < PK_MAX_NAMES ? bpf_map_lookup_elem(&names, &key) : 0;
 }
 

@@ -101,7 +101,7 @@ class TraceEventSource : public EventSource {
   std::map<int32_t, Process> processes_;
   uint64_t births_ = 0;
   uint32_t dropped_ = 0;
-  std::map<uint32_t, StoodFor> names_;
+  std::map<uint32_t, ResolvedName> names_;
   std::deque<Dial> dials_;
   std::map<uint32_t, std::pair<uint32_t, std::optional<pk_ticket>>>
       authorized_;  // by slot, with the number

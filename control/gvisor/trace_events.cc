@@ -43,8 +43,8 @@ std::vector<std::string> ReadFirstLine(const Fd& file) {
 std::optional<uint32_t> VirtualAddressIndex(const Address& address) {
   const auto words = std::bit_cast<std::array<uint64_t, 2>>(address.bytes);
   uint64_t index = PK_MAX_NAMES;
-  if (address.is_v4()) index = static_cast<uint32_t>(be64toh(words[1])) ^ PK_STAND_IN_IPV4;
-  if (be64toh(words[0]) == PK_STAND_IN_IPV6) index = be64toh(words[1]);
+  if (address.is_v4()) index = static_cast<uint32_t>(be64toh(words[1])) ^ PK_VIRTUAL_IPV4;
+  if (be64toh(words[0]) == PK_VIRTUAL_IPV6) index = be64toh(words[1]);
   return index < PK_MAX_NAMES ? std::optional<uint32_t>(index) : std::nullopt;
 }
 
@@ -109,7 +109,7 @@ Event ExecEvent(const std::optional<TraceMessage>& call, const TraceMessage* don
 }
 
 std::optional<Event> ConnectEvent(const TraceMessage& connect, uint8_t protocol,
-                                  const std::map<uint32_t, StoodFor>& names,
+                                  const std::map<uint32_t, ResolvedName>& names,
                                   const std::vector<uint16_t>& host_ports) {
   sockaddr_in6 ipv6{};
   connect.path.copy(reinterpret_cast<char*>(&ipv6), sizeof(ipv6));

@@ -25,7 +25,7 @@ std::optional<Event> OpenEvent(const TraceMessage& open);
 Event ExecEvent(const std::optional<TraceMessage>& call, const TraceMessage* done, const Fd& root,
                 absl::Time start);
 
-struct StoodFor {
+struct ResolvedName {
   std::string host;
   Address address;
 };
@@ -34,7 +34,7 @@ struct StoodFor {
 // kind is PK_DNS for the sandbox's resolver. `names` are keyed by the index of their virtual
 // addresses.
 std::optional<Event> ConnectEvent(const TraceMessage& connect, uint8_t protocol,
-                                  const std::map<uint32_t, StoodFor>& names,
+                                  const std::map<uint32_t, ResolvedName>& names,
                                   const std::vector<uint16_t>& host_ports);
 
 // Whether a call that ended with this error found its file.

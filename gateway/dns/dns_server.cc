@@ -93,7 +93,7 @@ std::optional<bool> DnsServer::TakePairedVerdict(const DnsQuery& query, const pk
 }
 
 bool DnsServer::Allows(const DnsQuery& query, const pk_ticket& ticket) {
-  if (const Secret* secret = SecretKeeper(plan_.secrets).MisplacedIn(query.name)) {
+  if (const Secret* secret = SecretInjector(plan_.secrets).MisplacedIn(query.name)) {
     Refuse(ticket, query.name, GatewayCheck::kPlaceholder,
            absl::StrCat("it holds the stand-in for ", secret->name));
     return false;

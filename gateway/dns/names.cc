@@ -10,8 +10,8 @@ std::string ExplainInternal(const std::string& name, const Address& address) {
 
 Address KnownName::VirtualAddress(bool ipv6) const {
   const std::array<uint64_t, 2> words = {
-      ipv6 ? htobe64(PK_STAND_IN_IPV6) : 0,
-      htobe64((ipv6 ? 0 : 0xffffULL << 32 | PK_STAND_IN_IPV4) + index)};
+      ipv6 ? htobe64(PK_VIRTUAL_IPV6) : 0,
+      htobe64((ipv6 ? 0 : 0xffffULL << 32 | PK_VIRTUAL_IPV4) + index)};
   return {std::bit_cast<std::array<uint8_t, 16>>(words)};
 }
 

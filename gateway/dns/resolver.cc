@@ -113,9 +113,9 @@ Task<Resolution> Resolver::Resolve(std::string name) {
   WatchTimeouts();
   if (pending->waiting == 2) co_await pending->answered.Wait();
   if (pending->waiting == 1) {
-    const auto patience = std::chrono::milliseconds(
+    const auto timeout = std::chrono::milliseconds(
         !pending->ipv4.empty() ? 50 : (pending->absent || !pending->ipv6.empty() ? 1000 : 60'000));
-    co_await pending->answered.WaitUntil(In(patience));
+    co_await pending->answered.WaitUntil(In(timeout));
   }
   Resolution resolution;
   for (size_t i = 0; i < kMostOfAFamily; ++i) {

@@ -20,10 +20,10 @@ constexpr size_t kMaxMessageBytes = 4096;
 
 GatewayProcess::GatewayProcess(pid_t pid, Fd socket)
     : pid_(pid), channel_(std::move(socket), kMaxMessageBytes) {
-  SetPatience(absl::Seconds(15));
+  SetTimeout(absl::Seconds(15));
 }
 
-void GatewayProcess::SetPatience(absl::Duration timeout) const {
+void GatewayProcess::SetTimeout(absl::Duration timeout) const {
   const timeval time = absl::ToTimeval(timeout);
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
     setsockopt(fd(), SOL_SOCKET, option, &time, sizeof(time));
@@ -65,12 +65,12 @@ absl::Status GatewayProcess::Send(const SupervisorToGateway& message, const std:
   return channel_.Send(Encode(message), numbers);
 }
 
-absl::StatusOr<GatewayToSupervisor> GatewayProcess::ReceiveMessage() {
+absl::StatusOr<GatewayToSupervisor> GatewayProcess::Receive() {
   ASSIGN_OR_RETURN(const Json message, channel_.Receive());
   return Decode<GatewayToSupervisor>(message);
 }
 
-absl::StatusOr<std::optional<GatewayToSupervisor>> GatewayProcess::TryReceiveMessage() {
+absl::StatusOr<std::optional<GatewayToSupervisor>> GatewayProcess::TryReceive() {
   ASSIGN_OR_RETURN(const std::optional<Json> message, channel_.TryReceive());
   if (!message) return std::nullopt;
   ASSIGN_OR_RETURN(GatewayToSupervisor decoded, Decode<GatewayToSupervisor>(*message));

@@ -29,20 +29,13 @@ class GatewayProcess {
 
   // Continues the gateway if a signal has stopped it. Fails if it does not read within the timeout.
   absl::Status Send(const SupervisorToGateway& message, const std::vector<Fd>& fds = {});
-  // Both fail if the gateway has gone, or has sent something malformed. TryReceiveMessage returns
+  // Both fail if the gateway has gone, or has sent something malformed. TryReceive returns
   // nothing until a whole message has arrived.
-  absl::StatusOr<GatewayToSupervisor> ReceiveMessage();
-  absl::StatusOr<std::optional<GatewayToSupervisor>> TryReceiveMessage();
-
-  absl::Status Send(const Json& message, const std::vector<Fd>& fds = {}) {  // ADAPTER
-    ASSIGN_OR_RETURN(const SupervisorToGateway typed, Decode<SupervisorToGateway>(message));
-    return Send(typed, fds);
-  }
-  absl::StatusOr<std::optional<Json>> TryReceive() { return channel_.TryReceive(); }  // ADAPTER
-  absl::StatusOr<Json> Receive() { return channel_.Receive(); }                       // ADAPTER
+  absl::StatusOr<GatewayToSupervisor> Receive();
+  absl::StatusOr<std::optional<GatewayToSupervisor>> TryReceive();
 
   // Sets how long a send or a receive may wait.
-  void SetPatience(absl::Duration timeout) const;
+  void SetTimeout(absl::Duration timeout) const;
   int fd() const { return channel_.fd(); }
 
  private:

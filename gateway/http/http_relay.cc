@@ -104,8 +104,8 @@ std::string HttpRelay::Judge(HttpHead& request) {
                                 absl::StrJoin(secret->hosts, ", "), ", over TLS"),
                    *subject);
   const bool inspected = session_.context.judge.Inspect(host, policy.port()) != Inspection::kNone;
-  if (inspected && !subject->doubt.empty())
-    return Refusal(GatewayCheck::kBadRequest, subject->doubt, *subject);
+  if (inspected && !subject->ambiguity.empty())
+    return Refusal(GatewayCheck::kBadRequest, subject->ambiguity, *subject);
   if (gets_secret_ && subject->method == "CONNECT")
     return Refusal(GatewayCheck::kBadRequest, "a tunnel could carry a secret's value back",
                    *subject);

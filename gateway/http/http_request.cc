@@ -77,7 +77,7 @@ absl::StatusOr<RequestSubject> SubjectOf(const HttpHead& request) {
   }
   const std::string decoded = PercentDecoded(path);
   subject.path = "/" + absl::StrJoin(absl::StrSplit(decoded, '/', absl::SkipEmpty()), "/");
-  subject.doubt = AmbiguityOf(request, path, decoded);
+  subject.ambiguity = AmbiguityOf(request, path, decoded);
   return subject;
 }
 

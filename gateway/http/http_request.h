@@ -11,7 +11,7 @@ struct RequestSubject {
   std::string method;
   std::string path;  // decoded, without its query or doubled slashes
   // Why a server might act on another method or path than these; empty if it would not.
-  std::string doubt;
+  std::string ambiguity;
 };
 
 // Returns what rules judge of a request. Fails where it names no host, or two.

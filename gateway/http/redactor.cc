@@ -23,7 +23,7 @@ size_t StartedEcho(absl::string_view text, absl::string_view echo) {
 
 }  // namespace
 
-std::vector<std::string> EchoesOf(std::span<const Secret> secrets) {
+std::vector<std::string> RedactedFormsOf(std::span<const Secret> secrets) {
   std::vector<std::string> echoes;
   for (const Secret& secret : secrets) {
     if (secret.value.size() < kShortestRedacted) continue;

@@ -17,7 +17,7 @@ inline constexpr size_t kShortestRedacted = 8;
 
 // Returns the texts to redact: each value as it is, and as it appears at any offset in Base64, as
 // in Basic authentication.
-std::vector<std::string> EchoesOf(std::span<const Secret> secrets);
+std::vector<std::string> RedactedFormsOf(std::span<const Secret> secrets);
 
 // Reads one message in pieces. What it returns, joined, has the same length as what it was given.
 class Redactor {

@@ -29,11 +29,11 @@ bool HasSecretFor(std::span<const Secret> secrets, const std::string& host) {
   return false;
 }
 
-bool SecretKeeper::IsFor(const Secret& secret) const {
+bool SecretInjector::IsFor(const Secret& secret) const {
   return !trusted_host_.empty() && HasSecretFor({&secret, 1}, trusted_host_);
 }
 
-const Secret* SecretKeeper::MisplacedIn(absl::string_view text) const {
+const Secret* SecretInjector::MisplacedIn(absl::string_view text) const {
   for (const Secret& secret : secrets_) {
     if (memmem(text.data(), text.size(), secret.placeholder.data(), secret.placeholder.size()) !=
             nullptr &&
@@ -43,14 +43,14 @@ const Secret* SecretKeeper::MisplacedIn(absl::string_view text) const {
   return nullptr;
 }
 
-const Secret* SecretKeeper::MisplacedIn(const HttpHead& request) const {
+const Secret* SecretInjector::MisplacedIn(const HttpHead& request) const {
   if (secrets_.empty()) return nullptr;
   std::string text = request.AsRequest();
   for (const auto& [name, value] : request.fields) text += BasicCredentials(value).value_or("");
   return MisplacedIn(text);
 }
 
-const Secret* SecretKeeper::MisplacedInNext(absl::string_view piece) {
+const Secret* SecretInjector::MisplacedInNext(absl::string_view piece) {
   if (secrets_.empty() || piece.empty()) return nullptr;
   const size_t overlap = secrets_[0].placeholder.size();
   upload_tail_.append(piece.data(), std::min(piece.size(), overlap));
@@ -60,7 +60,7 @@ const Secret* SecretKeeper::MisplacedInNext(absl::string_view piece) {
   return across != nullptr ? across : MisplacedIn(piece);
 }
 
-bool SecretKeeper::SwapIn(std::string& text, std::vector<std::string>& names) const {
+bool SecretInjector::SwapIn(std::string& text, std::vector<std::string>& names) const {
   bool swapped = false;
   for (const Secret& secret : secrets_) {
     if (!IsFor(secret) || absl::StrReplaceAll({{secret.placeholder, secret.value}}, &text) == 0)
@@ -72,7 +72,7 @@ bool SecretKeeper::SwapIn(std::string& text, std::vector<std::string>& names) co
   return swapped;
 }
 
-std::vector<std::string> SecretKeeper::Swap(HttpHead& request) const {
+std::vector<std::string> SecretInjector::Swap(HttpHead& request) const {
   std::vector<std::string> names;
   if (absl::EqualsIgnoreCase(request.method, "TRACE")) return names;  // its reply is the request
   for (auto& [name, value] : request.fields) {

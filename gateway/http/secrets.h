@@ -13,9 +13,9 @@ namespace picket {
 bool HasSecretFor(std::span<const Secret> secrets, const std::string& host);
 
 // The secrets of one connection.
-class SecretKeeper {
+class SecretInjector {
  public:
-  explicit SecretKeeper(std::span<const Secret> secrets) : secrets_(secrets) {}
+  explicit SecretInjector(std::span<const Secret> secrets) : secrets_(secrets) {}
 
   // Notes that the connection is now TLS to this host, with a verified certificate.
   void Trust(std::string host) { trusted_host_ = std::move(host); }

@@ -43,10 +43,10 @@ Task<> OpenTls(Session& session, std::string host) {
   if (std::exchange(session.downloading, true))
     co_return session.Abort("the host spoke before TLS began");
   session.CheckUpload(0);
-  const std::string doubt = co_await tls.HandshakeWithHost(session.outer, host);
-  if (!doubt.empty()) {
+  const std::string failure = co_await tls.HandshakeWithHost(session.outer, host);
+  if (!failure.empty()) {
     co_await RefuseTls(session, GatewayCheck::kUnverifiedHost,
-                       absl::StrCat("its certificate is not trusted: ", doubt,
+                       absl::StrCat("its certificate is not trusted: ", failure,
                                     "; to trust an authority, name its file in SSL_CERT_FILE"));
     co_return;
   }

@@ -30,7 +30,7 @@ struct GatewayContext {
   std::function<Fd(const std::string& peer, uint16_t port)> dial_peer;
   std::set<Session*> sessions;
   // The texts that are redacted from every reply that the gateway reads.
-  std::vector<std::string> echoes = EchoesOf(plan.secrets);
+  std::vector<std::string> echoes = RedactedFormsOf(plan.secrets);
 };
 
 class Session : public std::enable_shared_from_this<Session> {
@@ -62,7 +62,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   GatewayContext& context;
   ConnectionPolicy policy;
-  SecretKeeper secrets;
+  SecretInjector secrets;
   Stream inner;  // towards the workload
   Stream outer;
   const Proxy* forwarding_proxy = nullptr;  // is handed whole requests

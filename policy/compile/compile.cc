@@ -56,7 +56,7 @@ class Compiler {
     writer_.Add(header_);
     for (const Rule& rule : rules) {
       // Such a rule has no trigger, so it is never tried. It only keeps the other rules' indexes.
-      if (rule.guard || rule.in_user_space) {
+      if (rule.never_matched || rule.in_user_space) {
         rules_.push_back({});
         continue;
       }

@@ -90,7 +90,11 @@ Rule HttpRule(const Policy& policy) {
 
 // Returns a rule that never matches, to keep this one's index.
 Rule NeverMatching(const Rule& rule) {
-  return {.id = rule.id, .built_in = true, .guard = true, .action = rule.action, .mode = rule.mode};
+  return {.id = rule.id,
+          .built_in = true,
+          .never_matched = true,
+          .action = rule.action,
+          .mode = rule.mode};
 }
 
 // Reduces the clause to its conditions on the destination. Returns whether it had no others.
@@ -146,7 +150,7 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
   for (size_t check = 0; check < kGatewayChecks; ++check) {
     rules.push_back({.id = absl::StrCat("picket:", kIds[check]),
                      .built_in = true,
-                     .guard = true,
+                     .never_matched = true,
                      .action = ActionOf(static_cast<GatewayCheck>(check))});
   }
   return rules;

@@ -72,7 +72,7 @@ Rule UnknownSyscallRule() {
 
 bool NeedsNames(const Rule& rule) {
   return rule.kind == PK_DNS ||
-         (rule.kind == PK_CONNECT && (Heeds(rule, Field::kHost) || rule.when));
+         (rule.kind == PK_CONNECT && (TestsField(rule, Field::kHost) || rule.when));
 }
 
 }  // namespace
@@ -140,14 +140,14 @@ bool RestrictsEgress(const Policy& policy) { return policy.has_egress || policy.
 
 bool NeedsGateway(const Policy& policy) {
   return RestrictsEgress(policy) || std::ranges::any_of(policy.rules, [](const Rule& rule) {
-           return NeedsNames(rule) || (rule.kind == PK_CONNECT && Heeds(rule, Field::kMarked));
+           return NeedsNames(rule) || (rule.kind == PK_CONNECT && TestsField(rule, Field::kMarked));
          });
 }
 
 std::set<int> SyscallsTracedInPods() {
   static const std::set<int> kTraced = [] {
     std::set<int> traced;
-    for (const Refusal& refusal : StandingRefusals()) {
+    for (const Refusal& refusal : DefaultRefusals()) {
       // Too common to trace for the sake of two requests.
       if (refusal.syscall != SyscallNumber("ioctl")) traced.insert(refusal.syscall);
     }
@@ -173,12 +173,12 @@ absl::Status AdaptToGvisorPod(Policy& policy) {
     const bool untraced =
         rule.kind == PK_SYSCALL &&
         !std::ranges::includes(traced, SyscallsOf(rule).value_or(std::set<int>()));
-    if (untraced || NeedsNames(rule) || Heeds(rule, Field::kWritten))
+    if (untraced || NeedsNames(rule) || TestsField(rule, Field::kWritten))
       return rule.where.Error(
           "rule ", Quoted(rule.id), " is unsupported in a gVisor pod, whose trace stream has no ",
           untraced ? "such syscall" : "names of hosts, and no word of what was written");
   }
-  return ReviewStrengths(policy).status();
+  return CheckStrengths(policy).status();
 }
 
 }  // namespace picket

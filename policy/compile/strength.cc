@@ -34,7 +34,7 @@ bool OnlyAttaches(const Rule& rule) {
 }
 
 bool TestsArguments(const Rule& rule) {
-  return Heeds(rule, Field::kArgs) || Heeds(rule, Field::kCommand);
+  return TestsField(rule, Field::kArgs) || TestsField(rule, Field::kCommand);
 }
 
 // Whether it can match a connection that stays inside the sandbox.
@@ -80,7 +80,7 @@ Strength SyscallStrength(const Rule& rule, bool lsm, const Policy& policy) {
     if (syscall > kNewestSyscall) return true;
     return !(policy.root && RootNeeds(syscall)) &&
            !(policy.nested_namespaces && syscall == SYS_chroot) &&
-           std::any_of(StandingRefusals().begin(), StandingRefusals().end(),
+           std::any_of(DefaultRefusals().begin(), DefaultRefusals().end(),
                        [syscall](const Refusal& refusal) {
                          return refusal.syscall == syscall && refusal.groups.empty();
                        });
@@ -108,7 +108,7 @@ void WarnOfUnsetMarks(const Policy& policy, std::vector<std::string>& warnings) 
 
 }  // namespace
 
-bool Heeds(const Rule& rule, Field field) {
+bool TestsField(const Rule& rule, Field field) {
   const auto heeds = [field](const Clause& clause) { return clause.Find(field) != nullptr; };
   return heeds(rule.match) || std::any_of(rule.except.begin(), rule.except.end(), heeds);
 }
@@ -161,7 +161,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
   } else if (rule.kind == PK_DNS || rule.kind == PK_HTTP) {
     result.parts.emplace_back(kKindNames[rule.kind], Strength::kPrevented);
   } else if (traced) {
-    result.parts.emplace_back(kKindNames[rule.kind], Heeds(rule, Field::kStdin)
+    result.parts.emplace_back(kKindNames[rule.kind], TestsField(rule, Field::kStdin)
                                                          ? Strength::kUnsupported
                                                          : Strength::kDetected);
   } else if (rule.kind == PK_EXEC) {
@@ -175,7 +175,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
   return result;
 }
 
-absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy) {
+absl::StatusOr<std::vector<std::string>> CheckStrengths(const Policy& policy) {
   constexpr size_t kMostWarnings = 10;
   std::vector<std::string> warnings;
   for (const Rule& rule : policy.rules) {

@@ -24,10 +24,10 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy);
 
 // Fails where a rule is unsupported, or weaker than its `require`. Otherwise returns warnings for
 // the author.
-absl::StatusOr<std::vector<std::string>> ReviewStrengths(const Policy& policy);
+absl::StatusOr<std::vector<std::string>> CheckStrengths(const Policy& policy);
 
 // Whether the rule's `match`, or one of its exceptions, tests that field.
-bool Heeds(const Rule& rule, Field field);
+bool TestsField(const Rule& rule, Field field);
 
 }  // namespace picket
 

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kPatternsAtOnce = 16;
 
 std::vector<std::string> TextsOfField(TextField field, const Event& event,
-                                      const Circumstances& around) {
+                                      const EventContext& around) {
   const auto names = [](const Program& program) {
     return program.path == program.invoked_as ? std::vector{program.path}
                                               : std::vector{program.path, program.invoked_as};
@@ -160,7 +160,7 @@ absl::StatusOr<UserRules::Test> UserRules::Prepare(const Expression& expression,
 }
 
 std::vector<size_t> UserRules::Hits(const Tables& tables, const Event& event,
-                                    const Circumstances& circumstances) {
+                                    const EventContext& circumstances) {
   uint64_t marks = 0;
   for (size_t bit = 0; bit < tables.marks.size(); ++bit)
     marks |= std::ranges::count(circumstances.marks, tables.marks[bit]) > 0 ? 1ULL << bit : 0;
@@ -178,7 +178,7 @@ bool UserRules::Matches(const Test& test, absl::string_view text) {
   return !Hits(test.tables, text_event_, {}).empty();
 }
 
-bool UserRules::Holds(const Test& test, const Event& event, const Circumstances& circumstances) {
+bool UserRules::Holds(const Test& test, const Event& event, const EventContext& circumstances) {
   const auto holds = [&](const Test& part) { return Holds(part, event, circumstances); };
   switch (test.type) {
     case Expression::Type::kAll:
@@ -195,7 +195,7 @@ bool UserRules::Holds(const Test& test, const Event& event, const Circumstances&
   }
 }
 
-std::vector<size_t> UserRules::Judge(const Event& event, const Circumstances& circumstances) {
+std::vector<size_t> UserRules::Judge(const Event& event, const EventContext& circumstances) {
   std::vector<size_t> matched;
   for (const Batch& batch : batches_) {
     for (const size_t hit : Hits(batch.tables, event, circumstances)) {

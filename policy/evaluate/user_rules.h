@@ -23,7 +23,7 @@ bool FitsUserSpace(const Rule& rule);
 absl::Status MoveExcessToUserSpace(std::vector<Rule>& rules);
 
 // What `when` can ask about, beyond the event.
-struct Circumstances {
+struct EventContext {
   absl::string_view command_line;
   absl::string_view parent_command_line;
   absl::string_view cwd;
@@ -45,7 +45,7 @@ class UserRules {
 
   // Returns the indexes of the rules that match. The event must name its programs, not carry a
   // lineage.
-  std::vector<size_t> Judge(const Event& event, const Circumstances& circumstances);
+  std::vector<size_t> Judge(const Event& event, const EventContext& circumstances);
 
  private:
   struct Test;
@@ -54,10 +54,10 @@ class UserRules {
   UserRules();
   absl::Status AddBatches(const std::vector<Rule>& rules, std::span<const size_t> positions);
   static absl::StatusOr<Test> Prepare(const Expression& expression, const Rule& rule);
-  bool Holds(const Test& test, const Event& event, const Circumstances& circumstances);
+  bool Holds(const Test& test, const Event& event, const EventContext& circumstances);
   bool Matches(const Test& test, absl::string_view text);
   std::vector<size_t> Hits(const Tables& tables, const Event& event,
-                           const Circumstances& circumstances);
+                           const EventContext& circumstances);
 
   uint32_t kinds_ = 0;
   std::vector<Batch> batches_;

@@ -12,8 +12,8 @@
 
 namespace picket {
 
-absl::StatusOr<InitLink> InitLink::Spawn(Tier& tier, const MountPlan& view, const Cgroup& cgroup,
-                                         const std::string& stage) {
+absl::StatusOr<InitLink> InitLink::Spawn(Tier& tier, const MountPlan& mount_plan,
+                                         const Cgroup& cgroup, const std::string& stage) {
   InitLink link;
   ASSIGN_OR_RETURN(auto control, SocketPair(SOCK_SEQPACKET));
   ASSIGN_OR_RETURN(link.errors_, MemoryFile("picket-errors", ""));
@@ -22,7 +22,7 @@ absl::StatusOr<InitLink> InitLink::Spawn(Tier& tier, const MountPlan& view, cons
   RETURN_IF_ERROR(Check(setsockopt(link.fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)),
                         "cannot identify init"));
   const absl::Status started =
-      tier.StartInit({view, cgroup, stage, control.second.get(), link.errors_.get()});
+      tier.StartInit({mount_plan, cgroup, stage, control.second.get(), link.errors_.get()});
   if (!started.ok()) return link.ExplainFailure(started.message());
   return link;
 }

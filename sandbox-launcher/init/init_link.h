@@ -37,8 +37,8 @@ class InitLink {
   };
 
   // Has the tier build the sandbox. The workload does not run yet.
-  static absl::StatusOr<InitLink> Spawn(Tier& tier, const MountPlan& view, const Cgroup& cgroup,
-                                        const std::string& stage);
+  static absl::StatusOr<InitLink> Spawn(Tier& tier, const MountPlan& mount_plan,
+                                        const Cgroup& cgroup, const std::string& stage);
   // Returns init's process ID.
   absl::StatusOr<pid_t> AwaitReady();
   absl::Status StartWorkload(const WorkloadSpec& workload, const Stdio& stdio);

@@ -83,29 +83,31 @@ std::string MergeAccounts(const std::string& own, absl::string_view image) {
   return merged;
 }
 
-std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& view) {
+std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& mount_plan) {
   std::vector<std::pair<std::string, std::string>> files = {
-      {"passwd", absl::StrCat("root:x:0:0:root:/root:/bin/sh\n", view.user, ":x:", view.uid, ":",
-                              view.gid, "::", view.anchors.home,
+      {"passwd", absl::StrCat("root:x:0:0:root:/root:/bin/sh\n", mount_plan.user, ":x:",
+                              mount_plan.uid, ":", mount_plan.gid, "::", mount_plan.anchors.home,
                               ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n")},
-      {"group", absl::StrCat("root:x:0:\n", view.user, ":x:", view.gid, ":\nnogroup:x:65534:\n")},
-      {"hostname", view.hostname + "\n"},
-      {"hosts", absl::StrCat("127.0.0.1 localhost ", view.hostname,
-                             view.is_guest ? "\n::1" : "\n::1 localhost", " ip6-localhost\n")},
+      {"group", absl::StrCat("root:x:0:\n", mount_plan.user, ":x:", mount_plan.gid,
+                             ":\nnogroup:x:65534:\n")},
+      {"hostname", mount_plan.hostname + "\n"},
+      {"hosts",
+       absl::StrCat("127.0.0.1 localhost ", mount_plan.hostname,
+                    mount_plan.is_guest ? "\n::1" : "\n::1 localhost", " ip6-localhost\n")},
       {"host.conf", "multi on\n"},
       // A dot in the host's name would make a domain to search. `search .` stops that, but has libc
       // ask twice for a name that is refused.
       {"resolv.conf",
        absl::StrCat("nameserver 127.0.0.1\n",
-                    view.hostname.find('.') == std::string::npos ? "" : "search .\n")},
+                    mount_plan.hostname.find('.') == std::string::npos ? "" : "search .\n")},
       // With no source of shadow entries, a program that looks up a user, as Perl does, does not
       // try /etc/shadow and break the baseline.
       {"nsswitch.conf",
        "passwd: files\ngroup: files\nshadow: none\ngshadow: none\nhosts: files dns\n"},
   };
-  if (!view.all_authorities.empty()) {
-    files.emplace_back(NameOf(kAddedAuthoritiesFile), view.added_authorities);
-    files.emplace_back(NameOf(kAllAuthoritiesFile), view.all_authorities);
+  if (!mount_plan.all_authorities.empty()) {
+    files.emplace_back(NameOf(kAddedAuthoritiesFile), mount_plan.added_authorities);
+    files.emplace_back(NameOf(kAllAuthoritiesFile), mount_plan.all_authorities);
   }
   return files;
 }

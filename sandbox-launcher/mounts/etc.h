@@ -21,7 +21,7 @@ inline constexpr const char* kAllAuthoritiesFile = "/etc/picket-ca-bundle.crt";
 std::vector<std::string> SharedEtcPaths();
 
 // Names under /etc, with their content.
-std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& view);
+std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& mount_plan);
 
 // Of passwd or group: the sandbox's own lines, then those of an image that have other names.
 std::string MergeAccounts(const std::string& own, absl::string_view image);

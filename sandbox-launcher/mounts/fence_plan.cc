@@ -211,11 +211,11 @@ std::vector<Fence> PlanFences(const std::vector<PlannedMount>& mounts, const Anc
   return planner.Finish();
 }
 
-void AddPolicyFileRule(const MountPlan& view, Policy& policy) {
+void AddPolicyFileRule(const MountPlan& mount_plan, Policy& policy) {
   AnyOf paths;
   for (const std::string& file : policy.files) {
     const std::string path = RealPath(file).value_or("");
-    const PlannedMount* mount = view.MountOf(path);
+    const PlannedMount* mount = mount_plan.MountOf(path);
     if (mount != nullptr && mount->writable && mount->type == PlannedMount::Type::kHost)
       paths.push_back({EscapeGlob(path), {}});
   }

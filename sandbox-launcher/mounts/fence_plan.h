@@ -13,9 +13,9 @@ namespace picket {
 std::vector<Fence> PlanFences(const std::vector<PlannedMount>& mounts, const Anchors& anchors,
                               Policy& policy);
 
-// Adds a rule against changing the policy's own files, where the view has fenced them. With LSM
-// hooks it holds even in the moment after the host has removed such a fence.
-void AddPolicyFileRule(const MountPlan& view, Policy& policy);
+// Adds a rule against changing the policy's own files, where the mount plan has fenced them. With
+// LSM hooks it holds even in the moment after the host has removed such a fence.
+void AddPolicyFileRule(const MountPlan& mount_plan, Policy& policy);
 
 }  // namespace picket
 

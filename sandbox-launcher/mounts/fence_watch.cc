@@ -39,18 +39,19 @@ absl::StatusOr<MountedRoot> MountedRoot::Of(pid_t process, const std::string& be
   return root;
 }
 
-std::vector<Fence> FencesThatTheHostCanRemove(const MountPlan& view) {
+std::vector<Fence> FencesThatTheHostCanRemove(const MountPlan& mount_plan) {
   std::vector<Fence> fences;
-  for (const PlannedMount& mount : view.mounts) {
-    const PlannedMount* outer = view.MountOf(ParentOf(mount.path));
+  for (const PlannedMount& mount : mount_plan.mounts) {
+    const PlannedMount* outer = mount_plan.MountOf(ParentOf(mount.path));
     if (mount.type == PlannedMount::Type::kHost && !mount.writable && outer != nullptr &&
         outer->writable && outer->tree.valid())
       fences.push_back({Fence::Type::kReadOnly, mount.path});
   }
-  std::ranges::copy_if(view.fences, std::back_inserter(fences), [&view](const Fence& fence) {
-    const PlannedMount* outer = view.MountOf(ParentOf(fence.path));
-    return outer != nullptr ? outer->tree.valid() : view.Shows(ParentOf(fence.path));
-  });
+  std::ranges::copy_if(
+      mount_plan.fences, std::back_inserter(fences), [&mount_plan](const Fence& fence) {
+        const PlannedMount* outer = mount_plan.MountOf(ParentOf(fence.path));
+        return outer != nullptr ? outer->tree.valid() : mount_plan.Shows(ParentOf(fence.path));
+      });
   return fences;
 }
 

@@ -23,8 +23,8 @@ struct MountedRoot {
   Fd folder;
 };
 
-// The view's fences on files of the host's, and its read-only mounts inside writable ones.
-std::vector<Fence> FencesThatTheHostCanRemove(const MountPlan& view);
+// The mount plan's fences on files of the host's, and its read-only mounts inside writable ones.
+std::vector<Fence> FencesThatTheHostCanRemove(const MountPlan& mount_plan);
 
 class FenceWatch {
  public:

@@ -100,10 +100,10 @@ absl::Status BuildAll(const std::vector<Fence>& fences) {
 
 }  // namespace
 
-absl::Status BuildFences(const MountPlan& view) {
-  if (view.fences.empty()) return absl::OkStatus();
+absl::Status BuildFences(const MountPlan& mount_plan) {
+  if (mount_plan.fences.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(MakeFolder(kStagingFolder, 0));
-  RETURN_IF_ERROR(BuildAll(view.fences));
+  RETURN_IF_ERROR(BuildAll(mount_plan.fences));
   return Check(mount("tmpfs", kStagingFolder, "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV, "mode=0"),
                "cannot cover ", kStagingFolder);
 }

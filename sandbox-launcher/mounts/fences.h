@@ -8,7 +8,7 @@
 namespace picket {
 
 // Call in the sandbox's new root, with all else mounted and the root itself still writable.
-absl::Status BuildFences(const MountPlan& view);
+absl::Status BuildFences(const MountPlan& mount_plan);
 
 // Builds some again. Call it in that root, from its mount namespace.
 absl::Status RebuildFences(const std::vector<Fence>& fences);

@@ -21,9 +21,9 @@ namespace picket {
 namespace {
 
 // Swaps two IDs, and leaves every other as it is.
-std::string SwappingMap(uint64_t owner, uint64_t stand_in) {
-  const uint64_t low = std::min<uint64_t>(owner, stand_in);
-  const uint64_t high = std::max<uint64_t>(owner, stand_in);
+std::string SwappingMap(uint64_t owner, uint64_t mapped_id) {
+  const uint64_t low = std::min<uint64_t>(owner, mapped_id);
+  const uint64_t high = std::max<uint64_t>(owner, mapped_id);
   std::string map;
   const auto add = [&map](uint64_t from, uint64_t to, uint64_t count) {
     if (count > 0) absl::StrAppend(&map, from, " ", to, " ", count, "\n");
@@ -84,7 +84,7 @@ absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int fla
 }
 
 absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
-                                 std::optional<uid_t> stand_in) {
+                                 std::optional<uid_t> mapped_id) {
   ASSIGN_OR_RETURN(const Fd source, OpenWithoutLinks(AT_FDCWD, path, O_PATH));
   ASSIGN_OR_RETURN(
       Fd tree, Own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | kWholeTree),
@@ -94,12 +94,12 @@ absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
   limits.propagation = MS_PRIVATE;
   RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", kWholeTree, &limits, sizeof(limits)),
                         "cannot restrict the mount of ", path));
-  if (!stand_in) return tree;
+  if (!mapped_id) return tree;
 
   struct stat info{};
   RETURN_IF_ERROR(Check(fstat(source.get(), &info), "cannot find the owner of ", path));
-  ASSIGN_OR_RETURN(const Fd map, MakeUserNamespace(SwappingMap(info.st_uid, *stand_in),
-                                                   SwappingMap(info.st_gid, *stand_in)));
+  ASSIGN_OR_RETURN(const Fd map, MakeUserNamespace(SwappingMap(info.st_uid, *mapped_id),
+                                                   SwappingMap(info.st_gid, *mapped_id)));
   // Unmapped, a read-only tree only shows less: what anyone may read.
   if (!MapOwners(tree, map).ok() && writable) {
     return Error("the file system of ", path,

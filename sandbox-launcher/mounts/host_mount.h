@@ -15,10 +15,10 @@ namespace picket {
 // The workload's user and group when the caller is root. No distribution assigns this number.
 inline constexpr uid_t kUnprivilegedId = 60999;
 
-// Opens `path`, which must hold no link. With a `stand_in`, files of whoever owns `path` appear to
+// Opens `path`, which must hold no link. With a `mapped_id`, files of whoever owns `path` appear to
 // be that user's, and the reverse, so nothing on the host needs a new owner.
 absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
-                                 std::optional<uid_t> stand_in = std::nullopt);
+                                 std::optional<uid_t> mapped_id = std::nullopt);
 
 // A small, empty folder in memory, which lasts as long as it is held or mounted.
 absl::StatusOr<Fd> MakeMemoryTree(uid_t uid, gid_t gid);

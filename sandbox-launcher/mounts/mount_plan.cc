@@ -113,8 +113,9 @@ void MountPlan::Protect(const std::string& path, Fence::Type how) {
   fences.push_back({how, path, true});
 }
 
-absl::StatusOr<Fd> CloneFor(const MountPlan& view, const std::string& path, bool writable) {
-  return CloneHostTree(path, writable, view.maps_owner ? std::optional(view.uid) : std::nullopt);
+absl::StatusOr<Fd> CloneFor(const MountPlan& mount_plan, const std::string& path, bool writable) {
+  return CloneHostTree(path, writable,
+                       mount_plan.maps_owner ? std::optional(mount_plan.uid) : std::nullopt);
 }
 
 std::string ExpandMountPath(absl::string_view path, const Caller& caller, const Anchors& anchors) {
@@ -169,28 +170,28 @@ absl::StatusOr<MountPlan> PlanMounts(const Caller& caller, const Anchors& anchor
                                      const Policy& policy, const std::string& sandbox,
                                      const std::string& image, std::optional<uid_t> user) {
   const bool root = caller.uid == 0 || user;
-  const uid_t stand_in = user.value_or(kUnprivilegedId);
-  MountPlan view{.anchors = anchors,
-                 .uid = root ? stand_in : caller.uid,
-                 .gid = caller.gid == 0 || root ? stand_in : caller.gid,
-                 .user = root ? "picket" : caller.name,
-                 .hostname = sandbox.substr(0, 63),
-                 .image = image,
-                 .inner_root = policy.root,
-                 .maps_owner = root,
-                 .etc = policy.etc};
-  ASSIGN_OR_RETURN(view.init, UnpackInit(caller.state.path()));
-  ASSIGN_OR_RETURN(view.mounts, ListMounts(caller, anchors, policy));
+  const uid_t mapped_id = user.value_or(kUnprivilegedId);
+  MountPlan mount_plan{.anchors = anchors,
+                       .uid = root ? mapped_id : caller.uid,
+                       .gid = caller.gid == 0 || root ? mapped_id : caller.gid,
+                       .user = root ? "picket" : caller.name,
+                       .hostname = sandbox.substr(0, 63),
+                       .image = image,
+                       .inner_root = policy.root,
+                       .maps_owner = root,
+                       .etc = policy.etc};
+  ASSIGN_OR_RETURN(mount_plan.init, UnpackInit(caller.state.path()));
+  ASSIGN_OR_RETURN(mount_plan.mounts, ListMounts(caller, anchors, policy));
   const std::string state = RealPath(caller.state.path()).value_or(caller.state.path());
-  for (PlannedMount& mount : view.mounts) {
+  for (PlannedMount& mount : mount_plan.mounts) {
     if (mount.type != PlannedMount::Type::kHost) continue;
     if (IsWithin(mount.path, state))
       return Error(mount.path, " is in Picket's state folder, which no workload may see");
-    ASSIGN_OR_RETURN(mount.tree, CloneFor(view, mount.path, mount.writable));
+    ASSIGN_OR_RETURN(mount.tree, CloneFor(mount_plan, mount.path, mount.writable));
   }
-  if (view.Shows(state))
-    view.mounts.push_back({.type = PlannedMount::Type::kHidden, .path = state});
-  return view;
+  if (mount_plan.Shows(state))
+    mount_plan.mounts.push_back({.type = PlannedMount::Type::kHidden, .path = state});
+  return mount_plan;
 }
 
 }  // namespace picket

@@ -114,8 +114,8 @@ absl::StatusOr<std::vector<PlannedMount>> ListMounts(const Caller& caller, const
 absl::StatusOr<MountPlan> PlanMounts(const Caller& caller, const Anchors& anchors,
                                      const Policy& policy, const std::string& sandbox,
                                      const std::string& image, std::optional<uid_t> user);
-// For a mount of the host's, with the view's mapping of owners.
-absl::StatusOr<Fd> CloneFor(const MountPlan& view, const std::string& path, bool writable);
+// For a mount of the host's, with the plan's mapping of owners.
+absl::StatusOr<Fd> CloneFor(const MountPlan& mount_plan, const std::string& path, bool writable);
 
 // A mount's path, with `~` and `${workspace}` expanded.
 std::string ExpandMountPath(absl::string_view path, const Caller& caller, const Anchors& anchors);

@@ -41,34 +41,35 @@ absl::Status WriteNew(const std::string& path, absl::string_view content, mode_t
 // Works in the current folder, the new root, which spares every call a walk down to it.
 class RootBuilder {
  public:
-  explicit RootBuilder(const MountPlan& view) : view_(view), own_devices_{DeviceOf(root_)} {}
+  explicit RootBuilder(const MountPlan& mount_plan)
+      : mount_plan_(mount_plan), own_devices_{DeviceOf(root_)} {}
 
   absl::Status Build(const Cgroup& cgroup) {
-    RETURN_IF_ERROR(view_.image.empty() ? MountHostSystem(cgroup) : PrepareImageRoot(cgroup));
-    for (const auto& [name, text] : view_.etc) {
+    RETURN_IF_ERROR(mount_plan_.image.empty() ? MountHostSystem(cgroup) : PrepareImageRoot(cgroup));
+    for (const auto& [name, text] : mount_plan_.etc) {
       const std::string path = "/etc/" + name;
       RETURN_IF_ERROR(Reach(ParentOf(path), true).status());
       if (!IsOwn(root_ + ParentOf(path)))
         return Error("cannot add ", path, ", since its folder is the host's");
       RETURN_IF_ERROR(Replace(path, text));
     }
-    RETURN_IF_ERROR(Bind(view_.init, kInitPath, false));
+    RETURN_IF_ERROR(Bind(mount_plan_.init, kInitPath, false));
     RETURN_IF_ERROR(SetAttributes(root_ + kInitPath, 0, MOUNT_ATTR_NOEXEC));
     // One call for all that is shared. The root itself still has mount points to take.
     RETURN_IF_ERROR(SetAttributes(root_, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
                                   0, AT_RECURSIVE));
     RETURN_IF_ERROR(SetAttributes(root_, 0, MOUNT_ATTR_RDONLY));
     RETURN_IF_ERROR(MakeDevices());
-    for (const PlannedMount& mount : view_.mounts) RETURN_IF_ERROR(Attach(mount));
-    for (const PlannedMount& mount : view_.mounts) {
+    for (const PlannedMount& mount : mount_plan_.mounts) RETURN_IF_ERROR(Attach(mount));
+    for (const PlannedMount& mount : mount_plan_.mounts) {
       // Where it cannot be made, the link is visible already.
       if (!mount.alias.empty() && Reach(ParentOf(mount.alias), true).ok() &&
           IsOwn(root_ + ParentOf(mount.alias)))
         Link(mount.path, mount.alias).IgnoreError();
     }
-    RETURN_IF_ERROR(BuildFences(view_));
+    RETURN_IF_ERROR(BuildFences(mount_plan_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
-    return view_.inner_root ? absl::OkStatus() : SetAttributes(root_, MOUNT_ATTR_RDONLY);
+    return mount_plan_.inner_root ? absl::OkStatus() : SetAttributes(root_, MOUNT_ATTR_RDONLY);
   }
 
  private:
@@ -77,9 +78,9 @@ class RootBuilder {
       RETURN_IF_ERROR(MakeOwnFolder(folder));
     for (const char* folder : kSystemFolders) RETURN_IF_ERROR(Share(folder));
     for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(Share(path));
-    for (const auto& [name, content] : OwnEtcFiles(view_))
+    for (const auto& [name, content] : OwnEtcFiles(mount_plan_))
       RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
-    if (!view_.all_authorities.empty()) RETURN_IF_ERROR(CoverSystemBundles());
+    if (!mount_plan_.all_authorities.empty()) RETURN_IF_ERROR(CoverSystemBundles());
     for (const auto& [source, path] : cgroup.LimitFolders())
       RETURN_IF_ERROR(Bind(source, path, true));
     return Link("/proc/self/mounts", "/etc/mtab");
@@ -89,7 +90,7 @@ class RootBuilder {
   absl::Status PrepareImageRoot(const Cgroup& cgroup) {
     for (const char* folder : {"/proc", "/sys", "/run", "/etc", "/dev"})
       RETURN_IF_ERROR(Reach(folder, true).status());
-    for (auto [name, content] : OwnEtcFiles(view_)) {
+    for (auto [name, content] : OwnEtcFiles(mount_plan_)) {
       if (name == "passwd" || name == "group") {
         const absl::StatusOr<Fd> own = OpenWithoutLinks(AT_FDCWD, "etc/" + name, O_PATH);
         if (struct stat info{}; own.ok() && fstat(own->get(), &info) == 0 && S_ISREG(info.st_mode))
@@ -98,11 +99,11 @@ class RootBuilder {
       RETURN_IF_ERROR(Replace("/etc/" + name, content));
     }
     for (const char* bundle : kSystemBundles) {
-      if (!view_.all_authorities.empty() && Reach(ParentOf(bundle), true).ok())
-        RETURN_IF_ERROR(Replace(bundle, view_.all_authorities));
+      if (!mount_plan_.all_authorities.empty() && Reach(ParentOf(bundle), true).ok())
+        RETURN_IF_ERROR(Replace(bundle, mount_plan_.all_authorities));
     }
     // A container can have a /sys only if its maker sees one whole.
-    if (view_.inner_root)
+    if (mount_plan_.inner_root)
       RETURN_IF_ERROR(Check(mount("sysfs", "sys", "sysfs", 0, nullptr), "cannot mount /sys"));
     for (const auto& [source, path] : cgroup.LimitFolders()) {
       ASSIGN_OR_RETURN(const Fd place, Reach(path, true));
@@ -118,7 +119,9 @@ class RootBuilder {
   absl::Status Replace(const std::string& path, absl::string_view content) const {
     unlink((root_ + path).c_str());
     RETURN_IF_ERROR(WriteNew(root_ + path, content, 0644));
-    return Check(view_.inner_root ? lchown((root_ + path).c_str(), view_.uid, view_.gid) : 0,
+    return Check(mount_plan_.inner_root
+                     ? lchown((root_ + path).c_str(), mount_plan_.uid, mount_plan_.gid)
+                     : 0,
                  "cannot hand over ", path);
   }
 
@@ -171,7 +174,8 @@ class RootBuilder {
     if (!leads_on || !private_devices_.contains(DeviceOf(path))) return absl::OkStatus();
     // A mount point cannot be renamed. Otherwise the workload could move the workspace, and
     // everything in it, away from the paths that rules name.
-    RETURN_IF_ERROR(Check(chown(path.c_str(), view_.uid, view_.gid), "cannot hand over ", name));
+    RETURN_IF_ERROR(
+        Check(chown(path.c_str(), mount_plan_.uid, mount_plan_.gid), "cannot hand over ", name));
     return Check(mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "cannot pin ", name);
   }
 
@@ -219,7 +223,7 @@ class RootBuilder {
     std::vector<Device> devices = {{"/dev/null", 1, 3},    {"/dev/zero", 1, 5},
                                    {"/dev/full", 1, 7},    {"/dev/random", 1, 8},
                                    {"/dev/urandom", 1, 9}, {"/dev/tty", 5, 0}};
-    devices.insert(devices.end(), view_.devices.begin(), view_.devices.end());
+    devices.insert(devices.end(), mount_plan_.devices.begin(), mount_plan_.devices.end());
     for (const Device& device : devices) {
       if (ParentOf(device.path) != "/dev")
         RETURN_IF_ERROR(MakeFolder(root_ + ParentOf(device.path), 0755));
@@ -252,13 +256,14 @@ class RootBuilder {
     }
     if (mount.type == PlannedMount::Type::kHidden)
       return MountMemory(PathOfFd(target.get()), MS_RDONLY, "mode=0");
-    const std::string options = mount.path == view_.anchors.home
-                                    ? absl::StrCat("mode=700,uid=", view_.uid, ",gid=", view_.gid)
-                                    : "mode=1777";
+    const std::string options =
+        mount.path == mount_plan_.anchors.home
+            ? absl::StrCat("mode=700,uid=", mount_plan_.uid, ",gid=", mount_plan_.gid)
+            : "mode=1777";
     return MountOwn(PathOfFd(target.get()), mount.path, MS_NODEV, options, private_devices_);
   }
 
-  const MountPlan& view_;
+  const MountPlan& mount_plan_;
   const std::string root_ = ".";
   std::set<std::string> own_folders_;
   std::set<dev_t> own_devices_;
@@ -266,21 +271,23 @@ class RootBuilder {
 };
 
 // What Picket adds to the image, and what root changes in it, stays in memory.
-absl::Status MountImage(const MountPlan& view, const std::string& root) {
+absl::Status MountImage(const MountPlan& mount_plan, const std::string& root) {
   for (const char* folder : {"lower", "upper", "work"}) RETURN_IF_ERROR(MakeFolder(folder, 0755));
-  if (view.inner_root)
-    RETURN_IF_ERROR(Check(chown("upper", view.uid, view.gid), "cannot hand over the root"));
-  RETURN_IF_ERROR(Check(mount(view.image.c_str(), "lower", nullptr, MS_BIND, nullptr),
-                        "cannot mount ", view.image));
-  return Check(mount("overlay", root.c_str(), "overlay", MS_NOSUID | MS_NODEV,
-                     view.inner_root ? "lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on"
-                                     : "lowerdir=lower,upperdir=upper,workdir=work"),
-               "cannot mount the image through overlayfs");
+  if (mount_plan.inner_root)
+    RETURN_IF_ERROR(
+        Check(chown("upper", mount_plan.uid, mount_plan.gid), "cannot hand over the root"));
+  RETURN_IF_ERROR(Check(mount(mount_plan.image.c_str(), "lower", nullptr, MS_BIND, nullptr),
+                        "cannot mount ", mount_plan.image));
+  return Check(
+      mount("overlay", root.c_str(), "overlay", MS_NOSUID | MS_NODEV,
+            mount_plan.inner_root ? "lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on"
+                                  : "lowerdir=lower,upperdir=upper,workdir=work"),
+      "cannot mount the image through overlayfs");
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> BuildRoot(const MountPlan& view, const Cgroup& cgroup,
+absl::StatusOr<std::string> BuildRoot(const MountPlan& mount_plan, const Cgroup& cgroup,
                                       const std::string& stage) {
   const absl::Cleanup restore_umask = [previous = umask(0)] { umask(previous); };
   RETURN_IF_ERROR(Check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
@@ -289,16 +296,16 @@ absl::StatusOr<std::string> BuildRoot(const MountPlan& view, const Cgroup& cgrou
   std::string root = stage + "/root";
   RETURN_IF_ERROR(MakeFolder(root, 0755));
   RETURN_IF_ERROR(Check(chdir(stage.c_str()), "cannot enter ", stage));
-  RETURN_IF_ERROR(view.image.empty() ? MountMemory(root, MS_NODEV, "mode=755")
-                                     : MountImage(view, root));
+  RETURN_IF_ERROR(mount_plan.image.empty() ? MountMemory(root, MS_NODEV, "mode=755")
+                                           : MountImage(mount_plan, root));
   RETURN_IF_ERROR(Check(chdir(root.c_str()), "cannot enter ", root));
-  RETURN_IF_ERROR(RootBuilder(view).Build(cgroup));
+  RETURN_IF_ERROR(RootBuilder(mount_plan).Build(cgroup));
   return root;
 }
 
-absl::StatusOr<std::string> BuildJailedRoot(const MountPlan& view, const Cgroup& cgroup,
+absl::StatusOr<std::string> BuildJailedRoot(const MountPlan& mount_plan, const Cgroup& cgroup,
                                             const std::string& stage) {
-  ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, cgroup, stage));
+  ASSIGN_OR_RETURN(const std::string root, BuildRoot(mount_plan, cgroup, stage));
   std::string outer = stage + "/outer";
   RETURN_IF_ERROR(MakeFolder(outer, 0755));
   RETURN_IF_ERROR(MakeFolder(outer + kJail, 0755));

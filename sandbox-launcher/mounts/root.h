@@ -17,12 +17,12 @@ inline constexpr std::array kMaskedProcFiles = {"/proc/cmdline", "/proc/kcore", 
 
 // Call in a new mount namespace. Covers `stage` with a folder in memory, which the tier may use,
 // and returns the path of the root inside it. /proc is left empty.
-absl::StatusOr<std::string> BuildRoot(const MountPlan& view, const Cgroup& cgroup,
+absl::StatusOr<std::string> BuildRoot(const MountPlan& mount_plan, const Cgroup& cgroup,
                                       const std::string& stage);
 
 // For a runtime that serves those files: returns a folder with that root at kJail, so that the
 // host's sensor can tell the workload's files from all others.
-absl::StatusOr<std::string> BuildJailedRoot(const MountPlan& view, const Cgroup& cgroup,
+absl::StatusOr<std::string> BuildJailedRoot(const MountPlan& mount_plan, const Cgroup& cgroup,
                                             const std::string& stage);
 
 }  // namespace picket

@@ -35,7 +35,7 @@ absl::StatusOr<std::string> ReadAsCaller(const Caller& caller, const std::string
 }
 
 // Fails if the workload could reach the file by another of its hard links.
-absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& view) {
+absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& mount_plan) {
   struct stat secret{};
   if (stat(path.c_str(), &secret) != 0 || !S_ISREG(secret.st_mode) || secret.st_nlink == 1)
     return absl::OkStatus();
@@ -53,7 +53,7 @@ absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& vie
     });
   };
   absl::Status searched;
-  for (const PlannedMount& mount : view.mounts) {
+  for (const PlannedMount& mount : mount_plan.mounts) {
     // The host's own folder, since under review the tree is an overlay, with other device numbers.
     if (mount.tree.valid())
       searched.Update(search(mount.path, mount.type == PlannedMount::Type::kHost
@@ -61,7 +61,8 @@ absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& vie
                                              : PathOfFd(mount.tree.get())));
   }
   for (const char* folder : kSystemFolders) {
-    if (view.Shows(folder) && RealPath(folder) == folder) searched.Update(search(folder, folder));
+    if (mount_plan.Shows(folder) && RealPath(folder) == folder)
+      searched.Update(search(folder, folder));
   }
   if (!found.empty())
     return Error("the workload could read ", path, " by its hard link ", found,
@@ -72,20 +73,20 @@ absl::Status CheckOtherNamesHidden(const std::string& path, const MountPlan& vie
 
 // Returns the secret's value, or an empty string where its source is missing.
 absl::StatusOr<std::string> ReadSecret(const SecretRequest& secret, const Caller& caller,
-                                       const MountPlan& view) {
+                                       const MountPlan& mount_plan) {
   if (secret.file.empty()) return caller.Variable(secret.variable).value_or("");
-  const std::string path = ExpandMountPath(secret.file, caller, view.anchors);
-  if (view.Shows(path) || view.Shows(RealPath(path).value_or(path)))
+  const std::string path = ExpandMountPath(secret.file, caller, mount_plan.anchors);
+  if (mount_plan.Shows(path) || mount_plan.Shows(RealPath(path).value_or(path)))
     return Error("the workload could read ", path,
                  "; keep it outside the workspace and the mounts");
   absl::StatusOr<std::string> text = ReadAsCaller(caller, path, kMaxSecretBytes);
-  if (text.ok()) RETURN_IF_ERROR(CheckOtherNamesHidden(path, view));
+  if (text.ok()) RETURN_IF_ERROR(CheckOtherNamesHidden(path, mount_plan));
   return secret.optional && absl::IsNotFound(text.status()) ? "" : text;
 }
 
 absl::StatusOr<std::string> ValueOf(const SecretRequest& secret, const Caller& caller,
-                                    const MountPlan& view) {
-  ASSIGN_OR_RETURN(const std::string text, ReadSecret(secret, caller, view));
+                                    const MountPlan& mount_plan) {
+  ASSIGN_OR_RETURN(const std::string text, ReadSecret(secret, caller, mount_plan));
   const absl::string_view value =
       absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
   if (value.size() > kMaxSecretBytes ||
@@ -121,10 +122,10 @@ absl::StatusOr<std::string> CallersAuthorities(const Caller& caller, const std::
 
 }  // namespace
 
-absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Policy& policy,
+absl::Status PlanSecrets(const Caller& caller, const MountPlan& mount_plan, const Policy& policy,
                          GatewayPlan& plan, std::vector<EnvRequest>& variables) {
   for (const SecretRequest& secret : policy.secrets) {
-    absl::StatusOr<std::string> value = ValueOf(secret, caller, view);
+    absl::StatusOr<std::string> value = ValueOf(secret, caller, mount_plan);
     if (!value.ok())
       return secret.where.Error("the secret ", secret.name, ": ", value.status().message());
     std::erase_if(variables,
@@ -151,7 +152,7 @@ absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::
 }
 
 absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan,
-                       MountPlan& view, std::vector<EnvRequest>& variables) {
+                       MountPlan& mount_plan, std::vector<EnvRequest>& variables) {
   if (plan.secrets.empty() && !OpensTls(policy)) return absl::OkStatus();
   const std::string own_file = caller.Variable("SSL_CERT_FILE").value_or("");
   const absl::StatusOr<std::string> own = CallersAuthorities(caller, own_file);
@@ -164,8 +165,8 @@ absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& 
 
   ASSIGN_OR_RETURN(const Authority authority, Authority::Create());
   plan.authority = authority.ToPem();
-  view.added_authorities = authority.CertificatePem() + *own;
-  view.all_authorities = authority.CertificatePem() + plan.trusted;
+  mount_plan.added_authorities = authority.CertificatePem() + *own;
+  mount_plan.all_authorities = authority.CertificatePem() + plan.trusted;
 
   std::vector<EnvRequest> trust = {{"NODE_EXTRA_CA_CERTS", kAddedAuthoritiesFile}};
   for (const char* name :

@@ -15,7 +15,7 @@
 namespace picket {
 
 // Reads each secret's value into `plan`, and sets its variable in `variables` to a placeholder.
-absl::Status PlanSecrets(const Caller& caller, const MountPlan& view, const Policy& policy,
+absl::Status PlanSecrets(const Caller& caller, const MountPlan& mount_plan, const Policy& policy,
                          GatewayPlan& plan, std::vector<EnvRequest>& variables);
 
 // Fails if one of `texts`, which the workload or the trail will get, holds a secret's value.
@@ -25,7 +25,7 @@ absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::
 // Where the policy needs TLS intercepted, makes the sandbox's certificate authority and has the
 // sandbox's tools trust it.
 absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan,
-                       MountPlan& view, std::vector<EnvRequest>& variables);
+                       MountPlan& mount_plan, std::vector<EnvRequest>& variables);
 
 }  // namespace picket
 

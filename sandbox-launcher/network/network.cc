@@ -100,40 +100,41 @@ void Network::RejoinAgent() {
   std::vector<Fd> fds = agent_->TakeFds();
   // Not the maps: by now it has read a workload's bytes.
   fds.resize(1);
-  Order({{"op", "agent"}}, fds).IgnoreError();
+  Send(to_gateway::SetAgent{}, fds).IgnoreError();
 }
 
 void Network::OnGateway() {
-  const absl::StatusOr<std::optional<Json>> message = gateway_->TryReceive();
+  const absl::StatusOr<std::optional<GatewayToSupervisor>> message = gateway_->TryReceive();
   if (!message.ok()) return Fail("");
   if (message->has_value()) OnMessage(**message);
 }
 
-void Network::OnMessage(const Json& message) {
-  const std::string op = TextOf(message, "op");
-  if (op == "limit") on_upload_limit_();
-  if (op == "tell") reporter_.Tell(TextOf(message, "line"));
-  if (op == "failed") Fail(TextOf(message, "line"));
-  if (op == "peer") {
-    std::vector<Fd> fds;
-    absl::StatusOr<Fd> dialed = DialPeer(message);
-    if (dialed.ok()) fds.push_back(*std::move(dialed));
-    Order({{"op", "answer"}}, fds).IgnoreError();
-  }
-  if ((op == "vouch" || op == "name") && tier_->event_source() != nullptr)
-    Answer(message, *tier_->event_source());
-}
-
-void Network::Answer(const Json& question, EventSource& event_source) {
-  Json answer = {{"op", "answer"}};
-  if (TextOf(question, "op") == "vouch") {
-    answer["ticket"] = Pack(
-        event_source.AuthorizeConnection(NumberOf(question, "number"), UnpackTicket(question)));
-  } else if (const std::string host = TextOf(question, "host"); IsHostName(host)) {
-    event_source.SetName(static_cast<uint64_t>(NumberOf(question, "index")) % PK_MAX_NAMES, host,
-                         Address::Parse(TextOf(question, "ip")).value_or(Address()));
-  }
-  Order(answer).IgnoreError();
+void Network::OnMessage(const GatewayToSupervisor& message) {
+  EventSource* const source = tier_->event_source();
+  std::visit(Overloaded{[&](const from_gateway::UploadLimit&) { on_upload_limit_(); },
+                        [&](const from_gateway::Tell& tell) { reporter_.Tell(tell.line); },
+                        [&](const from_gateway::Failed& failed) { Fail(failed.line); },
+                        [&](const from_gateway::DialPeer& request) {
+                          std::vector<Fd> fds;
+                          absl::StatusOr<Fd> dialed = DialPeer(request.host, request.port);
+                          if (dialed.ok()) fds.push_back(*std::move(dialed));
+                          Send(to_gateway::Answer{}, fds).IgnoreError();
+                        },
+                        [&](const from_gateway::Authorize& request) {
+                          if (source == nullptr) return;
+                          Send(to_gateway::Answer{PackTicket(source->AuthorizeConnection(
+                                   request.number, UnpackTicket(request.ticket)))})
+                              .IgnoreError();
+                        },
+                        [&](const NameReport& name) {
+                          if (source == nullptr) return;
+                          if (IsHostName(name.host))
+                            source->SetName(name.index % PK_MAX_NAMES, name.host,
+                                            Address::Parse(name.ip).value_or(Address()));
+                          Send(to_gateway::Answer{}).IgnoreError();
+                        },
+                        [](const from_gateway::Finished&) {}},
+             message);
 }
 
 void Network::Fail(absl::string_view cause) {
@@ -147,8 +148,8 @@ void Network::Fail(absl::string_view cause) {
   reporter_.Tell(failure_ + "; nothing more gets in or out of this sandbox");
 }
 
-absl::Status Network::Order(const Json& order, const std::vector<Fd>& fds) {
-  if (gateway_ && !gateway_->Send(order, fds).ok()) Fail("it stopped answering");
+absl::Status Network::Send(const SupervisorToGateway& message, const std::vector<Fd>& fds) {
+  if (gateway_ && !gateway_->Send(message, fds).ok()) Fail("it stopped answering");
   return gateway_ ? absl::OkStatus() : Error(failure_);
 }
 
@@ -165,7 +166,7 @@ absl::Status Network::AdmitPeers(const std::string& sandbox) {
 }
 
 void Network::OnPeer() {
-  std::optional<PeerCall> call = TakePeerCall(caller_, peers_);
+  std::optional<PeerConnection> call = AcceptPeerConnection(caller_, peers_);
   if (!call) return;
   if (!sockets_.empty()) {
     if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
@@ -174,9 +175,7 @@ void Network::OnPeer() {
 }
 
 // The gateway has read a workload's bytes, so the policy is asked again.
-absl::StatusOr<Fd> Network::DialPeer(const Json& question) {
-  const std::string peer = TextOf(question, "host");
-  const auto port = static_cast<uint16_t>(NumberOf(question, "port"));
+absl::StatusOr<Fd> Network::DialPeer(const std::string& peer, uint16_t port) {
   const auto has_port = [port](const std::string& text) {
     const PortRange range = PortRange::Parse(text).value();
     return range.first <= port && port <= range.last;
@@ -190,8 +189,8 @@ absl::StatusOr<Fd> Network::DialPeer(const Json& question) {
     ASSIGN_OR_RETURN(peer_space_, NetworkNamespace::Create());
   }
   ASSIGN_OR_RETURN(auto ends, ConnectedPair(*peer_space_));
-  RETURN_IF_ERROR(CallPeer(caller_, peer_ids_.contains(peer) ? peer_ids_[peer] : peer,
-                           {sandbox_, port, std::move(ends.second)}));
+  RETURN_IF_ERROR(SendToPeer(caller_, peer_ids_.contains(peer) ? peer_ids_[peer] : peer,
+                             {sandbox_, port, std::move(ends.second)}));
   return std::move(ends.first);
 }
 
@@ -199,12 +198,12 @@ void Network::LetIn(Fd client, uint16_t port, const std::string& peer) {
   absl::StatusOr<std::vector<Fd>> sockets = MakeClientSockets(tier_->network());
   if (!sockets.ok()) return reporter_.Tell(std::string(sockets.status().message()));
   sockets->insert(sockets->begin(), std::move(client));
-  Order({{"op", "publish"}, {"port", port}, {"peer", peer}}, *sockets).IgnoreError();
+  Send(to_gateway::Publish{port, peer}, *sockets).IgnoreError();
 }
 
 absl::Status Network::SetGatewayRules() {
   ASSIGN_OR_RETURN(const GatewayRules rules, CompileForGateway(policy_, ++generation_));
-  return Order({{"op", "rules"}, {"rules", Pack(rules)}});
+  return Send(to_gateway::SetRules{PackRules(rules)});
 }
 
 // The gateway hears first: it waits for rules that are older than the kernel's.
@@ -258,14 +257,14 @@ void Network::Expire(const Location& entry, PolicyRecord change) {
 void Network::Finish(bool flush) {
   if (!gateway_) return;
   // It flushes for up to two seconds.
-  gateway_->SetPatience(absl::Seconds(flush ? 5 : 3));
+  gateway_->SetTimeout(absl::Seconds(flush ? 5 : 3));
   // If it has died just now, its last messages are still to be read.
-  gateway_->Send({{"op", "finish"}, {"flush", flush}}).IgnoreError();
+  gateway_->Send(to_gateway::Finish{flush}).IgnoreError();
   while (gateway_) {
-    const absl::StatusOr<Json> message = gateway_->Receive();
+    const absl::StatusOr<GatewayToSupervisor> message = gateway_->Receive();
     if (!message.ok())
       return Fail(absl::IsDeadlineExceeded(message.status()) ? "it stopped answering" : "");
-    if (TextOf(*message, "op") == "finished") return gateway_.reset();
+    if (std::holds_alternative<from_gateway::Finished>(*message)) return gateway_.reset();
     OnMessage(*message);
   }
 }

@@ -12,7 +12,6 @@
 #include "agent/api/client.h"
 #include "base/event_loop.h"
 #include "base/fd.h"
-#include "base/json.h"
 #include "base/status.h"
 #include "gateway/host/gateway_process.h"
 #include "gateway/host/sockets.h"
@@ -56,14 +55,13 @@ class Network {
 
   absl::Status StartGateway();
   void OnGateway();
-  void OnMessage(const Json& message);
-  void Answer(const Json& question, EventSource& event_source);
-  absl::Status Order(const Json& order, const std::vector<Fd>& fds = {});
+  void OnMessage(const GatewayToSupervisor& message);
+  absl::Status Send(const SupervisorToGateway& message, const std::vector<Fd>& fds = {});
   void OnPublished(const Fd& listener, uint16_t port);
   // `peer` is empty for a published port.
   void LetIn(Fd client, uint16_t port, const std::string& peer);
   void OnPeer();
-  absl::StatusOr<Fd> DialPeer(const Json& question);
+  absl::StatusOr<Fd> DialPeer(const std::string& peer, uint16_t port);
   absl::Status SetGatewayRules();
   absl::Status ApplyEgress(PolicyRecord change);
   void Expire(const Location& entry, PolicyRecord change);

@@ -70,7 +70,8 @@ absl::StatusOr<Fd> ListenForPeers(const Caller& caller, const std::string& sandb
   return PeerSocket(caller, sandbox, bind);
 }
 
-absl::Status CallPeer(const Caller& caller, const std::string& sandbox, const PeerCall& call) {
+absl::Status SendToPeer(const Caller& caller, const std::string& sandbox,
+                        const PeerConnection& call) {
   ASSIGN_OR_RETURN(const Fd peer, PeerSocket(caller, sandbox, connect));
   PeerMessage message{caller.uid, call.port};
   call.from.copy(message.from.data(), message.from.size() - 1);
@@ -78,12 +79,12 @@ absl::Status CallPeer(const Caller& caller, const std::string& sandbox, const Pe
                "it is not answering");
 }
 
-std::optional<PeerCall> TakePeerCall(const Caller& caller, const Fd& listener) {
+std::optional<PeerConnection> AcceptPeerConnection(const Caller& caller, const Fd& listener) {
   PeerMessage message;
   const Received received = ReceiveWithFds(listener.get(), &message, sizeof(message));
   std::vector<Fd> fds(received.fds.begin(), received.fds.end());
   if (fds.size() != 1 || message.user != caller.uid) return std::nullopt;
-  return PeerCall{message.from.data(), message.port, std::move(fds[0])};
+  return PeerConnection{message.from.data(), message.port, std::move(fds[0])};
 }
 
 }  // namespace picket

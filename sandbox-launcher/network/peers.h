@@ -15,7 +15,7 @@ namespace picket {
 // Makes the two ends of a TCP connection, in a namespace that has nothing else.
 absl::StatusOr<std::pair<Fd, Fd>> ConnectedPair(const NetworkNamespace& space);
 
-struct PeerCall {
+struct PeerConnection {
   std::string from;
   uint16_t port = 0;
   Fd socket;
@@ -26,9 +26,10 @@ struct PeerCall {
 absl::StatusOr<Fd> ListenForPeers(const Caller& caller, const std::string& sandbox);
 // Hands one end of a connection to another sandbox's supervisor. Fails unless that sandbox is
 // running.
-absl::Status CallPeer(const Caller& caller, const std::string& sandbox, const PeerCall& call);
+absl::Status SendToPeer(const Caller& caller, const std::string& sandbox,
+                        const PeerConnection& call);
 // Accepts a peer's connection. Returns nothing where it is from another user's sandbox.
-std::optional<PeerCall> TakePeerCall(const Caller& caller, const Fd& listener);
+std::optional<PeerConnection> AcceptPeerConnection(const Caller& caller, const Fd& listener);
 
 }  // namespace picket
 

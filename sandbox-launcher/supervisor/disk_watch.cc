@@ -32,11 +32,11 @@ struct DiskWatch::Usage {
   std::set<std::pair<dev_t, ino_t>> counted;
 };
 
-absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const MountPlan& view,
+absl::StatusOr<std::unique_ptr<DiskWatch>> DiskWatch::Start(const MountPlan& mount_plan,
                                                             const Cgroup& cgroup, const Fd& root,
                                                             int64_t limit) {
-  std::unique_ptr<DiskWatch> watch(new DiskWatch(view, cgroup, limit));
-  for (const PlannedMount& mount : view.mounts) {
+  std::unique_ptr<DiskWatch> watch(new DiskWatch(mount_plan, cgroup, limit));
+  for (const PlannedMount& mount : mount_plan.mounts) {
     if (!mount.writable || !(root.valid() || mount.tree.valid())) continue;
     ASSIGN_OR_RETURN(watch->tops_[mount.path],
                      root.valid() ? OpenWithoutLinks(root.get(), "." + mount.path, O_PATH)
@@ -64,7 +64,7 @@ std::vector<int> DiskWatch::Fds() const {
 DiskWatch::Usage DiskWatch::MeasureFolders() const {
   Usage usage;
   std::set<std::string> mounts;
-  for (const PlannedMount& mount : view_.mounts) mounts.insert(mount.path);
+  for (const PlannedMount& mount : mount_plan_.mounts) mounts.insert(mount.path);
   for (const auto& [top, folder] : tops_) {
     if (struct stat info{}; fstat(folder.get(), &info) == 0) usage.Add(info);
     usage.status.Update(

@@ -21,9 +21,9 @@ namespace picket {
 
 class DiskWatch {
  public:
-  // Call it before the workload starts. `root` is the sandbox's; without one, the view's own trees
+  // Call it before the workload starts. `root` is the sandbox's; without one, the plan's own trees
   // are measured.
-  static absl::StatusOr<std::unique_ptr<DiskWatch>> Start(const MountPlan& view,
+  static absl::StatusOr<std::unique_ptr<DiskWatch>> Start(const MountPlan& mount_plan,
                                                           const Cgroup& cgroup, const Fd& root,
                                                           int64_t limit);
 
@@ -38,14 +38,14 @@ class DiskWatch {
  private:
   struct Usage;
 
-  DiskWatch(const MountPlan& view, const Cgroup& cgroup, int64_t limit)
-      : view_(view), cgroup_(cgroup), limit_(limit) {}
+  DiskWatch(const MountPlan& mount_plan, const Cgroup& cgroup, int64_t limit)
+      : mount_plan_(mount_plan), cgroup_(cgroup), limit_(limit) {}
 
   Usage MeasureFolders() const;
   int64_t Measure() const;
   int64_t UsedOnDisks() const;
 
-  const MountPlan& view_;
+  const MountPlan& mount_plan_;
   const Cgroup& cgroup_;
   const int64_t limit_;
   std::map<std::string, Fd> tops_;

@@ -26,7 +26,7 @@ Json OciConfig(const TierRequest& request, const std::string& root) {
   for (const char* type : {"mount", "pid", "network", "ipc", "uts", "cgroup"})
     namespaces.push_back({{"type", type}});
   const Json process = {
-      {"user", {{"uid", request.view.uid}, {"gid", request.view.gid}, {"umask", mask}}},
+      {"user", {{"uid", request.mount_plan.uid}, {"gid", request.mount_plan.gid}, {"umask", mask}}},
       {"args", Json::array({kInitPath})},
       {"env", Json::array({"HOME=/"})},
       {"cwd", "/"},
@@ -43,7 +43,7 @@ Json OciConfig(const TierRequest& request, const std::string& root) {
                         {"options", Json::array({"rbind"})}};
   return {{"ociVersion", "1.0.2"},
           {"root", {{"path", root}}},
-          {"hostname", request.view.hostname},
+          {"hostname", request.mount_plan.hostname},
           {"process", process},
           {"mounts", Json::array({proc, devices})},
           {"linux",
@@ -54,7 +54,8 @@ Json OciConfig(const TierRequest& request, const std::string& root) {
 
 // The bundle and runc's state live in this mount namespace, and vanish with it.
 absl::Status BecomeRunc(const TierRequest& request, const std::string& runc) {
-  ASSIGN_OR_RETURN(const std::string root, BuildRoot(request.view, request.cgroup, request.stage));
+  ASSIGN_OR_RETURN(const std::string root,
+                   BuildRoot(request.mount_plan, request.cgroup, request.stage));
   RETURN_IF_ERROR(
       ReplaceFile(request.stage + "/config.json", ToLine(OciConfig(request, root)), 0600));
   return ExecWith(

@@ -12,15 +12,15 @@ namespace picket {
 namespace {
 
 absl::Status BecomeInit(const TierRequest& request) {
-  const MountPlan& view = request.view;
+  const MountPlan& mount_plan = request.mount_plan;
   RETURN_IF_ERROR(Check(unshare(CLONE_NEWCGROUP), "cannot make a cgroup namespace"));
-  RETURN_IF_ERROR(
-      Check(sethostname(view.hostname.data(), view.hostname.size()), "cannot set the host name"));
+  RETURN_IF_ERROR(Check(sethostname(mount_plan.hostname.data(), mount_plan.hostname.size()),
+                        "cannot set the host name"));
   RETURN_IF_ERROR(RaiseInterface("lo"));
-  ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.cgroup, request.stage));
+  ASSIGN_OR_RETURN(const std::string root, BuildRoot(mount_plan, request.cgroup, request.stage));
   // A container can have a /proc only if its maker sees one whole.
-  RETURN_IF_ERROR(EnterRoot(root, !view.inner_root));
-  if (!view.inner_root) RETURN_IF_ERROR(DropPrivileges(view.uid, view.gid));
+  RETURN_IF_ERROR(EnterRoot(root, !mount_plan.inner_root));
+  if (!mount_plan.inner_root) RETURN_IF_ERROR(DropPrivileges(mount_plan.uid, mount_plan.gid));
   return ExecWith(request, {request.control}, kInitPath, {"picket-init"});
 }
 

@@ -108,14 +108,14 @@ absl::StatusOr<Fd> ListenAt(const std::string& name, int type) {
   return listener;
 }
 
-absl::Status AwaitInput(int fd, pid_t from, absl::Duration patience) {
+absl::Status AwaitInput(int fd, pid_t from, absl::Duration timeout) {
   ASSIGN_OR_RETURN(const Fd process, OpenPidFd(from));
   std::array<pollfd, 2> sources = {{{fd, POLLIN, 0}, {process.get(), POLLIN, 0}}};
-  TEMP_FAILURE_RETRY(poll(sources.data(), sources.size(), absl::ToInt64Milliseconds(patience)));
+  TEMP_FAILURE_RETRY(poll(sources.data(), sources.size(), absl::ToInt64Milliseconds(timeout)));
   if (sources[0].revents != 0) return absl::OkStatus();
   return sources[1].revents != 0
              ? Error("the runtime ended")
-             : Error("the runtime said nothing for ", absl::FormatDuration(patience));
+             : Error("the runtime said nothing for ", absl::FormatDuration(timeout));
 }
 
 }  // namespace picket

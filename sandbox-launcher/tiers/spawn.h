@@ -30,8 +30,8 @@ absl::Status DropPrivileges(uid_t uid, gid_t gid);
 
 // A socket that listens in the current network namespace. A name that starts with `@` is abstract.
 absl::StatusOr<Fd> ListenAt(const std::string& name, int type);
-// Fails when `patience` is over, or the process has ended.
-absl::Status AwaitInput(int fd, pid_t from, absl::Duration patience);
+// Fails when `timeout` is over, or the process has ended.
+absl::Status AwaitInput(int fd, pid_t from, absl::Duration timeout);
 
 }  // namespace picket
 

@@ -26,14 +26,14 @@ namespace picket {
 struct TierPlan {
   const Caller& caller;
   Policy& policy;
-  MountPlan& view;
+  MountPlan& mount_plan;
   WorkloadSpec& workload;
   Reporter& reporter;
   const std::optional<Image>& image;
 };
 
 struct TierRequest {
-  const MountPlan& view;
+  const MountPlan& mount_plan;
   const Cgroup& cgroup;
   std::string stage;  // a folder to mount over
   int control = -1;   // for init, as kInitControlFd
@@ -63,7 +63,7 @@ class Tier {
   // Call it once init has reported, with its process ID. Afterwards network() and OpenRoot() work.
   virtual absl::Status Locate(pid_t init, const Cgroup& cgroup);
   const NetworkNamespace& network() const { return network_; }
-  // The sandbox's files, as the host has them. Invalid where it has only the view's own trees.
+  // The sandbox's files, as the host has them. Invalid where it has only the plan's own trees.
   virtual absl::StatusOr<Fd> OpenRoot() const;
   // Where the fences are that the workload meets. Empty where it has only copies of the host's
   // files.

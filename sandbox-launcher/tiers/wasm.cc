@@ -37,11 +37,12 @@ std::optional<std::string> FindWasmer(const Caller& caller) {
 }
 
 // Wasmer would take anything else for the name of a package to download.
-absl::StatusOr<std::string> FindModule(const std::string& name, const MountPlan& view) {
-  const std::optional<std::string> path = RealPath(AbsolutePath(name, view.anchors.workspace));
+absl::StatusOr<std::string> FindModule(const std::string& name, const MountPlan& mount_plan) {
+  const std::optional<std::string> path =
+      RealPath(AbsolutePath(name, mount_plan.anchors.workspace));
   if (!path)
     return WithExitStatus(Error("the module ", Quoted(name), " was not found"), kStatusNotFound);
-  if (!view.Shows(*path))
+  if (!mount_plan.Shows(*path))
     return WithExitStatus(
         Error(Quoted(name), " was not found in the sandbox; to make it visible: --mount ",
               CommandLine({ParentOf(*path)})),
@@ -55,9 +56,9 @@ absl::StatusOr<std::string> FindModule(const std::string& name, const MountPlan&
   return *path;
 }
 
-absl::Status Show(const std::string& source, const std::string& path, MountPlan& view) {
+absl::Status Show(const std::string& source, const std::string& path, MountPlan& mount_plan) {
   ASSIGN_OR_RETURN(Fd tree, CloneHostTree(source, false));
-  view.mounts.push_back({.path = path, .tree = std::move(tree)});
+  mount_plan.mounts.push_back({.path = path, .tree = std::move(tree)});
   return absl::OkStatus();
 }
 
@@ -79,12 +80,12 @@ class WasmTier : public ProcessTier {
   }
 
   absl::Status Prepare(const TierPlan& plan) override {
-    MountPlan& view = plan.view;
+    MountPlan& mount_plan = plan.mount_plan;
     std::vector<std::string>& arguments = plan.workload.arguments;
-    ASSIGN_OR_RETURN(const std::string module, FindModule(arguments[0], view));
-    module_exec_ = {.program = {module, AbsolutePath(arguments[0], view.anchors.workspace)},
+    ASSIGN_OR_RETURN(const std::string module, FindModule(arguments[0], mount_plan));
+    module_exec_ = {.program = {module, AbsolutePath(arguments[0], mount_plan.anchors.workspace)},
                     .args = arguments};
-    anchors_ = view.anchors;
+    anchors_ = mount_plan.anchors;
     // Under the module's name, which rules on `program` then match.
     runtime_ = absl::StrCat(kRuntimeFolder, "/bin/", NameOf(module));
     std::vector<std::string> command = {runtime_,          "run",   "--quiet",
@@ -94,7 +95,7 @@ class WasmTier : public ProcessTier {
         .files = {"/{dev,etc,proc,sys,lib*,.picket-wasm}/**", "/usr/{,local/}lib*/**",
                   "/usr/share/{ca-certificates,zoneinfo}/**", EscapeGlob(module)},
         .is_workload = true};
-    for (const PlannedMount& mount : view.mounts) {
+    for (const PlannedMount& mount : mount_plan.mounts) {
       // Wasmer makes a /dev of its own.
       if (mount.type == PlannedMount::Type::kHidden || mount.path == module ||
           IsWithin(mount.path, "/dev"))
@@ -107,20 +108,20 @@ class WasmTier : public ProcessTier {
       const auto holds = [&mount](const PlannedMount& other) {
         return other.path != mount.path && IsWithin(mount.path, other.path);
       };
-      if (std::ranges::any_of(view.mounts, holds)) continue;
+      if (std::ranges::any_of(mount_plan.mounts, holds)) continue;
       command.push_back(absl::StrCat("--volume=", mount.path, ":", mount.path));
       habits.files.push_back(EscapeGlob(mount.path) + "/**");
     }
-    command.insert(command.end(), {"--cwd=" + view.anchors.workspace, module, "--"});
+    command.insert(command.end(), {"--cwd=" + mount_plan.anchors.workspace, module, "--"});
     arguments.erase(arguments.begin());
     arguments.insert(arguments.begin(), command.begin(), command.end());
     plan.reporter.Tell(absl::StrCat(
-        "Wasmer reaches only writable files, by absolute paths such as ", view.anchors.workspace,
-        "; what the module writes by a relative path is not kept"));
+        "Wasmer reaches only writable files, by absolute paths such as ",
+        mount_plan.anchors.workspace, "; what the module writes by a relative path is not kept"));
     std::erase_if(plan.policy.rules, [](const Rule& rule) { return rule.id == kEscapeRule; });
     own_rules_ = plan.policy.rules.size();
     AddEscapeRules(habits, plan.policy);
-    return ShowWasmer(FindWasmer(plan.caller).value_or(""), view);
+    return ShowWasmer(FindWasmer(plan.caller).value_or(""), mount_plan);
   }
 
   std::optional<Json> DescribeRuntime() const override { return Json{{"name", "wasmer"}}; }
@@ -145,13 +146,13 @@ class WasmTier : public ProcessTier {
 
  private:
   // A packaged build finds its libraries beside its folder.
-  absl::Status ShowWasmer(const std::string& wasmer, MountPlan& view) const {
-    if (IsWithin(wasmer, view.anchors.workspace))
+  absl::Status ShowWasmer(const std::string& wasmer, MountPlan& mount_plan) const {
+    if (IsWithin(wasmer, mount_plan.anchors.workspace))
       return Error(wasmer, " is in the workspace, where a workload could have put it");
-    RETURN_IF_ERROR(Show(wasmer, runtime_, view));
+    RETURN_IF_ERROR(Show(wasmer, runtime_, mount_plan));
     const std::optional<std::string> libraries = RealPath(ParentOf(wasmer) + "/../lib");
     if (!libraries || IsWithin(*libraries, "/usr")) return absl::OkStatus();
-    return Show(*libraries, absl::StrCat(kRuntimeFolder, "/lib"), view);
+    return Show(*libraries, absl::StrCat(kRuntimeFolder, "/lib"), mount_plan);
   }
 
   std::string runtime_;

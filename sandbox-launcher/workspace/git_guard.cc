@@ -70,8 +70,8 @@ bool AreInert(const std::string& key, const std::vector<std::string>& values, bo
 }  // namespace
 
 absl::Status GitGuard::Protect(const Repository& repository, const Policy& policy,
-                               MountPlan& view) {
-  const PlannedMount* mount = view.MountOf(repository.common);
+                               MountPlan& mount_plan) {
+  const PlannedMount* mount = mount_plan.MountOf(repository.common);
   if (struct stat owner{};
       mount != nullptr && mount->writable && stat(repository.common.c_str(), &owner) == 0) {
     ASSIGN_OR_RETURN(const Fd folder, OpenWithoutLinks(AT_FDCWD, repository.common, O_PATH));
@@ -79,25 +79,26 @@ absl::Status GitGuard::Protect(const Repository& repository, const Policy& polic
   }
   ASSIGN_OR_RETURN(const GitPlaces places, FindGitPlaces(caller_, repository));
   guarded_.insert(places.git_folders.begin(), places.git_folders.end());
-  for (const std::string& path : places.programs) view.Protect(path);
+  for (const std::string& path : places.programs) mount_plan.Protect(path);
   for (const std::string& path : places.settings) {
-    ASSIGN_OR_RETURN(const bool named, IsNamedByARule(path, policy, view.anchors));
-    const size_t before = view.fences.size();
-    view.Protect(path, named ? Fence::Type::kReadOnly : Fence::Type::kLink);
-    if (named || view.fences.size() == before) continue;
+    ASSIGN_OR_RETURN(const bool named, IsNamedByARule(path, policy, mount_plan.anchors));
+    const size_t before = mount_plan.fences.size();
+    mount_plan.Protect(path, named ? Fence::Type::kReadOnly : Fence::Type::kLink);
+    if (named || mount_plan.fences.size() == before) continue;
     ASSIGN_OR_RETURN(originals_[path], ReadGitFile(path));
   }
   if (originals_.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(copies_, MakeMemoryTree(view.uid, view.gid));
+  ASSIGN_OR_RETURN(copies_, MakeMemoryTree(mount_plan.uid, mount_plan.gid));
   for (const auto& [path, text] : originals_) {
     ASSIGN_OR_RETURN(const Fd folder,
-                     MkdirAllAt(copies_.get(), ParentOf(path), view.uid, view.gid));
+                     MkdirAllAt(copies_.get(), ParentOf(path), mount_plan.uid, mount_plan.gid));
     const std::string copy = absl::StrCat(PathOfFd(folder.get()), "/", NameOf(path));
     RETURN_IF_ERROR(ReplaceFile(copy, text, 0644));
-    RETURN_IF_ERROR(
-        Check(chown(copy.c_str(), view.uid, view.gid), "cannot hand over a copy of ", path));
+    RETURN_IF_ERROR(Check(chown(copy.c_str(), mount_plan.uid, mount_plan.gid),
+                          "cannot hand over a copy of ", path));
   }
-  view.Add({PlannedMount::Type::kOwn, kCopies, true, Fd(fcntl(copies_.get(), F_DUPFD_CLOEXEC, 0))});
+  mount_plan.Add(
+      {PlannedMount::Type::kOwn, kCopies, true, Fd(fcntl(copies_.get(), F_DUPFD_CLOEXEC, 0))});
   return absl::OkStatus();
 }
 

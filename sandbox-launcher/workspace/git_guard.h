@@ -21,7 +21,7 @@ class GitGuard {
 
   // Hooks become read-only. Each file of settings becomes a link to a copy, where git can change
   // it.
-  absl::Status Protect(const Repository& repository, const Policy& policy, MountPlan& view);
+  absl::Status Protect(const Repository& repository, const Policy& policy, MountPlan& mount_plan);
 
   // Takes the harmless settings from those copies.
   absl::Status MergeSettings() const;

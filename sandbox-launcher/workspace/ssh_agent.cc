@@ -64,19 +64,19 @@ void RelaySshRequests(const Fd& client, const Fd& agent) {
 
 }  // namespace
 
-absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& view) {
+absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& mount_plan) {
   const std::optional<std::string> path = caller.Variable("SSH_AUTH_SOCK");
   if (!path)
     return Error(
         "--ssh-agent: SSH_AUTH_SOCK is not set; start an agent, and start picket without sudo, "
         "which drops it");
   RETURN_IF_ERROR(ReachSshAgent(*path, caller.uid).status());
-  ASSIGN_OR_RETURN(Fd tree, MakeMemoryTree(view.uid, view.gid));
+  ASSIGN_OR_RETURN(Fd tree, MakeMemoryTree(mount_plan.uid, mount_plan.gid));
   const std::string name = absl::StrCat(PathOfFd(tree.get()), "/", NameOf(kSshSocket));
   ASSIGN_OR_RETURN(Fd listener, ListenAt(name, SOCK_STREAM));
-  RETURN_IF_ERROR(
-      Check(chown(name.c_str(), view.uid, view.gid), "cannot hand over the SSH agent's socket"));
-  view.Add({PlannedMount::Type::kOwn, ParentOf(kSshSocket), false, std::move(tree)});
+  RETURN_IF_ERROR(Check(chown(name.c_str(), mount_plan.uid, mount_plan.gid),
+                        "cannot hand over the SSH agent's socket"));
+  mount_plan.Add({PlannedMount::Type::kOwn, ParentOf(kSshSocket), false, std::move(tree)});
   return listener;
 }
 

@@ -10,8 +10,8 @@ namespace picket {
 
 inline constexpr const char* kSshSocket = "/run/picket/ssh/agent";
 
-// Adds the socket to the view, and returns its listener.
-absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& view);
+// Adds the socket to the mount plan, and returns its listener.
+absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& mount_plan);
 // On threads that last as long as this process.
 void ServeSshAgent(const Caller& caller, Fd listener);
 

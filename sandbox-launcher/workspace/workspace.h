@@ -1,4 +1,4 @@
-// All that a run keeps, guards or lends in the caller's folders, from its view to its end.
+// Mounts the caller's folders for a run, protects git's files, and saves what the run keeps.
 #ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
 #define PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
 
@@ -29,21 +29,21 @@ class Workspace {
         git_(caller, reporter) {}
 
   // These two come before and after the fences of rules are planned.
-  absl::Status AddMounts(Policy& policy, MountPlan& view);
-  absl::Status AddGuards(const Policy& policy, MountPlan& view);
+  absl::Status AddMounts(Policy& policy, MountPlan& mount_plan);
+  absl::Status AddGuards(const Policy& policy, MountPlan& mount_plan);
   // Just before the workload starts, with signals blocked.
   absl::Status Begin(const std::string& trail);
   // Once it is gone and its trail is written. May add to the run's result.
   absl::Status Finish(RunResult& result);
 
  private:
-  absl::Status AddFolders(Policy& policy, MountPlan& view);
-  absl::Status AddRepository(Policy& policy, MountPlan& view);
-  absl::Status AddOverlay(MountPlan& view);
-  absl::Status GuardMountedRepositories(const Policy& policy, MountPlan& view);
+  absl::Status AddFolders(Policy& policy, MountPlan& mount_plan);
+  absl::Status AddRepository(Policy& policy, MountPlan& mount_plan);
+  absl::Status AddOverlay(MountPlan& mount_plan);
+  absl::Status GuardMountedRepositories(const Policy& policy, MountPlan& mount_plan);
   absl::Status AddKeptFolder(const PersistentState& kept, const std::string& path,
-                             MountPlan& view) const;
-  absl::Status AddSshAgent(Policy& policy, MountPlan& view);
+                             MountPlan& mount_plan) const;
+  absl::Status AddSshAgent(Policy& policy, MountPlan& mount_plan);
   // Drops what does not differ from the host, and notes where the rest began. Returns how many
   // files do.
   absl::StatusOr<size_t> Settle();

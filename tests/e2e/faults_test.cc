@@ -27,7 +27,7 @@ TEST_P(LauncherDeath, AtAnyPointOfItsStartLeavesNoWorkloadAndNothingUnswept) {
   constexpr int kPoints = 12;
   const auto keeper = Start("echo up; sleep 600", {"--name", "keeper"});
   ASSERT_TRUE(keeper->Prints("up"));
-  // The cgroups are named after the run, and the ledger has each before it exists.
+  // The cgroups are named after the run, and the run file lists each before it exists.
   std::set<std::string> cgroups;
   const absl::Time before = absl::Now();
   Run("true");

@@ -80,8 +80,8 @@ void ExpectWholeChain(const std::string& trail) {
   EXPECT_EQ(record["type"], "end");
 }
 
-bool Eventually(const std::function<bool()>& condition, absl::Duration patience) {
-  for (const absl::Time end = absl::Now() + patience; absl::Now() < end;
+bool Eventually(const std::function<bool()>& condition, absl::Duration timeout) {
+  for (const absl::Time end = absl::Now() + timeout; absl::Now() < end;
        absl::SleepFor(absl::Milliseconds(10))) {
     if (condition()) return true;
   }

@@ -21,8 +21,8 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using Words = std::vector<std::string>;
 
-// Polls until it holds. Only a failing test waits out the `patience`.
-bool Eventually(const std::function<bool()>& condition, absl::Duration patience = absl::Minutes(1));
+// Polls until it holds. Only a failing test waits out the `timeout`.
+bool Eventually(const std::function<bool()>& condition, absl::Duration timeout = absl::Minutes(1));
 
 // Whether the tests' agents use LSM hooks. PICKET_TEST_HOOKS names the set; without it, the
 // strongest that works.

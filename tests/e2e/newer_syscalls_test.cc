@@ -19,7 +19,7 @@ TEST_F(NewerSyscalls, ASandboxIsRefusedThemAndRulesCanNameThem) {
           "syscall 511");
   EXPECT_EQ(run.out, "ENOSYS\nENOSYS\nENOSYS\nENOSYS\n");
   EXPECT_EQ(getxattr(file.c_str(), "user.a", nullptr, 0), 1);
-  EXPECT_EQ(run.result["violations"], Json({{"escape-mount", 1}, {"named", 3}}));
+  EXPECT_EQ(run.result["violations"], Json({{"named", 3}}));
   EXPECT_EQ(run.Records("syscall", "/name", "syscall_511").size(), 1U);
   ExpectReplayAgrees(run);
 }

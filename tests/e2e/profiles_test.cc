@@ -77,7 +77,7 @@ TEST_F(Profiles, EachIsListedAndPassesItsExamples) {
   }
 }
 
-TEST_F(Profiles, GitPushesToGithubWithAStandIn) {
+TEST_F(Profiles, GitPushesToGithubWithAPlaceholder) {
   TrustMocks();
   variables_.emplace_back("GH_TOKEN=real-0123456789");
   ASSERT_EQ(Execute({"git", "init", "-q", "--bare", Mocks().PathOf("git/private.git")}).status, 0);

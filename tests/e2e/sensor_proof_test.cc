@@ -14,6 +14,7 @@
 #include "control/cgroup_tree.h"
 #include "policy/compile/compile.h"
 #include "sensor/sensor.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
@@ -22,6 +23,7 @@ namespace {
 HookSet TestedHooks() { return UsesLsm() ? HookSet::kLsm : HookSet::kTracepoints; }
 
 using CgroupNamespace = OnEachTier;
+RUN_SUITE_IN(CgroupNamespace, kGuest61Tracepoints, WithContainer(kGuest612Lsm));
 ON_EACH_TIER(CgroupNamespace);
 
 // As in a dev container: the top of what it sees is two levels down, and holds its processes.
@@ -62,6 +64,7 @@ TEST_P(CgroupNamespace, RulesAndLimitsHoldInsideOne) {
 }
 
 using SensorProof = OnEachTier;
+RUN_SUITE_IN(SensorProof, kGuest61Tracepoints, kGuest612Lsm);
 INSTANTIATE_TEST_SUITE_P(, SensorProof, ::testing::Values("process", "container", "gvisor"),
                          [](const auto& tier) { return std::string(tier.param); });
 
@@ -92,6 +95,7 @@ TEST_P(SensorProof, NothingStartsUnderASensorThatJudgesNothing) {
 }
 
 using Binding = EndToEnd;
+RUN_SUITE_IN(Binding, kGuest612Lsm);
 
 TEST_F(Binding, OneThatFailsLeavesTheEarlierInForce) {
   const auto sensor =

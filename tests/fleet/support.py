@@ -26,9 +26,9 @@ def run(*command, check=True, **options):
     return done.stdout
 
 
-def eventually(condition, what, patience=180):
+def eventually(condition, what, timeout=180):
     """Only a failing test waits this out."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what}")

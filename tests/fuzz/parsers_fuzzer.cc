@@ -71,7 +71,7 @@ void CheckRewritten(HttpReader& reader) {
   Require(again.head().fields == reader.head().fields && again.length() == reader.length() &&
           again.chunked() == reader.chunked());
   Require(SubjectOf(again.head()).value().path == subject->path);
-  Require(!subject->doubt.empty() || !absl::StrContains(subject->path + "/", "/../"));
+  Require(!subject->ambiguity.empty() || !absl::StrContains(subject->path + "/", "/../"));
 }
 
 void FuzzHttp(absl::string_view bytes) {
@@ -85,17 +85,17 @@ void FuzzHttp(absl::string_view bytes) {
   }
 }
 
-// However a stream is cut up, a stand-in in it is found and a value in it is starred out.
+// However a stream is cut up, a placeholder in it is found and a value in it is starred out.
 void FuzzSecrets(absl::string_view bytes) {
   const std::vector<Secret> secrets = {{"KEY", "stand-in", "real-value", {"api.test"}}};
-  SecretKeeper elsewhere(secrets);
-  SecretKeeper trusting(secrets);
+  SecretInjector elsewhere(secrets);
+  SecretInjector trusting(secrets);
   trusting.Trust("api.test");
   HttpHead request{.method = "GET",
                    .fields = {{"Authorization", std::string(bytes)}, {"X-Key", "stand-in"}}};
   Require(elsewhere.Swap(request).empty() && trusting.Swap(request).size() == 1);
   bool found = false;
-  const std::vector<std::string> echoes = EchoesOf(secrets);
+  const std::vector<std::string> echoes = RedactedFormsOf(secrets);
   Redactor redactor(echoes);
   WebSocketRedactor frames(echoes);
   std::string delivered;

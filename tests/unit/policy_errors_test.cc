@@ -15,7 +15,7 @@ std::string ErrorOf(const std::string& text) {
   const absl::StatusOr<Policy> policy = PolicyFrom(text);
   absl::Status status = policy.status();
   if (status.ok()) status = Compile(policy->rules).status();
-  if (status.ok()) status = ReviewStrengths(*policy).status();
+  if (status.ok()) status = CheckStrengths(*policy).status();
   return std::string(status.message());
 }
 

@@ -14,7 +14,7 @@ class Redaction : public ::testing::Test {
  protected:
   const std::string value_ = "sk-0123456789-sk";
   const std::string stars_ = std::string(value_.size(), '*');
-  const std::vector<std::string> echoes_ = EchoesOf(std::vector<Secret>{{.value = value_}});
+  const std::vector<std::string> echoes_ = RedactedFormsOf(std::vector<Secret>{{.value = value_}});
 };
 
 TEST_F(Redaction, AValueIsStarredWhereverItIsCut) {

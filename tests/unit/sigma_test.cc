@@ -27,7 +27,7 @@ absl::StatusOr<Json> Imported(const std::string& detection,
       taken);
 }
 
-bool Detects(const std::string& detection, const Event& event, const Circumstances& around,
+bool Detects(const std::string& detection, const Event& event, const EventContext& around,
              const std::string& category) {
   const Policy policy =
       Must(PolicyFrom(ToYaml({{"rules", Json::array({Must(Imported(detection, category))})}})));

@@ -14,8 +14,8 @@ def read_all(connection):
         sys.stdout.buffer.write(data)
 
 
-def connect(host, port, patience="30"):
-    with socket.create_connection((host, int(port)), float(patience)) as connection:
+def connect(host, port, timeout="30"):
+    with socket.create_connection((host, int(port)), float(timeout)) as connection:
         print("connected", *connection.getpeername()[:2])
 
 

@@ -20,8 +20,8 @@ namespace {
 absl::StatusOr<bool> AskAgent(const StateFolder& state, const ContainerRequest& request,
                               absl::Time deadline) {
   Channel agent(ConnectToControlSocket(state).value_or(Fd()));
-  const timeval patience = absl::ToTimeval(std::max(deadline - absl::Now(), absl::Seconds(5)));
-  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+  const timeval timeout = absl::ToTimeval(std::max(deadline - absl::Now(), absl::Seconds(5)));
+  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
   const absl::StatusOr<Json> answer =
       agent.Send(Encode(request)).ok() ? agent.Receive() : Error("no agent");
   if (!answer.ok()) return false;

@@ -28,16 +28,16 @@ namespace picket {
 namespace {
 
 constexpr const char* kTraceSocket = "@picket-trace";
-constexpr absl::Duration kPatience = absl::Seconds(60);
+constexpr absl::Duration kTimeout = absl::Seconds(60);
 
-Json OciMounts(const MountPlan& view, const std::string& outer) {
+Json OciMounts(const MountPlan& mount_plan, const std::string& outer) {
   const std::string jail = kJail;
   Json mounts;
   for (const auto& [path, type] :
        {std::pair("/proc", "proc"), {"/dev", "dev"}, {"/dev/pts", "devpts"}})
     mounts.push_back({{"destination", jail + path}, {"type", type}});
   // gVisor caches its root, but looks at these afresh, as files that the host may change need.
-  for (const PlannedMount& mount : view.mounts) {
+  for (const PlannedMount& mount : mount_plan.mounts) {
     if (!mount.tree.valid() && !IsWithin(mount.path, "/dev")) continue;
     mounts.push_back({{"destination", jail + mount.path},
                       {"type", "bind"},
@@ -48,7 +48,7 @@ Json OciMounts(const MountPlan& view, const std::string& outer) {
 }
 
 // Init is root there, and so out of the workload's reach.
-Json OciConfig(const MountPlan& view, const std::string& outer) {
+Json OciConfig(const MountPlan& mount_plan, const std::string& outer) {
   const mode_t mask = umask(0);
   umask(mask);
   Json capabilities;
@@ -58,14 +58,14 @@ Json OciConfig(const MountPlan& view, const std::string& outer) {
   for (const char* type : {"mount", "pid", "ipc", "uts"}) namespaces.push_back({{"type", type}});
   return {{"ociVersion", "1.0.2"},
           {"root", {{"path", outer}}},
-          {"hostname", view.hostname},
+          {"hostname", mount_plan.hostname},
           {"process",
            {{"user", {{"uid", 0}, {"gid", 0}, {"umask", mask}}},
             {"args", Json::array({absl::StrCat(kJail, kInitPath)})},
             {"env", Json::array({"HOME=/"})},
             {"cwd", "/"},
             {"capabilities", capabilities}}},
-          {"mounts", OciMounts(view, outer)},
+          {"mounts", OciMounts(mount_plan, outer)},
           {"linux", {{"namespaces", namespaces}}}};
 }
 
@@ -88,7 +88,7 @@ class GvisorTier : public Tier {
   }
 
   absl::Status Prepare(const TierPlan& plan) override {
-    for (const PlannedMount& mount : plan.view.mounts) {
+    for (const PlannedMount& mount : plan.mount_plan.mounts) {
       if (!IsUtf8(mount.path))
         return Error("the gvisor tier cannot use ", Quoted(mount.path),
                      ", whose name is not UTF-8: gVisor can neither mount such a path nor report "
@@ -103,7 +103,7 @@ class GvisorTier : public Tier {
       if (rule.kind == PK_SYSCALL)
         parts_.named_syscalls.merge(SyscallsOf(rule).value_or(std::set<int>()));
     }
-    ASSIGN_OR_RETURN(parts_.marks, FindMountedMarks(plan.policy, plan.view));
+    ASSIGN_OR_RETURN(parts_.marks, FindMountedMarks(plan.policy, plan.mount_plan));
     for (const MountedMark& mark : parts_.marks)
       plan.reporter.Tell(absl::StrCat("marked ", mark.name, " from the start, since ", mark.path,
                                       " is mounted and gVisor could miss a read of it"));
@@ -137,7 +137,7 @@ class GvisorTier : public Tier {
     RETURN_IF_ERROR(Check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt the sandbox"));
     ASSIGN_OR_RETURN(const pid_t runsc,
                      SpawnInCgroup(CLONE_NEWNS, request, [&] { return BecomeRunsc(request); }));
-    RETURN_IF_ERROR(AwaitInput(listener.get(), runsc, kPatience));
+    RETURN_IF_ERROR(AwaitInput(listener.get(), runsc, kTimeout));
     ASSIGN_OR_RETURN(parts_.stream, Own(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC),
                                         "cannot hear gVisor"));
     // Runsc waits for the handshake, so its mounts are still there to be held.
@@ -169,8 +169,8 @@ class GvisorTier : public Tier {
   absl::Status BecomeRunsc(const TierRequest& request) const {
     RETURN_IF_ERROR(network_.Enter());
     ASSIGN_OR_RETURN(const std::string outer,
-                     BuildJailedRoot(request.view, request.cgroup, request.stage));
-    RETURN_IF_ERROR(ReplaceFile("config.json", ToLine(OciConfig(request.view, outer)), 0600));
+                     BuildJailedRoot(request.mount_plan, request.cgroup, request.stage));
+    RETURN_IF_ERROR(ReplaceFile("config.json", ToLine(OciConfig(request.mount_plan, outer)), 0600));
     RETURN_IF_ERROR(
         ReplaceFile("trace.json", ToLine(TraceConfig(kTraceSocket, parts_.named_syscalls)), 0600));
     return ExecWith(request, {request.control}, *runsc_,

@@ -26,7 +26,7 @@ std::set<std::string> MarksHeededByBuiltInRules(const Policy& policy) {
 }  // namespace
 
 absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy,
-                                                          const MountPlan& view) {
+                                                          const MountPlan& mount_plan) {
   const std::set<std::string> heeded = MarksHeededByBuiltInRules(policy);
   std::vector<Rule> rules;
   for (Rule rule : policy.rules) {
@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy,
   std::vector<MountedMark> found;
   if (rules.empty()) return found;
   ASSIGN_OR_RETURN(const Tables tables, Compile(rules));
-  ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Create(tables, view.anchors));
+  ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Create(tables, mount_plan.anchors));
   const pk_lineage anyone{.unknown = PK_UNKNOWN_PROGRAM | PK_UNKNOWN_PARENT | PK_UNKNOWN_ANCESTOR};
   const auto visit = [&](const std::string& path, const struct stat& info) {
     if (S_ISDIR(info.st_mode)) return found.size() < tables.marks.size();
@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy,
     }
     return false;
   };
-  for (const PlannedMount& mount : view.mounts) {
+  for (const PlannedMount& mount : mount_plan.mounts) {
     struct stat top{};
     if (fstat(mount.tree.get(), &top) != 0 || !visit(mount.path, top)) continue;
     RETURN_IF_ERROR(

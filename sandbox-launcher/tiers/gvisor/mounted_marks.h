@@ -14,7 +14,7 @@
 namespace picket {
 
 absl::StatusOr<std::vector<MountedMark>> FindMountedMarks(const Policy& policy,
-                                                          const MountPlan& view);
+                                                          const MountPlan& mount_plan);
 
 }  // namespace picket
 

@@ -27,14 +27,14 @@ absl::Status RunOnDisk(const std::vector<std::string>& command, const Fd& disk, 
   const std::optional<std::string> program = FindSystemProgram(command[0]);
   if (!program)
     return Error("a guest's disks need ", command[0], "; install it (apt-get install e2fsprogs)");
-  const MountPlan& workload = request.view;
+  const MountPlan& workload = request.mount_plan;
   RETURN_IF_ERROR(Check(as_root ? 0 : fchown(disk.get(), workload.uid, workload.gid),
                         "cannot hand over a disk"));
   return RunInChild([&]() -> absl::Status {
     RETURN_IF_ERROR(Check(unshare(CLONE_NEWNS | CLONE_NEWNET), "cannot make namespaces"));
-    MountPlan view = SystemOnly(workload);
-    if (tree.valid()) view.mounts.push_back({.path = "/source", .tree = Fd(dup(tree.get()))});
-    ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.cgroup, request.stage));
+    MountPlan mount_plan = SystemOnly(workload);
+    if (tree.valid()) mount_plan.mounts.push_back({.path = "/source", .tree = Fd(dup(tree.get()))});
+    ASSIGN_OR_RETURN(const std::string root, BuildRoot(mount_plan, request.cgroup, request.stage));
     RETURN_IF_ERROR(EnterRoot(root));
     if (!as_root) RETURN_IF_ERROR(DropPrivileges(workload.uid, workload.gid));
     RETURN_IF_ERROR(

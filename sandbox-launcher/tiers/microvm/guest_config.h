@@ -12,7 +12,7 @@ namespace picket {
 // The names of the guest's shares, and the labels of its disks.
 inline constexpr const char* kSystemVolume = "system";
 inline constexpr const char* kMountsVolume = "mounts";
-// The disk of the view's mount at this position.
+// The disk of the plan's mount at this position.
 inline std::string VolumeOfMount(size_t position) { return absl::StrCat("mount-", position); }
 
 // A share shows the files of other users as this one's. With `--root` it shows the caller's so too,
@@ -62,7 +62,8 @@ struct GuestConfig {
 };
 
 // Leaves the time to the sender.
-GuestConfig MakeGuestConfig(const MountPlan& view, const Limits& limits, bool mounts_on_disks);
+GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Limits& limits,
+                            bool mounts_on_disks);
 // The plan as the guest begins with it: without its trees, its image and its init.
 MountPlan MountPlanOf(const GuestConfig& config);
 

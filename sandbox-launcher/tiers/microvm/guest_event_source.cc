@@ -49,25 +49,25 @@ absl::StatusOr<std::unique_ptr<GuestEventSource>> GuestEventSource::Create(Parts
   return std::unique_ptr<GuestEventSource>(new GuestEventSource(std::move(parts), std::move(loop)));
 }
 
-bool GuestEventSource::Await(const bool& done, absl::Duration patience) {
-  const absl::Duration deadline = MonotonicNow() + patience;
+bool GuestEventSource::Await(const bool& done, absl::Duration timeout) {
+  const absl::Duration deadline = MonotonicNow() + timeout;
   while (!done && link_.status().ok() && MonotonicNow() < deadline)
     loop_->Step(deadline - MonotonicNow());
   return done;
 }
 
-absl::Status GuestEventSource::Configure(GuestConfig config, absl::Duration patience) {
+absl::Status GuestEventSource::Configure(GuestConfig config, absl::Duration timeout) {
   // A serial port loses what is sent before the guest has opened it.
-  if (Await(said_hello_, patience)) {
+  if (Await(said_hello_, timeout)) {
     config.time_ns = absl::ToUnixNanos(absl::Now());
     Order(config);
-    Await(ready_, patience);
+    Await(ready_, timeout);
   }
   if (!link_.status().ok()) return Error("the guest did not start: ", link_.status().message());
   if (!ready_)
     return Error(
         said_hello_ ? "the guest built no sandbox within " : "the guest did not boot within ",
-        absl::FormatDuration(patience));
+        absl::FormatDuration(timeout));
   return WriteAll(parts_.init.get(), RawBytes(InitMessage{InitMessage::kReady}));
 }
 
@@ -296,7 +296,7 @@ void GuestEventSource::PrepareShutdown(bool exited) {
   passes_packets_ &= exited;
   if (responder_->IsFrozen()) return;
   Order(GuestEnd{exited});
-  Await(said_bye_, parts_.shutdown_patience);
+  Await(said_bye_, parts_.shutdown_timeout);
 }
 
 void GuestEventSource::Finish() {

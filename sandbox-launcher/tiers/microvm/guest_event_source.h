@@ -23,13 +23,13 @@ class GuestEventSource : public EventSource {
     Fd init;  // init's end of the supervisor's socket
     Fd tunnel;
     std::vector<uint16_t> host_ports;
-    absl::Duration shutdown_patience;  // how long the guest may take to end in good order
+    absl::Duration shutdown_timeout;  // how long the guest may take to end in good order
   };
 
   static absl::StatusOr<std::unique_ptr<GuestEventSource>> Create(Parts parts);
 
   // Waits until the guest has built the sandbox, and then reports as init would.
-  absl::Status Configure(GuestConfig config, absl::Duration patience);
+  absl::Status Configure(GuestConfig config, absl::Duration timeout);
   absl::Duration sensor_load_time() const { return sensor_load_time_; }
 
   absl::Status Begin(EventResponder& responder) override;
@@ -48,7 +48,7 @@ class GuestEventSource : public EventSource {
 
   void Order(const GuestOrder& order) { link_.Order(Encode(order)); }
   // Serves the guest until `done`. Returns whether that came in time.
-  bool Await(const bool& done, absl::Duration patience);
+  bool Await(const bool& done, absl::Duration timeout);
   absl::Status OnFrame(Frame type, absl::string_view body);
   absl::Status OnReport(Frame type, GuestReport& report);
   void OnTicket(pk_ticket ticket);

@@ -57,13 +57,13 @@ absl::StatusOr<Fd> ConnectTo(const Fd& listener) {
 
 }  // namespace
 
-MountPlan SystemOnly(const MountPlan& view) {
-  return {.anchors = view.anchors,
-          .uid = view.uid,
-          .gid = view.gid,
-          .user = view.user,
-          .hostname = view.hostname,
-          .init = view.init};
+MountPlan SystemOnly(const MountPlan& mount_plan) {
+  return {.anchors = mount_plan.anchors,
+          .uid = mount_plan.uid,
+          .gid = mount_plan.gid,
+          .user = mount_plan.user,
+          .hostname = mount_plan.hostname,
+          .init = mount_plan.init};
 }
 
 std::optional<std::string> FindShareServer() {
@@ -76,7 +76,7 @@ absl::StatusOr<Fd> ListenIn(const std::string& folder, const std::string& name) 
   return ListenAt(absl::StrCat(PathOfFd(place.get()), "/", name), SOCK_STREAM);
 }
 
-absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& view, bool changes,
+absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& mount_plan, bool changes,
                                                 const std::string& scratch,
                                                 const TierRequest& request) {
   ASSIGN_OR_RETURN(const Fd place, Open(scratch, O_PATH));
@@ -84,16 +84,16 @@ absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& view, bool chan
   ASSIGN_OR_RETURN(const Fd listener, ListenAt(name, SOCK_STREAM));
   ASSIGN_OR_RETURN(Fd client, ConnectTo(listener));
   unlink(name.c_str());
-  const uid_t uid = request.view.inner_root ? kInnerRootId : view.uid;
-  const gid_t gid = request.view.inner_root ? kInnerRootId : view.gid;
-  ASSIGN_OR_RETURN(const Fd users, MakeUserNamespace(absl::StrCat(uid, " ", view.uid, " 1"),
-                                                     absl::StrCat(gid, " ", view.gid, " 1")));
+  const uid_t uid = request.mount_plan.inner_root ? kInnerRootId : mount_plan.uid;
+  const gid_t gid = request.mount_plan.inner_root ? kInnerRootId : mount_plan.gid;
+  ASSIGN_OR_RETURN(const Fd users, MakeUserNamespace(absl::StrCat(uid, " ", mount_plan.uid, " 1"),
+                                                     absl::StrCat(gid, " ", mount_plan.gid, " 1")));
   ASSIGN_OR_RETURN(
       const pid_t server,
       SpawnInCgroup(
           CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, request, [&]() -> absl::Status {
             ASSIGN_OR_RETURN(const std::string outer,
-                             BuildJailedRoot(view, request.cgroup, request.stage));
+                             BuildJailedRoot(mount_plan, request.cgroup, request.stage));
             // The workload's user may be unable to reach the state folder.
             if (mount(outer.c_str(), "/tmp", nullptr, MS_BIND | MS_REC, nullptr) != 0 ||
                 mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0 ||
@@ -105,7 +105,7 @@ absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& view, bool chan
             files.rlim_cur = files.rlim_max;
             setrlimit(RLIMIT_NOFILE, &files);
             RETURN_IF_ERROR(BecomeOnlyUser(users, uid, gid));
-            if (request.view.maps_owner) RETURN_IF_ERROR(ForbidSetIdFiles());
+            if (request.mount_plan.maps_owner) RETURN_IF_ERROR(ForbidSetIdFiles());
             return ExecWith(request, {listener.get()}, FindShareServer().value_or(""),
                             {"virtiofsd", "--fd=3", "-o",
                              absl::StrCat("source=/tmp,sandbox=namespace,log_level=err,cache=",

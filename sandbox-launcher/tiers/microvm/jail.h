@@ -12,12 +12,12 @@
 namespace picket {
 
 // The same system folders, with nothing of the caller's.
-MountPlan SystemOnly(const MountPlan& view);
+MountPlan SystemOnly(const MountPlan& mount_plan);
 
 std::optional<std::string> FindShareServer();
-// Starts a virtiofsd that shows `view` under kJail, and returns the socket for its monitor.
-// `scratch` is a folder of root's. A view that never `changes` is cached in the guest.
-absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& view, bool changes,
+// Starts a virtiofsd that shows `mount_plan` under kJail, and returns the socket for its monitor.
+// `scratch` is a folder of root's. A share that never `changes` is cached in the guest.
+absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& mount_plan, bool changes,
                                                 const std::string& scratch,
                                                 const TierRequest& request);
 

@@ -40,7 +40,7 @@ namespace picket {
 
 namespace {
 
-constexpr absl::Duration kBootPatience = absl::Minutes(2);
+constexpr absl::Duration kBootTimeout = absl::Minutes(2);
 constexpr int64_t kGuestOwnMib = 256;
 constexpr int64_t kMonitorMib = 384;
 constexpr size_t kMaxDisks = 12;
@@ -180,16 +180,16 @@ class MicrovmTier : public Tier {
     // A guest that a rule has ended is not trusted for long, but disks take time to be written.
     GuestEventSource::Parts parts{.init = Fd(fcntl(request.control, F_DUPFD_CLOEXEC, 0)),
                                   .host_ports = policy_->host_ports,
-                                  .shutdown_patience = absl::Seconds(on_disks_ ? 60 : 10)};
+                                  .shutdown_timeout = absl::Seconds(on_disks_ ? 60 : 10)};
     ASSIGN_OR_RETURN(network_, NetworkNamespace::Create());
     ASSIGN_OR_RETURN(parts.tunnel, OpenTunnel(network_, TunnelEnd::kHost));
-    RETURN_IF_ERROR(AwaitInput(listener.get(), init_, kBootPatience));
+    RETURN_IF_ERROR(AwaitInput(listener.get(), init_, kBootTimeout));
     ASSIGN_OR_RETURN(parts.channel,
                      Own(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
                          "cannot hear the guest"));
     ASSIGN_OR_RETURN(event_source_, GuestEventSource::Create(std::move(parts)));
     const absl::Status configured = event_source_->Configure(
-        MakeGuestConfig(request.view, policy_->limits, on_disks_), kBootPatience);
+        MakeGuestConfig(request.mount_plan, policy_->limits, on_disks_), kBootTimeout);
     run_folder_.Remove();
     WriteAll(request.errors, configured.message()).IgnoreError();
     return configured;
@@ -212,7 +212,7 @@ class MicrovmTier : public Tier {
     absl::Status first;
     for (const auto& [path, back] : write_backs_) {
       absl::Status written = ReplayJournal(back.disk(), *request_);
-      if (written.ok()) written = back.Run(request_->view);
+      if (written.ok()) written = back.Run(request_->mount_plan);
       if (!written.ok())
         first.Update(
             Error("cannot write the guest's changes back to ", path, ": ", written.message()));
@@ -251,20 +251,21 @@ class MicrovmTier : public Tier {
   }
 
   absl::Status AddShare(const std::string& name, const TierRequest& request) {
-    MountPlan view = SystemOnly(request.view);
+    MountPlan mount_plan = SystemOnly(request.mount_plan);
     const bool of_mounts = name == kMountsVolume;
-    for (const PlannedMount& mount : request.view.mounts) {
+    for (const PlannedMount& mount : request.mount_plan.mounts) {
       if (of_mounts && mount.type != PlannedMount::Type::kPrivate)
-        view.mounts.push_back({mount.type, mount.path, mount.writable,
-                               Fd(fcntl(mount.tree.get(), F_DUPFD_CLOEXEC, 0))});
+        mount_plan.mounts.push_back({mount.type, mount.path, mount.writable,
+                                     Fd(fcntl(mount.tree.get(), F_DUPFD_CLOEXEC, 0))});
     }
     // The guest loses its own mount when the host replaces a file, and only this one is put back.
-    for (const Fence& fence : request.view.fences) {
-      const PlannedMount* mount = request.view.MountOf(fence.path);
-      if (of_mounts && (mount != nullptr ? mount->tree.valid() : request.view.Shows(fence.path)))
-        view.fences.push_back(fence);
+    for (const Fence& fence : request.mount_plan.fences) {
+      const PlannedMount* mount = request.mount_plan.MountOf(fence.path);
+      if (of_mounts &&
+          (mount != nullptr ? mount->tree.valid() : request.mount_plan.Shows(fence.path)))
+        mount_plan.fences.push_back(fence);
     }
-    ASSIGN_OR_RETURN(auto server, StartShare(view, of_mounts, run_folder_.path(), request));
+    ASSIGN_OR_RETURN(auto server, StartShare(mount_plan, of_mounts, run_folder_.path(), request));
     children_.push_back(server.first);
     if (of_mounts) mounts_server_ = server.first;
     machine_.shares.emplace_back(name, std::move(server.second));
@@ -288,7 +289,7 @@ class MicrovmTier : public Tier {
   }
 
   absl::Status AddMountDisks(const TierRequest& request) {
-    const std::vector<PlannedMount>& mounts = request.view.mounts;
+    const std::vector<PlannedMount>& mounts = request.mount_plan.mounts;
     for (size_t i = 0; i < mounts.size(); ++i) {
       const PlannedMount& mount = mounts[i];
       if (mount.type == PlannedMount::Type::kHidden)

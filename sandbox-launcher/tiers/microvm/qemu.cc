@@ -115,11 +115,12 @@ absl::StatusOr<pid_t> StartQemu(const Machine& machine, const TierRequest& reque
   constexpr const char* kInside = "/machine";
   return SpawnInCgroup(
       CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, request, [&]() -> absl::Status {
-        MountPlan view = SystemOnly(request.view);
-        if (!machine.emulated) view.devices = {{"/dev/kvm", 10, 232}};
+        MountPlan mount_plan = SystemOnly(request.mount_plan);
+        if (!machine.emulated) mount_plan.devices = {{"/dev/kvm", 10, 232}};
         ASSIGN_OR_RETURN(Fd files, CloneHostTree(RealPath(machine.folder).value_or(""), true));
-        view.mounts.push_back({.path = kInside, .writable = true, .tree = std::move(files)});
-        ASSIGN_OR_RETURN(const std::string root, BuildRoot(view, request.cgroup, request.stage));
+        mount_plan.mounts.push_back({.path = kInside, .writable = true, .tree = std::move(files)});
+        ASSIGN_OR_RETURN(const std::string root,
+                         BuildRoot(mount_plan, request.cgroup, request.stage));
         RETURN_IF_ERROR(EnterRoot(root));
         RETURN_IF_ERROR(DropPrivileges(kMonitorId, kMonitorId));
         std::vector<int> shares;

@@ -19,7 +19,7 @@ class WriteBack {
 
   // The disk is hostile by now, so it is read by a process that has the workload's rights, and that
   // folder for its root. Files that the guest left alone are not touched.
-  absl::Status Run(const MountPlan& view) const;
+  absl::Status Run(const MountPlan& mount_plan) const;
   const Fd& disk() const { return disk_; }
 
   // What tells a file from the one that was at its path before.

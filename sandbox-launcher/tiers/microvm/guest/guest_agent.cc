@@ -134,21 +134,21 @@ class GuestAgent {
     const absl::Duration load_time = MonotonicNow() - before;
     ASSIGN_OR_RETURN(sensor_, Sensor::Create(std::move(objects),
                                              [this](const EventView& event) { OnEvent(event); }));
-    view_ = MountPlanOf(config);
+    mount_plan_ = MountPlanOf(config);
     const Limits limits{.memory = config.memory, .pids = config.pids, .disk = config.disk};
-    ASSIGN_OR_RETURN(users_, MountGuestFilesystems(config, view_));
+    ASSIGN_OR_RETURN(users_, MountGuestFilesystems(config, mount_plan_));
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "sandbox");
     RETURN_IF_ERROR(cgroup.Create(limits));
     RETURN_IF_ERROR(MakeFolder("/stage", 0700));
-    ASSIGN_OR_RETURN(init_, InitLink::Spawn(tier_, view_, cgroup, "/stage"));
+    ASSIGN_OR_RETURN(init_, InitLink::Spawn(tier_, mount_plan_, cgroup, "/stage"));
     ASSIGN_OR_RETURN(const pid_t init, init_.AwaitReady());
     RETURN_IF_ERROR(tier_.Locate(init, cgroup));
     RETURN_IF_ERROR(cgroup.Limit(limits));
     ASSIGN_OR_RETURN(tunnel_, OpenTunnel(tier_.network(), TunnelEnd::kGuest));
     if (limits.disk) {
       ASSIGN_OR_RETURN(const Fd root, tier_.OpenRoot());
-      ASSIGN_OR_RETURN(disk_, DiskWatch::Start(view_, cgroup, root, *limits.disk));
+      ASSIGN_OR_RETURN(disk_, DiskWatch::Start(mount_plan_, cgroup, root, *limits.disk));
     }
     SendNumber(Frame::kReady, absl::ToInt64Nanoseconds(load_time));
     return absl::OkStatus();
@@ -171,7 +171,7 @@ class GuestAgent {
     InitSpec& spec = *reinterpret_cast<InitSpec*>(bytes.data());
     spec.relays_terminal = false;
     spec.joins_users = users_.valid();
-    spec.uid = view_.uid;
+    spec.uid = mount_plan_.uid;
     return init_.StartWorkload(bytes,
                                {stdio[0].get(), stdio[1].get(), stdio[2].get(), users_.get()});
   }
@@ -202,7 +202,7 @@ class GuestAgent {
     ASSIGN_OR_RETURN(binding_,
                      sensor_->Bind({.cgroup = cgroup_->path(),
                                     .tables = order.tables,
-                                    .anchors = view_.anchors,
+                                    .anchors = mount_plan_.anchors,
                                     .start_ns = static_cast<uint64_t>(
                                         absl::ToInt64Nanoseconds(MonotonicNow()) - order.mono_ns),
                                     .relay_pipe = relay_pipe,
@@ -387,7 +387,7 @@ class GuestAgent {
   std::unique_ptr<Sensor::Binding> binding_;
   Doorbell doorbell_;
   std::optional<SandboxController> controller_;
-  MountPlan view_;
+  MountPlan mount_plan_;
   ProcessTier tier_;
   std::optional<Cgroup> cgroup_;
   InitLink init_;

@@ -70,18 +70,18 @@ absl::Status Insulate(const std::string& path) {
   });
 }
 
-absl::Status FindTrees(const GuestConfig& config, MountPlan& view) {
+absl::Status FindTrees(const GuestConfig& config, MountPlan& mount_plan) {
   std::string share;
   Fd owner_as_root;
   if (!config.mounts_on_disks) {
     ASSIGN_OR_RETURN(share, MountVolume(kMountsVolume, false, true));
-  } else if (view.inner_root) {
+  } else if (mount_plan.inner_root) {
     ASSIGN_OR_RETURN(owner_as_root,
-                     MakeUserNamespace(absl::StrCat(view.uid, " ", kInnerRootId, " 1"),
-                                       absl::StrCat(view.gid, " ", kInnerRootId, " 1")));
+                     MakeUserNamespace(absl::StrCat(mount_plan.uid, " ", kInnerRootId, " 1"),
+                                       absl::StrCat(mount_plan.gid, " ", kInnerRootId, " 1")));
   }
-  for (size_t i = 0; i < view.mounts.size(); ++i) {
-    PlannedMount& mount = view.mounts[i];
+  for (size_t i = 0; i < mount_plan.mounts.size(); ++i) {
+    PlannedMount& mount = mount_plan.mounts[i];
     if (mount.type != PlannedMount::Type::kHost && mount.type != PlannedMount::Type::kOwn) continue;
     ASSIGN_OR_RETURN(const std::string source,
                      config.mounts_on_disks ? MountVolume(VolumeOfMount(i), true, mount.writable)
@@ -107,24 +107,24 @@ absl::Status SetClockAndSeed(const GuestConfig& config) {
   return Check(ioctl(random.get(), RNDADDENTROPY, &seed), "cannot seed the random numbers");
 }
 
-absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& view) {
+absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& mount_plan) {
   RETURN_IF_ERROR(MakeFolder(kVolumes, 0755));
-  ASSIGN_OR_RETURN(view.init, UnpackInit(kVolumes));
-  ASSIGN_OR_RETURN(view.image, MountVolume(kSystemVolume, config.system_on_disk, false));
-  if (!config.system_on_disk) RETURN_IF_ERROR(Insulate(view.image));
-  RETURN_IF_ERROR(FindTrees(config, view));
-  if (!view.inner_root) {
+  ASSIGN_OR_RETURN(mount_plan.init, UnpackInit(kVolumes));
+  ASSIGN_OR_RETURN(mount_plan.image, MountVolume(kSystemVolume, config.system_on_disk, false));
+  if (!config.system_on_disk) RETURN_IF_ERROR(Insulate(mount_plan.image));
+  RETURN_IF_ERROR(FindTrees(config, mount_plan));
+  if (!mount_plan.inner_root) {
     constexpr const char* kProcessors = "/sys/devices/system/cpu";
     ASSIGN_OR_RETURN(Fd tree, CloneHostTree(kProcessors, false));
-    view.mounts.push_back({.path = kProcessors, .tree = std::move(tree)});
+    mount_plan.mounts.push_back({.path = kProcessors, .tree = std::move(tree)});
     return Fd();
   }
-  view.uid = view.gid = kInnerRootId;
-  view.devices = {{"/dev/fuse", 10, 229}, {"/dev/net/tun", 10, 200}};
+  mount_plan.uid = mount_plan.gid = kInnerRootId;
+  mount_plan.devices = {{"/dev/fuse", 10, 229}, {"/dev/net/tun", 10, 200}};
   // Room for a system's users, and for the ranges that they give to containers.
   const std::string map = absl::StrCat("0 ", kInnerRootId, " 1\n1 100001 1000000\n");
   ASSIGN_OR_RETURN(Fd users, MakeUserNamespace(map, map));
-  if (config.system_on_disk) RETURN_IF_ERROR(ShiftOwners(view.image, users));
+  if (config.system_on_disk) RETURN_IF_ERROR(ShiftOwners(mount_plan.image, users));
   return users;
 }
 

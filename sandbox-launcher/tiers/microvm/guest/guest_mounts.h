@@ -8,9 +8,9 @@ namespace picket {
 
 absl::Status SetClockAndSeed(const GuestConfig& config);
 
-// Completes the brief's view from the guest's shares and disks. Returns the workload's user
+// Completes the config's mount plan from the guest's shares and disks. Returns the workload's user
 // namespace, which is invalid unless it is root.
-absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& view);
+absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& mount_plan);
 
 }  // namespace picket
 
