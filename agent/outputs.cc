@@ -81,7 +81,7 @@ class Outputs::Queue : public std::enable_shared_from_this<Queue> {
   absl::Status Send(const QueuedLine& line) const {
     if (config_.kind == OutputConfig::kStdout) return WriteAll(STDOUT_FILENO, line.text + "\n");
     if (config_.kind == OutputConfig::kSyslog) return SendToSyslog(config_.target, line);
-    return PostToWebhook(config_.target, line);
+    return PostToWebhook(config_.target, line.text);
   }
 
   [[noreturn]] void Deliver() {

@@ -173,7 +173,6 @@ RunResult SandboxTrail::End(RunResult result) {
   result.violations = recorder_->Violations();
   result.lost = recorder_->lost();
   recorder_->carryover().AddTo(result);
-  result = *FromJson<RunResult>(totals);
   if (const absl::Status ended = writer_->End(Mono(), result); !ended.ok()) {
     const uint64_t unwritten = flusher_->Unaccounted();
     node_.unfinished.Add(std::move(*writer_), result, unwritten,

@@ -10,16 +10,16 @@ namespace picket {
 
 namespace {
 
-using Type = GlobToken::Type;
+using TokenType = GlobToken::Type;
 
 // The segment as a hashed edge, if it is a literal, `literal*` or `*literal` of a size that fits.
 std::optional<std::pair<pk_edge_kind, std::string>> AsEdge(const std::vector<GlobToken>& tokens) {
   pk_edge_kind kind = PK_LITERAL;
   std::string text;
   for (size_t i = 0; i < tokens.size(); ++i) {
-    if (tokens[i].type == Type::kByte) {
+    if (tokens[i].type == TokenType::kByte) {
       text += tokens[i].byte;
-    } else if (tokens[i].type == Type::kStar && kind == PK_LITERAL &&
+    } else if (tokens[i].type == TokenType::kStar && kind == PK_LITERAL &&
                (i == 0 || i + 1 == tokens.size())) {
       kind = i == 0 ? PK_SUFFIX : PK_PREFIX;
     } else {
@@ -34,7 +34,7 @@ std::string KeyOf(const std::vector<GlobToken>& tokens) {
   std::string key;
   for (const GlobToken& token : tokens) {
     key += {static_cast<char>(token.type), token.byte};
-    if (token.type == Type::kSet) key += token.set.to_string();
+    if (token.type == TokenType::kSet) key += token.set.to_string();
   }
   return key;
 }
@@ -42,15 +42,15 @@ std::string KeyOf(const std::vector<GlobToken>& tokens) {
 uint32_t WriteGlob(TableWriter& writer, const std::vector<GlobToken>& tokens) {
   std::vector<uint32_t> words;
   for (const GlobToken& token : tokens) {
-    if (token.type == Type::kSet) {
+    if (token.type == TokenType::kSet) {
       std::array<uint8_t, 32> bits{};
       for (size_t byte = 0; byte < token.set.size(); ++byte)
         bits[byte / 8] |= token.set[byte] ? 1 << (byte % 8) : 0;
       words.push_back(PK_TOKEN_SET + writer.Add(bits));
       words.push_back(PK_TOKEN_CHARACTER_TAIL);
     } else {
-      words.push_back(token.type == Type::kStar ? uint32_t{PK_TOKEN_STAR}
-                                                : static_cast<uint8_t>(token.byte));
+      words.push_back(token.type == TokenType::kStar ? uint32_t{PK_TOKEN_STAR}
+                                                     : static_cast<uint8_t>(token.byte));
     }
   }
   words.push_back(PK_TOKEN_END);
@@ -74,7 +74,7 @@ uint32_t PatternTree::Step(uint32_t from, const Segment& segment) {
   uint32_t* link = nullptr;
   if (segment.deep) {
     link = &node.links.deep;
-  } else if (segment.tokens.size() == 1 && segment.tokens[0].type == Type::kStar) {
+  } else if (segment.tokens.size() == 1 && segment.tokens[0].type == TokenType::kStar) {
     link = &node.links.any;
   } else if (const auto edge = AsEdge(segment.tokens)) {
     const auto& [kind, text] = *edge;

@@ -12,6 +12,7 @@
 #include <set>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "base/channel.h"
 #include "base/event_loop.h"
 #include "base/files.h"

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "base/channel.h"
 #include "base/files.h"
 #include "sandbox-launcher/tiers/microvm/guest_event_source.h"
 #include "tests/e2e/harness.h"

@@ -9,7 +9,7 @@
 namespace picket {
 namespace {
 
-std::string ErrorOf(const Json& message) {
+std::string DecodingErrorOf(const Json& message) {
   return std::string(Decode<AgentRequest>(message).status().message());
 }
 
@@ -23,18 +23,20 @@ TEST(Messages, ComeBackAsTheyWereSent) {
 
 TEST(Messages, AMissingOrMistypedFieldIsAnErrorThatNamesIt) {
   using ::testing::HasSubstr;
-  EXPECT_THAT(ErrorOf({{"op", "kill"}, {"sandbox", "a"}, {"bye", "b"}}), HasSubstr("kill, by is"));
-  EXPECT_THAT(ErrorOf({{"op", "hello"}, {"version", "1"}}), HasSubstr("version is"));
-  EXPECT_THAT(ErrorOf({{"op", "finish"}, {"end", {{"reason", "bored"}}}}), HasSubstr("end reason"));
-  EXPECT_THAT(
-      ErrorOf({{"op", "arm"}, {"runtime", true}, {"host_ports", {65536}}, {"relay_pipe", 0}}),
-      HasSubstr("host_ports is"));
-  EXPECT_THAT(ErrorOf({{"op", "dance"}}), HasSubstr("unknown kind"));
+  EXPECT_THAT(DecodingErrorOf({{"op", "kill"}, {"sandbox", "a"}, {"bye", "b"}}),
+              HasSubstr("kill, by is"));
+  EXPECT_THAT(DecodingErrorOf({{"op", "hello"}, {"version", "1"}}), HasSubstr("version is"));
+  EXPECT_THAT(DecodingErrorOf({{"op", "finish"}, {"end", {{"reason", "bored"}}}}),
+              HasSubstr("end reason"));
+  EXPECT_THAT(DecodingErrorOf(
+                  {{"op", "arm"}, {"runtime", true}, {"host_ports", {65536}}, {"relay_pipe", 0}}),
+              HasSubstr("host_ports is"));
+  EXPECT_THAT(DecodingErrorOf({{"op", "dance"}}), HasSubstr("unknown kind"));
   EXPECT_FALSE(Decode<GatewayToAgent>(Json::array({1})).ok());
 }
 
 TEST(Messages, AFieldOfANewerSenderIsPassedOver) {
-  EXPECT_EQ(ErrorOf({{"op", "rejoin"}, {"trail", "t"}, {"new", 1}}), "");
+  EXPECT_EQ(DecodingErrorOf({{"op", "rejoin"}, {"trail", "t"}, {"new", 1}}), "");
 }
 
 }  // namespace
