@@ -23,7 +23,7 @@ concept OptionalField = requires(T field) { field.has_value(); };
 
 // An enumeration is written by name where `NamesOf(E)` lists its names, and otherwise as a number.
 template <typename E>
-concept NamedEnum = requires(E value) { NamesOf(value); };
+concept NamedEnum = std::is_enum_v<E> && requires(E value) { NamesOf(value); };
 
 template <typename T>
 Json ToJson(const T& value) {

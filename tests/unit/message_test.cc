@@ -35,6 +35,11 @@ TEST(Messages, AMissingOrMistypedFieldIsAnErrorThatNamesIt) {
   EXPECT_FALSE(Decode<GatewayToAgent>(Json::array({1})).ok());
 }
 
+TEST(Messages, AFreeFormFieldIsSentAsItIs) {
+  const Json result = {{"slot", 1}};
+  EXPECT_EQ(Encode(AgentReply{result})["result"], result);
+}
+
 TEST(Messages, AFieldOfANewerSenderIsPassedOver) {
   EXPECT_EQ(DecodingErrorOf({{"op", "rejoin"}, {"trail", "t"}, {"new", 1}}), "");
 }
