@@ -24,8 +24,10 @@ struct Libcurl {
 
   void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
   bool complete = true;
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define PICKET_CURL_FUNCTION(name) \
   decltype(curl_##name)* name = Find<decltype(curl_##name)>("curl_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   PICKET_CURL_FUNCTION(global_init);
   PICKET_CURL_FUNCTION(easy_init);
   PICKET_CURL_FUNCTION(easy_setopt);

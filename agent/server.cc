@@ -78,6 +78,7 @@ void Server::FlushLater() {
 }
 
 template <typename Request>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): some handlers take it over.
 void Server::ServeSupervisor(ClientId client, Request request) {
   LaunchedSandbox* sandbox = sandboxes_.OfSupervisor(client);
   if (sandbox == nullptr) return clients_.Reply(client, Error("no sandbox is reserved"));

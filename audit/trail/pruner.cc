@@ -134,9 +134,10 @@ absl::Status Pruner::CompressFinished(std::vector<Run>& runs, int64_t share, int
     const int64_t bytes = run->Bytes();
     if (bytes > (run == runs.rbegin() ? sizes_.budget : share)) {
       order.push_back(&*run);
-    } else if ((recent += bytes) > sizes_.budget) {
-      small.push_back(&*run);
+      continue;
     }
+    recent += bytes;
+    if (recent > sizes_.budget) small.push_back(&*run);
   }
   std::ranges::reverse(order);
   order.insert(order.end(), small.rbegin(), small.rend());
