@@ -21,9 +21,9 @@ class Released : public EndToEnd {
     if (IsSkipped() || HasFailure()) return;
     ASSERT_EQ(unshare(CLONE_NEWNS), 0);
     ASSERT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
-    const Outcome mounted =
-        Execute({"sh", "-ec", R"(xz -dc "$0" >"$1"; mount -o loop "$1" /mnt)",
-                 TESTS_FOLDER "/compat/553d288.ext4.xz", files_.PathOf("image")});
+    const std::string image = TESTS_FOLDER "/compat/553d288.ext4.xz";
+    const Outcome mounted = Execute({"sh", "-ec", R"(xz -dc "$0" >"$1"; mount -o loop "$1" /mnt)",
+                                     image, files_.PathOf("image")});
     SKIP_UNLESS(mounted.status == 0, "needs xz and a loop device: " + mounted.err);
     state_ = "/mnt/state";
     // The user who made those runs.
