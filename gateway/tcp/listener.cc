@@ -68,6 +68,9 @@ void Listener::OnSyn(const Syn& syn) {
     if (known->second->syn_released) Inject(syn.Again());
     return;
   }
+  // A retransmission can wait in the queue until after its connection has been made. A reset does
+  // not touch that connection, but ends an attempt whose answer was lost.
+  if (answered_.contains(syn.id())) return Inject(syn.Reset());
   const std::optional<pk_ticket> ticket = context_.judge.TicketAt(syn.destination());
   if (!ticket) return Inject(syn.Reset());
   if (ticket->kind == PK_DNS) return Inject(syn.Again());
@@ -82,10 +85,19 @@ void Listener::OnSyn(const Syn& syn) {
   session->Run(DialAndAccept(syn.destination(), pending));
 }
 
+void Listener::NoteAnswered(const Syn& syn) {
+  answered_.insert(syn.id());
+  answered_order_.push_back(syn.id());
+  if (answered_order_.size() <= 2 * kMaxSessions) return;
+  answered_.erase(answered_order_.front());
+  answered_order_.pop_front();
+}
+
 Task<> Listener::DialAndAccept(uint32_t address, std::shared_ptr<PendingConnection> pending) {
   const absl::Cleanup forget = [this, address] { pending_.erase(address); };
   Session& session = *pending->session;
   const error_code error = co_await dialer_.Dial(session);
+  if (error != asio::error::timed_out) NoteAnswered(pending->syn);
   if (error) {
     if (session.error.empty()) session.error = error.message();
     if (error == asio::error::connection_refused) {

@@ -3,6 +3,9 @@
 #ifndef PICKET_GATEWAY_TCP_LISTENER_H_
 #define PICKET_GATEWAY_TCP_LISTENER_H_
 
+#include <deque>
+#include <set>
+
 #include "gateway/dns/dns_server.h"
 #include "gateway/tcp/dialer.h"
 #include "gateway/tcp/packet.h"
@@ -35,6 +38,7 @@ class Listener {
 
   void OnSyn(const Syn& syn);
   Task<> DialAndAccept(uint32_t address, std::shared_ptr<PendingConnection> pending);
+  void NoteAnswered(const Syn& syn);
   void Inject(const std::string& packet);
   bool IsFull() const;
 
@@ -44,7 +48,9 @@ class Listener {
   asio::posix::stream_descriptor syns_;
   Tcp::acceptor listener_;
   std::map<uint32_t, std::shared_ptr<PendingConnection>>
-      pending_;  // by the address of their tickets
+      pending_;                  // by the address of their tickets
+  std::set<uint64_t> answered_;  // the IDs of the latest SYNs whose hosts have answered
+  std::deque<uint64_t> answered_order_;
 };
 
 }  // namespace picket

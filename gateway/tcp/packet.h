@@ -19,6 +19,8 @@ class Syn {
 
   // Returns the destination address, in host order.
   uint32_t destination() const { return ntohl(ip_.daddr); }
+  // A retransmission has the same ID, and the SYN of another connection does not.
+  uint64_t id() const { return uint64_t{ip_.daddr} << 32 | tcp_.seq; }
 
   // Each returns a whole packet. Loopback leaves checksums out, so even the repeated SYN needs a
   // new one.

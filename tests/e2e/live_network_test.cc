@@ -102,6 +102,35 @@ TEST_F(Networked, WhenTheGatewayDiesNothingGetsOutAndTheUserIsTold) {
   EXPECT_EQ(run.result["error"], "the gateway died");
 }
 
+TEST_F(Networked, ASynThatIsSentAgainIsNotDialledAgain) {
+  workspace_.Write("connect.py", R"(import os, socket, time
+address = socket.gethostbyname("ok.test")
+print("resolved", flush=True)
+while not os.path.exists("go"): time.sleep(0.01)
+sockets = [socket.socket() for _ in range(100)]
+for each in sockets:
+    each.setblocking(False)
+    each.connect_ex((address, 80))
+# The third byte of tcp_info counts retransmissions.
+while not sockets[-1].getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 8)[2]: time.sleep(0.01)
+print("retransmitted", flush=True)
+for each in sockets:
+    each.setblocking(True)
+    each.sendall(b"GET / HTTP/1.1\r\nHost: ok.test\r\n\r\n")
+    each.recv(1)
+)");
+  const auto running =
+      Start("/usr/bin/python3 connect.py", {"--allow", "ok.test", "--name", "syn"});
+  ASSERT_TRUE(running->Prints("resolved"));
+  const pid_t gateway = GatewayOf(*running);
+  kill(gateway, SIGSTOP);
+  workspace_.Write("go", "");
+  EXPECT_TRUE(running->Prints("retransmitted"));
+  kill(gateway, SIGCONT);
+  EXPECT_EQ(running->Wait().status, 0);
+  EXPECT_EQ(Picket({"log", "syn", "--json", "--type", "close"}).Lines().size(), 100U);
+}
+
 TEST_F(Networked, AStoppedGatewayStillEndsWithItsRun) {
   const auto running = Start("curl -s ok.test; " + Await("go"), {"--allow", "ok.test"});
   ASSERT_TRUE(running->Prints("hello"));
