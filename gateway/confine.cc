@@ -73,6 +73,10 @@ absl::Status RestrictSyscalls() {
                            "write",
                            "writev"})
     allow(name);
+#if __has_feature(address_sanitizer)
+  // The sanitizer makes these at each exception, and when it reports.
+  for (const char* name : {"sigaltstack", "gettid", "sched_yield"}) allow(name);
+#endif
   allow("socket", {{0, SCMP_CMP_EQ, AF_INET, 0}});
   allow("socket", {{0, SCMP_CMP_EQ, AF_INET6, 0}});
   allow("openat", {{2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}});

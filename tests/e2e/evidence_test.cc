@@ -76,16 +76,21 @@ TEST_F(Evidence, ARunKeepsItsParentsAndCountsAcrossPiecesAndAgents) {
       absl::StrCat(kUnameAndEachOpen,
                    "- {id: heir, on: file, action: alert, when: {full_path: '*/will', "
                    "parent_command_line: '*elder*', command_line: '*younger*', ancestor: sh}}"));
-  workspace_.Write("child",
-                   absl::StrCat(kFloodUntilStopped, "echo quiet; ", Await("go"), ": >will; uname"));
+  // Each burst fills a piece. An endless flood would outrun a slow agent, and be frozen.
+  workspace_.Write("child", absl::StrCat("probe open /etc/hosts 3000; ", Await("second"),
+                                         "probe open /etc/hosts 1500; ", Await("third"),
+                                         "probe open /etc/hosts 1500; echo quiet; ", Await("go"),
+                                         ": >will; uname"));
   const auto process = Start("uname; sh child younger; : elder", {"--name", "long"});
   const StateFolder state(state_);
   const auto pieces = [&state] { return state.FindTrails("long").value_or(Words()); };
   ASSERT_TRUE(Eventually([&] { return pieces().size() > 1; }));
-  const size_t before = pieces().size();
   kill(AgentPid(), SIGTERM);
-  ASSERT_TRUE(Eventually([&] { return pieces().size() > before + 1; }));
-  workspace_.Write("stop", "");
+  for (const char* burst : {"second", "third"}) {
+    const size_t before = pieces().size();
+    workspace_.Write(burst, "");
+    ASSERT_TRUE(Eventually([&] { return pieces().size() > before; }));
+  }
   ASSERT_TRUE(process->Prints("quiet"));
   workspace_.Write("go", "");
   const Json result = ResultOf(*process);

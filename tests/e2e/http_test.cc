@@ -207,7 +207,8 @@ TEST_F(Secrets, AFileThatIsHardLinkedIntoTheSandboxRefusesTheRun) {
   const std::string token = files_.Write("token", value_);
   UsePolicy("egress: [api.test]\nsecrets: {A: {hosts: api.test, from: {file: token}}}");
   ASSERT_EQ(link(token.c_str(), files_.PathOf("backup").c_str()), 0);
-  EXPECT_EQ(Run("true").status, 0);
+  const Outcome unshared = Run("true");
+  EXPECT_EQ(unshared.status, 0) << unshared.err;
   const auto expect_refusal = [&](const std::string& name, const Words& flags) {
     const Outcome run = Run("cat " + name, flags);
     EXPECT_EQ(run.status, 125);
