@@ -284,7 +284,9 @@ void BoundContainer::Kill(RunResult why) {
 absl::Status BoundContainer::Resume(const std::string& by) {
   RETURN_IF_ERROR(sandbox_->Resume(by));
   Flush();
-  return sandbox_->controller().Resume();
+  const absl::Status thawed = sandbox_->controller().Resume();
+  // If only its trail held it, it has been running since above, and may have ended already.
+  return IsPopulated(container_.cgroup) ? thawed : absl::OkStatus();
 }
 
 void BoundContainer::OnNotice(const AgentNotice& notice) {
