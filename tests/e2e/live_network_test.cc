@@ -147,7 +147,11 @@ TEST_F(Networked, AConnectionOutlivesTheAgentAndIsRecordedByTheNext) {
   const auto running = Start("client across ok.test 7000 '" + Await("go") + "'; curl -s api.test",
                              {"--allow", "ok.test:7000", "--allow", "api.test"});
   ASSERT_TRUE(running->Prints("before"));
-  kill(AgentPid(), SIGKILL);
+  // Until it has died, it would take the gateway's records with it.
+  const pid_t agent = AgentPid();
+  kill(agent, SIGKILL);
+  ASSERT_TRUE(
+      Eventually([agent] { return ListFolder(absl::StrCat("/proc/", agent, "/fd")).empty(); }));
   workspace_.Write("go", "");
   const Outcome run = Finish(*running);
   EXPECT_EQ(run.out, "before\nafter\nhello\n");

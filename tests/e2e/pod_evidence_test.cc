@@ -65,8 +65,9 @@ TEST_F(PodEvidence, RulesInUserSpaceKnowParentsAfterALateBindAChangeARestartAndA
         "command_line: '*younger*', cwd: /work, ancestor: sh}}]");
   };
   SetPolicy(policy("late"));
-  workspace_.Write("child", absl::StrCat("echo up; ", Await("bound"), ": >will; echo one; ",
-                                         Await("changed"), ": >will; ", kPodFlood, ": >will"));
+  workspace_.Write(
+      "child", absl::StrCat("echo up; ", Await("bound"), ": >will; echo one; ", Await("changed"),
+                            ": >will; probe open /etc/passwd 2500; ", Await("stop"), ": >will"));
   const TestPod pod = {.has_hook = false};
   const auto process = StartPod("sh child younger; : elder", pod);
   ASSERT_TRUE(process->Prints("up"));

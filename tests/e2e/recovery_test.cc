@@ -46,6 +46,9 @@ TEST_F(Recovery, WithNoAgentRulesHoldAndTheNextOneContinuesTheTrail) {
   ASSERT_TRUE(process->Says("rule no"));
   ASSERT_TRUE(process->Prints("up"));
   const std::string cgroup = CgroupsOf("bereft")[0];
+  // The notice comes before the record is written.
+  ASSERT_TRUE(Eventually(
+      [this] { return !Picket({"log", "bereft", "--json", "--rule", "no"}).out.empty(); }));
   // Stopped, the supervisor starts no other.
   kill(process->pid(), SIGSTOP);
   kill(AgentPid(), SIGKILL);
