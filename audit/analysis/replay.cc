@@ -89,6 +89,7 @@ class Replayer {
       policy_.host_ports.push_back(port.is_number() ? port.get<uint16_t>() : 0);
     for (const Json& port : FieldOf(network, "published"))
       policy_.published_ports.push_back(NumberOf(port, "port"));
+    generation_ = start.generation.value_or(0);
     continues_ = start.previous.has_value();
     is_wasm_ = !continues_ && start.tier == NameIn(kTierNames, TierName::kWasm);
     for (const std::string& entry :
@@ -169,6 +170,7 @@ class Replayer {
   }
 
   absl::Status ChangeEgress(const PolicyRecord& change) {
+    generation_ = change.generation;
     const std::string entry = change.allow.value_or("");
     const bool expired = change.expired.value_or(false);
     const std::string name = "allow " + entry;
@@ -207,11 +209,19 @@ class Replayer {
     event.facts = 0;
   }
 
+  // The gateway hears first that an allowance has expired, so its cut of an open connection can
+  // come before the `policy` record. The tables here cannot judge that yet.
+  bool PrecedesItsExpiry(const Record& record) const {
+    const auto* connect = record.As<ConnectRecord>();
+    return connect != nullptr && connect->already_open && recorded_.tier != TierName::kPod &&
+           record.judgement().generation.value_or(0) > generation_;
+  }
+
   void Judge(const Record& record, ProcessTable::Process& process) {
     constexpr size_t kMaxDestinations = 10'000;
     Event& event = current_.event;
     if (!process.lineage) process.lineage = LineageFrom(record, process);
-    if (!current_.IsJudged()) {
+    if (!current_.IsJudged() || PrecedesItsExpiry(record)) {
       if (!current_.rules.empty()) visit_({record, current_, current_.verdict, current_.rules});
       return;
     }
@@ -311,6 +321,7 @@ class Replayer {
   int64_t judged_ = 0;
   bool is_wasm_ = false;
   bool continues_ = false;
+  uint64_t generation_ = 0;  // of the egress
 };
 
 }  // namespace
