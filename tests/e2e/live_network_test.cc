@@ -80,6 +80,14 @@ TEST_F(Networked, HeavyAnAllowanceThatExpiresCutsItsConnections) {
   EXPECT_EQ(run.out, "up\nbefore\nECONNRESET\nunresolved\n");
   EXPECT_THAT(Seen("tcp", "/data"), ElementsAre("before"));
   EXPECT_EQ(run.Records("policy", "/expired", true).size(), 1U);
+
+  // The cut can be recorded before the expiry is.
+  std::string without_expiry;
+  for (const Json& record : run.trail) {
+    if (!record.contains("expired")) absl::StrAppend(&without_expiry, record.dump(), "\n");
+  }
+  EXPECT_THAT(Picket({"replay", files_.Write("early.jsonl", without_expiry)}).out,
+              HasSubstr("still blocked: open connection ok.test:7000"));
 }
 
 TEST_F(Networked, WhenTheGatewayDiesNothingGetsOutAndTheUserIsTold) {
