@@ -54,6 +54,10 @@ enum class Threat { kLow, kMedium, kHigh, kCritical };
 enum class WorkspaceMode { kDirect, kReadOnly, kReview };
 inline constexpr Names<3> kWorkspaceModeNames = {"direct", "read-only", "review"};
 
+// What ends when the workload passes its memory limit.
+enum class OomKill { kSandbox, kProcess };
+inline constexpr Names<2> kOomKillNames = {"sandbox", "process"};
+
 enum class Field {
   kProgram,
   kParent,
@@ -195,6 +199,13 @@ struct MountRequest {
   bool optional = false;  // left out where the host lacks it
 };
 
+// A file or folder of a tool's settings, of which the workload gets a copy.
+struct SettingsRequest {
+  std::string path;                  // may start with `~`
+  std::vector<std::string> without;  // the keys that the copy leaves out
+  Location where;
+};
+
 struct EnvRequest {
   std::string name;
   std::optional<std::string> value;  // without one, the caller's
@@ -232,11 +243,13 @@ struct Policy {
   bool allows_emulation = false;
   std::optional<WorkspaceMode> workspace_mode;  // without one, direct
   bool protects_git = true;
+  OomKill oom_kill = OomKill::kSandbox;
   bool nested_namespaces = false;          // those that a browser's own sandbox needs
   std::vector<std::string> state;          // folders below `~` that are kept from run to run
   std::map<std::string, std::string> etc;  // files below /etc, by FOLDER/NAME
   std::vector<std::string> files;          // that it was read from
   std::vector<MountRequest> mounts;
+  std::vector<SettingsRequest> settings;
   std::vector<EnvRequest> env;
   Limits limits;
   HookSet hooks = HookSet::kTracepoints;  // those that will see the workload

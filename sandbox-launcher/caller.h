@@ -21,6 +21,7 @@ inline constexpr const char* kElevatedFlag = "--elevated-from";
 struct Caller {
   uid_t uid = 0;
   gid_t gid = 0;
+  std::vector<gid_t> groups;  // the supplementary ones
   std::string name;
   std::string home;
   // Data for the workload. Root never looks for programs by it.

@@ -72,6 +72,7 @@ struct MountPlan {
   Anchors anchors;
   uid_t uid = 0;
   gid_t gid = 0;
+  std::vector<gid_t> groups;  // the supplementary ones
   std::string user;
   std::string hostname;
   std::string init;  // its path on the host

@@ -21,6 +21,9 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using Words = std::vector<std::string>;
 
+// The user and group of the ordinary user who calls Picket in the tests.
+inline constexpr uid_t kCallerId = 4321;
+
 // Polls until it holds. Only a failing test waits out the `timeout`.
 bool Eventually(const std::function<bool()>& condition, absl::Duration timeout = absl::Minutes(1));
 
@@ -79,6 +82,8 @@ class EndToEnd : public ::testing::Test {
   // Gives this test its own agent and trails, in place of those that tests share.
   void UseOwnState(const std::string& configuration = "");
   pid_t AgentPid() const;
+  // Makes root the caller, in place of an ordinary user.
+  void CallAsRoot();
   // A guest always has those hooks.
   bool UsesLsm() const { return tier_ == "microvm" || picket::UsesLsm(); }
   // Later runs use this policy.
@@ -86,7 +91,10 @@ class EndToEnd : public ::testing::Test {
   void UseRules(const std::string& rules) { UsePolicy("rules:\n" + rules); }
 
   Words Environment() const;
+  // As root, under the caller's sudo.
   Outcome Execute(const Words& command) const;
+  // As the caller, who may use sudo.
+  Outcome AsCaller(const Words& command) const;
   Outcome Picket(Words arguments) const;
   Words RunCommand(const Words& command, const Words& flags = {}) const;
   std::unique_ptr<Process> Start(const std::string& script, const Words& flags = {},
@@ -107,6 +115,7 @@ class EndToEnd : public ::testing::Test {
 
   Scratch workspace_;
   Scratch files_;  // not visible to the workload
+  uid_t caller_ = kCallerId;
   std::string tier_ = "process";
   std::string state_;
   std::string policy_;

@@ -2,6 +2,8 @@
 #ifndef PICKET_TESTS_SUPPORT_SCRATCH_H_
 #define PICKET_TESTS_SUPPORT_SCRATCH_H_
 
+#include <unistd.h>
+
 #include <string>
 #include <vector>
 
@@ -21,6 +23,9 @@ class Scratch {
   const std::string& path() const { return path_; }
   std::string PathOf(absl::string_view name) const { return absl::StrCat(path_, "/", name); }
 
+  // Makes that user the owner of the folder, and of all that is written to it from now on.
+  void GiveTo(uid_t user);
+
   // Makes the folders on the way, and returns the file's path.
   std::string Write(absl::string_view name, absl::string_view content, mode_t mode = 0644) const;
   std::string Read(absl::string_view name) const;
@@ -28,6 +33,7 @@ class Scratch {
 
  private:
   std::string path_;
+  uid_t owner_ = geteuid();
 };
 
 // The value, or else an exception that fails the test with the error.
