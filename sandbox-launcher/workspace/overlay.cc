@@ -49,6 +49,11 @@ absl::StatusOr<Fd> MakeOverlay(const Fd& tree, const std::string& changes,
   // Before Linux 6.15 a layer must be attached, so a thread does that in a namespace of its own.
   absl::StatusOr<Fd> overlay;
   std::thread([&] { overlay = MountOverlayHere(tree, changes, stage); }).join();
+  RETURN_IF_ERROR(overlay.status());
+  // The kernel made this folder for root, and leaves a file in it once the workload deletes one.
+  // The caller must be able to remove both.
+  RETURN_IF_ERROR(Check(lchown((changes + "/work/work").c_str(), top.st_uid, top.st_gid),
+                        "cannot hand over ", changes, "/work/work"));
   return overlay;
 }
 

@@ -21,6 +21,8 @@ namespace {
 
 constexpr int kKeptVersion = 1;
 constexpr const char* kKeptNote = "/note.cbor";
+// Beside a user's kept folders: what the user has removed, but only root can delete.
+constexpr const char* kLeftovers = ".leftovers";
 
 std::string KeptFolderOf(const Caller& caller) {
   return absl::StrCat(caller.state.kept(), "/", caller.uid);
@@ -32,6 +34,19 @@ absl::Status MakeFolderOf(const std::string& path, uid_t uid, gid_t gid) {
   return Check(lchown(path.c_str(), uid, gid), "cannot hand over ", path);
 }
 
+// An overlay can leave files of root's in `bin`. They wait in `user_folder` for the user's next
+// run.
+absl::Status EmptyBin(const std::string& bin, const std::string& user_folder) {
+  const absl::Status removed = RemoveTree(bin);
+  if (removed.ok() || geteuid() == 0) return removed;
+  const std::string leftovers = absl::StrCat(user_folder, "/", kLeftovers);
+  RETURN_IF_ERROR(MakeFolder(leftovers, 0700));
+  std::string place = leftovers + "/XXXXXX";
+  return mkdtemp(place.data()) != nullptr && rename(bin.c_str(), place.c_str()) == 0
+             ? absl::OkStatus()
+             : removed;
+}
+
 }  // namespace
 
 absl::StatusOr<PersistentState> PersistentState::Claim(const Caller& caller,
@@ -40,6 +55,7 @@ absl::StatusOr<PersistentState> PersistentState::Claim(const Caller& caller,
   for (const std::string& folder :
        {KeptFolderOf(caller), absl::StrCat(KeptFolderOf(caller), "/", name)})
     RETURN_IF_ERROR(MakeFolderOf(folder, caller.uid, caller.gid));
+  RemoveTree(absl::StrCat(KeptFolderOf(caller), "/", kLeftovers)).IgnoreError();
   ASSIGN_OR_RETURN(PersistentState kept, Find(caller, name));
   RETURN_IF_ERROR(kept.Lock(shared));
   return kept;
@@ -63,7 +79,9 @@ absl::StatusOr<PersistentState> PersistentState::Find(const Caller& caller,
 }
 
 std::vector<std::string> PersistentState::Names(const Caller& caller) {
-  return ListFolder(KeptFolderOf(caller));
+  std::vector<std::string> names = ListFolder(KeptFolderOf(caller));
+  std::erase(names, kLeftovers);
+  return names;
 }
 
 absl::Status PersistentState::Lock(bool shared) {
@@ -128,12 +146,12 @@ std::vector<std::string> PersistentState::Parts() const {
 // Each goes by a rename first, so that an interruption leaves no half of it in use.
 absl::Status PersistentState::RemoveParts(const std::vector<std::string>& parts) {
   const std::string bin = path_ + "/.removed";
-  RETURN_IF_ERROR(RemoveTree(bin));
+  RETURN_IF_ERROR(EmptyBin(bin, ParentOf(path_)));
   for (const std::string& part : parts) {
     if (!Has(part)) continue;
     RETURN_IF_ERROR(Check(rename(absl::StrCat(path_, "/", part).c_str(), bin.c_str()),
                           "cannot remove ", path_, "/", part));
-    RETURN_IF_ERROR(RemoveTree(bin));
+    RETURN_IF_ERROR(EmptyBin(bin, ParentOf(path_)));
   }
   if (!Has(kChangesPart)) {
     unlink((path_ + kKeptNote).c_str());
@@ -147,7 +165,7 @@ absl::Status RemoveTree(const std::string& path) {
   if (const absl::StatusOr<Fd> top = Open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW); top.ok()) {
     fchmod(top->get(), 0700);
     WalkTree(top->get(), [&top](const std::string& inner, const struct stat& info) {
-      // An overlay leaves an empty folder of root's, which its user cannot open.
+      // An overlay may have left an empty folder of root's, which its user cannot open.
       if (S_ISDIR(info.st_mode) && unlinkat(top->get(), inner.c_str(), AT_REMOVEDIR) != 0)
         std::ignore = fchmodat(top->get(), inner.c_str(), 0700, AT_SYMLINK_NOFOLLOW);
       return true;

@@ -94,13 +94,7 @@ TEST_F(Agent, HeavyFloodsLoseOnlyWhatAGapCountsAndNeverTheVerdict) {
 TEST_F(Agent, OnlyRootCanReachItsSocket) {
   const auto process = Start("echo up; sleep 600");
   ASSERT_TRUE(process->Prints("up"));
-  const std::string probe = files_.Write("probe", Must(ReadFile(PROBE_PROGRAM, 1 << 24)), 0755);
-  chmod(files_.path().c_str(), 0755);
-  chmod(state_.c_str(), 0755);
-  EXPECT_EQ(Execute({"setpriv", "--reuid=4321", "--regid=4321", "--clear-groups", probe, "unix",
-                     state_ + "/agent.sock"})
-                .out,
-            "EACCES\n");
+  EXPECT_EQ(AsCaller({PROBE_PROGRAM, "unix", state_ + "/agent.sock"}).out, "EACCES\n");
   EXPECT_EQ(Run("probe unix " + state_ + "/agent.sock; ls " + state_ + "/trails /sys/fs/bpf").out,
             "ENOENT\n");
 }

@@ -1,7 +1,5 @@
 #include <sys/stat.h>
 
-#include <filesystem>
-
 #include "absl/strings/match.h"
 #include "base/child.h"
 #include "base/files.h"
@@ -15,12 +13,8 @@ namespace {
 
 class Commands : public EndToEnd {
  protected:
-  // The build folder may be closed to other users.
-  Words AsUser(const std::string& uid, const Words& arguments) const {
-    std::filesystem::copy_file(PICKET_PROGRAM, files_.PathOf("picket"),
-                               std::filesystem::copy_options::skip_existing);
-    Words command = {
-        "setpriv", "--reuid", uid, "--regid", uid, "--clear-groups", files_.PathOf("picket")};
+  static Words AsUser(const std::string& uid, const Words& arguments) {
+    Words command = {"setpriv", "--reuid", uid, "--regid", uid, "--clear-groups", PICKET_PROGRAM};
     command.insert(command.end(), arguments.begin(), arguments.end());
     return command;
   }
@@ -86,32 +80,28 @@ RUN_TEST_IN(Commands, DoctorLoadsTheSensorAndProvokesADenial, kGuest61Tracepoint
 
 TEST_F(Commands, WithoutRootRunElevatesItselfAndKeepsTheCallersVariables) {
   SKIP_UNLESS(FindSystemProgram("sudo"), "needs sudo");
-  ASSERT_EQ(chown(workspace_.path().c_str(), 65534, 65534), 0);
   variables_ = {"TOKEN=hunter2"};
-  const Words run = AsUser("65534", {"run", "--env", "TOKEN", "--result", "result.json", "--", "sh",
-                                     "-c", "id -u; echo $TOKEN; exit 9"});
-  const Outcome refused =
-      WithCovered(files_.Write("nobody-may", "Defaults !fqdn\n", 0440), "/etc/sudoers", run);
+  const Words run = {PICKET_PROGRAM, "run", "--env", "TOKEN", "--result",
+                     "result.json",  "--",  "sh",    "-c",    "id -u; echo $TOKEN; exit 9"};
+  const Scratch roots;
+  const Outcome refused = WithCovered(roots.Write("nobody-may", "Defaults !fqdn, !syslog\n", 0440),
+                                      "/etc/sudoers", AsUser("4321", {run.begin() + 1, run.end()}));
   EXPECT_EQ(refused.status, 125);
   EXPECT_THAT(workspace_.Read("result.json"), HasSubstr("needs root"));
 
-  const Outcome granted = WithCovered(
-      files_.Write("sudoers", "Defaults !fqdn\n#65534 ALL=(root) NOPASSWD: ALL\n", 0440),
-      "/etc/sudoers", run);
-  EXPECT_EQ(granted.out, "65534\nhunter2\n") << granted.err;
+  const Outcome granted = AsCaller(run);
+  EXPECT_EQ(granted.out, "4321\nhunter2\n") << granted.err;
   EXPECT_EQ(granted.status, 9);
   EXPECT_THAT(workspace_.Read("result.json"), HasSubstr(state_));
 }
 
 TEST_F(Commands, ATrailIsReadableByItsCallerAloneAndWritableByNoUser) {
-  variables_ = {"SUDO_UID=4321", "SUDO_GID=4321"};
   const std::string trail = TextOf(Run("true", {"--name", "theirs"}).result, "trail");
-  variables_ = {};
-  EXPECT_THAT(Execute(AsUser("4321", {"log", "theirs"})).out, HasSubstr("end with status 0"));
-  EXPECT_THAT(Execute(AsUser("4321", {"ps", "--since", "1h"})).out, HasSubstr("theirs"));
+  EXPECT_THAT(Picket({"log", "theirs"}).out, HasSubstr("end with status 0"));
+  EXPECT_THAT(Picket({"ps", "--since", "1h"}).out, HasSubstr("theirs"));
   EXPECT_THAT(Execute(AsUser("4322", {"log", "theirs"})).err, HasSubstr("Permission denied"));
   EXPECT_THAT(Execute(AsUser("4322", {"ps", "--all"})).out, Not(HasSubstr("theirs")));
-  EXPECT_NE(Execute({"setpriv", "--reuid", "4321", "truncate", "-s0", trail}).status, 0);
+  EXPECT_NE(AsCaller({"truncate", "-s0", trail}).status, 0);
 }
 
 TEST_F(Commands, ALinkThatTheWorkloadPlantsDoesNotSteerRootsFiles) {

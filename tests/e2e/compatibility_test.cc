@@ -27,7 +27,7 @@ class Released : public EndToEnd {
     SKIP_UNLESS(mounted.status == 0, "needs xz and a loop device: " + mounted.err);
     state_ = "/mnt/state";
     // The user who made those runs.
-    variables_ = {"SUDO_UID=65534", "SUDO_GID=65534"};
+    caller_ = 65534;
   }
 
   void TearDown() override {

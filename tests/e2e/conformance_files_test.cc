@@ -100,6 +100,7 @@ class FileConformance : public EndToEnd, public ::testing::WithParamInterface<bo
                                                                        {"CWD", "0xffffff9c"},
                                                                        {"SAME", "0xffffffff"}}));
     }
+    workspace_.GiveTo(caller_);
     return commands;
   }
 };
@@ -152,8 +153,6 @@ TEST_P(FileConformance, AChangeAfterMovingAFolderAbove) {
 
 TEST_P(FileConformance, EveryWayToNameAFileForReading) {
   Guard("read");
-  variables_ = {"SUDO_UID=4321", "SUDO_GID=4321"};
-  ASSERT_EQ(Execute({"chown", "-R", "4321:4321", workspace_.path()}).status, 0);
   const Words attempts = {"cat alias/secret",
                           "cat top/../top/./vault//secret",
                           "cat /proc/self/cwd/alias/secret",
@@ -187,8 +186,8 @@ TEST_P(FileConformance, AReadOfAVeryDeepOrVeryLongPath) {
   const std::string deep = "top/vault/" + absl::StrJoin(Words(300, "d"), "/") + "/f";
   workspace_.Write(deep, "hunter2");
   const std::string half = absl::StrJoin(Words(9, std::string(250, 'd')), "/");
-  ASSERT_EQ(Execute({"sh", "-c",
-                     "cd top/vault; mkdir -p $0; cd $0; mkdir -p $0; echo hunter2 >$0/f", half})
+  ASSERT_EQ(AsCaller({"sh", "-c",
+                      "cd top/vault; mkdir -p $0; cd $0; mkdir -p $0; echo hunter2 >$0/f", half})
                 .status,
             0);
   const Outcome run = RunDirectly({"sh", "-c", "cat $0; cd top/vault/$1; cat $1/f", deep, half});

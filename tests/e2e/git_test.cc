@@ -16,14 +16,13 @@ class Git : public OnEachTier {
     SKIP_UNLESS(FindSystemProgram("git"), "needs git");
     files_.Write("home/.gitconfig",
                  "[user]\nname = A \\\"B\\\" C\nemail = a@example.test\n[alias]\nst = status\n");
-    variables_ = {"HOME=" + files_.PathOf("home")};
     workspace_.Write("sub/file", "one\n");
     workspace_.Write("top", "one\n");
     Host("git init -q -b main; git add .; git commit -qm first");
   }
 
   std::string Host(const std::string& script) const {
-    const Outcome done = Execute({"sh", "-ec", script, files_.path()});
+    const Outcome done = AsCaller({"sh", "-ec", script, files_.path()});
     EXPECT_EQ(done.status, 0) << done.err;
     return done.out;
   }
@@ -92,6 +91,13 @@ TEST_P(GitOnOneTier, AForgedGitFileMountsNothing) {
   EXPECT_NE(RunIn(files_.PathOf("forged"), "ls " + workspace_.PathOf(".git")).status, 0);
 }
 
+TEST_P(GitOnOneTier, RootCommitsToo) {
+  CallAsRoot();
+  const Outcome run = Run("echo two >>top; git commit -qam second; touch .git/hooks/pre-push");
+  EXPECT_EQ(Host("git log -1 --format=%s; find . ! -user root"), "second\n") << run.err;
+  EXPECT_FALSE(workspace_.Has(".git/hooks/pre-push"));
+}
+
 TEST_P(GitOnOneTier, ThePolicyCanLiftTheProtection) {
   UsePolicy("sandbox: {protect_git: false}");
   Run("touch .git/hooks/pre-push");
@@ -100,7 +106,9 @@ TEST_P(GitOnOneTier, ThePolicyCanLiftTheProtection) {
 
 TEST_P(GitOnOneTier, TheSshAgentSignsWhenLentAndDoesNothingElse) {
   SKIP_UNLESS(FindSystemProgram("ssh-agent"), "needs ssh-agent");
-  const Process agent({"ssh-agent", "-D", "-a", files_.PathOf("agent")}, "/", {});
+  const Process agent({"setpriv", absl::StrCat("--reuid=", caller_), "--pdeathsig=keep",
+                       "ssh-agent", "-D", "-a", files_.PathOf("agent")},
+                      "/", {});
   ASSERT_TRUE(Eventually([this] { return files_.Has("agent"); }));
   variables_.push_back("SSH_AUTH_SOCK=" + files_.PathOf("agent"));
   Host("ssh-keygen -q -t ed25519 -N '' -f $0/key; ssh-add -q $0/key; cp $0/key.pub .");

@@ -37,7 +37,7 @@ class Gvisor : public Networked {
 
 TEST_F(Gvisor, TheWorkloadHasItsOwnKernelAndTheTrailSaysSo) {
   const Outcome run = Run("dmesg | head -1; id -u; grep CapEff /proc/self/status; kill -9 1");
-  EXPECT_THAT(run.out, ::testing::EndsWith("gVisor...\n60999\nCapEff:\t0000000000000000\n"));
+  EXPECT_THAT(run.out, ::testing::EndsWith("gVisor...\n4321\nCapEff:\t0000000000000000\n"));
   EXPECT_THAT(run.err, HasSubstr("not permitted"));
   EXPECT_EQ(run.trail.at(0)["sensor"], "gvisor");
   EXPECT_EQ(run.trail.at(0)["runtime"]["network"], "host");

@@ -5,6 +5,8 @@
 
 #include <csignal>
 #include <filesystem>
+#include <map>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -15,6 +17,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "sensor/hook_set.h"
+#include "tests/e2e/caller_account.h"
 
 namespace picket {
 
@@ -120,6 +123,8 @@ Process::Process(const Words& command, const std::string& folder, const Words& e
   const Fd input = Must(Open("/dev/null", O_RDONLY));
   const Fd out = Must(Open(output_.PathOf("out"), O_WRONLY | O_CREAT, 0600));
   const Fd err = Must(Open(output_.PathOf("err"), O_WRONLY | O_CREAT, 0600));
+  // As after a shell's redirection, the caller can open them again as /dev/stdout and /dev/stderr.
+  for (const Fd* file : {&out, &err}) EXPECT_EQ(fchown(file->get(), kCallerId, kCallerId), 0);
   pid_ = fork();
   if (pid_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -154,6 +159,15 @@ Outcome Process::Wait() {
 void EndToEnd::SetUp() {
   SKIP_UNLESS(geteuid() == 0, "needs root");
   state_ = SharedFolders().state.path();
+  std::filesystem::create_directory(files_.PathOf("home"));
+  workspace_.GiveTo(caller_);
+  files_.GiveTo(caller_);
+}
+
+void EndToEnd::CallAsRoot() {
+  caller_ = 0;
+  workspace_.GiveTo(0);
+  files_.GiveTo(0);
 }
 
 void EndToEnd::TearDown() {
@@ -182,6 +196,8 @@ void EndToEnd::UseTier(const std::string& tier) {
 
 void EndToEnd::UseOwnState(const std::string& configuration) {
   state_ = ParentOf(files_.Write("state/agent.yaml", HooksSetting() + configuration));
+  for (const std::string& path : {state_, state_ + "/agent.yaml"})
+    ASSERT_EQ(chown(path.c_str(), 0, 0), 0);
   // Spares a download of the guest's kernel.
   if (tier_ == "microvm") Execute({"cp", "-al", SharedFolders().state.PathOf("machines"), state_});
 }
@@ -219,10 +235,19 @@ void EndToEnd::ExpectReplayAgrees(const Outcome& run, Words flags) const {
 
 Words EndToEnd::Environment() const {
   // The first of a name counts.
-  Words environment = variables_;
-  environment.insert(
-      environment.end(),
-      {"PICKET_STATE_DIR=" + state_, "PATH=" + SharedFolders().tools.path() + ":/usr/bin:/bin"});
+  std::map<std::string, std::string> values;
+  for (const std::string& entry : variables_)
+    values.insert(
+        std::pair<std::string, std::string>(absl::StrSplit(entry, absl::MaxSplits('=', 1))));
+  values.insert({{"PICKET_STATE_DIR", state_},
+                 {"PATH", SharedFolders().tools.path() + ":/usr/bin:/bin"},
+                 {"HOME", files_.PathOf("home")}});
+  if (caller_ != 0)
+    values.insert({{"SUDO_UID", absl::StrCat(caller_)}, {"SUDO_GID", absl::StrCat(caller_)}});
+  // Under sudo, Picket takes the home folder from the account.
+  SetCallerHome(values["HOME"]);
+  Words environment;
+  for (const auto& [name, value] : values) environment.push_back(absl::StrCat(name, "=", value));
   return environment;
 }
 
@@ -230,9 +255,26 @@ Outcome EndToEnd::Execute(const Words& command) const {
   return Process(command, workspace_.path(), Environment()).Wait();
 }
 
+Outcome EndToEnd::AsCaller(const Words& command) const {
+  if (caller_ == 0) return Execute(command);
+  Words words = {"setpriv",
+                 absl::StrCat("--reuid=", caller_),
+                 absl::StrCat("--regid=", caller_),
+                 "--init-groups",
+                 "--pdeathsig=keep",
+                 FindSystemProgram(command[0]).value_or(command[0])};
+  words.insert(words.end(), command.begin() + 1, command.end());
+  Words environment = Environment();
+  std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SUDO_"); });
+  return Process(words, workspace_.path(), environment).Wait();
+}
+
 Outcome EndToEnd::Picket(Words arguments) const {
+  const bool needs_root = std::set<std::string>{"agent",    "allow",  "doctor", "kill",
+                                                "pipeline", "resume", "retire", "run"}
+                              .contains(arguments.at(0));
   arguments.insert(arguments.begin(), PICKET_PROGRAM);
-  return Execute(arguments);
+  return needs_root ? Execute(arguments) : AsCaller(arguments);
 }
 
 Words EndToEnd::RunCommand(const Words& command, const Words& flags) const {

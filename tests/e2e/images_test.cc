@@ -56,7 +56,6 @@ TEST_P(Images, EveryFormIsUnpackedOnce) {
 
 TEST_P(Images, ARegistrysImageIsPulledOnce) {
   MakeLayout();
-  variables_ = {"HOME=" + files_.PathOf("home")};
   files_.Write("home/.config/containers/registries.conf",
                "[[registry]]\nlocation = '127.0.0.1:5000'\ninsecure = true\n");
   const Process registry({"python3", "-B", TESTS_FOLDER "/mocks/registry.py"}, layout_,

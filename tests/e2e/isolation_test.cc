@@ -25,7 +25,8 @@ uid_t OwnerOf(const std::string& path) {
   return info.st_uid;
 }
 
-TEST_P(HostKernelIsolation, TheWorkloadHasNoPrivileges) {
+TEST_P(HostKernelIsolation, AWorkloadOfRootsHasNoPrivileges) {
+  CallAsRoot();
   const Outcome run =
       Run("id -u; id -G; grep -E '^(CapPrm|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status; ls "
           "/proc/self/fd; cat /proc/1/environ");
@@ -35,8 +36,12 @@ TEST_P(HostKernelIsolation, TheWorkloadHasNoPrivileges) {
   EXPECT_THAT(run.err, HasSubstr("Permission denied"));
 }
 
+TEST_P(HostKernelIsolation, AUsersWorkloadIsThatUserWithNoPrivileges) {
+  EXPECT_EQ(Run("id -u; grep -E '^(CapPrm|CapBnd|NoNewPrivs):' /proc/self/status").out,
+            "4321\nCapPrm:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\n");
+}
+
 TEST_P(HostKernelIsolation, TheHostsFilesAreHiddenOrReadOnly) {
-  variables_ = {"HOME=" + files_.PathOf("home")};
   const std::string secret = files_.Write("home/secret", "hunter2");
   const Outcome run =
       Run("cat " + secret +
@@ -73,11 +78,10 @@ TEST_P(Isolation, OnlyChosenVariablesGoInAndNoValueReachesTheTrail) {
 }
 
 TEST_P(Isolation, BothSidesEditTheWorkspaceAndTheCallerOwnsIt) {
-  for (const uid_t caller : {0U, 4321U}) {
-    variables_ = {absl::StrCat("SUDO_UID=", caller), absl::StrCat("SUDO_GID=", caller)};
+  for (const uid_t caller : {kCallerId, 0U}) {
+    if (caller == 0) CallAsRoot();
     const std::string made = absl::StrCat("made", caller);
-    ASSERT_EQ(chown(workspace_.Write("given", "host\n", 0600).c_str(), caller, caller), 0);
-    ASSERT_EQ(chown(workspace_.path().c_str(), caller, caller), 0);
+    workspace_.Write("given", "host\n", 0600);
     EXPECT_EQ(Run("pwd; echo box >> given; echo box > " + made).out, workspace_.path() + "\n");
     EXPECT_EQ(workspace_.Read("given"), "host\nbox\n");
     for (const std::string& name : Words{"", "given", made})
@@ -86,6 +90,7 @@ TEST_P(Isolation, BothSidesEditTheWorkspaceAndTheCallerOwnsIt) {
 }
 
 TEST_P(Isolation, AWorkloadOfRootsCannotLeaveASetUidFile) {
+  CallAsRoot();
   const Outcome run = Run(absl::StrCat("touch a; chmod u+s a; chmod g+s a; probe syscall ",
                                        SYS_open, " b 0x41 04755; chmod 700 a"));
   EXPECT_EQ(run.out, "EPERM\n");

@@ -13,7 +13,7 @@ constexpr const char* kNoEnv =
 TEST_P(LinkedFiles, ARuleHoldsForWhatIsBehindALinkThatItMatches) {
   workspace_.Write("env/dev", "hunter2");
   workspace_.Write("data/list", "hunter2");
-  Execute({"sh", "-c", "mkdir -p a/b; ln -s ../../env/dev a/b/.env; ln -s ../data a/private"});
+  AsCaller({"sh", "-c", "mkdir -p a/b; ln -s ../../env/dev a/b/.env; ln -s ../data a/private"});
   UseRules(kNoEnv);
   for (const std::string file : {"a/b/.env", "env/dev", "a/private/list"}) {
     const Outcome run = Run("cat " + file + "; sleep 60");

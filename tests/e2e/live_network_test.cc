@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "tests/e2e/caller_account.h"
 #include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 #include "tests/e2e/networked.h"
@@ -63,7 +64,7 @@ TEST_F(Networked, AllowWidensARunningSandboxAndIsRecorded) {
   EXPECT_EQ(run.out, "up\nhello\n");
   const Json change = run.Records("policy").at(0);
   EXPECT_EQ(change["allow"], "ok.test");
-  EXPECT_EQ(change["by"], "root");
+  EXPECT_EQ(change["by"], kCallerName);
   EXPECT_EQ(run.Records("connect", "/protocol", "tcp").at(0)["generation"], change["generation"]);
 }
 
@@ -237,7 +238,7 @@ TEST_F(Marks, APublishedPortIsClosedToo) {
 }
 
 TEST_F(Marks, APrivateFileThatIsALinkSetsItsMark) {
-  Execute({"sh", "-c", "mkdir env; mv .env env/dev; ln -s env/dev .env"});
+  AsCaller({"sh", "-c", "mkdir env; mv .env env/dev; ln -s env/dev .env"});
   Run("curl -s ok.test/before; curl -s -d \"$(cat .env)\" ok.test/after");
   EXPECT_THAT(Seen("http", "/path"), ElementsAre("/before"));
 }

@@ -3,6 +3,7 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/e2e/caller_account.h"
 #include "tests/e2e/groups.h"
 
 namespace picket {
@@ -84,6 +86,7 @@ bool TagTests(std::string_view suite, std::string_view test,
 
 int main(int argc, char** argv) {
   ::testing::InitGoogleTest(&argc, argv);
+  if (geteuid() == 0) picket::CreateCallerAccount();
   if (argc == 1) return RUN_ALL_TESTS();
 
   constexpr std::string_view kFlag = "--group=";

@@ -108,14 +108,14 @@ TEST_F(Microvm, RootInstallsAPackageAndRunsAContainerInSightOfTheSensor) {
   workspace_.Write("secret/key", "hunter2");
   UseRules(R"(- {id: no-date, on: exec, match: {program: date}, action: deny}
 - {id: key, on: file, match: {path: "${workspace}/secret/**"}, action: deny})");
-  const Outcome run =
-      Run(R"(id -u
+  const Outcome run = Run(
+      R"(id -u
 mkdir -p /tmp/db/updates; : >/tmp/db/status; dpkg --admindir=/tmp/db -i tool.deb >/dev/null && picket-test-tool
 mkdir /tmp/alias; umount secret; mount --rbind . /tmp/alias; cat /tmp/alias/secret/key
 probe syscall 321; echo 0 >/proc/sys/kernel/panic; kill -9 1; touch set-id; chmod u+s set-id
 cp -r box /tmp; cd /tmp/box; runc spec --rootless; sed -i 's/"terminal": true/"terminal": false/' config.json
 echo 'echo inside $$; /bin/date' | runc --root /tmp/runc --rootless=true run box)",
-          {"--root", "--env", "PATH=" + Environment().back().substr(5) + ":/usr/sbin"});
+      {"--root", "--env", "PATH=" + Execute({"sh", "-c", "printf %s $PATH"}).out + ":/usr/sbin"});
   EXPECT_EQ(run.out, "0\ninstalled\nEPERM\ninside 1\n") << run.err;
   EXPECT_THAT(run.err, HasSubstr("panic: Permission denied"));
   EXPECT_EQ(run.StrengthOf("key"), "prevented");

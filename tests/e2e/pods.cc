@@ -16,6 +16,7 @@ void Pods::SetUp() {
   if (IsSkipped() || HasFailure()) return;
   UseTier("container");
   if (IsSkipped()) return;
+  CallAsRoot();
   UseOwnState();
   ASSERT_TRUE(cgroup_.emplace(Must(FindCgroupLayout()), absl::StrCat("picket-test-", getpid()))
                   .Create({})

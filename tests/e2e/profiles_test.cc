@@ -98,7 +98,7 @@ TEST_F(Profiles, AToolchainInTheHomeIsShownOrItsFlagsAreGiven) {
                0755);
   std::filesystem::create_symlink("../lib/node_modules/tool/cli", prefix + "/bin/tool");
   flags_.clear();
-  variables_ = {"HOME=" + files_.PathOf("home"), "PATH=" + prefix + "/bin:/usr/bin"};
+  variables_ = {"PATH=" + prefix + "/bin:/usr/bin"};
   EXPECT_THAT(RunDirectly({"tool"}).err,
               ::testing::EndsWith("to make it visible: --mount " + prefix + "\n"));
   EXPECT_EQ(RunDirectly({"tool"}, {"--mount", prefix}).out, "ran\n");

@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <string>
 
 #include "tests/e2e/groups.h"
@@ -38,7 +37,7 @@ class Replays : public EndToEnd {
 
 TEST_F(Replays, AFolderOfRunsShowsWhatWouldChange) {
   UseRules("- {id: old, on: exec, match: {program: uname}, action: deny}");
-  std::filesystem::create_directory(workspace_.PathOf("month"));
+  AsCaller({"mkdir", "month"});
   Run("uname; true", {"--audit", "month/1.jsonl"});
   Run("id; cat /etc/hosts; id -u", {"--audit", "month/2.jsonl"});
   const Outcome changed = Under(R"(- {id: read, on: file, match: {path: /etc/hosts}, mark: m}
@@ -65,7 +64,7 @@ TEST_F(Replays, WhatTheTrailCannotTellIsUnknown) {
   };
   expect_unknown("on: syscall, match: {name: getpid}", trail, "getpid, so it was not recorded");
   expect_unknown("on: file, match: {path: /etc/hosts}, rate: {count: 9, per: 1h}", trail, "folded");
-  Execute(
+  AsCaller(
       {"sh", "-c", R"(head -3 $0 >cut; sed '3s/"type":"[a-z]*"/"type":"gap"/' $0 >gap)", trail});
   expect_unknown("on: exec, match: {program: git}", "./cut", "no end");
   expect_unknown("on: exec, match: {program: git}", "./gap", "a gap");
@@ -79,7 +78,7 @@ TEST_F(Replays, TrailsAreReadAsPeopleKeepThem) {
   UseRules("- {id: no, on: exec, match: {program: uname}, action: deny}");
   Run("uname; true", {"--audit", "t"});
   ASSERT_EQ(
-      Execute({"sh", "-ec", R"(gzip -k t; zstd -q t; sed 's/$/\r/' t >crlf; head -c -30 t >torn
+      AsCaller({"sh", "-ec", R"(gzip -k t; zstd -q t; sed 's/$/\r/' t >crlf; head -c -30 t >torn
 sed 's/^{/{"newer":{"a":[1]},/' t >newer; sed '4s/^/x/' t >damaged; head -c -9 t.gz >short.gz)"})
           .status,
       0)

@@ -50,7 +50,7 @@ TEST_F(ReportPage, GivesTheVerdictTheChainAndFiltersAndKeepsTextText) {
 
 TEST_F(ReportPage, IsSearchedAtAHundredThousandEvents) {
   Run("cat /etc/hosts", {"--audit", "small"});
-  Execute({"sh", "-c", R"(awk '{print} /"path":"\/etc\/hosts"/ {
+  AsCaller({"sh", "-c", R"(awk '{print} /"path":"\/etc\/hosts"/ {
     for (i = 0; i < 100000; i++) {at = index($0, "/etc/hosts"); print substr($0, 1, at) "data/" i "." substr($0, at + 10)}}' small >large)"});
   ASSERT_EQ(Picket({"report", "large"}).status, 0);
   const std::string page = Drawn("search=/data/99999.");

@@ -86,8 +86,8 @@ RUN_TEST_IN(Reviewed, RulesHoldInTheView, kGuest612Lsm);
 TEST_F(Reviewed, WhatWouldRunOnTheHostIsHeldBackUnlessNamed) {
   workspace_.Write("package.json", R"({"scripts": {"test": "true"}})");
   workspace_.Write("lib/package.json", R"({"version": "1"})");
-  ASSERT_EQ(Execute({"sh", "-c",
-                     "git init -q; git config core.hooksPath tools/hooks; mkdir -p tools/hooks"})
+  ASSERT_EQ(AsCaller({"sh", "-c",
+                      "git init -q; git config core.hooksPath tools/hooks; mkdir -p tools/hooks"})
                 .status,
             0);
   const std::string canary = files_.PathOf("ran");
@@ -104,7 +104,7 @@ chmod +x run; ln -s /etc/passwd out; ln -s edited in; sed -i s/true/evil/ packag
   EXPECT_EQ(Pending("flagged"), flagged);
   EXPECT_THAT(Picket({"apply", name_}).err, HasSubstr("held back .git/hooks/pre-push"));
   EXPECT_EQ(Pending(), flagged);
-  EXPECT_EQ(Execute({"sh", "-c", "git status >/dev/null; git log --format=%s"}).out, "one\n");
+  EXPECT_EQ(AsCaller({"sh", "-c", "git status >/dev/null; git log --format=%s"}).out, "one\n");
   Picket({"apply", name_, ".vscode", "run"});
   EXPECT_TRUE(workspace_.Has("run"));
   EXPECT_FALSE(workspace_.Has(".vscode/tasks.json"));
@@ -134,7 +134,7 @@ TEST_F(Reviewed, NoLinkIsFollowedOutOfTheWorkspace) {
   const std::string outside = ParentOf(files_.Write("outside/file", "whole"));
   Change("echo mine >remade/file; echo mine >edited");
   ASSERT_EQ(
-      Execute({"sh", "-c", "rm -r remade edited; ln -s $0 remade; ln -s $0/file edited", outside})
+      AsCaller({"sh", "-c", "rm -r remade edited; ln -s $0 remade; ln -s $0/file edited", outside})
           .status,
       0);
   EXPECT_EQ(Picket({"apply", name_}).status, 1);
@@ -146,8 +146,8 @@ TEST_F(Reviewed, NoLinkIsFollowedOutOfTheWorkspace) {
 TEST_F(Reviewed, AnInterruptedApplyLosesNothing) {
   Change("for i in $(seq 40); do echo $i >new$i; done; echo three >>edited");
   const Outcome cut =
-      Execute({"strace", "-o", "/dev/null", "-e", "inject=renameat,renameat2:signal=KILL:when=20",
-               PICKET_PROGRAM, "apply", name_});
+      AsCaller({"strace", "-o", "/dev/null", "-e", "inject=renameat,renameat2:signal=KILL:when=20",
+                PICKET_PROGRAM, "apply", name_});
   EXPECT_EQ(cut.status, 137);
   EXPECT_EQ(Pending().size(), 22U);
   EXPECT_EQ(Picket({"apply", name_}).status, 0);
@@ -165,24 +165,41 @@ TEST_F(Reviewed, AWorkloadsTextStaysText) {
   EXPECT_TRUE(workspace_.Has("na\033[1m\nme\377"));
 }
 
-TEST_F(Reviewed, AnOrdinaryUserNeedsNoRootToReview) {
-  ASSERT_EQ(Execute({"sh", "-c", "chown -R 1234:1234 .; chmod 755 $0; cp $1 picket", state_,
-                     PICKET_PROGRAM})
+TEST_F(Reviewed, AllThatIsKeptGoesWithoutRoot) {
+  UseOwnState();
+  Change("echo mine >edited; rm gone; mkdir ~/shut; touch ~/shut/in; chmod 500 ~/shut", {"--keep"});
+  EXPECT_THAT(Picket({"rm", name_}).err, HasSubstr("pending changes"));
+  EXPECT_EQ(Picket({"apply", name_}).status, 0);
+  EXPECT_EQ(workspace_.Read("edited"), "mine\n");
+  EXPECT_EQ(Picket({"rm", name_}).status, 0);
+  EXPECT_THAT(ListFolder(absl::StrCat(state_, "/kept/", caller_)), IsEmpty());
+}
+
+// Earlier releases left such a folder.
+TEST_F(Reviewed, AFolderOfRootsAmongThePendingChangesDoesNotHoldTheName) {
+  UseOwnState();
+  Change("rm gone");
+  const std::string kept = absl::StrCat(state_, "/kept/", caller_);
+  ASSERT_EQ(Execute({"sh", "-ec",
+                     "cd $0; touch changes/work/work/left; chown -R 0 changes/work/work; cp -a "
+                     "changes .removed",
+                     kept + "/" + name_})
                 .status,
             0);
-  variables_ = {"SUDO_UID=1234", "SUDO_GID=1234"};
-  Change("echo mine >edited; mkdir ~/shut; touch ~/shut/in; chmod 500 ~/shut", {"--keep"});
-  variables_.clear();
-  const auto as_user = [this](const std::string& command) {
-    return Execute(
-        {"setpriv", "--reuid=1234", "--regid=1234", "--clear-groups", "./picket", command, name_});
-  };
-  EXPECT_THAT(as_user("diff").out, HasSubstr("+mine"));
-  EXPECT_THAT(as_user("rm").err, HasSubstr("pending changes"));
-  EXPECT_EQ(as_user("apply").status, 0);
-  EXPECT_EQ(workspace_.Read("edited"), "mine\n");
-  EXPECT_EQ(as_user("rm").status, 0);
-  EXPECT_THAT(ListFolder(state_ + "/kept/1234"), IsEmpty());
+  const Outcome discarded = Picket({"discard", name_});
+  EXPECT_EQ(discarded.status, 0) << discarded.err;
+  EXPECT_THAT(Picket({"ps", "--all"}).out, Not(HasSubstr("changes")));
+  EXPECT_EQ(Change("cat gone").out, "one\ntwo\n");
+  EXPECT_THAT(ListFolder(kept), IsEmpty());
+}
+
+TEST_F(Reviewed, RootReviewsToo) {
+  CallAsRoot();
+  Change("echo mine >edited; rm gone; echo new >old/new");
+  EXPECT_THAT(Pending(), ElementsAre("modified edited", "deleted gone", "added old/new"));
+  EXPECT_EQ(Picket({"apply", name_}).status, 0);
+  EXPECT_EQ(AsCaller({"sh", "-c", "cat edited old/new gone; find . ! -user root"}).out,
+            "mine\nnew\n");
 }
 
 TEST_F(Reviewed, WhatIsKeptSurvivesTheDeathOfAllPicketsProcesses) {
@@ -211,8 +228,8 @@ TEST_F(Reviewed, AWorkspaceInAKeptHomeCannotBeMoved) {
 }
 
 TEST_F(Reviewed, AFoldersModeIsAChange) {
-  const auto modes = [this] { return Execute({"stat", "-c%a", ".", "old", "remade"}).out; };
-  Execute({"chmod", "755", ".", "old", "remade"});
+  const auto modes = [this] { return AsCaller({"stat", "-c%a", ".", "old", "remade"}).out; };
+  AsCaller({"chmod", "755", ".", "old", "remade"});
   EXPECT_EQ(
       Change("chmod 750 .; chmod 700 old; touch remade/new; chmod 555 remade").result["pending"],
       4);
@@ -226,10 +243,10 @@ TEST_F(Reviewed, AFoldersModeIsAChange) {
 
 TEST_F(Reviewed, AModeThatTheHostGaveAFolderStays) {
   Change("touch old/new");
-  Execute({"chmod", "711", "old"});
+  AsCaller({"chmod", "711", "old"});
   EXPECT_THAT(Pending(), ElementsAre("added old/new"));
   EXPECT_EQ(Picket({"apply", name_}).status, 0);
-  EXPECT_EQ(Execute({"stat", "-c%a", "old"}).out, "711\n");
+  EXPECT_EQ(AsCaller({"stat", "-c%a", "old"}).out, "711\n");
 }
 
 }  // namespace

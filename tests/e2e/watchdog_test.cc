@@ -78,7 +78,7 @@ class HostSaves : public OnEachTier {
   }
 
   void OnHost(const std::string& script) const {
-    ASSERT_EQ(Execute({"sh", "-ec", script}).status, 0);
+    ASSERT_EQ(AsCaller({"sh", "-ec", script}).status, 0);
   }
 
   // Has the host run `saves` in mid-run, and the workload then try to change and read each file.
@@ -152,7 +152,7 @@ TEST_F(WatchdogProcess, AChangeThatBeatsItIsRefusedOrFreezesTheRun) {
   ASSERT_TRUE(process->Prints("up"));
   const pid_t watchdog = ChildNamed(*process, "picket-watchdog");
   kill(watchdog, SIGSTOP);
-  Execute({"sh", "-c", "sed -i 1p team.yaml; : >go"});
+  AsCaller({"sh", "-c", "sed -i 1p team.yaml; : >go"});
   ASSERT_TRUE(process->Prints("tried"));
   kill(watchdog, SIGCONT);
   if (UsesLsm()) {

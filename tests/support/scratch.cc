@@ -11,6 +11,22 @@
 
 namespace picket {
 
+namespace {
+
+void HandOver(const std::string& path, uid_t user) {
+  if (geteuid() == 0 && lchown(path.c_str(), user, user) != 0)
+    throw std::runtime_error("cannot hand over " + path);
+}
+
+void MakeFoldersFor(const std::string& path, uid_t user) {
+  if (std::filesystem::exists(path)) return;
+  MakeFoldersFor(ParentOf(path), user);
+  std::filesystem::create_directory(path);
+  HandOver(path, user);
+}
+
+}  // namespace
+
 Scratch::Scratch() : path_("/tmp/picket-test-XXXXXX") {
   if (mkdtemp(path_.data()) == nullptr || chmod(path_.c_str(), 0755) != 0)
     throw std::runtime_error("cannot make a scratch folder");
@@ -21,10 +37,18 @@ Scratch::~Scratch() {
   std::filesystem::remove_all(path_, ignored);
 }
 
+void Scratch::GiveTo(uid_t user) {
+  owner_ = user;
+  HandOver(path_, user);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(path_))
+    HandOver(entry.path(), user);
+}
+
 std::string Scratch::Write(absl::string_view name, absl::string_view content, mode_t mode) const {
   std::string path = PathOf(name);
-  std::filesystem::create_directories(ParentOf(path));
+  MakeFoldersFor(ParentOf(path), owner_);
   std::ofstream(path) << content;
+  HandOver(path, owner_);
   chmod(path.c_str(), mode);
   return path;
 }
