@@ -137,7 +137,7 @@ absl::StatusOr<LaunchRequest> RequestOf(const RunFlags& flags, const Caller& cal
                         .command = flags.command,
                         .name = flags.name,
                         .quiet = flags.quiet,
-                        .workspace = {flags.keep, flags.ssh_agent, !flags.workspace.empty()}};
+                        .workspace = {flags.keep, flags.ssh_agent, !flags.workspace.empty(), flags.workspace}};
   if (flags.keep && flags.name.empty())
     return Error("--keep needs --name, by which the next run finds what was kept");
   ASSIGN_OR_RETURN(request.policy, PolicyOf(flags, caller));

@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 
 namespace picket {
@@ -60,18 +61,28 @@ constexpr std::array kSharedPaths = {"/etc/ssl/certs",        "/etc/ssl/cert.pem
                                      "/etc/maven/m2.conf",    "/etc/maven/logging",
                                      "/etc/dpkg/origins"};
 
+bool IsSharedName(const std::string& name) {
+  return std::ranges::any_of(kSharedNames, [&name](const char* pattern) {
+    return pattern[0] == name[0] && fnmatch(pattern, name.c_str(), 0) == 0;
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> SharedEtcPaths() {
   std::vector<std::string> paths(kSharedPaths.begin(), kSharedPaths.end());
   for (const std::string& name : ListFolder("/etc")) {
-    const auto matches = [&name](const char* pattern) {
-      return pattern[0] == name[0] && fnmatch(pattern, name.c_str(), 0) == 0;
-    };
-    if (std::any_of(kSharedNames.begin(), kSharedNames.end(), matches))
-      paths.push_back("/etc/" + name);
+    if (IsSharedName(name)) paths.push_back("/etc/" + name);
   }
   return paths;
+}
+
+bool IsSharedWithHost(const std::string& path) {
+  const auto holds = [&path](const char* shared) { return IsWithin(path, shared); };
+  absl::string_view inner = path;
+  return std::ranges::any_of(kSystemFolders, holds) || std::ranges::any_of(kSharedPaths, holds) ||
+         (absl::ConsumePrefix(&inner, "/etc/") &&
+          IsSharedName(std::string(inner.substr(0, inner.find('/')))));
 }
 
 std::string MergeAccounts(const std::string& own, absl::string_view image) {

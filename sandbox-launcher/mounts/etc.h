@@ -19,6 +19,8 @@ inline constexpr const char* kAllAuthoritiesFile = "/etc/picket-ca-bundle.crt";
 
 // Paths of the host. Listed one by one, since /etc is where a host keeps its secrets.
 std::vector<std::string> SharedEtcPaths();
+// Whether the path is in one of those, or in a system folder.
+bool IsSharedWithHost(const std::string& path);
 
 // Names under /etc, with their content.
 std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& mount_plan);

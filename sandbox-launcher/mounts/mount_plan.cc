@@ -58,17 +58,17 @@ absl::StatusOr<PlannedMount> PlanMount(const MountRequest& request, const Caller
         " is a link out of the workspace, which a workload could have made; name the real path");
   }
   RETURN_IF_ERROR(CheckMountable(*real));
-  return PlannedMount{
-      .path = *real, .writable = request.writable, .alias = asked == *real ? "" : asked};
+  return PlannedMount{.path = *real, .writable = request.writable};
 }
 
 }  // namespace
 
 bool MountPlan::Shows(const std::string& path) const {
-  for (auto mount = mounts.rbegin(); mount != mounts.rend(); ++mount) {
-    if (IsWithin(path, mount->path) || (!mount->alias.empty() && IsWithin(path, mount->alias)))
-      return mount->type == PlannedMount::Type::kHost;
+  // A link's own path has no link in it, so the first that matches is the first on the way.
+  for (const auto& [link, target] : links) {
+    if (IsWithin(path, link)) return Shows(target + path.substr(link.size()));
   }
+  if (const PlannedMount* mount = MountOf(path)) return mount->type == PlannedMount::Type::kHost;
   return image.empty() &&
          std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
                      [&path](const char* folder) { return IsWithin(path, folder); });
@@ -79,6 +79,10 @@ const PlannedMount* MountPlan::MountOf(const std::string& path) const {
       std::find_if(mounts.rbegin(), mounts.rend(),
                    [&path](const PlannedMount& mount) { return IsWithin(path, mount.path); });
   return found == mounts.rend() ? nullptr : &*found;
+}
+
+std::string MountPlan::PrivateFolderOf(const PlannedMount& mount) const {
+  return absl::StrCat(private_folders, "/", &mount - mounts.data());
 }
 
 void MountPlan::Add(PlannedMount mount) {

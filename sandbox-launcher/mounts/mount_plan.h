@@ -43,7 +43,8 @@ struct PlannedMount {
   std::string path;
   bool writable = false;
   Fd tree;            // of a kHost or a kOwn
-  std::string alias;  // the path as it was asked for, where a link makes it differ
+  // Nobody asked for it, but a link leads to it. A tier that takes only folders does without it.
+  bool is_linked_file = false;
 };
 
 inline constexpr const char* kCopies = "/run/picket/copies";
@@ -87,6 +88,8 @@ struct MountPlan {
   bool maps_owner = false;
   std::vector<PlannedMount> mounts;  // a folder before what is in it
   std::vector<Fence> fences;         // in the same order
+  // The host's links on the way to what is shown, each with the real path that it leads to.
+  std::map<std::string, std::string> links;
   // As PEM, where TLS is opened: those that the host's own bundle lacks, and all that are trusted.
   std::string added_authorities;
   std::string all_authorities;
@@ -96,6 +99,8 @@ struct MountPlan {
   bool Shows(const std::string& path) const;
   // The innermost that holds the path, or null.
   const PlannedMount* MountOf(const std::string& path) const;
+  // Where a private mount's files are, below `private_folders`.
+  std::string PrivateFolderOf(const PlannedMount& mount) const;
   // In its place in the order, and instead of any at that path.
   void Add(PlannedMount mount);
   // Keeps the workload from moving the path, or any folder above it.

@@ -61,11 +61,10 @@ class RootBuilder {
     RETURN_IF_ERROR(SetAttributes(root_, 0, MOUNT_ATTR_RDONLY));
     RETURN_IF_ERROR(MakeDevices());
     for (const PlannedMount& mount : mount_plan_.mounts) RETURN_IF_ERROR(Attach(mount));
-    for (const PlannedMount& mount : mount_plan_.mounts) {
+    for (const auto& [path, target] : mount_plan_.links) {
       // Where it cannot be made, the link is visible already.
-      if (!mount.alias.empty() && Reach(ParentOf(mount.alias), true).ok() &&
-          IsOwn(root_ + ParentOf(mount.alias)))
-        Link(mount.path, mount.alias).IgnoreError();
+      if (Reach(ParentOf(path), true).ok() && IsOwn(root_ + ParentOf(path)))
+        Link(target, path).IgnoreError();
     }
     RETURN_IF_ERROR(BuildFences(mount_plan_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
@@ -192,6 +191,10 @@ class RootBuilder {
     if (!S_ISLNK(info.st_mode)) return Bind(path, path, S_ISDIR(info.st_mode));
     std::string target(PATH_MAX, '\0');
     target.resize(std::max<ssize_t>(0, readlink(path.c_str(), target.data(), target.size())));
+    // A link in /etc to a place that the sandbox lacks gives way to what it leads to.
+    if (IsWithin(path, "/etc") && !IsSharedWithHost(AbsolutePath(target, ParentOf(path))) &&
+        stat(path.c_str(), &info) == 0)
+      return Bind(path, path, S_ISDIR(info.st_mode));
     RETURN_IF_ERROR(MakeOwnFolder(ParentOf(path)));
     return Link(target, path);
   }

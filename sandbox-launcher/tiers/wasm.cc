@@ -81,6 +81,7 @@ class WasmTier : public ProcessTier {
 
   absl::Status Prepare(const TierPlan& plan) override {
     MountPlan& mount_plan = plan.mount_plan;
+    std::erase_if(mount_plan.mounts, std::mem_fn(&PlannedMount::is_linked_file));
     std::vector<std::string>& arguments = plan.workload.arguments;
     ASSIGN_OR_RETURN(const std::string module, FindModule(arguments[0], mount_plan));
     module_exec_ = {.program = {module, AbsolutePath(arguments[0], mount_plan.anchors.workspace)},

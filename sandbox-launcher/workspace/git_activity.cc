@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "audit/trail/pieces.h"
 #include "audit/trail/trail_reader.h"
+#include "base/files.h"
 
 namespace picket {
 
@@ -19,24 +20,34 @@ bool MayBeGitPath(absl::string_view path) {
                              [path](const char* part) { return absl::StrContains(path, part); });
 }
 
+void NoteGitUse(const Record& record, GitActivity& activity) {
+  const auto* file = record.As<FileRecord>();
+  activity.touched |=
+      file != nullptr && !file->only_reads() && (MayBeGitPath(file->path) || MayBeGitPath(file->target));
+  if (!record.Is<ExecRecord>()) return;
+  const std::string program = NameOf(absl::StrCat("/", record.process().program));
+  activity.ran |= program == "git";
+  activity.used_remote |= program.starts_with("git-remote-");
+}
+
 }  // namespace
 
-bool MayHaveTouchedGit(const std::string& trail) {
-  if (FindStored(PathOfPiece(trail, 1))) return true;
+GitActivity FindGitActivity(const std::string& trail) {
+  constexpr GitActivity kUnknown{true, true, true};
+  if (FindStored(PathOfPiece(trail, 1))) return kUnknown;
   // Past this size it is quicker to look through the workspace than through the trail.
   constexpr uintmax_t kLongestRead = 2 << 20;
   if (std::error_code missing; std::filesystem::file_size(trail, missing) > kLongestRead)
-    return true;
+    return kUnknown;
   absl::StatusOr<TrailReader> reader = TrailReader::Open(trail);
-  if (!reader.ok()) return true;
-  bool touched = false;
-  const absl::Status read = reader->ForEach([&touched](const Record& record) {
-    const auto* file = record.As<FileRecord>();
-    touched |= record.Is<GapRecord>() || (file != nullptr && !file->only_reads() &&
-                                          (MayBeGitPath(file->path) || MayBeGitPath(file->target)));
+  if (!reader.ok()) return kUnknown;
+  GitActivity activity;
+  const absl::Status read = reader->ForEach([&](const Record& record) {
+    if (record.Is<GapRecord>()) activity = kUnknown;
+    NoteGitUse(record, activity);
     return absl::OkStatus();
   });
-  return touched || !read.ok() || reader->has_unterminated_line();
+  return read.ok() && !reader->has_unterminated_line() ? activity : kUnknown;
 }
 
 }  // namespace picket

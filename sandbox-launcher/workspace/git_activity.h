@@ -1,4 +1,4 @@
-// Decides from a run's trail whether its workspace must be searched for changes to git's files.
+// Finds in a run's trail what the workload did with git, and to git's files.
 #ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_ACTIVITY_H_
 #define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_ACTIVITY_H_
 
@@ -6,9 +6,14 @@
 
 namespace picket {
 
-// False only if the trail was read whole and shows no change to a file that could make or configure
-// a repository.
-bool MayHaveTouchedGit(const std::string& trail);
+// Each is false only if the trail was read whole.
+struct GitActivity {
+  bool touched = false;  // a file that could make or configure a repository has changed
+  bool ran = false;
+  bool used_remote = false;  // over HTTP, where git asks for credentials
+};
+
+GitActivity FindGitActivity(const std::string& trail);
 
 }  // namespace picket
 

@@ -79,6 +79,12 @@ absl::Status GitGuard::Protect(const Repository& repository, const Policy& polic
   }
   ASSIGN_OR_RETURN(const GitPlaces places, FindGitPlaces(caller_, repository));
   guarded_.insert(places.git_folders.begin(), places.git_folders.end());
+  // A link in its place would have the next run given another project's objects.
+  for (const std::string& folder : places.git_folders) {
+    if (std::error_code ignored; !repository.tool_hooks.empty() &&
+        std::filesystem::is_directory(std::filesystem::symlink_status(folder + "/objects", ignored)))
+      mount_plan.Pin(folder + "/objects");
+  }
   for (const std::string& path : places.programs) mount_plan.Protect(path);
   for (const std::string& path : places.settings) {
     ASSIGN_OR_RETURN(const bool named, IsNamedByARule(path, policy, mount_plan.anchors));

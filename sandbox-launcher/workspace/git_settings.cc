@@ -2,7 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -10,7 +9,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,20 +20,6 @@
 namespace picket {
 
 namespace {
-
-// As the caller, and outside any repository.
-absl::StatusOr<std::string> GitConfig(const Caller& caller, std::vector<std::string> arguments,
-                                      std::vector<std::string> environment = {}) {
-  arguments.insert(arguments.begin(), {"git", "config"});
-  return RunProgram(
-      arguments,
-      [&caller] {
-        RETURN_IF_ERROR(Check(chdir("/"), "cannot enter /"));
-        return geteuid() == 0 && caller.uid != 0 ? DropPrivileges(caller.uid, caller.gid)
-                                                 : absl::OkStatus();
-      },
-      std::move(environment));
-}
 
 GitSettings SplitSettings(absl::string_view listed) {
   GitSettings settings;
@@ -64,12 +48,27 @@ absl::StatusOr<std::string> WithCopy(
   return work(folder + "/config");
 }
 
+}  // namespace
+
 bool MatchesAny(const std::string& text, std::initializer_list<const char*> patterns) {
   return std::ranges::any_of(
       patterns, [&text](const char* pattern) { return fnmatch(pattern, text.c_str(), 0) == 0; });
 }
 
-}  // namespace
+absl::StatusOr<std::string> GitConfig(const Caller& caller, std::vector<std::string> arguments,
+                                      std::vector<std::string> environment) {
+  arguments.insert(arguments.begin(), {"git", "config"});
+  return RunProgram(
+      arguments,
+      [&caller] {
+        RETURN_IF_ERROR(Check(chdir("/"), "cannot enter /"));
+        // A file of settings can name a pipe, which would hold the start up for ever.
+        alarm(30);
+        return geteuid() == 0 && caller.uid != 0 ? DropPrivileges(caller.uid, caller.gid)
+                                                 : absl::OkStatus();
+      },
+      std::move(environment));
+}
 
 absl::StatusOr<GitSettings> ParseGitSettings(const Caller& caller, absl::string_view text) {
   ASSIGN_OR_RETURN(
@@ -125,7 +124,9 @@ bool IsInertSetting(const std::string& key, const std::string& value, bool local
                           "push.default",
                           "push.autosetupremote",
                           "init.defaultbranch",
-                          "commit.gpgsign",
+                          "lfs.repositoryformatversion",
+                          "lfs.*.access",
+                          "lfs.*.locksverify",
                           "gc.auto",
                           "extensions.objectformat",
                           "extensions.refstorage",
@@ -137,33 +138,8 @@ bool IsInertSetting(const std::string& key, const std::string& value, bool local
                           "core.autocrlf",
                           "core.symlinks",
                           "core.sparsecheckout*"}) ||
-         (local_remotes && key == "core.worktree");
-}
-
-std::string GitIdentity(const Caller& caller, const std::string& git_folder) {
-  const std::string settings =
-      caller.Variable("XDG_CONFIG_HOME").value_or(caller.home + "/.config");
-  std::vector<std::string> environment = {"HOME=" + caller.home, "XDG_CONFIG_HOME=" + settings};
-  const std::optional<std::string> named = caller.Variable("GIT_CONFIG_GLOBAL");
-  if (named) environment.push_back("GIT_CONFIG_GLOBAL=" + *named);
-  // Spares most starts a process.
-  if (!named && access((caller.home + "/.gitconfig").c_str(), F_OK) != 0 &&
-      access((settings + "/git/config").c_str(), F_OK) != 0)
-    return "";
-  // Conditional includes go by the repository's path.
-  if (!git_folder.empty()) environment.push_back("GIT_DIR=" + git_folder);
-  const std::string listed =
-      GitConfig(caller,
-                {"--global", "--includes", "--null", "--get-regexp", "^user\\.(name|email)$"},
-                environment)
-          .value_or("");
-  std::string text;
-  for (const auto& [key, values] : SplitSettings(listed))
-    absl::StrAppend(
-        &text, "[user]\n\t", key.substr(5), " = \"",
-        absl::StrReplaceAll(values.back(), {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
-        "\"\n");
-  return text;
+         // A workload must not turn off the signing of the user's own commits.
+         (local_remotes && MatchesAny(key, {"core.worktree", "commit.gpgsign"}));
 }
 
 }  // namespace picket

@@ -13,6 +13,10 @@ namespace picket {
 // The values of each key, in order.
 using GitSettings = std::map<std::string, std::vector<std::string>>;
 
+// Runs `git config` as the caller, outside any repository, and returns what it prints.
+absl::StatusOr<std::string> GitConfig(const Caller& caller, std::vector<std::string> arguments,
+                                      std::vector<std::string> environment = {});
+
 // Follows no `include`.
 absl::StatusOr<GitSettings> ParseGitSettings(const Caller& caller, absl::string_view text);
 // Returns the text with those keys replaced. One without values is removed.
@@ -22,9 +26,8 @@ absl::StatusOr<std::string> ChangeGitSettings(const Caller& caller, absl::string
 // Whether it is known to make git run nothing. A remote on this machine has hooks of its own.
 bool IsInertSetting(const std::string& key, const std::string& value, bool local_remotes);
 
-// The caller's name and email as a configuration file; empty without either. `git_folder` may be
-// empty.
-std::string GitIdentity(const Caller& caller, const std::string& git_folder);
+// Whether any of the shell's patterns matches the whole text.
+bool MatchesAny(const std::string& text, std::initializer_list<const char*> patterns);
 
 }  // namespace picket
 

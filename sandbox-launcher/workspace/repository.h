@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sandbox-launcher/caller.h"
+#include "sandbox-launcher/mounts/host_path.h"
 
 namespace picket {
 
@@ -14,11 +15,17 @@ struct Repository {
   std::string top;     // of the work tree
   std::string own;     // the work tree's git folder
   std::string common;  // the same, but for a linked work tree
+  // Further git folders, into which the `repo` tool links parts of `common`.
+  std::vector<std::string> stores;
+  std::string tool_hooks;  // where that tool keeps the hooks of every project
 };
 
 // Empty unless it belongs to the workspace's owner, and is short of the caller's whole home. A
-// `.git` file counts only if the folder that it names is meant for it.
+// `.git` that is a file or a link counts only if the folder that it leads to is meant for it.
 std::optional<Repository> FindRepository(const Caller& caller, const std::string& workspace);
+
+// Where `top`/.git leads if it is a file or a link, whether or not that is to be trusted.
+std::optional<HostPath> FollowGitEntry(const Caller& caller, const std::string& top);
 
 // Those that exist, and their like in the repository's submodules and other work trees.
 struct GitPlaces {
@@ -32,6 +39,8 @@ absl::StatusOr<GitPlaces> FindGitPlaces(const Caller& caller, const Repository& 
 
 // Fails unless it is a plain file, of modest size, with no link on its way.
 absl::StatusOr<std::string> ReadGitFile(const std::string& path);
+// The same, with the caller's rights.
+absl::StatusOr<std::string> ReadGitFile(const Caller& caller, const std::string& path);
 
 }  // namespace picket
 

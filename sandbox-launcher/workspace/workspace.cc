@@ -21,11 +21,13 @@
 #include "base/text.h"
 #include "policy/compile/links.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/mounts/link_trust.h"
 #include "sandbox-launcher/workspace/changes.h"
 #include "sandbox-launcher/workspace/git_activity.h"
-#include "sandbox-launcher/workspace/git_settings.h"
+#include "sandbox-launcher/workspace/git_links.h"
 #include "sandbox-launcher/workspace/overlay.h"
 #include "sandbox-launcher/workspace/ssh_agent.h"
+#include "sandbox-launcher/workspace/stray_work.h"
 
 namespace picket {
 
@@ -91,7 +93,7 @@ absl::Status Workspace::AddFolders(Policy& policy, MountPlan& mount_plan) {
   if (!reviews_ && kept_ && kept_->Has(kChangesPart))
     reporter_.Tell(absl::StrCat("warning: this run does not see the pending changes of ", sandbox_,
                                 "; for that: --workspace-mode review"));
-  RETURN_IF_ERROR(AddRepository(policy, mount_plan));
+  RETURN_IF_ERROR(AddLinkedPaths(policy, mount_plan));
   if (options_.ssh_agent) RETURN_IF_ERROR(AddSshAgent(policy, mount_plan));
   if (options_.keep) {
     RETURN_IF_ERROR(AddKeptFolder(*kept_, mount_plan.anchors.home, mount_plan));
@@ -147,15 +149,29 @@ absl::Status Workspace::AddOverlay(MountPlan& mount_plan) {
   return absl::OkStatus();
 }
 
-absl::Status Workspace::AddRepository(Policy& policy, MountPlan& mount_plan) {
+absl::Status Workspace::AddLinkedPaths(Policy& policy, MountPlan& mount_plan) {
+  // The shell's name for the workspace, which may go through links.
+  const std::string known = AbsolutePath(options_.path, caller_.Variable("PWD").value_or(CurrentFolder()));
+  const bool is_known = known != mount_plan.anchors.workspace && RealPath(known) == mount_plan.anchors.workspace;
+  if (is_known) policy.env.insert(policy.env.begin(), {"PWD", known});
+  LinkedPaths linked(caller_, mount_plan);
+  RETURN_IF_ERROR(linked.AddSystemFolders());
+  RETURN_IF_ERROR(AddRepository(policy, linked, mount_plan));
+  RETURN_IF_ERROR(linked.AddCallersPaths(policy, is_known ? known : mount_plan.anchors.workspace));
+  ASSIGN_OR_RETURN(git_omissions_, SetUpGit(caller_, {options_.ssh_agent, options_.keep}, linked,
+                                            policy, mount_plan));
+  if (std::string lacking = linked.Finish(); !lacking.empty()) reporter_.Tell(std::move(lacking));
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::AddRepository(Policy& policy, LinkedPaths& linked, MountPlan& mount_plan) {
   const std::string& workspace = mount_plan.anchors.workspace;
   repository_ = FindRepository(caller_, workspace);
   if (repository_ && repository_->top != workspace && options_.named &&
       !mount_plan.Shows(repository_->top))
     repository_.reset();
-  if (std::string identity = GitIdentity(caller_, repository_ ? repository_->own : "");
-      !identity.empty())
-    mount_plan.etc["gitconfig"] = std::move(identity);
+  if (const auto target = FollowGitEntry(caller_, repository_ ? repository_->top : workspace))
+    linked.Want(workspace + "/.git", *target, true);
   if (!repository_) return absl::OkStatus();
   const bool writable =
       policy.workspace_mode.value_or(WorkspaceMode::kDirect) == WorkspaceMode::kDirect;
@@ -163,8 +179,16 @@ absl::Status Workspace::AddRepository(Policy& policy, MountPlan& mount_plan) {
   if (repository_->top != workspace)
     policy.env.insert(policy.env.begin(), {"GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"});
   // Without the rest of the work tree, git would take it for deleted.
-  for (const auto& [path, may_write] :
-       {std::pair(repository_->top, false), {repository_->common, writable}}) {
+  std::vector<std::pair<std::string, bool>> folders = {{repository_->top, false},
+                                                       {repository_->common, writable}};
+  for (const std::string& store : repository_->stores) folders.emplace_back(store, writable);
+  if (RealPath(repository_->tool_hooks) == repository_->tool_hooks)
+    folders.emplace_back(repository_->tool_hooks, false);
+  const auto announce = [this](const std::string& path, bool may_write) {
+    reporter_.Tell(
+        absl::StrCat("for git, the workload also ", may_write ? "may change " : "sees ", path));
+  };
+  for (const auto& [path, may_write] : folders) {
     const PlannedMount* mount = mount_plan.MountOf(path);
     if (mount_plan.Shows(path) &&
         (mount == nullptr || mount->writable || !may_write || mount->path != repository_->top))
@@ -175,9 +199,11 @@ absl::Status Workspace::AddRepository(Policy& policy, MountPlan& mount_plan) {
           " holds Picket's state folder; to show the workload only its own folder: --workspace .");
     ASSIGN_OR_RETURN(Fd tree, CloneFor(mount_plan, path, may_write));
     mount_plan.Add({.path = path, .writable = may_write, .tree = std::move(tree)});
-    reporter_.Tell(
-        absl::StrCat("for git, the workload also ", may_write ? "may change " : "sees ", path));
+    announce(path, may_write);
   }
+  ASSIGN_OR_RETURN(const std::vector<std::string> more,
+                   FollowGitLinks(caller_, *repository_, writable, linked, mount_plan));
+  for (const std::string& path : more) announce(path, mount_plan.MountOf(path)->writable);
   return absl::OkStatus();
 }
 
@@ -201,6 +227,9 @@ absl::Status Workspace::AddGuards(const Policy& policy, MountPlan& mount_plan) {
     if (mount.type == PlannedMount::Type::kOwn && mount.writable)
       RETURN_IF_ERROR(MakePlacesIn(mount, mount_plan));
   }
+  mount_plan_ = &mount_plan;
+  if (options_.keep) kept_links_.emplace(mount_plan);
+  RETURN_IF_ERROR(NoteWritableMounts(caller_, mount_plan));
   for (const std::string& file : policy.files) ProtectFile(file, mount_plan);
   if (!policy.protects_git) return absl::OkStatus();
   sees_renames_ = policy.hooks != HookSet::kTrace;
@@ -208,6 +237,7 @@ absl::Status Workspace::AddGuards(const Policy& policy, MountPlan& mount_plan) {
     swept_ = {mount_plan.anchors.workspace};
     if (repository_) {
       if (!IsWithin(repository_->common, swept_[0])) swept_.push_back(repository_->common);
+      swept_.insert(swept_.end(), repository_->stores.begin(), repository_->stores.end());
       RETURN_IF_ERROR(git_.Protect(*repository_, policy, mount_plan));
     }
   }
@@ -265,9 +295,17 @@ absl::StatusOr<size_t> Workspace::Settle() {
 
 absl::Status Workspace::Finish(RunResult& result) {
   absl::Status finished = git_.MergeSettings();
-  if (!trail_.empty() && !swept_.empty() && (!sees_renames_ || MayHaveTouchedGit(trail_))) {
-    for (const std::string& top : swept_) finished.Update(git_.Sweep(top));
+  if (!trail_.empty()) {
+    const GitActivity git = swept_.empty() && git_omissions_.empty() ? GitActivity() : FindGitActivity(trail_);
+    if (!sees_renames_ || git.touched) {
+      for (const std::string& top : swept_) finished.Update(git_.Sweep(top));
+    }
+    for (const std::string& line : {git.ran ? git_omissions_.Describe(git.used_remote) : "",
+                                    DescribeStrayWork(*mount_plan_, trail_)}) {
+      if (!line.empty()) reporter_.Tell(line);
+    }
   }
+  kept_links_.reset();
   if (!kept_) return finished;
   ASSIGN_OR_RETURN(const size_t pending, reviews_ ? Settle() : 0);
   if (reviews_) result.pending = pending;

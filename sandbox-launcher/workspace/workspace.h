@@ -8,6 +8,8 @@
 
 #include "audit/trail/run_result.h"
 #include "sandbox-launcher/workspace/git_guard.h"
+#include "sandbox-launcher/workspace/git_setup.h"
+#include "sandbox-launcher/workspace/kept_home_links.h"
 #include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
@@ -16,6 +18,7 @@ struct WorkspaceOptions {
   bool keep = false;
   bool ssh_agent = false;
   bool named = false;  // by --workspace, and so all that the workload is meant to see
+  std::string path;    // as that flag gives it
 };
 
 class Workspace {
@@ -38,7 +41,8 @@ class Workspace {
 
  private:
   absl::Status AddFolders(Policy& policy, MountPlan& mount_plan);
-  absl::Status AddRepository(Policy& policy, MountPlan& mount_plan);
+  absl::Status AddRepository(Policy& policy, LinkedPaths& linked, MountPlan& mount_plan);
+  absl::Status AddLinkedPaths(Policy& policy, MountPlan& mount_plan);
   absl::Status AddOverlay(MountPlan& mount_plan);
   absl::Status GuardMountedRepositories(const Policy& policy, MountPlan& mount_plan);
   absl::Status AddKeptFolder(const PersistentState& kept, const std::string& path,
@@ -54,7 +58,10 @@ class Workspace {
   Reporter& reporter_;
   GitGuard git_;
   std::optional<Repository> repository_;
+  GitOmissions git_omissions_;
+  const MountPlan* mount_plan_ = nullptr;
   std::optional<PersistentState> kept_;
+  std::optional<KeptHomeLinks> kept_links_;
   std::vector<PersistentState> states_;
   std::vector<std::string> swept_;
   bool sees_renames_ = true;

@@ -10,7 +10,7 @@ namespace {
 TEST(GitActivity, OnlyAWholeTrailWithNoChangeToGitsFilesClearsARun) {
   const Scratch folder;
   const auto touched = [&folder](const std::string& fields) {
-    return MayHaveTouchedGit(folder.Write("t.jsonl", "{\"seq\":0," + fields + "}\n"));
+    return FindGitActivity(folder.Write("t.jsonl", "{\"seq\":0," + fields + "}\n")).touched;
   };
   EXPECT_FALSE(touched(R"("type":"file","path":"/w/.git/config","access":["read"])"));
   EXPECT_FALSE(touched(R"("type":"file","path":"/w/notes","access":["write"])"));
@@ -18,7 +18,7 @@ TEST(GitActivity, OnlyAWholeTrailWithNoChangeToGitsFilesClearsARun) {
   EXPECT_TRUE(touched(R"("type":"file","path":"/w/a","target":"/w/HEAD","access":["rename"])"));
   EXPECT_TRUE(touched(R"("type":"gap")"));
   EXPECT_TRUE(touched("damaged"));
-  EXPECT_TRUE(MayHaveTouchedGit(folder.PathOf("absent.jsonl")));
+  EXPECT_TRUE(FindGitActivity(folder.PathOf("absent.jsonl")).touched);
 }
 
 }  // namespace

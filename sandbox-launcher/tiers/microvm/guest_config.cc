@@ -24,7 +24,7 @@ GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Limits& limits,
                      .mounts_on_disks = mounts_on_disks};
   arc4random_buf(config.seed.data(), config.seed.size());
   for (const PlannedMount& mount : mount_plan.mounts)
-    config.mounts.push_back({mount.type, mount.path, mount.writable, mount.alias});
+    config.mounts.push_back({mount.type, mount.path, mount.writable});
   for (const Fence& fence : mount_plan.fences) config.fences.push_back({fence.type, fence.path});
   return config;
 }
@@ -42,7 +42,7 @@ MountPlan MountPlanOf(const GuestConfig& config) {
                        .etc = config.etc};
   for (const GuestMount& mount : config.mounts)
     mount_plan.mounts.push_back(
-        {.type = mount.type, .path = mount.path, .writable = mount.writable, .alias = mount.alias});
+        {.type = mount.type, .path = mount.path, .writable = mount.writable});
   for (const GuestFence& fence : config.fences)
     mount_plan.fences.push_back({fence.type, fence.path});
   return mount_plan;

@@ -23,8 +23,7 @@ struct GuestMount {
   PlannedMount::Type type = PlannedMount::Type::kHost;
   std::string path;
   bool writable = false;
-  std::string alias;
-  PICKET_FIELDS(type, path, writable, alias)
+  PICKET_FIELDS(type, path, writable)
 };
 
 struct GuestFence {

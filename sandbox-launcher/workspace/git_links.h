@@ -1,0 +1,21 @@
+// Shows what a repository reaches outside its git folders: objects, hooks and their like.
+#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_LINKS_H_
+#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_LINKS_H_
+
+#include <string>
+#include <vector>
+
+#include "sandbox-launcher/mounts/linked_paths.h"
+#include "sandbox-launcher/workspace/repository.h"
+
+namespace picket {
+
+// Follows the links in the repository's git folders, and its alternates, where they are the user's.
+// Returns the paths of the folders that it mounts.
+absl::StatusOr<std::vector<std::string>> FollowGitLinks(const Caller& caller,
+                                                        const Repository& repository, bool writable,
+                                                        LinkedPaths& linked, MountPlan& mount_plan);
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_LINKS_H_
