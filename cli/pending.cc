@@ -13,7 +13,8 @@
 namespace picket {
 
 absl::StatusOr<PersistentState> FindKept(const Caller& caller, std::string id) {
-  if (geteuid() == 0 && caller.uid != 0) RETURN_IF_ERROR(DropPrivileges(caller.uid, caller.gid));
+  if (geteuid() == 0 && caller.uid != 0)
+    RETURN_IF_ERROR(DropPrivileges(caller.uid, caller.gid, caller.groups));
   if (id == "last") {
     ASSIGN_OR_RETURN(const std::vector<std::string> trails, caller.state.FindTrails(id));
     ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trails[0]));

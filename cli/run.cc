@@ -13,6 +13,8 @@
 #include "policy/parse/load.h"
 #include "policy/parse/rule.h"
 #include "policy/parse/settings.h"
+#include "sandbox-launcher/acting_user.h"
+#include "sandbox-launcher/inherited.h"
 #include "sandbox-launcher/launch.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
 #include "sandbox-launcher/output_file.h"
@@ -132,12 +134,21 @@ absl::StatusOr<NetworkOptions> NetworkOf(const RunFlags& flags) {
   return network;
 }
 
+// Those that are opened before the launch.
+std::vector<std::string> NamedPaths(const RunFlags& flags) {
+  std::vector<std::string> paths = flags.policies;
+  paths.insert(paths.end(), {".", flags.workspace});
+  return paths;
+}
+
 absl::StatusOr<LaunchRequest> RequestOf(const RunFlags& flags, const Caller& caller) {
   LaunchRequest request{.caller = caller,
                         .command = flags.command,
                         .name = flags.name,
                         .quiet = flags.quiet,
-                        .workspace = {flags.keep, flags.ssh_agent, !flags.workspace.empty(), flags.workspace}};
+                        .workspace = {flags.keep, flags.ssh_agent, !flags.workspace.empty(), flags.workspace},
+                        .descriptors = InheritableFds(getpid())};
+  const ActingUser acting(caller, RefusesRoot(NamedPaths(flags)));
   if (flags.keep && flags.name.empty())
     return Error("--keep needs --name, by which the next run finds what was kept");
   ASSIGN_OR_RETURN(request.policy, PolicyOf(flags, caller));
@@ -184,6 +195,7 @@ int Run(const RunFlags& flags, absl::StatusOr<LaunchRequest> request, const Call
   const auto reserve = [&](const std::string& flag,
                            const std::string& path) -> std::optional<OutputFile> {
     if (path.empty()) return std::nullopt;
+    const ActingUser acting(caller, RefusesRoot({path}));
     absl::StatusOr<OutputFile> file =
         FromFlag(flag, path).where.Place(OutputFile::Reserve(path, shared));
     if (file.ok()) return *std::move(file);
@@ -196,6 +208,7 @@ int Run(const RunFlags& flags, absl::StatusOr<LaunchRequest> request, const Call
   RunResult result = request.ok() ? Launch(*std::move(request)) : FailedStart(request.status());
   if (result.error) Say(*result.error);
 
+  const ActingUser acting(caller, RefusesRoot({flags.result, flags.audit}));
   const auto note = [&result](const absl::Status& delivered) {
     if (!delivered.ok()) Say(delivered.message());
     result.AddFailure(delivered);

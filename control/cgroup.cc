@@ -38,15 +38,25 @@ std::vector<std::string> Cgroup::AllPaths() const {
 }
 
 absl::Status Cgroup::Create(const Limits& limits) {
-  // Java heeds no limit unless it finds the cpu controller too.
   controllers_ = {"memory", "pids"};
   if (limits.cpus || CheckController(layout_, "cpu").ok()) controllers_.emplace_back("cpu");
+  // Java heeds no limit of cgroup v1 unless it finds these as well as cpu.
+  for (const char* controller : {"cpuacct", "cpuset"}) {
+    if (IsLegacy(controller)) controllers_.emplace_back(controller);
+  }
   created_ = true;
   RETURN_IF_ERROR(MakeFolder(path(), 0755));
   for (const std::string& controller : controllers_) {
     RETURN_IF_ERROR(CheckController(layout_, controller));
     RETURN_IF_ERROR(IsLegacy(controller) ? MakeFolder(FolderOf(controller), 0755)
                                          : EnableController(layout_, controller));
+  }
+  // A new group has none of these, and so would admit no process.
+  for (const char* file : {"cpuset.cpus", "cpuset.mems"}) {
+    if (!IsLegacy("cpuset")) break;
+    ASSIGN_OR_RETURN(const std::string of_parent,
+                     ReadFile(absl::StrCat(layout_.legacy.at("cpuset"), "/", file)));
+    RETURN_IF_ERROR(Set(file, of_parent));
   }
   if (access((path() + "/cgroup.kill").c_str(), W_OK) != 0)
     return Error("this kernel has no cgroup.kill; Picket needs Linux 6.1 or later");
@@ -83,17 +93,18 @@ absl::Status Cgroup::CheckMember(pid_t pid) const {
 }
 
 // Swap is shut off where the kernel accounts for it, so that the limit is one on all memory.
-absl::Status Cgroup::LimitMemory(int64_t bytes) const {
+absl::Status Cgroup::LimitMemory(int64_t bytes, OomKill oom_kill) const {
   const bool legacy = IsLegacy("memory");
   RETURN_IF_ERROR(Set(legacy ? "memory.limit_in_bytes" : "memory.max", bytes));
-  RETURN_IF_ERROR(legacy ? Set("memory.swappiness", 0) : Set("memory.oom.group", 1));
+  RETURN_IF_ERROR(legacy ? Set("memory.swappiness", 0)
+                         : Set("memory.oom.group", oom_kill == OomKill::kSandbox ? 1 : 0));
   const absl::Status swap =
       legacy ? Set("memory.memsw.limit_in_bytes", bytes) : Set("memory.swap.max", 0);
   return absl::IsNotFound(swap) ? absl::OkStatus() : swap;
 }
 
-absl::Status Cgroup::Limit(const Limits& limits) {
-  if (limits.memory) RETURN_IF_ERROR(LimitMemory(*limits.memory));
+absl::Status Cgroup::Limit(const Limits& limits, OomKill oom_kill) {
+  if (limits.memory) RETURN_IF_ERROR(LimitMemory(*limits.memory, oom_kill));
   // Init is not the workload's.
   if (limits.pids) RETURN_IF_ERROR(Set("pids.max", *limits.pids + 1));
   if (!limits.cpus) return absl::OkStatus();
@@ -114,9 +125,10 @@ absl::StatusOr<Fd> Cgroup::WatchMemory() const {
   return signal;
 }
 
-bool Cgroup::RanOutOfMemory() const {
+int64_t Cgroup::OomKills() const {
   return ReadCounter(FileOf(IsLegacy("memory") ? "memory.oom_control" : "memory.events"),
-                     "oom_kill") > 0;
+                     "oom_kill")
+      .value_or(0);
 }
 
 absl::StatusOr<Fd> Cgroup::WatchPids() const { return Open(FileOf("pids.events"), O_RDONLY); }

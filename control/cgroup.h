@@ -39,12 +39,13 @@ class Cgroup {
   absl::Status JoinLegacyGroups() const;
   // Fails unless the process is in the v2 group and in each group that limits it.
   absl::Status CheckMember(pid_t pid) const;
-  absl::Status Limit(const Limits& limits);
+  absl::Status Limit(const Limits& limits, OomKill oom_kill);
 
-  // The descriptor becomes readable, or signals EPOLLPRI, when RanOutOfMemory may have changed.
+  // The descriptor becomes readable, or signals EPOLLPRI, when OomKills may have changed.
   // WatchPids does the same for RefusedAFork.
   absl::StatusOr<Fd> WatchMemory() const;
-  bool RanOutOfMemory() const;
+  // How many processes the kernel has killed for want of memory.
+  int64_t OomKills() const;
   absl::StatusOr<Fd> WatchPids() const;
   bool RefusedAFork() const;
   bool WasThrottled() const;
@@ -63,7 +64,7 @@ class Cgroup {
   std::string FolderOf(const std::string& controller) const;
   std::string FileOf(const std::string& file) const;
   absl::Status Set(const std::string& file, const absl::AlphaNum& value) const;
-  absl::Status LimitMemory(int64_t bytes) const;
+  absl::Status LimitMemory(int64_t bytes, OomKill oom_kill) const;
 
   CgroupLayout layout_;
   std::string name_;

@@ -19,6 +19,7 @@ enum class FreezeReason : uint32_t {
   kFence = 16,              // the host has removed a mount that protects a file
   kSupervisorStopped = 32,  // nothing would judge it
   kEngine = 64,             // a container's engine had paused it already
+  kSuspended = 128,         // by Ctrl-Z, until the shell continues the job
 };
 
 // The agent, the supervisor and the watchdog each freeze for reasons of their own, so the set of

@@ -106,6 +106,8 @@ Json Describe(const Policy& policy) {
   if (!policy.state.empty()) sandbox["state"] = policy.state;
   for (const auto& [name, text] : policy.etc) sandbox["etc"].push_back(name);
   if (!policy.protects_git) sandbox["protect_git"] = false;
+  if (policy.oom_kill != OomKill::kSandbox)
+    sandbox["oom_kill"] = NameIn(kOomKillNames, policy.oom_kill);
   if (policy.nested_namespaces) sandbox["nested_namespaces"] = true;
   for (const MountRequest& mount : policy.mounts) {
     sandbox["mounts"].push_back(

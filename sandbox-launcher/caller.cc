@@ -1,5 +1,6 @@
 #include "sandbox-launcher/caller.h"
 
+#include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "base/child.h"
 #include "base/event_loop.h"
 #include "base/files.h"
+#include "sandbox-launcher/inherited.h"
 
 namespace picket {
 
@@ -35,20 +37,34 @@ absl::Status TakeHandover(const std::string& handover, Caller& caller) {
   if (!absl::SimpleAtoi(parts.first, &pid) || !absl::SimpleAtoi(parts.second, &fd))
     return Error(kElevatedFlag, " is for Picket's own use");
   ASSIGN_OR_RETURN(caller.elevated_from, OpenPidFd(pid));
-  ASSIGN_OR_RETURN(const Fd handle, Open(absl::StrCat("/proc/", pid, "/fd/", fd), O_PATH));
+  ASSIGN_OR_RETURN(Fd handle, Open(absl::StrCat("/proc/", pid, "/fd/", fd), O_PATH));
   struct stat info{};
   if (fstat(handle.get(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_nlink != 0 ||
       info.st_uid != caller.uid) {
     return Error(kElevatedFlag, " is for Picket's own use");
   }
-  ASSIGN_OR_RETURN(const Fd file, Open(PathOfFd(handle.get()), O_RDWR));
+  ASSIGN_OR_RETURN(Fd file, Open(PathOfFd(handle.get()), O_RDWR));
   ASSIGN_OR_RETURN(const std::string text,
                    ReadAll(file.get(), "the caller's environment", 8 << 20));
   caller.environment.clear();
   AddVariables(absl::StrSplit(text, kZero, absl::SkipEmpty()), caller);
   if (const auto moved = caller.Variable("PICKET_STATE_DIR"); moved && !moved->empty())
     caller.state = StateFolder(AbsolutePath(*moved, CurrentFolder()));
-  return Check(ftruncate(file.get(), 0), "cannot acknowledge the caller's environment");
+  RETURN_IF_ERROR(Check(ftruncate(file.get(), 0), "cannot acknowledge the caller's environment"));
+  handle.Close();
+  file.Close();
+  caller.process = pid;
+  return AdoptFds(pid, caller.elevated_from);
+}
+
+// Under a plain sudo the caller's own process is unknown, so these are the groups of a new login.
+std::vector<gid_t> GroupsOfAccount(const Caller& caller) {
+  std::vector<gid_t> groups(64);
+  int count = static_cast<int>(groups.size());
+  while (getgrouplist(caller.name.c_str(), caller.gid, groups.data(), &count) < 0)
+    groups.resize(count);
+  groups.resize(count);
+  return groups;
 }
 
 }  // namespace
@@ -74,11 +90,16 @@ absl::StatusOr<Caller> IdentifyCaller(const std::string& handover) {
   if (!handover.empty()) RETURN_IF_ERROR(TakeHandover(handover, caller));
   const passwd* account = getpwuid(caller.uid);
   caller.name = account != nullptr ? account->pw_name : absl::StrCat("user", caller.uid);
-  // Under a plain sudo, HOME is root's.
-  const std::string home =
-      caller.uid == getuid() || !handover.empty() ? caller.Variable("HOME").value_or("") : "";
+  // Under a plain sudo, HOME and the groups are root's.
+  const bool plain_sudo = caller.uid != getuid() && handover.empty();
+  const std::string home = plain_sudo ? "" : caller.Variable("HOME").value_or("");
   caller.home = AbsolutePath(
       absl::StartsWith(home, "/") ? home : (account != nullptr ? account->pw_dir : "/"), "/");
+  if (plain_sudo) {
+    caller.groups = GroupsOfAccount(caller);
+  } else if (caller.uid != 0) {
+    ASSIGN_OR_RETURN(caller.groups, ReadGroups(caller.process));
+  }
   return caller;
 }
 

@@ -3,6 +3,7 @@
 #define PICKET_SANDBOX_LAUNCHER_CALLER_H_
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <map>
 #include <optional>
@@ -27,6 +28,8 @@ struct Caller {
   // Data for the workload. Root never looks for programs by it.
   std::map<std::string, std::string> environment;
   StateFolder state = StateFolder::FromEnvironment();
+  // The process whose limits, umask and so on are the caller's: this one, or the next.
+  pid_t process = getpid();
   // The unprivileged Picket that is waiting for this one, as a pidfd.
   Fd elevated_from;
 

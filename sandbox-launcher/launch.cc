@@ -8,7 +8,10 @@
 #include "agent/api/reservation.h"
 #include "base/bit_names.h"
 #include "base/json_fields.h"
+#include "sandbox-launcher/acting_user.h"
 #include "sandbox-launcher/environment.h"
+#include "sandbox-launcher/inherited.h"
+#include "sandbox-launcher/mounts/private_folders.h"
 #include "sandbox-launcher/run_plan.h"
 #include "sandbox-launcher/supervisor/supervisor.h"
 
@@ -30,8 +33,9 @@ void UnblockSignals() {
 // Builds the planned sandbox, hands it to a Supervisor, and takes it down again.
 class Launcher {
  public:
-  explicit Launcher(LaunchRequest request)
+  Launcher(LaunchRequest request, const Inherited& inherited)
       : request_(std::move(request)),
+        inherited_(inherited),
         sandbox_(request_.name.empty() ? token_ : request_.name),
         reporter_(request_.policy, sandbox_, request_.quiet),
         workspace_(request_.caller, request_.workspace, sandbox_, reporter_) {}
@@ -46,7 +50,8 @@ class Launcher {
     if (trail_) FinishTrail(*agent_, result);
     if (init_pid_ > 0) waitpid(init_pid_, nullptr, WNOHANG);
     if (ran.ok()) FinishOutput(result);
-    result.AddFailure(workspace_.Finish(result));
+    result.AddFailure(FinishWorkspace(result));
+    if (private_folders_) result.AddFailure(private_folders_->Remove());
     reporter_.Summarize(result);
     result.sandbox = sandbox_;
     if (!result.trail) result.trail = trail_;
@@ -61,7 +66,9 @@ class Launcher {
     RETURN_IF_ERROR(state.Prepare());
     ASSIGN_OR_RETURN(AgentClient connected, AgentClient::ConnectOrStart(state));
     AgentClient& agent = agent_.emplace(std::move(connected));
-    RETURN_IF_ERROR(plan_.Make(agent, sandbox_));
+    RETURN_IF_ERROR(plan_.Make(agent, sandbox_, inherited_));
+    ASSIGN_OR_RETURN(private_folders_, PrivateFolders::Create(state, token_));
+    plan_.mounts.private_folders = private_folders_->path();
     Cgroup& cgroup = cgroup_.emplace(plan_.cgroup_layout, "picket-" + token_);
     ReserveRequest reservation = std::move(plan_.reservation);
     reservation.run = token_;
@@ -84,10 +91,10 @@ class Launcher {
   absl::StatusOr<RunResult> Supervise(AgentClient& agent, Cgroup& cgroup) {
     const Policy& policy = request_.policy;
     EventSource* source = tier_->event_source();
-    ASSIGN_OR_RETURN(stdio_, Stdio::Plan(source != nullptr));
+    ASSIGN_OR_RETURN(stdio_, Stdio::Plan(request_.descriptors, source != nullptr, reporter_));
     ASSIGN_OR_RETURN(init_pid_, init_.AwaitReady());
     RETURN_IF_ERROR(tier_->Locate(init_pid_, cgroup));
-    RETURN_IF_ERROR(cgroup.Limit(tier_->HostLimits(policy.limits)));
+    RETURN_IF_ERROR(cgroup.Limit(tier_->HostLimits(policy.limits), HostOomKill()));
     ASSIGN_OR_RETURN(
         const ArmRequest::Reply armed,
         agent.Call(ArmRequest{source != nullptr, policy.host_ports, stdio_->relay_pipe()}));
@@ -105,9 +112,9 @@ class Launcher {
     Network& network = *plan_.network;
     ASSIGN_OR_RETURN(
         supervisor_,
-        Supervisor::Create({request_.caller, policy, cgroup, sensor_, init_, agent, *trail_,
-                            *stdio_, reporter_, network, forwarder_, source, std::move(evaluator),
-                            disk_.get(), std::move(watchdog), explain}));
+        Supervisor::Create({request_.caller, policy, inherited_, cgroup, *private_folders_, sensor_,
+                            init_, agent, *trail_, *stdio_, reporter_, network, forwarder_, source,
+                            std::move(evaluator), disk_.get(), std::move(watchdog), explain}));
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));
     RETURN_IF_ERROR(workspace_.Begin(*trail_));
@@ -136,12 +143,14 @@ class Launcher {
     const std::optional<int64_t> limit = request_.policy.limits.disk;
     if (!limit) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Fd root, tier_->OpenRoot());
+    const ActingUser acting(plan_.mounts);
     ASSIGN_OR_RETURN(disk_, DiskWatch::Start(plan_.mounts, cgroup, root, *limit));
     plan_.workload.settings.largest_file = disk_->largest_file();
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<Watchdog>> StartWatchdog(const Cgroup& cgroup) const {
+    const ActingUser acting(plan_.mounts);
     std::unique_ptr<FenceWatch> watch;
     if (std::vector<Fence> fences = FencesThatTheHostCanRemove(plan_.mounts); !fences.empty()) {
       ASSIGN_OR_RETURN(std::optional<MountedRoot> root, tier_->FindFences(cgroup));
@@ -166,16 +175,30 @@ class Launcher {
     if (!had_error && result.error) result.AddFailure(Error(*result.error));
   }
 
+  // A runtime cannot lose one of its own processes and go on.
+  OomKill HostOomKill() const {
+    return tier_->event_source() != nullptr ? OomKill::kSandbox : request_.policy.oom_kill;
+  }
+
+  absl::Status FinishWorkspace(RunResult& result) {
+    const ActingUser acting(plan_.mounts);
+    return workspace_.Finish(result);
+  }
+
   // A run that was told to end does not wait long for a reader.
   void FinishOutput(RunResult& result) const {
     UnblockSignals();
     const bool hurried =
         result.reason == EndReason::kTimeout || result.reason == EndReason::kOperator;
-    result.AddFailure(
-        stdio_->Finish(hurried ? absl::Now() + absl::Seconds(2) : absl::InfiniteFuture()));
+    // A rule or a limit may have killed a full-screen program even though the command went on.
+    const bool interrupted = result.status != 0 || result.limits_hit ||
+                             !result.violations.value_or(Json::object()).empty();
+    result.AddFailure(stdio_->Finish(
+        hurried ? absl::Now() + absl::Seconds(2) : absl::InfiniteFuture(), interrupted));
   }
 
   LaunchRequest request_;
+  const Inherited inherited_;
   const std::string token_ = NewRunToken();
   const std::string sandbox_;
   Reporter reporter_;
@@ -191,6 +214,7 @@ class Launcher {
       [this](const ForwardedEvents& events) { return agent_->Call(events).status(); }};
   const std::unique_ptr<Tier> tier_ = MakeTier(request_.policy.tier);
   RunPlan plan_{request_, *tier_, workspace_, reporter_};
+  std::optional<PrivateFolders> private_folders_;
   std::optional<Cgroup> cgroup_;
   InitLink init_;
   pid_t init_pid_ = 0;
@@ -201,10 +225,13 @@ class Launcher {
 }  // namespace
 
 RunResult Launch(LaunchRequest request) {
-  // A stopped supervisor would relay nothing; and a reader that leaves must not end it.
+  const absl::StatusOr<Inherited> inherited = ReadInherited(request.caller.process);
+  if (!inherited.ok()) return FailedStart(inherited.status());
+  // It stops only once it has frozen the sandbox; and a reader that leaves must not end it.
   for (const int signal : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
-  return Launcher(std::move(request)).Run();
+  if (inherited->Ignores(SIGHUP)) std::signal(SIGHUP, SIG_IGN);
+  return Launcher(std::move(request), *inherited).Run();
 }
 
 RunResult FailedStart(const absl::Status& error) {

@@ -42,6 +42,7 @@ struct LaunchRequest {
   bool quiet = false;
   WorkspaceOptions workspace;
   StepOptions step;
+  std::vector<int> descriptors;  // to pass on, beyond the standard three
 };
 
 // A failure is in the result, as `error`, for the caller to print.

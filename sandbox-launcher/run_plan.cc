@@ -12,7 +12,10 @@
 #include "policy/compile/strength.h"
 #include "policy/parse/settings.h"
 #include "policy/parse/values.h"
+#include "sandbox-launcher/acting_user.h"
 #include "sandbox-launcher/environment.h"
+#include "sandbox-launcher/inherited.h"
+#include "sandbox-launcher/init/init_image.h"
 #include "sandbox-launcher/mounts/fence_plan.h"
 #include "sandbox-launcher/network/credentials.h"
 #include "sandbox-launcher/seccomp.h"
@@ -29,6 +32,13 @@ void ApplyDefaultLimits(Limits& limits) {
   sysinfo(&machine);
   if (!limits.memory) limits.memory = static_cast<int64_t>(machine.totalram * machine.mem_unit / 2);
   if (!limits.pids) limits.pids = kDefaultPids;
+}
+
+std::vector<std::string> CallersFolders(const LaunchRequest& request) {
+  std::vector<std::string> folders = {request.anchors.workspace};
+  for (const MountRequest& mount : request.policy.mounts)
+    folders.push_back(ExpandMountPath(mount.path, request.caller, request.anchors));
+  return folders;
 }
 
 absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& mount_plan) {
@@ -53,15 +63,24 @@ absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& mount_p
 
 }  // namespace
 
-absl::Status RunPlan::Make(const AgentClient& agent, const std::string& sandbox) {
+absl::Status RunPlan::Make(const AgentClient& agent, const std::string& sandbox,
+                           const Inherited& inherited) {
   Policy& policy = request_.policy;
-  RETURN_IF_ERROR(PreparePolicy(agent));
+  const bool refuses_root = RefusesRoot(CallersFolders(request_));
+  {
+    const ActingUser acting(request_.caller, refuses_root);
+    RETURN_IF_ERROR(PreparePolicy(agent));
+    RETURN_IF_ERROR(PlanFiles(sandbox));
+  }
+  mounts.refuses_root = refuses_root;
+  ASSIGN_OR_RETURN(mounts.init, UnpackInit(request_.caller.state.path()));
   ASSIGN_OR_RETURN(cgroup_layout, FindCgroupLayout());
-  RETURN_IF_ERROR(PlanFiles(sandbox));
   ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, CheckStrengths(policy));
   warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
   workload = {request_.anchors.workspace, request_.command};
-  workload.settings = {.uid = mounts.uid, .gid = mounts.gid};
+  workload.settings = {.uid = mounts.uid, .gid = mounts.gid, .inherited = inherited};
+  if (policy.limits.cpus)
+    KeepProcessors(*policy.limits.cpus, workload.settings.inherited.processors);
   RETURN_IF_ERROR(tier_.Prepare({request_.caller, policy, mounts, workload, reporter_, image_}));
   const std::vector<Rule> rules = tier_.SensorRules(policy);
   ASSIGN_OR_RETURN(Tables tables, CompileForSensor(policy, rules, request_.anchors));
@@ -87,6 +106,7 @@ absl::Status RunPlan::PreparePolicy(const AgentClient& agent) {
   const auto find_root = [&]() -> absl::StatusOr<std::string> {
     const std::optional<Value>& image = request_.policy.image;
     if (!image) return "";
+    const ActingUser root = ActingUser::Root();
     ASSIGN_OR_RETURN(image_, image->where.Place(ObtainImage(image->text, caller, reporter_)));
     return image_->root;
   };

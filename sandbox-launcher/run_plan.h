@@ -24,7 +24,8 @@ class RunPlan {
   RunPlan(const RunPlan&) = delete;
 
   // Fills in the fields below, and completes the request's policy.
-  absl::Status Make(const AgentClient& agent, const std::string& sandbox);
+  absl::Status Make(const AgentClient& agent, const std::string& sandbox,
+                    const Inherited& inherited);
 
   std::vector<std::string> warnings;
   CgroupLayout cgroup_layout;

@@ -124,6 +124,14 @@ void AddSetIdLimits(Instructions& program) {
   AddRefusal({SYS_openat2, ENOSYS, {}}, program);
 }
 
+// Allows whatever the program does not decide.
+absl::Status InstallFilter(Instructions program) {
+  program.push_back(Return(SECCOMP_RET_ALLOW));
+  const sock_fprog filter{static_cast<uint16_t>(program.size()), program.data()};
+  return Check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter),
+               "cannot install a seccomp filter");
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy, bool maps_owner) {
@@ -169,10 +177,11 @@ absl::Status ForbidSetIdFiles() {
   AddSetIdLimits(program);
   for (const int syscall : {SYS_io_uring_setup, SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr})
     AddRefusal({syscall, EOPNOTSUPP, {}}, program);
-  program.push_back(Return(SECCOMP_RET_ALLOW));
-  const sock_fprog filter{static_cast<uint16_t>(program.size()), program.data()};
-  return Check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter),
-               "cannot install a seccomp filter");
+  return InstallFilter(std::move(program));
+}
+
+absl::Status KeepGroups() {
+  return InstallFilter({LoadSyscall(), IfEqual(SYS_setgroups, 0, 1), Fail(0)});
 }
 
 }  // namespace picket

@@ -18,6 +18,9 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy
 // For this process, which writes files on behalf of a guest.
 absl::Status ForbidSetIdFiles();
 
+// From now on, `setgroups` succeeds in this process without changing anything.
+absl::Status KeepGroups();
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_SECCOMP_H_

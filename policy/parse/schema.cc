@@ -123,6 +123,7 @@ Json PolicySchema() {
                                 {{"threat", OneOfNames(kSeverityNames)},
                                  {"tier", OneOfNames(kLaunchedTierNames)},
                                  {"image", value},
+                                 {"oom_kill", OneOfNames(kOomKillNames)},
                                  {"workspace", OneOfNames(kWorkspaceModeNames)},
                                  {"mounts", value_or(mount)},
                                  {"env", value_or(MapOf(value))},

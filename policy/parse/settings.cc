@@ -214,6 +214,9 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
       ASSIGN_OR_RETURN(policy.protects_git, given->Flag(key->text));
     } else if (key->text == "nested_namespaces") {
       ASSIGN_OR_RETURN(policy.nested_namespaces, given->Flag(key->text));
+    } else if (key->text == "oom_kill") {
+      ASSIGN_OR_RETURN(const size_t choice, given->Choice(key->text, kOomKillNames));
+      policy.oom_kill = static_cast<OomKill>(choice);
     } else if (key->text == "root") {
       ASSIGN_OR_RETURN(policy.root, given->Flag("root"));
     } else if (key->text == "env") {

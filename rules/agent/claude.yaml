@@ -4,6 +4,7 @@ name: claude
 extends: [picket:toolchains]
 
 sandbox:
+  oom_kill: process
   state: [~/.claude]
   env:
     - LANG

@@ -4,6 +4,7 @@ name: codex
 extends: [picket:toolchains]
 
 sandbox:
+  oom_kill: process
   state: [~/.codex]
   env: [LANG]
   etc:

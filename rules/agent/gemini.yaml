@@ -4,6 +4,7 @@ name: gemini
 extends: [picket:toolchains]
 
 sandbox:
+  oom_kill: process
   state: [~/.gemini]
   env:
     - LANG

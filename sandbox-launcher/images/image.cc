@@ -88,7 +88,7 @@ absl::StatusOr<std::string> Skopeo(std::vector<std::string> arguments, const Cal
       arguments,
       [&] {
         RETURN_IF_ERROR(Check(chdir(folder.c_str()), "cannot enter ", folder));
-        return DropPrivileges(caller.uid, caller.gid);
+        return DropPrivileges(caller.uid, caller.gid, caller.groups);
       },
       environment);
 }

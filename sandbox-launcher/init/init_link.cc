@@ -48,7 +48,7 @@ absl::StatusOr<pid_t> InitLink::AwaitReady() {
   const std::optional<Report> report = Receive();
   if (!report || report->message.type != InitMessage::kReady)
     return ExplainFailure("its init ended early");
-  return report->sender;
+  return pid_ = report->sender;
 }
 
 absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& stdio) {
@@ -67,13 +67,23 @@ absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& 
   return StartWorkload(bytes, stdio.WorkloadFds());
 }
 
-absl::Status InitLink::StartWorkload(absl::string_view spec, const std::array<int, 4>& passed) {
+absl::Status InitLink::StartWorkload(absl::string_view spec, std::vector<int> passed) {
+  InitSpec head;
+  spec.copy(reinterpret_cast<char*>(&head), sizeof(head));
+  // sudo or a guest may have lower hard limits than the caller's, and init may not raise its own.
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) {
+    const auto which = static_cast<__rlimit_resource>(resource);
+    rlimit limit{};
+    const rlim_t wanted = head.inherited.limits.at(resource).rlim_max;
+    if (prlimit(pid_, which, nullptr, &limit) == 0 &&
+        std::exchange(limit.rlim_max, wanted) < wanted)
+      prlimit(pid_, which, &limit, nullptr);
+  }
   ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-workload", spec));
-  const auto [input, output, errors, extra] = passed;
-  const std::array<int, kStartFds> fds = {file.get(), input, output, errors,
-                                          extra < 0 ? file.get() : extra};
+  passed.insert(passed.begin(), file.get());
+  if (passed.at(kExtraFd) < 0) passed[kExtraFd] = file.get();
   const InitMessage start{InitMessage::kStart, 0};
-  return Check(SendWithFds(fd(), &start, sizeof(start), fds), "cannot start the workload");
+  return Check(SendWithFds(fd(), &start, sizeof(start), passed), "cannot start the workload");
 }
 
 bool InitLink::HasCleanExit() const {

@@ -43,7 +43,7 @@ class InitLink {
   absl::StatusOr<pid_t> AwaitReady();
   absl::Status StartWorkload(const WorkloadSpec& workload, const Stdio& stdio);
   // `spec` is an InitSpec with all that follows it, and `passed` the rest of StartFd.
-  absl::Status StartWorkload(absl::string_view spec, const std::array<int, 4>& passed);
+  absl::Status StartWorkload(absl::string_view spec, std::vector<int> passed);
 
   int fd() const { return control_.get(); }
   // Empty once init is gone.
@@ -57,6 +57,7 @@ class InitLink {
 
   Fd control_;
   Fd errors_;
+  pid_t pid_ = 0;
 };
 
 }  // namespace picket

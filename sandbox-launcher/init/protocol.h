@@ -2,9 +2,12 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_INIT_PROTOCOL_H_
 #define PICKET_SANDBOX_LAUNCHER_INIT_PROTOCOL_H_
 
+#include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <termios.h>
 
+#include <array>
 #include <cstdint>
 
 #include "control/jail.h"
@@ -22,6 +25,8 @@ struct InitMessage {
     kSignal,      // supervisor: send signal `value` to the workload
     kKill,        // supervisor: kill process `value`
     kResize,      // supervisor: `value` has the rows above the columns
+    kStopped,     // init: a signal has stopped the workload's first process
+    kContinued,   // init: it runs again
     kExited,      // init: `value` is the wait status
     kCannotExec,  // init: `value` is errno, here and below
     kCannotEnter,
@@ -30,10 +35,24 @@ struct InitMessage {
 
   Type type = kReady;
   int32_t value = 0;
+  int32_t left_running = 0;  // with kExited: how many other processes there still are
 };
 
-// The last means something only where the spec says so.
-enum StartFd { kSpecFd, kStdinFd, kStdoutFd, kStderrFd, kExtraFd, kStartFds };
+// The second means something only where the spec says so. The workload's own come after it.
+enum StartFd { kSpecFd, kExtraFd, kFirstWorkloadFd };
+
+// How many descriptors a workload can start with, the standard three included.
+inline constexpr size_t kMostWorkloadFds = 32;
+
+// What a process gets from its parent, apart from its user, descriptors and environment.
+struct Inherited {
+  mode_t umask = 022;
+  uint64_t ignored_signals = 0;  // bit n - 1 is signal n
+  std::array<rlimit, RLIM_NLIMITS> limits{};
+  cpu_set_t processors{};  // empty: all
+
+  bool Ignores(int signal) const { return (ignored_signals >> (signal - 1) & 1) != 0; }
+};
 
 // Followed by the seccomp program, then the working folder, the arguments and the environment as
 // zero-terminated strings.
@@ -41,7 +60,8 @@ struct alignas(8) InitSpec {
   uint32_t filter_length = 0;
   uint32_t argument_count = 0;
   uint32_t variable_count = 0;
-  uint32_t terminal_fds = 0;    // bit n: descriptor n is a new terminal, not the one passed
+  std::array<int32_t, kMostWorkloadFds> fd_numbers{};  // of each descriptor that is passed
+  uint32_t terminal_fds = 0;    // bit n: a new terminal takes the place of the nth of those
   uint64_t largest_file = 0;    // 0: no limit
   uint64_t most_processes = 0;  // the same
   // No descriptor can leave the sandbox, so init copies between the terminal and kExtraFd.
@@ -51,6 +71,7 @@ struct alignas(8) InitSpec {
   // The workload's, where init is root.
   uid_t uid = 0;
   gid_t gid = 0;
+  Inherited inherited;
   winsize size{};
   termios settings{};
 };

@@ -1,6 +1,8 @@
 #include "sandbox-launcher/mounts/etc.h"
 
 #include <fnmatch.h>
+#include <grp.h>
+#include <pwd.h>
 
 #include <algorithm>
 #include <array>
@@ -67,6 +69,32 @@ bool IsSharedName(const std::string& name) {
   });
 }
 
+// With the full name, from which git and others make an author.
+std::string OwnUsers(const MountPlan& mount_plan) {
+  const passwd* account = mount_plan.maps_owner ? nullptr : getpwuid(mount_plan.uid);
+  return absl::StrCat("root:x:0:0:root:/root:/bin/sh\n", mount_plan.user, ":x:", mount_plan.uid,
+                      ":", mount_plan.gid, ":", account != nullptr ? account->pw_gecos : "", ":",
+                      mount_plan.anchors.home,
+                      ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n");
+}
+
+std::string OwnGroups(const MountPlan& mount_plan) {
+  // Each name may take a request to a directory server.
+  constexpr size_t kMostNames = 64;
+  std::map<gid_t, std::string> names = {
+      {0, "root"}, {mount_plan.gid, mount_plan.user}, {65534, "nogroup"}};
+  for (const gid_t gid : mount_plan.groups) {
+    if (const group* known = names.size() < kMostNames ? getgrgid(gid) : nullptr)
+      names[gid] = known->gr_name;
+  }
+  std::string lines;
+  for (const auto& [gid, name] : names) {
+    const bool is_member = std::ranges::count(mount_plan.groups, gid) > 0;
+    absl::StrAppend(&lines, name, ":x:", gid, ":", is_member ? mount_plan.user : "", "\n");
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::vector<std::string> SharedEtcPaths() {
@@ -96,11 +124,8 @@ std::string MergeAccounts(const std::string& own, absl::string_view image) {
 
 std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& mount_plan) {
   std::vector<std::pair<std::string, std::string>> files = {
-      {"passwd", absl::StrCat("root:x:0:0:root:/root:/bin/sh\n", mount_plan.user, ":x:",
-                              mount_plan.uid, ":", mount_plan.gid, "::", mount_plan.anchors.home,
-                              ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n")},
-      {"group", absl::StrCat("root:x:0:\n", mount_plan.user, ":x:", mount_plan.gid,
-                             ":\nnogroup:x:65534:\n")},
+      {"passwd", OwnUsers(mount_plan)},
+      {"group", OwnGroups(mount_plan)},
       {"hostname", mount_plan.hostname + "\n"},
       {"hosts",
        absl::StrCat("127.0.0.1 localhost ", mount_plan.hostname,

@@ -10,7 +10,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/compile/pattern.h"
-#include "sandbox-launcher/init/init_image.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 
 namespace picket {
@@ -177,14 +176,14 @@ absl::StatusOr<MountPlan> PlanMounts(const Caller& caller, const Anchors& anchor
   const uid_t mapped_id = user.value_or(kUnprivilegedId);
   MountPlan mount_plan{.anchors = anchors,
                        .uid = root ? mapped_id : caller.uid,
-                       .gid = caller.gid == 0 || root ? mapped_id : caller.gid,
+                       .gid = root ? mapped_id : caller.gid,
+                       .groups = root ? std::vector<gid_t>() : caller.groups,
                        .user = root ? "picket" : caller.name,
                        .hostname = sandbox.substr(0, 63),
                        .image = image,
                        .inner_root = policy.root,
                        .maps_owner = root,
                        .etc = policy.etc};
-  ASSIGN_OR_RETURN(mount_plan.init, UnpackInit(caller.state.path()));
   ASSIGN_OR_RETURN(mount_plan.mounts, ListMounts(caller, anchors, policy));
   const std::string state = RealPath(caller.state.path()).value_or(caller.state.path());
   for (PlannedMount& mount : mount_plan.mounts) {

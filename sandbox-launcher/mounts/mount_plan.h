@@ -34,8 +34,8 @@ inline constexpr std::array kSystemFolders = {"/usr",
 struct PlannedMount {
   enum class Type {
     kHost,
-    kPrivate,  // an empty folder in memory
-    kHidden,   // the same, closed to all
+    kPrivate,  // an empty folder that lasts as long as the run
+    kHidden,   // one that is closed to all
     kOwn,      // a folder of Picket's, which shows nothing of the host's at that path
   };
 
@@ -77,6 +77,8 @@ struct MountPlan {
   std::string user;
   std::string hostname;
   std::string init;  // its path on the host
+  // The folder on a disk that holds the private mounts, apart from /dev/shm.
+  std::string private_folders;
   // A folder that takes the place of the system's. It is never changed.
   std::string image;
   // The workload is root in a user namespace, and may change its copy of the image.
@@ -86,6 +88,8 @@ struct MountPlan {
   std::vector<Device> devices;  // beyond the usual
   // The workload's files belong to someone else on the host.
   bool maps_owner = false;
+  // The file system of a mount admits the caller but not root, as FUSE and NFS can.
+  bool refuses_root = false;
   std::vector<PlannedMount> mounts;  // a folder before what is in it
   std::vector<Fence> fences;         // in the same order
   // The host's links on the way to what is shown, each with the real path that it leads to.

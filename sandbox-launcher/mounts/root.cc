@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "sandbox-launcher/acting_user.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/mounts/etc.h"
 #include "sandbox-launcher/mounts/fences.h"
@@ -42,7 +43,7 @@ absl::Status WriteNew(const std::string& path, absl::string_view content, mode_t
 class RootBuilder {
  public:
   explicit RootBuilder(const MountPlan& mount_plan)
-      : mount_plan_(mount_plan), own_devices_{DeviceOf(root_)} {}
+      : mount_plan_(mount_plan), own_mounts_{MountIdOf(root_)} {}
 
   absl::Status Build(const Cgroup& cgroup) {
     RETURN_IF_ERROR(mount_plan_.image.empty() ? MountHostSystem(cgroup) : PrepareImageRoot(cgroup));
@@ -60,6 +61,7 @@ class RootBuilder {
                                   0, AT_RECURSIVE));
     RETURN_IF_ERROR(SetAttributes(root_, 0, MOUNT_ATTR_RDONLY));
     RETURN_IF_ERROR(MakeDevices());
+    const ActingUser acting(mount_plan_);
     for (const PlannedMount& mount : mount_plan_.mounts) RETURN_IF_ERROR(Attach(mount));
     for (const auto& [path, target] : mount_plan_.links) {
       // Where it cannot be made, the link is visible already.
@@ -124,21 +126,14 @@ class RootBuilder {
                  "cannot hand over ", path);
   }
 
-  static dev_t DeviceOf(const std::string& path) {
-    struct stat info{};
-    stat(path.c_str(), &info);
-    return info.st_dev;
+  static uint64_t MountIdOf(const std::string& path) {
+    struct statx info{};
+    statx(AT_FDCWD, path.c_str(), 0, STATX_MNT_ID, &info);
+    return info.stx_mnt_id;
   }
 
   bool IsOwn(const std::string& path) const {
-    return own_devices_.contains(DeviceOf(path)) || private_devices_.contains(DeviceOf(path));
-  }
-
-  absl::Status MountOwn(const std::string& target, const std::string& inner, unsigned long flags,
-                        const std::string& options, std::set<dev_t>& devices) const {
-    RETURN_IF_ERROR(MountMemory(target, flags, options));
-    devices.insert(DeviceOf(root_ + inner));
-    return absl::OkStatus();
+    return own_mounts_.contains(MountIdOf(path)) || private_mounts_.contains(MountIdOf(path));
   }
 
   absl::Status Link(const std::string& target, const std::string& path) const {
@@ -147,7 +142,7 @@ class RootBuilder {
 
   // Opens a path of the sandbox, following no link, and making what is missing unless that would
   // be on the host.
-  absl::StatusOr<Fd> Reach(const std::string& path, bool is_folder) const {
+  absl::StatusOr<Fd> Reach(const std::string& path, bool is_folder) {
     ASSIGN_OR_RETURN(Fd at, Open(root_, O_PATH));
     const std::vector<std::string> names = absl::StrSplit(path, '/', absl::SkipEmpty());
     for (const std::string& name : names) {
@@ -164,18 +159,20 @@ class RootBuilder {
     return at;
   }
 
-  absl::Status Make(const Fd& folder, const std::string& name, bool is_folder,
-                    bool leads_on) const {
+  absl::Status Make(const Fd& folder, const std::string& name, bool is_folder, bool leads_on) {
     const std::string path = absl::StrCat(PathOfFd(folder.get()), "/", name);
     RETURN_IF_ERROR(
         Check(is_folder ? mkdir(path.c_str(), 0755) : mknod(path.c_str(), S_IFREG | 0644, 0),
               "cannot make ", name));
-    if (!leads_on || !private_devices_.contains(DeviceOf(path))) return absl::OkStatus();
+    if (!leads_on || !private_mounts_.contains(MountIdOf(path))) return absl::OkStatus();
     // A mount point cannot be renamed. Otherwise the workload could move the workspace, and
     // everything in it, away from the paths that rules name.
     RETURN_IF_ERROR(
         Check(chown(path.c_str(), mount_plan_.uid, mount_plan_.gid), "cannot hand over ", name));
-    return Check(mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "cannot pin ", name);
+    RETURN_IF_ERROR(
+        Check(mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "cannot pin ", name));
+    private_mounts_.insert(MountIdOf(path));
+    return absl::OkStatus();
   }
 
   // These three are for Picket's fixed paths, before anything of a workload's is mounted.
@@ -222,7 +219,8 @@ class RootBuilder {
   }
 
   absl::Status MakeDevices() {
-    RETURN_IF_ERROR(MountOwn(root_ + "/dev", "/dev", MS_NOEXEC, "mode=755", own_devices_));
+    RETURN_IF_ERROR(MountMemory(root_ + "/dev", MS_NOEXEC, "mode=755"));
+    own_mounts_.insert(MountIdOf(root_ + "/dev"));
     std::vector<Device> devices = {{"/dev/null", 1, 3},    {"/dev/zero", 1, 5},
                                    {"/dev/full", 1, 7},    {"/dev/random", 1, 8},
                                    {"/dev/urandom", 1, 9}, {"/dev/tty", 5, 0}};
@@ -259,18 +257,33 @@ class RootBuilder {
     }
     if (mount.type == PlannedMount::Type::kHidden)
       return MountMemory(PathOfFd(target.get()), MS_RDONLY, "mode=0");
-    const std::string options =
-        mount.path == mount_plan_.anchors.home
-            ? absl::StrCat("mode=700,uid=", mount_plan_.uid, ",gid=", mount_plan_.gid)
-            : "mode=1777";
-    return MountOwn(PathOfFd(target.get()), mount.path, MS_NODEV, options, private_devices_);
+    RETURN_IF_ERROR(mount.path == "/dev/shm"
+                        ? MountMemory(PathOfFd(target.get()), MS_NODEV, "mode=1777")
+                        : MountPrivateFolder(mount.path, target));
+    private_mounts_.insert(MountIdOf(root_ + mount.path));
+    return absl::OkStatus();
+  }
+
+  absl::Status MountPrivateFolder(const std::string& path, const Fd& target) const {
+    const bool is_home = path == mount_plan_.anchors.home;
+    const std::string source =
+        absl::StrCat(mount_plan_.private_folders, "/", private_mounts_.size());
+    RETURN_IF_ERROR(MakeFolder(source, is_home ? 0700 : 01777));
+    if (is_home)
+      RETURN_IF_ERROR(Check(chown(source.c_str(), mount_plan_.uid, mount_plan_.gid),
+                            "cannot hand over ", path));
+    RETURN_IF_ERROR(
+        Check(mount(source.c_str(), PathOfFd(target.get()).c_str(), nullptr, MS_BIND, nullptr),
+              "cannot mount ", path));
+    // The state folder's disk may forbid programs, which builds run from /tmp.
+    return SetAttributes(root_ + path, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC);
   }
 
   const MountPlan& mount_plan_;
   const std::string root_ = ".";
   std::set<std::string> own_folders_;
-  std::set<dev_t> own_devices_;
-  std::set<dev_t> private_devices_;  // those that the workload can write to
+  std::set<uint64_t> own_mounts_;
+  std::set<uint64_t> private_mounts_;  // those that the workload can write to
 };
 
 // What Picket adds to the image, and what root changes in it, stays in memory.

@@ -6,14 +6,14 @@ namespace picket {
 
 // The user is told when the agent echoes the report.
 void FreezeMonitor::OnFrozenByRule(size_t rule, SnapshotRecord snapshot) {
-  stdio_.SetRaw(false);
+  job_.SetAwaitsUser(true);
   by_rule_ = {.rule = policy_.rules.at(rule).id, .snapshot = std::move(snapshot)};
   agent_.Send(*by_rule_);
 }
 
 void FreezeMonitor::OnNoRoom(const NoRoomNotice& notice) {
   if (controller_.result()) return;
-  stdio_.SetRaw(false);
+  job_.SetAwaitsUser(true);
   reporter_.Frozen(notice.cause.value_or(
       absl::StrCat("since its trail cannot be written (", notice.error, ")")));
 }
@@ -24,7 +24,7 @@ void FreezeMonitor::Thaw(FreezeReason reason) {
   if (controller_.frozen_by()) return;
   if (!controller_.freezer().IsFrozen()) {
     reporter_.Tell("resumed");
-    stdio_.SetRaw(true);
+    job_.SetAwaitsUser(false);
   }
   on_thawed_();
 }
@@ -51,7 +51,7 @@ void FreezeMonitor::OnFenceRemoved() {
 }
 
 void FreezeMonitor::OnFenceLost(const std::string& why) {
-  stdio_.SetRaw(false);
+  job_.SetAwaitsUser(true);
   by_fence_ = {.error = why};
   agent_.Send(*by_fence_);
   // So that `resume` works by the time that the user reads of it.

@@ -6,19 +6,19 @@
 #include <string>
 
 #include "sandbox-launcher/supervisor/agent_link.h"
-#include "sandbox-launcher/supervisor/stdio.h"
+#include "sandbox-launcher/supervisor/job_control.h"
 
 namespace picket {
 
 class FreezeMonitor {
  public:
   // `on_thawed` is called whenever a reason has been dropped, unless a rule still has it frozen.
-  FreezeMonitor(const Policy& policy, SandboxController& controller, AgentLink& agent, Stdio& stdio,
-                Reporter& reporter, std::function<void()> on_thawed)
+  FreezeMonitor(const Policy& policy, SandboxController& controller, AgentLink& agent,
+                JobControl& job, Reporter& reporter, std::function<void()> on_thawed)
       : policy_(policy),
         controller_(controller),
         agent_(agent),
-        stdio_(stdio),
+        job_(job),
         reporter_(reporter),
         on_thawed_(std::move(on_thawed)) {}
 
@@ -44,7 +44,7 @@ class FreezeMonitor {
   const Policy& policy_;
   SandboxController& controller_;
   AgentLink& agent_;
-  Stdio& stdio_;
+  JobControl& job_;
   Reporter& reporter_;
   std::function<void()> on_thawed_;
   std::optional<FrozenReport> by_rule_;

@@ -16,18 +16,28 @@ absl::Status LimitMonitor::Watch(EventLoop& loop) {
   const auto on_pids = [this] {
     if (cgroup_.RefusedAFork()) Note("pids");
   };
+  CheckRoom(loop);
   RETURN_IF_ERROR(loop.Watch(memory_events_.get(), on_memory, EPOLLIN | EPOLLPRI | EPOLLET));
   return loop.Watch(pids_events_.get(), on_pids, EPOLLPRI | EPOLLET);
 }
 
-void LimitMonitor::CheckMemory() {
-  if (cgroup_.RanOutOfMemory()) controller_.Kill(RunResult::ByLimit("memory"));
+void LimitMonitor::CheckRoom(EventLoop& loop) {
+  const absl::StatusOr<absl::Duration> wait = private_folders_.CheckRoom();
+  if (!wait.ok()) return controller_.Kill(RunResult::Failure(wait.status().message()));
+  loop.After(*wait, [this, &loop] { CheckRoom(loop); });
+}
+
+void LimitMonitor::CheckMemory(bool vital) {
+  const OomWatch::Finding found = oom_.Check(vital);
+  if (found == OomWatch::kEndsSandbox) controller_.Kill(RunResult::ByLimit("memory"));
+  if (found == OomWatch::kKilledProcess) Note("memory");
 }
 
 void LimitMonitor::Note(const std::string& limit) {
-  if (!hit_.insert(limit).second) return;
-  Report(limit);
-  reporter_.LimitHit(limit);
+  const bool is_first = hit_.insert(limit).second;
+  if (is_first) Report(limit);
+  // Each process that is killed is news.
+  if (is_first || limit == "memory") reporter_.LimitHit(limit, false);
 }
 
 void LimitMonitor::ReportAgain() {
@@ -37,7 +47,10 @@ void LimitMonitor::ReportAgain() {
 void LimitMonitor::Finish(RunResult& result) {
   if (cgroup_.RefusedAFork()) Note("pids");
   if (limits_.cpus && cgroup_.WasThrottled()) Note("cpus");
-  if (result.limit) Note(*result.limit);
+  if (result.limit) {
+    if (hit_.insert(*result.limit).second) Report(*result.limit);
+    reporter_.LimitHit(*result.limit, true);
+  }
   if (!hit_.empty()) result.limits_hit = hit_;
   result.resources = cgroup_.Usage();
 }

@@ -6,23 +6,27 @@
 #include <string>
 
 #include "control/cgroup.h"
+#include "sandbox-launcher/mounts/private_folders.h"
 #include "sandbox-launcher/supervisor/agent_link.h"
+#include "sandbox-launcher/supervisor/oom_watch.h"
 
 namespace picket {
 
 class LimitMonitor {
  public:
-  LimitMonitor(const Limits& limits, const Cgroup& cgroup, SandboxController& controller,
-               AgentLink& agent, Reporter& reporter)
-      : limits_(limits),
+  LimitMonitor(const Policy& policy, const Cgroup& cgroup, const PrivateFolders& private_folders,
+               SandboxController& controller, AgentLink& agent, Reporter& reporter)
+      : limits_(policy.limits),
+        oom_(cgroup, policy.oom_kill),
         cgroup_(cgroup),
+        private_folders_(private_folders),
         controller_(controller),
         agent_(agent),
         reporter_(reporter) {}
 
   absl::Status Watch(EventLoop& loop);
-  // Ends the sandbox if the kernel has killed a process of it for want of memory.
-  void CheckMemory();
+  // Acts if the kernel has killed a process for want of memory. `vital` is as for OomWatch.
+  void CheckMemory(bool vital = false);
   void Note(const std::string& limit);
   // For a new agent.
   void ReportAgain();
@@ -30,12 +34,15 @@ class LimitMonitor {
   void Finish(RunResult& result);
 
  private:
+  void CheckRoom(EventLoop& loop);
   void Report(const std::string& limit) {
     agent_.Send(LimitReport{limit, LimitValue(limits_, limit)});
   }
 
   const Limits& limits_;
+  OomWatch oom_;
   const Cgroup& cgroup_;
+  const PrivateFolders& private_folders_;
   SandboxController& controller_;
   AgentLink& agent_;
   Reporter& reporter_;

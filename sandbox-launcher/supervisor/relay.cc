@@ -22,25 +22,37 @@ absl::Status Copy(int from, int to, int stop) {
     const ssize_t size = read(from, buffer.data(), buffer.size());
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) continue;
     if (size <= 0) break;
-    for (ssize_t done = 0; done < size;) {
-      const ssize_t wrote = write(to, &buffer[done], size - done);
-      if (wrote >= 0) {
-        done += wrote;
-      } else if (errno == EPIPE || errno == EIO || errno == ECONNRESET) {
-        return absl::OkStatus();
-      } else if (errno != EAGAIN && errno != EINTR) {
-        return ErrnoError("cannot pass on the workload's output");
-      } else if (!WaitUntilReady(to, POLLOUT, stop)) {
-        // What was read but never delivered stays in the file for its next reader.
-        lseek(from, done - size, SEEK_CUR);
-        return absl::OkStatus();
-      }
-    }
+    const absl::string_view left =
+        WriteWhenReady(to, {buffer.data(), static_cast<size_t>(size)}, stop);
+    if (left.empty()) continue;
+    if (errno == EPIPE || errno == EIO || errno == ECONNRESET) break;
+    if (errno != 0) return ErrnoError("cannot pass on the workload's output");
+    // What was read but never delivered stays in the file for its next reader.
+    lseek(from, -std::ssize(left), SEEK_CUR);
+    break;
   }
   return absl::OkStatus();
 }
 
 }  // namespace
+
+absl::string_view WriteWhenReady(int to, absl::string_view bytes, int stop) {
+  while (!bytes.empty()) {
+    if (const ssize_t wrote = write(to, bytes.data(), bytes.size()); wrote >= 0) {
+      bytes.remove_prefix(wrote);
+    } else if (errno != EAGAIN && errno != EINTR) {
+      break;
+    } else if (!WaitUntilReady(to, POLLOUT, stop)) {
+      errno = 0;
+      break;
+    }
+  }
+  return bytes;
+}
+
+absl::Status OutputDropped() {
+  return Error("the last of the workload's output was dropped, because nothing was reading it");
+}
 
 // Detached, because nothing interrupts a write to a reader that has stalled.
 Relay::Relay(Fd from, Fd to, int stop) {
@@ -57,7 +69,7 @@ Relay::Relay(Fd from, Fd to, int stop) {
 absl::Status Relay::Finish(absl::Time deadline) {
   if (deadline != absl::InfiniteFuture() &&
       status_.wait_until(absl::ToChronoTime(deadline)) != std::future_status::ready) {
-    return Error("the last of the workload's output was dropped, because nothing was reading it");
+    return OutputDropped();
   }
   return status_.get();
 }

@@ -11,6 +11,13 @@
 
 namespace picket {
 
+// Writes to a descriptor that may not block, until `stop`, if valid, becomes readable. Returns what
+// is left, with errno set, or 0 after a stop.
+absl::string_view WriteWhenReady(int to, absl::string_view bytes, int stop = -1);
+
+// The error for a reader that had not taken all output by a deadline.
+absl::Status OutputDropped();
+
 class Relay {
  public:
   // Closes both when either ends, or when `stop`, if valid, becomes readable.

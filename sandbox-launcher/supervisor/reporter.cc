@@ -35,6 +35,7 @@ std::string LimitValue(const Limits& limits, const std::string& limit) {
 
 void Reporter::Tell(std::string line) {
   if (quiet_) return;
+  if (sink_) return sink_(std::move(line));
   waiting_.push_back(std::move(line));
   for (pollfd errors{STDERR_FILENO, POLLOUT, 0}; !waiting_.empty() && poll(&errors, 1, 0) == 1;
        waiting_.pop_front())
@@ -60,8 +61,8 @@ void Reporter::Violation(const ViolationNotice& notice) {
                     Cite(rule)));
 }
 
-void Reporter::LimitHit(const std::string& limit) {
-  std::string effect = "ended the sandbox";
+void Reporter::LimitHit(const std::string& limit, bool ended) {
+  std::string effect = ended ? "ended the sandbox" : "killed a process";
   if (limit == "pids") effect = "refused a new process or thread";
   if (limit == "cpus") effect = "slowed the workload";
   Tell(absl::StrCat("the ", limit, " limit of ", LimitValue(policy_.limits, limit), " ", effect,

@@ -3,6 +3,7 @@
 #define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_REPORTER_H_
 
 #include <deque>
+#include <functional>
 #include <string>
 
 #include "agent/api/messages.h"
@@ -20,8 +21,11 @@ class Reporter {
 
   // Never blocks: while nobody reads stderr, lines wait for the summary.
   void Tell(std::string line);
+  // Has later lines go to `sink`, which must not block either, in place of stderr.
+  void SendTo(std::function<void(std::string)> sink) { sink_ = std::move(sink); }
   void Violation(const ViolationNotice& notice);
-  void LimitHit(const std::string& limit);
+  // With `ended`, the limit has ended the sandbox.
+  void LimitHit(const std::string& limit, bool ended);
   // `cause` follows the word "frozen".
   void Frozen(const std::string& cause);
 
@@ -35,6 +39,7 @@ class Reporter {
   const std::string sandbox_;
   const bool quiet_;
   std::deque<std::string> waiting_;
+  std::function<void(std::string)> sink_;
 };
 
 }  // namespace picket

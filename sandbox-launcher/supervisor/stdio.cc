@@ -1,37 +1,24 @@
 #include "sandbox-launcher/supervisor/stdio.h"
 
+#include <absl/strings/str_join.h>
 #include <linux/magic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
-#include "base/channel.h"
 #include "base/files.h"
+#include "sandbox-launcher/supervisor/descriptor_kinds.h"
 
 namespace picket {
 
 namespace {
 
-Fd Duplicate(int fd) { return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 3)); }
-
-struct stat Stat(int fd) {
-  struct stat info{};
-  fstat(fd, &info);
-  return info;
-}
-
-bool SameFile(int a, int b) {
-  return Stat(a).st_dev == Stat(b).st_dev && Stat(a).st_ino == Stat(b).st_ino;
-}
-
 // A closed stdout has become a read-only /dev/null, whose relay reports the first lost byte.
 bool IsUsableNullDevice(int fd) {
-  const struct stat info = Stat(fd);
+  const struct stat info = StatusOf(fd);
   return S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3) &&
-         (fd != STDOUT_FILENO || (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY);
+         (fd != STDOUT_FILENO || AccessModeOf(fd) != O_RDONLY);
 }
 
 bool IsAnonymousPipe(int fd) {
@@ -39,123 +26,121 @@ bool IsAnonymousPipe(int fd) {
   return fstatfs(fd, &info) == 0 && info.f_type == PIPEFS_MAGIC;
 }
 
-// A job in the background must leave the keyboard alone. With stdin piped, a pager or a prompt
-// still reads keys, through /dev/tty.
-int FindKeyboard() {
-  const pid_t foreground = tcgetpgrp(STDOUT_FILENO);
-  if (foreground >= 0 && foreground != getpgrp()) return -1;
-  if (SameFile(STDIN_FILENO, STDOUT_FILENO)) return STDIN_FILENO;
-  return (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR ? STDOUT_FILENO : -1;
+// Empty if a pipe can stand for this descriptor, which is not one of the standard three.
+std::string WhyNotPassed(int fd) {
+  const mode_t mode = StatusOf(fd).st_mode;
+  const bool holds_data = S_ISREG(mode) || S_ISFIFO(mode);
+  if (IsUsableNullDevice(fd) || IsSameFile(fd, STDOUT_FILENO) || IsSameFile(fd, STDERR_FILENO))
+    return "";
+  if (S_ISDIR(mode)) return "a folder";
+  if (S_ISSOCK(mode)) return "a socket";
+  if (!holds_data || (fcntl(fd, F_GETFL) & O_PATH) != 0) return "neither a file nor a pipe";
+  return AccessModeOf(fd) == O_RDWR ? "open for both reading and writing" : "";
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stdio>> Stdio::Plan(bool remote) {
+absl::StatusOr<std::unique_ptr<Stdio>> Stdio::Plan(const std::vector<int>& others, bool remote,
+                                                   Reporter& reporter) {
   std::unique_ptr<Stdio> stdio(new Stdio());
-  stdio->remote_ = remote;
   ASSIGN_OR_RETURN(stdio->stop_, Own(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd"));
-  if (tcgetattr(STDOUT_FILENO, &stdio->settings_) == 0) {
-    stdio->keyboard_ = FindKeyboard();
-    stdio->terminal_fds_ = (stdio->keyboard_ == STDIN_FILENO ? 1 : 0) | 2 |
-                           (SameFile(STDOUT_FILENO, STDERR_FILENO) ? 4 : 0);
+  ASSIGN_OR_RETURN(stdio->terminal_, Terminal::Find(remote, reporter));
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    RETURN_IF_ERROR(stdio->PlanStream(fd, remote));
+  std::vector<std::string> withheld;
+  for (const int fd : others) {
+    const std::string why = stdio->streams_.size() < kMostWorkloadFds
+                                ? WhyNotPassed(fd)
+                                : absl::StrCat("past the limit of ", kMostWorkloadFds);
+    if (why.empty()) {
+      RETURN_IF_ERROR(stdio->PlanStream(fd, remote));
+    } else {
+      withheld.push_back(absl::StrCat(fd, " (", why, ")"));
+    }
   }
-  if (remote && stdio->terminal_fds_ != 0) {
-    ASSIGN_OR_RETURN(stdio->terminal_socket_, SocketPair(SOCK_STREAM));
-  }
-  for (int fd = 0; fd < 3; ++fd) RETURN_IF_ERROR(stdio->PlanStream(fd));
+  if (!withheld.empty())
+    reporter.Tell(absl::StrCat("the workload does not get descriptor",
+                               withheld.size() > 1 ? "s " : " ", absl::StrJoin(withheld, ", ")));
   return stdio;
 }
 
-absl::Status Stdio::PlanStream(int fd) {
-  Fd& given = workload_fds_.at(fd);
-  if ((terminal_fds_ >> fd & 1) != 0 || IsUsableNullDevice(fd)) {
-    ASSIGN_OR_RETURN(given, Open("/dev/null", O_RDWR));
+absl::Status Stdio::PlanStream(int fd, bool remote) {
+  Stream stream{.number = fd,
+                .is_input = fd > STDERR_FILENO ? AccessModeOf(fd) == O_RDONLY : fd == STDIN_FILENO,
+                .is_terminal = terminal_ && IsSameFile(fd, STDOUT_FILENO)};
+  const auto twin = std::ranges::find_if(streams_, [&stream](const Stream& other) {
+    return !stream.is_input && !other.is_input && IsSameFile(stream.number, other.number);
+  });
+  if (stream.is_terminal || IsUsableNullDevice(fd)) {
+    ASSIGN_OR_RETURN(stream.given, Open("/dev/null", O_RDWR));
+    streams_.push_back(std::move(stream));
     return absl::OkStatus();
   }
-  if (IsAnonymousPipe(fd) && !remote_) {
-    given = Duplicate(fd);
-  } else if (fd == STDERR_FILENO && SameFile(STDOUT_FILENO, fd)) {
+
+  if (IsAnonymousPipe(fd) && !remote) {
+    stream.given = Duplicate(fd);
+  } else if (twin != streams_.end()) {
     // One pipe for both keeps their order.
-    given = Duplicate(workload_fds_[STDOUT_FILENO].get());
+    stream.given = Duplicate(twin->given.get());
   } else {
     std::array<int, 2> ends{};
     RETURN_IF_ERROR(Check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe"));
-    given = Fd(ends[fd == STDIN_FILENO ? 0 : 1]);
-    if (fd == STDIN_FILENO) {
-      fcntl(ends[1], F_SETFL, O_NONBLOCK);
-      input_ = {Duplicate(fd), Fd(ends[1])};
-      relay_pipe_ = Stat(ends[0]).st_ino;
-    } else {
-      outputs_.emplace_back(Fd(ends[0]), Duplicate(fd));
-    }
+    stream.given = Fd(ends[stream.is_input ? 0 : 1]);
+    stream.relayed = Fd(ends[stream.is_input ? 1 : 0]);
+    if (stream.is_input) fcntl(ends[1], F_SETFL, O_NONBLOCK);
   }
-  // So that another user than the pipe's maker can open /dev/stdin or /dev/stdout.
-  const mode_t access = fd == STDIN_FILENO ? 0444 : 0222;
-  return Check(fchmod(given.get(), (Stat(given.get()).st_mode & 0777) | access),
-               "cannot share a pipe");
+  // So that another user than the pipe's maker can open /dev/stdin or /dev/fd/N.
+  const mode_t mode =
+      (StatusOf(stream.given.get()).st_mode & 0777) | (stream.is_input ? 0444 : 0222);
+  streams_.push_back(std::move(stream));
+  return Check(fchmod(streams_.back().given.get(), mode), "cannot share a pipe");
+}
+
+uint64_t Stdio::relay_pipe() const {
+  const Stream& input = streams_.at(STDIN_FILENO);
+  return input.relayed.valid() ? StatusOf(input.given.get()).st_ino : 0;
 }
 
 void Stdio::Describe(InitSpec& spec) const {
-  spec.terminal_fds = terminal_fds_;
-  spec.relays_terminal = remote_;
-  spec.settings = settings_;
-  // Unless it is raw, the outer terminal processes output itself.
-  if (keyboard_ < 0) spec.settings.c_oflag &= ~OPOST;
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &spec.size);
+  for (size_t i = 0; i < streams_.size(); ++i) {
+    spec.fd_numbers.at(i) = streams_[i].number;
+    if (streams_[i].is_terminal) spec.terminal_fds |= 1U << i;
+  }
+  if (terminal_) terminal_->Describe(spec);
 }
 
-std::array<int, 4> Stdio::WorkloadFds() const {
-  return {workload_fds_[0].get(), workload_fds_[1].get(), workload_fds_[2].get(),
-          terminal_socket_.second.get()};
+std::vector<int> Stdio::WorkloadFds() const {
+  std::vector<int> fds = {terminal_ ? terminal_->socket() : -1};
+  for (const Stream& stream : streams_) fds.push_back(stream.given.get());
+  return fds;
 }
 
 absl::Status Stdio::Start() {
-  // A relayed stdin stays open here, so that what the workload leaves unread can be counted.
-  for (int fd = relay_pipe_ != 0 ? 1 : 0; fd < 3; ++fd) workload_fds_.at(fd).Close();
-  if (input_.first.valid())
-    relays_.emplace_back(std::move(input_.first), std::move(input_.second), stop_.get());
-  for (auto& [from, to] : outputs_) relays_.emplace_back(std::move(from), std::move(to));
-  terminal_socket_.second.Close();
-  return terminal_socket_.first.valid() ? AttachTerminal(std::move(terminal_socket_.first))
-                                        : absl::OkStatus();
+  for (Stream& stream : streams_) {
+    // A relayed input stays open here, so that what the workload leaves unread can be counted.
+    if (!stream.is_input || !stream.relayed.valid()) stream.given.Close();
+    if (!stream.relayed.valid()) continue;
+    if (stream.is_input) {
+      relays_.emplace_back(Duplicate(stream.number), std::move(stream.relayed), stop_.get());
+    } else {
+      relays_.emplace_back(std::move(stream.relayed), Duplicate(stream.number));
+    }
+  }
+  return terminal_ ? terminal_->Start() : absl::OkStatus();
 }
 
-absl::Status Stdio::AttachTerminal(Fd master) {
-  master_ = std::move(master);
-  RETURN_IF_ERROR(
-      Check(fcntl(master_.get(), F_SETFL, O_NONBLOCK), "cannot use the sandbox's terminal"));
-  SetRaw(true);
-  FollowWindowSize();
-  if (keyboard_ >= 0)
-    relays_.emplace_back(Duplicate(keyboard_), Duplicate(master_.get()), stop_.get());
-  relays_.emplace_back(Duplicate(master_.get()), Duplicate(STDOUT_FILENO));
-  return absl::OkStatus();
-}
-
-InitMessage Stdio::FollowWindowSize() const {
-  winsize size{};
-  if (master_.valid() && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
-    ioctl(master_.get(), TIOCSWINSZ, &size);
-  return {InitMessage::kResize, size.ws_row << 16 | size.ws_col};
-}
-
-void Stdio::SetRaw(bool raw) {
-  if (keyboard_ < 0 || std::exchange(raw_, raw) == raw) return;
-  termios settings = settings_;
-  if (raw) cfmakeraw(&settings);
-  tcsetattr(keyboard_, TCSANOW, &settings);
-}
-
-absl::Status Stdio::Finish(absl::Time deadline) {
+absl::Status Stdio::Finish(absl::Time deadline, bool interrupted) {
   eventfd_write(stop_.get(), 1);
   absl::Status status;
   for (Relay& relay : relays_) status.Update(relay.Finish(deadline));
   relays_.clear();
-  SetRaw(false);
-  // A script that reads its own lines from this file goes on where the workload stopped.
-  if (int unread = 0; relay_pipe_ != 0 && ioctl(workload_fds_[0].get(), FIONREAD, &unread) == 0)
-    lseek(STDIN_FILENO, -unread, SEEK_CUR);
-  workload_fds_[0].Close();
+  if (terminal_) status.Update(terminal_->Finish(deadline, interrupted));
+  terminal_.reset();
+  for (const Stream& stream : std::exchange(streams_, {})) {
+    // A script that reads its own lines from this file goes on where the workload stopped.
+    if (int unread = 0; stream.is_input && ioctl(stream.given.get(), FIONREAD, &unread) == 0)
+      lseek(stream.number, -unread, SEEK_CUR);
+  }
   return status;
 }
 

@@ -1,64 +1,59 @@
-// The workload's stdin, stdout and stderr. It never holds a file, socket or terminal of the host,
-// which it could reopen or steer: only pipes, /dev/null, and a terminal of its own.
+// The descriptors that a workload starts with: stdin, stdout, stderr, and any other that the caller
+// left open. It never holds a file, folder, socket or terminal of the host, which it could reopen
+// or steer: only pipes, /dev/null, and a terminal of its own.
 #ifndef PICKET_SANDBOX_LAUNCHER_SUPERVISOR_STDIO_H_
 #define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_STDIO_H_
 
-#include <termios.h>
-
-#include <array>
-#include <cstdint>
 #include <list>
 #include <memory>
-#include <utility>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/fd.h"
-#include "base/status.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/supervisor/relay.h"
+#include "sandbox-launcher/supervisor/reporter.h"
+#include "sandbox-launcher/supervisor/terminal.h"
 
 namespace picket {
 
 class Stdio {
  public:
-  // With `remote`, the workload is under another kernel. It then gets no pipe of the caller's, and
-  // its terminal comes through a socket.
-  static absl::StatusOr<std::unique_ptr<Stdio>> Plan(bool remote);
-  ~Stdio() { Finish().IgnoreError(); }
+  // `others` are the descriptors beyond the standard three. With `remote`, the workload is under
+  // another kernel, and gets no pipe of the caller's.
+  static absl::StatusOr<std::unique_ptr<Stdio>> Plan(const std::vector<int>& others, bool remote,
+                                                     Reporter& reporter);
+  ~Stdio() { Finish(absl::InfiniteFuture(), false).IgnoreError(); }
 
   void Describe(InitSpec& spec) const;
-  // The last is that socket, or -1.
-  std::array<int, 4> WorkloadFds() const;
+  // From kExtraFd on, which is -1 unless the terminal comes through a socket.
+  std::vector<int> WorkloadFds() const;
   // The inode of stdin, where only Picket made it a pipe.
-  uint64_t relay_pipe() const { return relay_pipe_; }
+  uint64_t relay_pipe() const;
+  // Null unless stdout is one.
+  Terminal* terminal() const { return terminal_.get(); }
 
   // Call once init has the descriptors.
   absl::Status Start();
-  absl::Status AttachTerminal(Fd master);
-  // Returns the message that tells an init which relays the terminal.
-  InitMessage FollowWindowSize() const;
-  // Whether keys go to the workload as they are, or mean what they usually do.
-  void SetRaw(bool raw);
-
-  // Call once the workload is gone. Waits until all its output is passed on.
-  absl::Status Finish(absl::Time deadline = absl::InfiniteFuture());
+  // Call once the workload is gone. Waits until all its output is passed on. One that was
+  // `interrupted` had no chance to put the terminal back.
+  absl::Status Finish(absl::Time deadline, bool interrupted);
 
  private:
-  Stdio() = default;
-  absl::Status PlanStream(int fd);
+  struct Stream {
+    int number = 0;  // the same for the caller and the workload
+    bool is_input = false;
+    bool is_terminal = false;
+    Fd given;
+    Fd relayed;  // the other end of that, where it is a pipe of Picket's
+  };
 
-  std::array<Fd, 3> workload_fds_;
-  bool remote_ = false;
-  std::pair<Fd, Fd> terminal_socket_;
-  uint32_t terminal_fds_ = 0;
-  int keyboard_ = -1;  // a descriptor that reads the terminal, where this job may
-  termios settings_{};
-  bool raw_ = false;
-  uint64_t relay_pipe_ = 0;
-  Fd master_;
+  Stdio() = default;
+  absl::Status PlanStream(int fd, bool remote);
+
+  std::unique_ptr<Terminal> terminal_;
+  std::vector<Stream> streams_;
   Fd stop_;
-  std::pair<Fd, Fd> input_;
-  std::vector<std::pair<Fd, Fd>> outputs_;
   std::list<Relay> relays_;
 };
 

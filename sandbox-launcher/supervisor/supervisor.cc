@@ -50,8 +50,9 @@ absl::Status Supervisor::Watch() {
   parts_.agent.OnNotice([this](const AgentNotice& notice) { OnNotice(notice); });
   // The workload may have exited first, on seeing its connection reset.
   parts_.network.OnUploadLimit([this] { controller_.KillByLateLimit("upload"); });
-  RETURN_IF_ERROR(loop_->OnSignals({SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH},
-                                   [this](int signal) { OnSignal(signal); }));
+  RETURN_IF_ERROR(loop_->OnSignals(
+      {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT},
+      [this](int signal) { OnSignal(signal); }));
   RETURN_IF_ERROR(loop_->Watch(parts_.init.fd(), [this] { OnInit(); }));
   RETURN_IF_ERROR(agent_.Watch());
   if (const Fd& unprivileged = parts_.caller.elevated_from; unprivileged.valid()) {
@@ -71,6 +72,7 @@ absl::Status Supervisor::Watch() {
 }
 
 RunResult Supervisor::Run() {
+  job_.ShareTerminal();
   loop_->Run();
   parts_.watchdog.reset();
   if (controller_.freezer().Has(FreezeReason::kSupervisorStopped))
@@ -93,7 +95,7 @@ RunResult Supervisor::Run() {
 void Supervisor::EndUnseen(const std::string& cause) {
   agent_.CatchUp();
   controller_.FollowSensor();
-  limits_.CheckMemory();
+  limits_.CheckMemory(true);
   ReadWatchdog();
   controller_.Kill(RunResult::Failure(cause));
 }
@@ -131,14 +133,20 @@ void Supervisor::OnInit() {
     EndAfterExit();
     return controller_.Kill(RunResult::Failure("the sandbox's init was killed"));
   }
-  const auto [type, value] = report->message;
+  const auto [type, value, left_running] = report->message;
   if (type == InitMessage::kTerminal) {
-    if (const absl::Status attached = parts_.stdio.AttachTerminal(std::move(report->fd));
-        !attached.ok())
-      controller_.Kill(RunResult::Failure(attached.message(), kStatusCannotStart));
+    AttachTerminal(std::move(report->fd));
+  } else if (type == InitMessage::kStopped) {
+    job_.OnWorkloadStopped();
+  } else if (type == InitMessage::kContinued) {
+    job_.OnWorkloadContinued();
   } else if (type == InitMessage::kExited) {
     exit_status_ = ShellStatus(value);
     EndAfterExit();
+    if (left_running > 0 && controller_.result() && controller_.result()->exited())
+      parts_.reporter.Tell(absl::StrCat("ended ", left_running,
+                                        left_running == 1 ? " process" : " processes",
+                                        " that the command had left running"));
   } else if (type == InitMessage::kCannotExec) {
     controller_.FollowSensor();
     controller_.Kill({.status = value == ENOENT ? kStatusNotFound : kStatusCannotRun,
@@ -152,12 +160,20 @@ void Supervisor::OnInit() {
   }
 }
 
+void Supervisor::AttachTerminal(Fd master) {
+  Terminal* terminal = parts_.stdio.terminal();
+  if (terminal == nullptr) return;
+  if (const absl::Status attached = terminal->Attach(std::move(master)); !attached.ok())
+    return controller_.Kill(RunResult::Failure(attached.message(), kStatusCannotStart));
+  job_.ShareTerminal();
+}
+
 // An exit may be only the first sign of another cause.
 void Supervisor::EndAfterExit() {
   if (parts_.event_source != nullptr) parts_.event_source->CatchUp();
   agent_.CatchUp();
   controller_.FollowSensor();
-  limits_.CheckMemory();
+  limits_.CheckMemory(exit_status_ == kStatusKilled);
   if (exit_status_ == kStatusKilled) ReadWatchdog();
   if (parts_.disk != nullptr && parts_.disk->IsPassed()) EndByLimit("disk");
   if (controller_.frozen_by()) return;
@@ -201,10 +217,16 @@ void Supervisor::OnNotice(const AgentNotice& notice) {
 }
 
 void Supervisor::OnSignal(int signal) {
-  if (signal == SIGWINCH) return parts_.init.Send(parts_.stdio.FollowWindowSize());
+  const Terminal* terminal = parts_.stdio.terminal();
+  if (signal == SIGWINCH && terminal != nullptr)
+    return parts_.init.Send(terminal->FollowWindowSize());
+  if (signal == SIGTSTP) return job_.OnStopSignal();
+  if (signal == SIGCONT) return job_.OnContinueSignal();
   parts_.init.Send({InitMessage::kSignal, signal});
   const bool frozen = IsFrozen();
-  const bool ends = signal == SIGTERM || signal == SIGHUP || (frozen && signal == SIGINT);
+  // Under nohup, the caller has asked to outlive the terminal.
+  const bool ends = signal == SIGTERM || (signal == SIGHUP && !parts_.inherited.Ignores(SIGHUP)) ||
+                    (frozen && signal == SIGINT);
   if (!ends || std::exchange(ending_signal_, signal) != 0) return;
   loop_->After(frozen ? absl::ZeroDuration() : kGrace,
                [this, signal] { controller_.Kill(EndedBySignal(signal, 128 + signal)); });

@@ -13,7 +13,9 @@
 #include "sandbox-launcher/network/network.h"
 #include "sandbox-launcher/supervisor/agent_link.h"
 #include "sandbox-launcher/supervisor/freeze_monitor.h"
+#include "sandbox-launcher/supervisor/job_control.h"
 #include "sandbox-launcher/supervisor/limit_monitor.h"
+#include "sandbox-launcher/supervisor/stdio.h"
 #include "sandbox-launcher/supervisor/watchdog.h"
 #include "sensor/sandbox_state_map.h"
 
@@ -24,7 +26,9 @@ class Supervisor : public EventResponder {
   struct Parts {
     const Caller& caller;
     const Policy& policy;
+    const Inherited& inherited;
     const Cgroup& cgroup;
+    const PrivateFolders& private_folders;
     const SandboxStateMap& sensor;
     InitLink& init;
     AgentClient& agent;
@@ -68,6 +72,7 @@ class Supervisor : public EventResponder {
   SandboxController::Parts ControllerParts();
   absl::Status Watch();
   void OnInit();
+  void AttachTerminal(Fd master);
   void OnNotice(const AgentNotice& notice);
   void OnSignal(int signal);
   void OnNewAgent();
@@ -82,9 +87,11 @@ class Supervisor : public EventResponder {
   SandboxController controller_{ControllerParts()};
   AgentLink agent_{{parts_.agent, parts_.caller.state, parts_.trail, *loop_, controller_,
                     parts_.reporter, [this] { OnNewAgent(); }}};
-  LimitMonitor limits_{parts_.policy.limits, parts_.cgroup, controller_, agent_, parts_.reporter};
+  LimitMonitor limits_{parts_.policy, parts_.cgroup, parts_.private_folders,
+                       controller_,   agent_,        parts_.reporter};
+  JobControl job_{*loop_, controller_, parts_.init, parts_.stdio.terminal()};
   FreezeMonitor freezes_{parts_.policy, controller_,     agent_,
-                         parts_.stdio,  parts_.reporter, [this] { OnThawed(); }};
+                         job_,          parts_.reporter, [this] { OnThawed(); }};
   std::optional<int> exit_status_;
   int ending_signal_ = 0;
 };

@@ -17,21 +17,21 @@ namespace {
 
 // Init installs the seccomp program, and the supervisor sets the limits, as on every tier.
 Json OciConfig(const TierRequest& request, const std::string& root) {
-  const mode_t mask = umask(0);
-  umask(mask);
   Json capabilities;
   for (const char* set : {"bounding", "effective", "inheritable", "permitted", "ambient"})
     capabilities[set] = Json::array();
   Json namespaces;
   for (const char* type : {"mount", "pid", "network", "ipc", "uts", "cgroup"})
     namespaces.push_back({{"type", type}});
-  const Json process = {
-      {"user", {{"uid", request.mount_plan.uid}, {"gid", request.mount_plan.gid}, {"umask", mask}}},
-      {"args", Json::array({kInitPath})},
-      {"env", Json::array({"HOME=/"})},
-      {"cwd", "/"},
-      {"capabilities", capabilities},
-      {"noNewPrivileges", true}};
+  const Json process = {{"user",
+                         {{"uid", request.mount_plan.uid},
+                          {"gid", request.mount_plan.gid},
+                          {"additionalGids", request.mount_plan.groups}}},
+                        {"args", Json::array({kInitPath})},
+                        {"env", Json::array({"HOME=/"})},
+                        {"cwd", "/"},
+                        {"capabilities", capabilities},
+                        {"noNewPrivileges", true}};
   const Json proc = {{"destination", "/proc"},
                      {"type", "proc"},
                      {"source", "proc"},

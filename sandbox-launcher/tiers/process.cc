@@ -20,7 +20,8 @@ absl::Status BecomeInit(const TierRequest& request) {
   ASSIGN_OR_RETURN(const std::string root, BuildRoot(mount_plan, request.cgroup, request.stage));
   // A container can have a /proc only if its maker sees one whole.
   RETURN_IF_ERROR(EnterRoot(root, !mount_plan.inner_root));
-  if (!mount_plan.inner_root) RETURN_IF_ERROR(DropPrivileges(mount_plan.uid, mount_plan.gid));
+  if (!mount_plan.inner_root)
+    RETURN_IF_ERROR(DropPrivileges(mount_plan.uid, mount_plan.gid, mount_plan.groups));
   return ExecWith(request, {request.control}, kInitPath, {"picket-init"});
 }
 

@@ -79,15 +79,15 @@ absl::Status EnterRoot(const std::string& root, bool masks_proc) {
 }
 
 // By syscall: libc's wrappers would signal threads that this child does not have.
-absl::Status DropPrivileges(uid_t uid, gid_t gid) {
+absl::Status DropPrivileges(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
   int capability = 0;
   while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) ++capability;
   if (errno != EINVAL) return ErrnoError("cannot drop capabilities");
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   const std::array<__user_cap_data_struct, 2> none{};
   // The change of user has cleared the signal on the parent's death.
-  if (syscall(SYS_setgroups, 0, nullptr) != 0 || syscall(SYS_setresgid, gid, gid, gid) != 0 ||
-      syscall(SYS_setresuid, uid, uid, uid) != 0 ||
+  if (syscall(SYS_setgroups, groups.size(), groups.data()) != 0 ||
+      syscall(SYS_setresgid, gid, gid, gid) != 0 || syscall(SYS_setresuid, uid, uid, uid) != 0 ||
       syscall(SYS_capset, &header, none.data()) != 0 ||
       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) {
     return ErrnoError("cannot become user ", uid);

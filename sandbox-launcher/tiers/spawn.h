@@ -26,7 +26,7 @@ absl::Status ExecWith(const TierRequest& request, std::vector<int> fds, const st
                       const std::vector<std::string>& arguments);
 // Makes `root` the root, and gives it a /proc.
 absl::Status EnterRoot(const std::string& root, bool masks_proc = true);
-absl::Status DropPrivileges(uid_t uid, gid_t gid);
+absl::Status DropPrivileges(uid_t uid, gid_t gid, const std::vector<gid_t>& groups = {});
 
 // A socket that listens in the current network namespace. A name that starts with `@` is abstract.
 absl::StatusOr<Fd> ListenAt(const std::string& name, int type);

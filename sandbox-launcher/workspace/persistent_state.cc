@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "policy/parse/values.h"
+#include "sandbox-launcher/acting_user.h"
 
 namespace picket {
 
@@ -51,6 +52,7 @@ absl::Status EmptyBin(const std::string& bin, const std::string& user_folder) {
 
 absl::StatusOr<PersistentState> PersistentState::Claim(const Caller& caller,
                                                        const std::string& name, bool shared) {
+  const ActingUser root = ActingUser::Root();
   RETURN_IF_ERROR(MakeFolder(caller.state.kept(), 0755));
   for (const std::string& folder :
        {KeptFolderOf(caller), absl::StrCat(KeptFolderOf(caller), "/", name)})

@@ -49,18 +49,18 @@ Json OciMounts(const MountPlan& mount_plan, const std::string& outer) {
 
 // Init is root there, and so out of the workload's reach.
 Json OciConfig(const MountPlan& mount_plan, const std::string& outer) {
-  const mode_t mask = umask(0);
-  umask(mask);
   Json capabilities;
   for (const char* set : {"bounding", "effective", "permitted"})
-    capabilities[set] = {"CAP_KILL", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT"};
+    capabilities[set] = {"CAP_DAC_OVERRIDE", "CAP_KILL",        "CAP_SETGID",
+                         "CAP_SETPCAP",      "CAP_SETUID",      "CAP_SYS_CHROOT",
+                         "CAP_SYS_PTRACE",   "CAP_SYS_RESOURCE"};
   Json namespaces;
   for (const char* type : {"mount", "pid", "ipc", "uts"}) namespaces.push_back({{"type", type}});
   return {{"ociVersion", "1.0.2"},
           {"root", {{"path", outer}}},
           {"hostname", mount_plan.hostname},
           {"process",
-           {{"user", {{"uid", 0}, {"gid", 0}, {"umask", mask}}},
+           {{"user", {{"uid", 0}, {"gid", 0}, {"additionalGids", mount_plan.groups}}},
             {"args", Json::array({absl::StrCat(kJail, kInitPath)})},
             {"env", Json::array({"HOME=/"})},
             {"cwd", "/"},
@@ -94,6 +94,21 @@ class GvisorTier : public Tier {
                      ", whose name is not UTF-8: gVisor can neither mount such a path nor report "
                      "what happens in it; rename the folder, or choose another tier");
     }
+    if (plan.mount_plan.refuses_root)
+      return Error(
+          "gVisor serves files as root, whom the file system of the workspace or of a mount "
+          "refuses; choose another tier or, for FUSE, mount it with -o allow_root");
+    if (plan.policy.oom_kill == OomKill::kProcess)
+      plan.reporter.Tell(
+          "warning: gVisor cannot kill one process for want of memory, so the memory limit ends "
+          "the whole sandbox");
+    plan.policy.oom_kill = OomKill::kSandbox;
+    memory_ = plan.policy.limits.memory.value_or(0);
+    // gVisor numbers its processors from 0.
+    cpu_set_t& processors = plan.workload.settings.inherited.processors;
+    const int count = CPU_COUNT(&processors);
+    CPU_ZERO(&processors);
+    for (int processor = 0; processor < count; ++processor) CPU_SET(processor, &processors);
     plan.workload.settings.enters_jail = true;
     // Init counts, as it does in a cgroup, but is of another user.
     plan.workload.settings.most_processes =
@@ -173,6 +188,12 @@ class GvisorTier : public Tier {
     RETURN_IF_ERROR(ReplaceFile("config.json", ToLine(OciConfig(request.mount_plan, outer)), 0600));
     RETURN_IF_ERROR(
         ReplaceFile("trace.json", ToLine(TraceConfig(kTraceSocket, parts_.named_syscalls)), 0600));
+    // gVisor tells its workload of as much memory as runsc finds there, and runtimes size their
+    // heaps by that.
+    RETURN_IF_ERROR(
+        ReplaceFile("meminfo", absl::StrCat("MemTotal: ", memory_ >> 10, " kB\n"), 0644));
+    RETURN_IF_ERROR(Check(mount("meminfo", "/proc/meminfo", nullptr, MS_BIND, nullptr),
+                          "cannot tell gVisor the memory limit"));
     return ExecWith(request, {request.control}, *runsc_,
                     {"runsc", "--root=" + request.stage + "/state", "--platform=systrap",
                      "--network=host", "--ignore-cgroups", "--overlay2=none", "--directfs=false",
@@ -182,6 +203,7 @@ class GvisorTier : public Tier {
 
   std::optional<std::string> runsc_ = FindSystemProgram("runsc");
   TraceEventSource::Parts parts_;
+  int64_t memory_ = 0;
   Fd mounts_;
   Fd root_;
   std::unique_ptr<TraceEventSource> event_source_;

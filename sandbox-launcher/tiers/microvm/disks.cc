@@ -36,7 +36,7 @@ absl::Status RunOnDisk(const std::vector<std::string>& command, const Fd& disk, 
     if (tree.valid()) mount_plan.mounts.push_back({.path = "/source", .tree = Fd(dup(tree.get()))});
     ASSIGN_OR_RETURN(const std::string root, BuildRoot(mount_plan, request.cgroup, request.stage));
     RETURN_IF_ERROR(EnterRoot(root));
-    if (!as_root) RETURN_IF_ERROR(DropPrivileges(workload.uid, workload.gid));
+    if (!as_root) RETURN_IF_ERROR(DropPrivileges(workload.uid, workload.gid, workload.groups));
     RETURN_IF_ERROR(
         PrepareForExec(std::array{STDERR_FILENO, STDERR_FILENO, STDERR_FILENO, disk.get()}));
     return Exec(*program, command, {});

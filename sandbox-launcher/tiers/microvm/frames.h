@@ -31,13 +31,16 @@ enum class Frame : uint32_t {
   kKill,      // a rule
   kSnapshot,  // JSON, ahead of the next
   kFreeze,    // a rule
-  kLimit,     // an index in kGuestLimits
-  kBye,       // how many bytes of its input the workload left unread
+  kLimit,     // an index in kGuestLimits, of one that ends the run
+  kBye,
   // Either way.
   kPacket,
   kInit,  // an InitMessage
   kData,  // a stream, then its bytes; without any, its end
   kRoom,  // a stream, then a count of bytes that were passed on; 0 if its reader has left
+  // From the guest.
+  kLimitMet,  // as kLimit, but the run goes on
+  kUnread,    // a stream, then how many of its bytes the workload left unread
 };
 
 inline constexpr std::array kGuestLimits = {"memory", "disk", "pids"};

@@ -4,22 +4,24 @@
 
 namespace picket {
 
-GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Limits& limits,
+GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Policy& policy,
                             bool mounts_on_disks) {
   GuestConfig config{.seed = std::string(64, '\0'),
                      .workspace = mount_plan.anchors.workspace,
                      .home = mount_plan.anchors.home,
                      .uid = mount_plan.uid,
                      .gid = mount_plan.gid,
+                     .groups = mount_plan.groups,
                      .user = mount_plan.user,
                      .hostname = mount_plan.hostname,
                      .inner_root = mount_plan.inner_root,
                      .added_authorities = mount_plan.added_authorities,
                      .all_authorities = mount_plan.all_authorities,
                      .etc = mount_plan.etc,
-                     .memory = limits.memory,
-                     .pids = limits.pids,
-                     .disk = limits.disk,
+                     .memory = policy.limits.memory,
+                     .pids = policy.limits.pids,
+                     .disk = policy.limits.disk,
+                     .oom_kill = policy.oom_kill,
                      .system_on_disk = !mount_plan.image.empty(),
                      .mounts_on_disks = mounts_on_disks};
   arc4random_buf(config.seed.data(), config.seed.size());
@@ -33,6 +35,7 @@ MountPlan MountPlanOf(const GuestConfig& config) {
   MountPlan mount_plan{.anchors = {config.workspace, config.home},
                        .uid = config.uid,
                        .gid = config.gid,
+                       .groups = config.groups,
                        .user = config.user,
                        .hostname = config.hostname,
                        .inner_root = config.inner_root,

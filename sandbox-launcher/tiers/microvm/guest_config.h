@@ -12,6 +12,7 @@ namespace picket {
 // The names of the guest's shares, and the labels of its disks.
 inline constexpr const char* kSystemVolume = "system";
 inline constexpr const char* kMountsVolume = "mounts";
+inline constexpr const char* kPrivateVolume = "private";  // for the home and /tmp
 // The disk of the plan's mount at this position.
 inline std::string VolumeOfMount(size_t position) { return absl::StrCat("mount-", position); }
 
@@ -41,6 +42,7 @@ struct GuestConfig {
   std::string home;
   uid_t uid = 0;
   gid_t gid = 0;
+  std::vector<gid_t> groups;
   std::string user;
   std::string hostname;
   bool inner_root = false;
@@ -53,15 +55,16 @@ struct GuestConfig {
   std::optional<int64_t> memory;
   std::optional<int64_t> pids;
   std::optional<int64_t> disk;
+  OomKill oom_kill = OomKill::kSandbox;
   bool system_on_disk = false;
   bool mounts_on_disks = false;
-  PICKET_FIELDS(time_ns, seed, workspace, home, uid, gid, user, hostname, inner_root,
+  PICKET_FIELDS(time_ns, seed, workspace, home, uid, gid, groups, user, hostname, inner_root,
                 added_authorities, all_authorities, etc, mounts, fences, memory, pids, disk,
-                system_on_disk, mounts_on_disks)
+                oom_kill, system_on_disk, mounts_on_disks)
 };
 
 // Leaves the time to the sender.
-GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Limits& limits,
+GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Policy& policy,
                             bool mounts_on_disks);
 // The plan as the guest begins with it: without its trees, its image and its init.
 MountPlan MountPlanOf(const GuestConfig& config);

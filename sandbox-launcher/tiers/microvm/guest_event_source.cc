@@ -20,6 +20,7 @@
 #include "control/snapshot.h"
 #include "policy/compile/egress_rules.h"
 #include "sandbox-launcher/init/protocol.h"
+#include "sandbox-launcher/supervisor/descriptor_kinds.h"
 #include "sandbox-launcher/tiers/microvm/tunnel.h"
 
 namespace picket {
@@ -28,12 +29,6 @@ namespace {
 
 constexpr int kSilentSeconds = 20;
 constexpr size_t kMaxUnsentPacketBytes = 4 << 20;
-
-struct stat InfoOf(int fd) {
-  struct stat info{};
-  fstat(fd, &info);
-  return info;
-}
 
 }  // namespace
 
@@ -147,11 +142,10 @@ absl::Status GuestEventSource::OnReport(Frame type, GuestReport& report) {
       Respond(PK_FREEZE, report.number);
       break;
     case Frame::kLimit:
-      if (const std::string limit = kGuestLimits.at(report.number); limit == "pids") {
-        responder_->NoteLimit(limit);
-      } else {
-        responder_->EndByLimit(limit);
-      }
+      responder_->EndByLimit(kGuestLimits.at(report.number));
+      break;
+    case Frame::kLimitMet:
+      responder_->NoteLimit(kGuestLimits.at(report.number));
       break;
     case Frame::kPacket:
       // One that does not fit is lost, as on any network.
@@ -165,9 +159,11 @@ absl::Status GuestEventSource::OnReport(Frame type, GuestReport& report) {
     case Frame::kRoom:
       streams_.OnRoom(report.stream, report.number);
       break;
+    case Frame::kUnread:
+      unread_[report.stream] = report.number;
+      break;
     case Frame::kBye:
       said_bye_ = true;
-      unread_input_ = report.number;
       break;
     default:
       return Error("it spoke out of turn");
@@ -256,22 +252,26 @@ absl::Status GuestEventSource::StartWorkload(std::vector<Fd> fds) {
                    .mono_ns = absl::ToInt64Nanoseconds(evaluator.Mono()),
                    .host_ports = parts_.host_ports,
                    .marks = evaluator.sandbox().binding.marks,
-                   .piped = S_ISFIFO(InfoOf(STDIN_FILENO).st_mode)};
-  // Each of the three is the null device, or has a stream. Two that share a pipe share that.
-  const ino_t output = InfoOf(fds[kStdoutFd].get()).st_ino;
-  for (const uint8_t stream : {kStdinStream, kStdoutStream, kStderrStream}) {
-    Fd& fd = fds[kStdinFd + stream];
-    const struct stat info = InfoOf(fd.get());
-    const bool shared = stream == kStderrStream && info.st_ino == output;
-    order.streams.push_back(!S_ISFIFO(info.st_mode) ? -1 : (shared ? int{kStdoutStream} : stream));
-    if (!S_ISFIFO(info.st_mode) || shared) continue;
-    if (stream == kStdinStream) {
-      streams_.AddSource(stream, std::move(fd));
+                   .piped = S_ISFIFO(StatusOf(STDIN_FILENO).st_mode)};
+  InitSpec head;
+  spec.copy(reinterpret_cast<char*>(&head), sizeof(head));
+  // Each is the null device, or has a stream. Two that share a pipe share that.
+  std::map<ino_t, int> streams;
+  for (size_t i = 0; kFirstWorkloadFd + i < fds.size(); ++i) {
+    Fd& fd = fds[kFirstWorkloadFd + i];
+    const struct stat info = StatusOf(fd.get());
+    const auto [stream, is_new] = streams.emplace(info.st_ino, i);
+    order.streams.push_back(S_ISFIFO(info.st_mode) ? stream->second : -1);
+    if (!S_ISFIFO(info.st_mode) || !is_new) continue;
+    if (AccessModeOf(fd.get()) == O_RDONLY) {
+      order.inputs.push_back(stream->second);
+      inputs_[i] = head.fd_numbers.at(i);
+      streams_.AddSource(i, std::move(fd));
     } else {
-      streams_.AddSink(stream, std::move(fd));
+      streams_.AddSink(i, std::move(fd));
     }
   }
-  if (S_ISSOCK(InfoOf(fds[kExtraFd].get()).st_mode)) {
+  if (S_ISSOCK(StatusOf(fds[kExtraFd].get()).st_mode)) {
     streams_.AddSource(kTerminalStream, Fd(fcntl(fds[kExtraFd].get(), F_DUPFD_CLOEXEC, 0)));
     streams_.AddSink(kTerminalStream, std::move(fds[kExtraFd]));
   }
@@ -308,7 +308,8 @@ void GuestEventSource::Finish() {
     responder_->forwarder().AddGap(std::nullopt,
                                    "the guest ended before it could report its last events");
   // A script that reads its own lines from this file goes on where the workload stopped.
-  lseek(STDIN_FILENO, -static_cast<off_t>(streams_.Unused(kStdinStream, unread_input_)), SEEK_CUR);
+  for (const auto& [stream, fd] : inputs_)
+    lseek(fd, -static_cast<off_t>(streams_.Unused(stream, unread_[stream])), SEEK_CUR);
   if (const absl::Status handed = streams_.HandOver(); !handed.ok()) Say(handed.message());
   responder_->forwarder().Flush();
 }

@@ -72,7 +72,8 @@ class GuestEventSource : public EventSource {
   absl::Duration sensor_load_time_;
   SnapshotRecord snapshot_;
   uint64_t lost_ = 0;
-  uint64_t unread_input_ = 0;
+  std::map<uint8_t, int> inputs_;  // the caller's descriptor behind each stream of input
+  std::array<uint64_t, kStreams> unread_{};
   uint64_t shared_marks_ = 0;
   int silent_seconds_ = 0;
   bool said_hello_ = false;

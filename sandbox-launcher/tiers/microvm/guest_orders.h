@@ -19,8 +19,9 @@ struct GuestStart {
   std::vector<uint16_t> host_ports;
   uint64_t marks = 0;
   bool piped = false;        // the caller's own stdin is a pipe
-  std::vector<int> streams;  // the stream behind each standard descriptor; -1 for the null device
-  PICKET_FIELDS(spec, tables, mono_ns, host_ports, marks, piped, streams)
+  std::vector<int> streams;  // the stream behind each descriptor; -1 for the null device
+  std::vector<int> inputs;   // those of the streams that the workload reads
+  PICKET_FIELDS(spec, tables, mono_ns, host_ports, marks, piped, streams, inputs)
 };
 
 struct GuestTables {

@@ -14,6 +14,7 @@
 #include <array>
 #include <csignal>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -30,18 +31,31 @@ namespace picket {
 namespace {
 
 // The server expects capabilities. In a namespace with one user they reach only that user's files.
-absl::Status BecomeOnlyUser(const Fd& users, uid_t uid, gid_t gid) {
+absl::Status BecomeOnlyUser(const Fd& users, uid_t uid, gid_t gid,
+                            const std::vector<gid_t>& groups) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> sets{};
-  if (syscall(SYS_setgroups, 0, nullptr) != 0 || setns(users.get(), CLONE_NEWUSER) != 0 ||
-      syscall(SYS_setresgid, gid, gid, gid) != 0 || syscall(SYS_setresuid, uid, uid, uid) != 0 ||
-      syscall(SYS_capget, &header, sets.data()) != 0)
+  if (syscall(SYS_setgroups, groups.size(), groups.data()) != 0 ||
+      setns(users.get(), CLONE_NEWUSER) != 0 || syscall(SYS_setresgid, gid, gid, gid) != 0 ||
+      syscall(SYS_setresuid, uid, uid, uid) != 0 || syscall(SYS_capget, &header, sets.data()) != 0)
     return ErrnoError("cannot become the workload's user");
   for (__user_cap_data_struct& set : sets) set.inheritable = set.permitted;
   RETURN_IF_ERROR(Check(syscall(SYS_capset, &header, sets.data()), "cannot keep capabilities"));
   for (int capability = 0; prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) == 0;)
     ++capability;
   return Check(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot follow the supervisor");
+}
+
+// The workload's group appears as `shown`, and its other groups as themselves.
+// Linux limits a map's size, so the guest denies what only a later group would allow.
+std::string GroupMapOf(const MountPlan& mount_plan, gid_t shown) {
+  constexpr size_t kMostBytes = 2000;
+  std::string map = absl::StrCat(shown, " ", mount_plan.gid, " 1\n");
+  for (const gid_t gid : std::set(mount_plan.groups.begin(), mount_plan.groups.end())) {
+    if (gid != shown && gid != mount_plan.gid && map.size() < kMostBytes)
+      absl::StrAppend(&map, gid, " ", gid, " 1\n");
+  }
+  return map;
 }
 
 absl::StatusOr<Fd> ConnectTo(const Fd& listener) {
@@ -61,6 +75,7 @@ MountPlan SystemOnly(const MountPlan& mount_plan) {
   return {.anchors = mount_plan.anchors,
           .uid = mount_plan.uid,
           .gid = mount_plan.gid,
+          .groups = mount_plan.groups,
           .user = mount_plan.user,
           .hostname = mount_plan.hostname,
           .init = mount_plan.init};
@@ -87,7 +102,7 @@ absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& mount_plan, boo
   const uid_t uid = request.mount_plan.inner_root ? kInnerRootId : mount_plan.uid;
   const gid_t gid = request.mount_plan.inner_root ? kInnerRootId : mount_plan.gid;
   ASSIGN_OR_RETURN(const Fd users, MakeUserNamespace(absl::StrCat(uid, " ", mount_plan.uid, " 1"),
-                                                     absl::StrCat(gid, " ", mount_plan.gid, " 1")));
+                                                     GroupMapOf(mount_plan, gid)));
   ASSIGN_OR_RETURN(
       const pid_t server,
       SpawnInCgroup(
@@ -104,7 +119,9 @@ absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& mount_plan, boo
             getrlimit(RLIMIT_NOFILE, &files);
             files.rlim_cur = files.rlim_max;
             setrlimit(RLIMIT_NOFILE, &files);
-            RETURN_IF_ERROR(BecomeOnlyUser(users, uid, gid));
+            RETURN_IF_ERROR(BecomeOnlyUser(users, uid, gid, mount_plan.groups));
+            // The server would drop them, and with them the caller's rights to a team's files.
+            if (!mount_plan.groups.empty()) RETURN_IF_ERROR(KeepGroups());
             if (request.mount_plan.maps_owner) RETURN_IF_ERROR(ForbidSetIdFiles());
             return ExecWith(request, {listener.get()}, FindShareServer().value_or(""),
                             {"virtiofsd", "--fd=3", "-o",

@@ -128,6 +128,8 @@ class MicrovmTier : public Tier {
   absl::Status Prepare(const TierPlan& plan) override {
     policy_ = &plan.policy;
     image_ = plan.image;
+    // The guest has only as many processors as the workload may use.
+    CPU_ZERO(&plan.workload.settings.inherited.processors);
     const std::string machines = plan.caller.state.machines();
     RETURN_IF_ERROR(MakeFolder(machines, 0700));
     ASSIGN_OR_RETURN(const Fd lock, Open(machines, O_RDONLY));
@@ -171,6 +173,7 @@ class MicrovmTier : public Tier {
     if (image_) RETURN_IF_ERROR(AddImage(request));
     RETURN_IF_ERROR(on_disks_ ? AddMountDisks(request) : AddShare(kMountsVolume, request));
     if (!image_) RETURN_IF_ERROR(AddShare(kSystemVolume, request));
+    RETURN_IF_ERROR(AddPrivateDisk(request));
     ASSIGN_OR_RETURN(const Fd listener, ListenIn(machine_.folder, kChannelFile));
     RETURN_IF_ERROR(GiveToMonitor(kChannelFile));
     ASSIGN_OR_RETURN(
@@ -189,7 +192,7 @@ class MicrovmTier : public Tier {
                          "cannot hear the guest"));
     ASSIGN_OR_RETURN(event_source_, GuestEventSource::Create(std::move(parts)));
     const absl::Status configured = event_source_->Configure(
-        MakeGuestConfig(request.mount_plan, policy_->limits, on_disks_), kBootTimeout);
+        MakeGuestConfig(request.mount_plan, *policy_, on_disks_), kBootTimeout);
     run_folder_.Remove();
     WriteAll(request.errors, configured.message()).IgnoreError();
     return configured;
@@ -253,6 +256,7 @@ class MicrovmTier : public Tier {
 
   absl::Status AddShare(const std::string& name, const TierRequest& request) {
     MountPlan mount_plan = SystemOnly(request.mount_plan);
+    mount_plan.refuses_root = request.mount_plan.refuses_root;
     const bool of_mounts = name == kMountsVolume;
     for (const PlannedMount& mount : request.mount_plan.mounts) {
       if (of_mounts && mount.type != PlannedMount::Type::kPrivate)
@@ -289,6 +293,20 @@ class MicrovmTier : public Tier {
     return absl::OkStatus();
   }
 
+  int64_t DiskRoom() const {
+    return 2 * policy_->limits.disk.value_or(kDefaultDiskRoom / 2) + (1 << 20);
+  }
+
+  // It keeps a name among the run's private folders, so that its growth is measured with them.
+  absl::Status AddPrivateDisk(const TierRequest& request) {
+    const std::string file = request.mount_plan.private_folders + "/disk";
+    ASSIGN_OR_RETURN(const Fd empty, MakeMemoryTree(0, 0));
+    RETURN_IF_ERROR(MakeDisk({empty, kPrivateVolume, file, DiskRoom(), true}, request));
+    machine_.disks.push_back({kPrivateVolume, true});
+    RETURN_IF_ERROR(AddFile(file, kPrivateVolume));
+    return GiveToMonitor(kPrivateVolume);
+  }
+
   absl::Status AddMountDisks(const TierRequest& request) {
     const std::vector<PlannedMount>& mounts = request.mount_plan.mounts;
     for (size_t i = 0; i < mounts.size(); ++i) {
@@ -302,8 +320,7 @@ class MicrovmTier : public Tier {
         return Error("a guest may have at most ", kMaxDisks, " disks");
       const std::string name = VolumeOfMount(i);
       const std::string file = absl::StrCat(machine_.folder, "/", name);
-      const int64_t room =
-          mount.writable ? 2 * policy_->limits.disk.value_or(kDefaultDiskRoom / 2) + (1 << 20) : 0;
+      const int64_t room = mount.writable ? DiskRoom() : 0;
       if (const absl::Status made = MakeDisk({mount.tree, name, file, room}, request); !made.ok())
         return Error("cannot copy ", mount.path, " to a disk: ", made.message());
       machine_.disks.push_back({name, mount.writable});

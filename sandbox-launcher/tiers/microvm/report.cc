@@ -35,6 +35,7 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
   report.bytes = body;
   switch (type) {
     case Frame::kHello:
+    case Frame::kBye:
       return body.empty();
     case Frame::kSnapshot:
       return true;
@@ -42,7 +43,6 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
       return body.size() <= 4096;
     case Frame::kReady:
     case Frame::kPulse:
-    case Frame::kBye:
       return is_number && report.number <= INT64_MAX / 2;
     case Frame::kMarks:
       return is_number && AreMarks(report.number, bounds);
@@ -50,6 +50,7 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
     case Frame::kFreeze:
       return is_number && report.number < bounds.own_rules;
     case Frame::kLimit:
+    case Frame::kLimitMet:
       return is_number && report.number < kGuestLimits.size();
     case Frame::kEvents:
       return ReadEvents(body, bounds, report.events);
@@ -61,10 +62,11 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
       return body.size() >= sizeof(iphdr) && body.size() <= IP_MAXPACKET &&
              body[0] >> 4 == IPVERSION;
     case Frame::kInit:
-      return ReadExactly(body, report.init) && report.init.type >= InitMessage::kExited &&
+      return ReadExactly(body, report.init) && report.init.type >= InitMessage::kStopped &&
              report.init.type <= InitMessage::kCannotPrepare;
     case Frame::kData:
     case Frame::kRoom:
+    case Frame::kUnread:
       if (body.empty()) return false;
       report.stream = body[0];
       report.bytes.remove_prefix(1);

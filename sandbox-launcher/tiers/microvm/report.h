@@ -18,7 +18,8 @@ struct ReportBounds {
   size_t marks = 0;
 };
 
-enum StreamId : uint8_t { kStdinStream, kStdoutStream, kStderrStream, kTerminalStream, kStreams };
+// Each stream below the terminal's is that of the workload's descriptor at the same position.
+enum StreamId : uint8_t { kStdinStream, kTerminalStream = kMostWorkloadFds, kStreams };
 
 struct GuestReport {
   static absl::StatusOr<GuestReport> Parse(Frame type, absl::string_view body,

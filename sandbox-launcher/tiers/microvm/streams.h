@@ -29,7 +29,8 @@ class Streams {
 
   // How much of a source was never used, if the other side passed on `unread` bytes in vain.
   uint64_t Unused(uint8_t stream, uint64_t unread) const {
-    return std::min(sources_[stream].sent, sources_[stream].in_flight + unread);
+    return std::min(sources_[stream].sent,
+                    sources_[stream].in_flight + std::min(unread, sources_[stream].sent));
   }
 
   // Once the workload is gone: sends what it left in the sources, whatever their windows.

@@ -173,7 +173,7 @@ absl::Status WriteBack::Run(const MountPlan& mount_plan) const {
   return RunInChild([&]() -> absl::Status {
     if (unshare(CLONE_NEWNET) != 0 || fchdir(tree_.get()) != 0 || chroot(".") != 0)
       return ErrnoError("cannot enter the folder");
-    RETURN_IF_ERROR(DropPrivileges(mount_plan.uid, mount_plan.gid));
+    RETURN_IF_ERROR(DropPrivileges(mount_plan.uid, mount_plan.gid, mount_plan.groups));
     RETURN_IF_ERROR(ForbidSetIdFiles());
     RETURN_IF_ERROR(
         PrepareForExec(std::array{STDERR_FILENO, STDERR_FILENO, STDERR_FILENO, disk_.get()}));

@@ -21,12 +21,15 @@
 #include <utility>
 #include <vector>
 
+#include "base/child.h"
 #include "base/files.h"
 #include "control/cgroup_tree.h"
 #include "control/sandbox_controller.h"
 #include "control/snapshot.h"
 #include "sandbox-launcher/init/init_link.h"
+#include "sandbox-launcher/supervisor/descriptor_kinds.h"
 #include "sandbox-launcher/supervisor/disk_watch.h"
+#include "sandbox-launcher/supervisor/oom_watch.h"
 #include "sandbox-launcher/tiers/microvm/guest/guest_mounts.h"
 #include "sandbox-launcher/tiers/microvm/guest_orders.h"
 #include "sandbox-launcher/tiers/microvm/streams.h"
@@ -144,7 +147,8 @@ class GuestAgent {
     ASSIGN_OR_RETURN(init_, InitLink::Spawn(tier_, mount_plan_, cgroup, "/stage"));
     ASSIGN_OR_RETURN(const pid_t init, init_.AwaitReady());
     RETURN_IF_ERROR(tier_.Locate(init, cgroup));
-    RETURN_IF_ERROR(cgroup.Limit(limits));
+    oom_.emplace(cgroup, config.oom_kill);
+    RETURN_IF_ERROR(cgroup.Limit(limits, config.oom_kill));
     ASSIGN_OR_RETURN(tunnel_, OpenTunnel(tier_.network(), TunnelEnd::kGuest));
     if (limits.disk) {
       ASSIGN_OR_RETURN(const Fd root, tier_.OpenRoot());
@@ -155,36 +159,35 @@ class GuestAgent {
   }
 
   absl::Status Start(const GuestStart& order) {
-    std::array<Fd, 3> stdio;
-    for (uint8_t fd = 0; fd < 3; ++fd) {
-      const int stream = order.streams[fd];
-      ASSIGN_OR_RETURN(stdio[fd],
-                       stream == fd ? OpenStream(fd)
-                                    : Open(stream < 0 ? "/dev/null" : PathOfFd(stdio[stream].get()),
-                                           stream < 0 ? O_RDWR : O_WRONLY));
+    std::vector<Fd> fds;
+    std::vector<int> passed = {users_.get()};
+    for (const int stream : order.streams) {
+      const bool is_new = stream == std::ssize(fds);
+      ASSIGN_OR_RETURN(Fd fd, is_new
+                                  ? OpenStream(stream, std::ranges::count(order.inputs, stream) > 0)
+                                  : Open(stream < 0 ? "/dev/null" : PathOfFd(fds[stream].get()),
+                                         stream < 0 ? O_RDWR : O_WRONLY));
+      passed.push_back(fds.emplace_back(std::move(fd)).get());
     }
-    struct stat input{};
-    fstat(stdio[0].get(), &input);
-    RETURN_IF_ERROR(Arm(order, order.piped ? 0 : input.st_ino));
+    RETURN_IF_ERROR(Arm(order, order.piped ? 0 : StatusOf(fds[STDIN_FILENO].get()).st_ino));
     RETURN_IF_ERROR(Watch());
     std::string bytes = order.spec;
     InitSpec& spec = *reinterpret_cast<InitSpec*>(bytes.data());
     spec.relays_terminal = false;
     spec.joins_users = users_.valid();
     spec.uid = mount_plan_.uid;
-    return init_.StartWorkload(bytes,
-                               {stdio[0].get(), stdio[1].get(), stdio[2].get(), users_.get()});
+    return init_.StartWorkload(bytes, passed);
   }
 
   // Returns the workload's end.
-  absl::StatusOr<Fd> OpenStream(uint8_t stream) {
+  absl::StatusOr<Fd> OpenStream(uint8_t stream, bool is_input) {
     std::array<int, 2> ends{};
     RETURN_IF_ERROR(Check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe"));
     // So that the workload can open /dev/stdin or /dev/stdout.
-    fchmod(ends[0], stream == kStdinStream ? 0644 : 0622);
-    if (stream == kStdinStream) {
+    fchmod(ends[0], is_input ? 0644 : 0622);
+    if (is_input) {
       streams_.AddSink(stream, Fd(ends[1]));
-      input_ = Fd(fcntl(ends[0], F_DUPFD_CLOEXEC, 0));
+      inputs_[stream] = Duplicate(ends[0]);
       return Fd(ends[0]);
     }
     streams_.AddSource(stream, Fd(ends[0]));
@@ -216,6 +219,9 @@ class GuestAgent {
 
   absl::Status Watch() {
     ASSIGN_OR_RETURN(pids_events_, cgroup_->WatchPids());
+    ASSIGN_OR_RETURN(memory_events_, cgroup_->WatchMemory());
+    RETURN_IF_ERROR(
+        loop_.Watch(memory_events_.get(), [this] { CheckMemory(false); }, EPOLLPRI | EPOLLET));
     const auto on_doorbell = [this] {
       controller_->FollowSensor();
       doorbell_.Acknowledge();
@@ -315,7 +321,7 @@ class GuestAgent {
 
   absl::Status ReportEnd(const RunResult& result) {
     if (result.error) return Error(*result.error);
-    if (result.limit) SendLimit(*result.limit);
+    if (result.limit) SendLimit(Frame::kLimit, *result.limit);
     RETURN_IF_ERROR(cgroup_->Kill());
     if (!result.rule) return absl::OkStatus();
     Drain();
@@ -323,12 +329,18 @@ class GuestAgent {
     return absl::OkStatus();
   }
 
-  void SendLimit(absl::string_view limit) {
-    SendNumber(Frame::kLimit, std::ranges::find(kGuestLimits, limit) - kGuestLimits.begin());
+  void SendLimit(Frame type, absl::string_view limit) {
+    SendNumber(type, std::ranges::find(kGuestLimits, limit) - kGuestLimits.begin());
+  }
+
+  void CheckMemory(bool vital) {
+    const OomWatch::Finding found = oom_->Check(vital);
+    if (found == OomWatch::kEndsSandbox) controller_->Kill(RunResult::ByLimit("memory"));
+    if (found == OomWatch::kKilledProcess) SendLimit(Frame::kLimitMet, "memory");
   }
 
   void CheckPids() {
-    if (cgroup_->RefusedAFork()) SendLimit("pids");
+    if (cgroup_->RefusedAFork()) SendLimit(Frame::kLimitMet, "pids");
   }
 
   // An exit may be only the first sign of another cause.
@@ -340,9 +352,13 @@ class GuestAgent {
       streams_.AddSink(kTerminalStream, Fd(fcntl(terminal_.get(), F_DUPFD_CLOEXEC, 0)));
       return absl::OkStatus();
     }
+    if (report && report->message.type < InitMessage::kExited) {
+      link_.Send(Frame::kInit, RawBytes(report->message));
+      return absl::OkStatus();
+    }
     loop_.Forget(init_.fd());
     controller_->FollowSensor();
-    if (cgroup_->RanOutOfMemory()) controller_->Kill(RunResult::ByLimit("memory"));
+    CheckMemory(!report || ShellStatus(report->message.value) == kStatusKilled);
     if (disk_passed_ || (disk_ && disk_->IsPassed())) controller_->Kill(RunResult::ByLimit("disk"));
     if (controller_->result()) return absl::OkStatus();
     if (!report) return Error("the sandbox's init was killed");
@@ -375,9 +391,12 @@ class GuestAgent {
           })
           .IgnoreError();
     if (unsent) return loop_.After(absl::Milliseconds(10), [this, deadline] { SayBye(deadline); });
-    int unread = 0;
-    ioctl(input_.get(), FIONREAD, &unread);
-    SendNumber(Frame::kBye, unread);
+    for (const auto& [stream, pipe] : inputs_) {
+      int unread = 0;
+      ioctl(pipe.get(), FIONREAD, &unread);
+      link_.Send(Frame::kUnread, absl::StrCat(RawBytes(stream), RawBytes<uint64_t>(unread)));
+    }
+    link_.Send(Frame::kBye);
   }
 
   EventLoop& loop_;
@@ -397,10 +416,12 @@ class GuestAgent {
   Fd users_;
   Fd tunnel_;
   Fd terminal_;
-  Fd input_;
+  std::map<uint8_t, Fd> inputs_;  // by stream
+  Fd memory_events_;
   Fd pids_events_;
   std::string events_;
   std::array<uint32_t, PK_MAX_TICKETS> told_tickets_{};
+  std::optional<OomWatch> oom_;
   uint64_t told_marks_ = 0;
   uint64_t told_lost_ = 0;
   absl::Status failure_;

@@ -113,6 +113,7 @@ absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& m
   ASSIGN_OR_RETURN(mount_plan.image, MountVolume(kSystemVolume, config.system_on_disk, false));
   if (!config.system_on_disk) RETURN_IF_ERROR(Insulate(mount_plan.image));
   RETURN_IF_ERROR(FindTrees(config, mount_plan));
+  ASSIGN_OR_RETURN(mount_plan.private_folders, MountVolume(kPrivateVolume, true, true));
   if (!mount_plan.inner_root) {
     constexpr const char* kProcessors = "/sys/devices/system/cpu";
     ASSIGN_OR_RETURN(Fd tree, CloneHostTree(kProcessors, false));
@@ -120,6 +121,7 @@ absl::StatusOr<Fd> MountGuestFilesystems(const GuestConfig& config, MountPlan& m
     return Fd();
   }
   mount_plan.uid = mount_plan.gid = kInnerRootId;
+  mount_plan.groups.clear();
   mount_plan.devices = {{"/dev/fuse", 10, 229}, {"/dev/net/tun", 10, 200}};
   // Room for a system's users, and for the ranges that they give to containers.
   const std::string map = absl::StrCat("0 ", kInnerRootId, " 1\n1 100001 1000000\n");

@@ -1,0 +1,30 @@
+// Small questions about descriptors.
+#ifndef PICKET_SANDBOX_LAUNCHER_SUPERVISOR_DESCRIPTOR_KINDS_H_
+#define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_DESCRIPTOR_KINDS_H_
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+
+namespace picket {
+
+// All zero for one that is not open.
+inline struct stat StatusOf(int fd) {
+  struct stat info{};
+  fstat(fd, &info);
+  return info;
+}
+
+inline bool IsSameFile(int a, int b) {
+  return StatusOf(a).st_dev == StatusOf(b).st_dev && StatusOf(a).st_ino == StatusOf(b).st_ino;
+}
+
+// O_RDONLY, O_WRONLY or O_RDWR.
+inline int AccessModeOf(int fd) { return fcntl(fd, F_GETFL) & O_ACCMODE; }
+
+inline Fd Duplicate(int fd) { return Fd(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+
+}  // namespace picket
+
+#endif  // PICKET_SANDBOX_LAUNCHER_SUPERVISOR_DESCRIPTOR_KINDS_H_
