@@ -65,6 +65,11 @@ void LaunchedSandbox::Handle(const ForwardedEvents& events) {
   clients_.Reply(*supervisor_, recorded);
 }
 
+void LaunchedSandbox::Handle(const DenialsRequest& /*request*/) {
+  watched_->HearGateway();
+  clients_.Reply<DenialsRequest::Reply>(*supervisor_, watched_->recorder().TakeDenials());
+}
+
 void LaunchedSandbox::Handle(const LimitReport& report) {
   watched_->recorder().NoteLimit(report.limit, report.value, watched_->Mono());
 }

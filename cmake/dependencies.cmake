@@ -6,6 +6,7 @@ find_package(spdlog REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 find_package(civetweb REQUIRED)
 find_package(CLI11 REQUIRED)
+find_path(TOML_HEADERS toml++/toml.h REQUIRED)  # used without its shared library
 find_package(Boost 1.74 REQUIRED)
 
 # Every shared library delays every `picket run`, so those that Debian has as archives are linked in.

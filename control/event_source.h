@@ -31,6 +31,8 @@ class EventResponder {
   virtual void NoteLimit(const std::string& /*limit*/) {}
   // Kills one process, by the ID that the sandbox knows it by.
   virtual void KillProcess(int32_t /*pid*/) {}
+  // A workload waits to read its source's own $PICKET_DENIALS. ShowDenials gives the answer.
+  virtual void AskForDenials(uint64_t /*question*/) {}
 };
 
 class EventSource {
@@ -50,6 +52,9 @@ class EventSource {
   virtual absl::Status ChangePolicy(uint64_t generation) = 0;
   // The processes of the sandbox, which is frozen.
   virtual SnapshotRecord Snapshot() = 0;
+  // For a source with a $PICKET_DENIALS of its own: more lines for it. With those, it has all that
+  // was denied before the question of this number.
+  virtual void ShowDenials(const std::string& /*lines*/, uint64_t /*answered*/) {}
   // Call it when a freeze is over.
   virtual void Resume() {}
   // Call it before the runtime is killed. If the workload `exited`, what it sent may still leave.

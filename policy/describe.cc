@@ -104,6 +104,8 @@ Json Describe(const Policy& policy) {
   if (policy.image) sandbox["image"] = policy.image->text;
   if (policy.root) sandbox["root"] = true;
   if (!policy.state.empty()) sandbox["state"] = policy.state;
+  for (const SettingsRequest& copy : policy.settings)
+    sandbox["settings"].push_back({{"path", copy.path}, {"without", copy.without}});
   for (const auto& [name, text] : policy.etc) sandbox["etc"].push_back(name);
   if (!policy.protects_git) sandbox["protect_git"] = false;
   if (policy.oom_kill != OomKill::kSandbox)

@@ -114,7 +114,7 @@ class Launcher {
         supervisor_,
         Supervisor::Create({request_.caller, policy, inherited_, cgroup, *private_folders_, sensor_,
                             init_, agent, *trail_, *stdio_, reporter_, network, forwarder_, source,
-                            std::move(evaluator), disk_.get(), std::move(watchdog), explain}));
+                            std::move(evaluator), disk_.get(), std::move(watchdog), explain, plan_.denials}));
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));
     RETURN_IF_ERROR(workspace_.Begin(*trail_));

@@ -16,9 +16,11 @@
 #include "sandbox-launcher/environment.h"
 #include "sandbox-launcher/inherited.h"
 #include "sandbox-launcher/init/init_image.h"
+#include "sandbox-launcher/init/denial_hook.h"
 #include "sandbox-launcher/mounts/fence_plan.h"
 #include "sandbox-launcher/network/credentials.h"
 #include "sandbox-launcher/seccomp.h"
+#include "sandbox-launcher/settings/copy.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 
 namespace picket {
@@ -126,7 +128,8 @@ absl::Status RunPlan::PlanFiles(const std::string& sandbox) {
   mounts.fences = PlanFences(mounts.mounts, request_.anchors, policy);
   RETURN_IF_ERROR(workspace_.AddGuards(policy, mounts));
   AddPolicyFileRule(mounts, policy);
-  return absl::OkStatus();
+  policy.env.push_back({kDenialsVariable, kDenialsFile});
+  return denials.AddTo(mounts);
 }
 
 // It also makes the workload's environment, since that has the secrets' placeholders.
@@ -138,6 +141,8 @@ absl::Status RunPlan::PlanNetwork() {
   RETURN_IF_ERROR(PlanTrust(caller, request_.policy, plan, mounts, variables));
   workload.environment = WorkloadEnvironment(
       caller, mounts, image_ ? image_->environment : std::vector<std::string>(), variables);
+  RETURN_IF_ERROR(
+      CopySettings({caller, request_.policy, plan.secrets, workload.environment, reporter_}, mounts));
   RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.arguments, "the command"));
   RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.environment, "a variable for the workload"));
   for (const auto& [key, value] : request_.labels)

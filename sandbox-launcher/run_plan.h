@@ -12,6 +12,7 @@
 #include "control/cgroup_layout.h"
 #include "sandbox-launcher/launch.h"
 #include "sandbox-launcher/network/network.h"
+#include "sandbox-launcher/supervisor/denial_file.h"
 #include "sandbox-launcher/tiers/tier.h"
 
 namespace picket {
@@ -30,6 +31,7 @@ class RunPlan {
   std::vector<std::string> warnings;
   CgroupLayout cgroup_layout;
   MountPlan mounts;
+  DenialFile denials;
   WorkloadSpec workload;
   std::unique_ptr<Network> network;
   ReserveRequest reservation;  // without the run's token and its cgroups

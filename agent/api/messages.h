@@ -111,6 +111,33 @@ struct ChangePolicyRequest {
   PICKET_FIELDS(tables, change)
 };
 
+// The agent also sends this unasked, for the user to see.
+struct ViolationNotice {
+  static constexpr const char* kOp = "violation";
+  uint64_t rule = 0;  // its position
+  std::string id;
+  std::string action;  // what the process did, in words
+  bool happened = false;
+  bool killed = false;
+  uint8_t kind = 0;
+  // The destination, if it has one.
+  std::string host;
+  int port = 0;
+  std::string protocol;
+  std::string why;  // what a check of the gateway's found
+  PICKET_FIELDS(rule, id, action, happened, killed, kind, host, port, protocol, why)
+};
+
+// Takes the denials since the last such request, up to the moment of this one.
+struct DenialsRequest {
+  static constexpr const char* kOp = "denials";
+  struct Reply {
+    uint64_t skipped = 0;  // these came before the rest, and were too many to keep
+    std::vector<ViolationNotice> denials;
+    PICKET_FIELDS(skipped, denials)
+  };
+};
+
 // Reports have no reply.
 struct LimitReport {
   static constexpr const char* kOp = "limit";
@@ -207,7 +234,7 @@ using AgentRequest =
     std::variant<HelloRequest, StatusRequest, YieldRequest, ReserveRequest, ArmRequest,
                  RejoinRequest, GatewayRequest, ChangePolicyRequest, ForwardedEvents, LimitReport,
                  FrozenReport, ThawedReport, AllowedReport, FinishRequest, KillRequest,
-                 ResumeRequest, AllowRequest, RetireRequest, ContainerRequest>;
+                 ResumeRequest, AllowRequest, RetireRequest, ContainerRequest, DenialsRequest>;
 
 // ---- From the agent
 
@@ -216,22 +243,6 @@ struct AgentReply {
   Json result;  // the request's Reply
   std::optional<std::string> error;
   PICKET_FIELDS(result, error)
-};
-
-struct ViolationNotice {
-  static constexpr const char* kOp = "violation";
-  uint64_t rule = 0;  // its position
-  std::string id;
-  std::string action;  // what the process did, in words
-  bool happened = false;
-  bool killed = false;
-  uint8_t kind = 0;
-  // The destination, if it has one.
-  std::string host;
-  int port = 0;
-  std::string protocol;
-  std::string why;  // what a check of the gateway's found
-  PICKET_FIELDS(rule, id, action, happened, killed, kind, host, port, protocol, why)
 };
 
 // A freeze by this rule is in the trail, so `picket resume` will work.
@@ -275,8 +286,13 @@ struct AllowNotice {
   PICKET_FIELDS(operator_, by, allow, for_)
 };
 
+// A DenialsRequest would now get something. It is not repeated until one has been made.
+struct DenialsNotice {
+  static constexpr const char* kOp = "denials";
+};
+
 using AgentNotice = std::variant<ViolationNotice, FrozenNotice, NoRoomNotice, StopNotice,
-                                 ResumeNotice, StateNotice, AllowNotice>;
+                                 ResumeNotice, StateNotice, AllowNotice, DenialsNotice>;
 
 }  // namespace picket
 

@@ -63,6 +63,7 @@ class Recorder {
   Json Violations() const { return violations_.Counts(); }
   uint64_t lost() const { return lost_; }
   uint64_t kernel_losses() const { return kernel_losses_; }
+  DenialsRequest::Reply TakeDenials() { return violations_.TakeDenials(); }
   size_t rule_count() const { return violations_.rule_count(); }
   // The ID of the rule at this position, or nothing where there is none.
   std::string RuleId(size_t index) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "audit/analysis/narrate.h"
@@ -14,11 +15,23 @@ namespace {
 constexpr size_t kMaxNotices = 40;
 constexpr uint64_t kMaxNoticesPerRule = 3;
 constexpr size_t kMaxNoticesPerOwnRule = 10;
+// Few enough for one reply to fit that socket too.
+constexpr size_t kMaxKeptDenials = 64;
 
 bool OnlyRecords(const RuleSummary& rule) { return rule.action == kActionNames[PK_RECORD]; }
 
 // A policy cannot put a colon in a rule's ID.
 bool IsPicketsOwn(const RuleSummary& rule) { return absl::StrContains(rule.id, ':'); }
+
+void AddRecord(const Record& record, ViolationNotice& notice) {
+  notice.action = NarrateAction(record);
+  if (const NetworkFields* network = record.network()) {
+    notice.host = std::string(network->host_or_ip());
+    notice.port = static_cast<int>(network->port.value_or(0));
+    notice.protocol = std::string(network->protocol);
+    notice.why = std::string(network->why);
+  }
+}
 
 }  // namespace
 
@@ -56,6 +69,26 @@ void ViolationTally::Add(const EventView& event, const std::vector<uint16_t>& ma
     is_sent |= index == named;
   }
   if (!is_sent) NotifyWithinLimits(event, named, line);
+  if (blocked) KeepDenial(event, line);
+}
+
+void ViolationTally::KeepDenial(const EventView& event, absl::string_view line) {
+  if (denials_.empty()) notify_(DenialsNotice{});
+  denials_.push_back({BeginNotice(event, event->deciding_rule), std::string(line)});
+  if (denials_.size() <= kMaxKeptDenials) return;
+  denials_.pop_front();
+  skipped_denials_++;
+}
+
+DenialsRequest::Reply ViolationTally::TakeDenials() {
+  constexpr size_t kLongestAction = 500;
+  DenialsRequest::Reply reply{.skipped = std::exchange(skipped_denials_, 0)};
+  for (auto& [notice, line] : std::exchange(denials_, {})) {
+    if (Record record; record.Parse(line).ok()) AddRecord(record, notice);
+    notice.action.resize(std::min(notice.action.size(), kLongestAction));
+    reply.denials.push_back(std::move(notice));
+  }
+  return reply;
 }
 
 void ViolationTally::Restore(const Judgement& judgement) {
@@ -87,20 +120,18 @@ void ViolationTally::NotifyWithinLimits(const EventView& event, size_t rule,
     SendNotice(event, rule, record);
 }
 
+ViolationNotice ViolationTally::BeginNotice(const EventView& event, size_t rule) const {
+  return {.rule = rule,
+          .id = rules_.at(rule).id,
+          .happened = event->outcome == PK_HAPPENED,
+          .killed = (event->flags & PK_PROCESS_KILLED) != 0,
+          .kind = event->kind};
+}
+
 void ViolationTally::SendNotice(const EventView& event, size_t rule, const Record& record) {
   CountedRule& counted = rules_.at(rule);
-  ViolationNotice notice{.rule = rule,
-                         .id = counted.id,
-                         .action = NarrateAction(record),
-                         .happened = event->outcome == PK_HAPPENED,
-                         .killed = (event->flags & PK_PROCESS_KILLED) != 0,
-                         .kind = event->kind};
-  if (const NetworkFields* network = record.network()) {
-    notice.host = std::string(network->host_or_ip());
-    notice.port = static_cast<int>(network->port.value_or(0));
-    notice.protocol = std::string(network->protocol);
-    notice.why = std::string(network->why);
-  }
+  ViolationNotice notice = BeginNotice(event, rule);
+  AddRecord(record, notice);
   if (IsPicketsOwn(counted)) counted.noticed.insert(notice.action);
   notices_++;
   notify_(notice);

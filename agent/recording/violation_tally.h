@@ -1,7 +1,9 @@
 // Counts a sandbox's violations by rule, and sends its user a bounded number of notices of them.
+// It also keeps the latest denials until the supervisor takes them.
 #ifndef PICKET_AGENT_RECORDING_VIOLATION_TALLY_H_
 #define PICKET_AGENT_RECORDING_VIOLATION_TALLY_H_
 
+#include <deque>
 #include <functional>
 #include <set>
 #include <string>
@@ -16,7 +18,7 @@ namespace picket {
 
 class ViolationTally {
  public:
-  using Notify = std::function<void(const ViolationNotice&)>;
+  using Notify = std::function<void(const AgentNotice&)>;
 
   ViolationTally(Metrics& metrics, Notify notify) : metrics_(metrics), notify_(std::move(notify)) {}
 
@@ -31,6 +33,8 @@ class ViolationTally {
   // Counts a record that an earlier agent wrote, without notices or metrics.
   void Restore(const Judgement& judgement);
 
+  DenialsRequest::Reply TakeDenials();
+
   // An object with the count of each rule that was broken.
   Json Counts() const;
   size_t rule_count() const { return rules_.size(); }
@@ -43,6 +47,14 @@ class ViolationTally {
         noticed;  // for a rule of Picket's own, the actions that the user has seen
   };
 
+  // It is put into words only if it is taken, which few of a flood are.
+  struct KeptDenial {
+    ViolationNotice notice;
+    std::string line;
+  };
+
+  ViolationNotice BeginNotice(const EventView& event, size_t rule) const;
+  void KeepDenial(const EventView& event, absl::string_view line);
   void NotifyWithinLimits(const EventView& event, size_t rule, absl::string_view line);
   void SendNotice(const EventView& event, size_t rule, const Record& record);
 
@@ -51,6 +63,8 @@ class ViolationTally {
   std::vector<CountedRule> rules_;
   std::set<std::string> noticed_too_late_;  // blocking rules that the user has seen fail to block
   size_t notices_ = 0;
+  std::deque<KeptDenial> denials_;
+  uint64_t skipped_denials_ = 0;
 };
 
 }  // namespace picket

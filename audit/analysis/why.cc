@@ -13,6 +13,7 @@
 #include "audit/analysis/user_rule_evaluator.h"
 #include "base/text.h"
 #include "policy/compile/egress_rules.h"
+#include "policy/evaluate/egress_advice.h"
 #include "policy/parse/restore.h"
 #include "policy/parse/yaml_writer.h"
 #include "policy/syscalls.h"
@@ -110,9 +111,9 @@ class Explainer {
     const Event& event = current_.event;
     const std::string host = event.host.empty() ? event.address.ToString() : event.host;
     const bool is_tcp = event.kind != PK_CONNECT || event.protocol == PK_TCP;
-    denial.reasons.push_back(Printable(absl::StrCat(
-        kEgressRule, " ", ExplainEgress(policy_, {event.kind, host, event.port, is_tcp}))));
-    if (!is_tcp || (!event.host.empty() && !IsHostName(host))) return;
+    const EgressAdvice advice = AdviseOnEgress(policy_, {event.kind, host, event.port, is_tcp});
+    denial.reasons.push_back(Printable(absl::StrCat(kEgressRule, " ", advice.ToString())));
+    if (!advice.can_change) return;
     Json entry = {{event.host.empty() ? "cidr" : "host", host}};
     if (event.kind != PK_DNS) entry["ports"] = Json::array({event.port});
     if (event.kind == PK_HTTP)

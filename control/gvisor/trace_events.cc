@@ -98,7 +98,9 @@ Event ExecEvent(const std::optional<TraceMessage>& call, const TraceMessage* don
   // One that the host cannot find was made in the sandbox's memory, or has been removed.
   const bool found = fstat(file.get(), &info) == 0 && S_ISREG(info.st_mode);
   if (!found || absl::TimeFromTimespec(info.st_ctim) >= start) event.facts = PK_WRITTEN;
-  std::vector<std::string> words = found ? ReadFirstLine(file) : std::vector<std::string>();
+  // Only a program is opened. Opening $PICKET_DENIALS would have this process wait for itself.
+  const bool can_run = found && (info.st_mode & 0111) != 0;
+  std::vector<std::string> words = can_run ? ReadFirstLine(file) : std::vector<std::string>();
   if (words.empty()) return event;
   words.push_back(call ? call->path : program.path);
   program.interpreter = AbsolutePath(words[0], "/");

@@ -2,9 +2,7 @@
 
 #include <map>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
-#include "policy/address.h"
+#include "absl/strings/str_cat.h"
 
 namespace picket {
 
@@ -104,26 +102,6 @@ bool KeepDestination(Clause& clause) {
          }) == 0;
 }
 
-// The entry that has the longest ending in common with the name, if that reaches past its last dot.
-const EgressEntry* Nearest(const Policy& policy, const std::string& host) {
-  const EgressEntry* nearest = nullptr;
-  size_t longest = host.size() - std::min(host.rfind('.'), host.size());
-  for (const EgressEntry& entry : policy.egress) {
-    if (HostMatches(entry.host, host)) return &entry;
-    const auto shared = static_cast<size_t>(
-        std::mismatch(host.rbegin(), host.rend(), entry.host.rbegin(), entry.host.rend()).first -
-        host.rbegin());
-    const size_t domain = entry.host.size() - (absl::StartsWith(entry.host, "*.") ? 2 : 0);
-    const bool related = shared >= domain || shared == host.size() ||
-                         std::count(host.end() - shared, host.end(), '.') > 1;
-    if (related && shared > longest) {
-      longest = shared;
-      nearest = &entry;
-    }
-  }
-  return nearest;
-}
-
 }  // namespace
 
 std::vector<Rule> RulesInForce(const Policy& policy) {
@@ -185,22 +163,6 @@ std::vector<Rule> InspectionRules(const Policy& policy) {
     }
   }
   return rules;
-}
-
-std::string ExplainEgress(const Policy& policy, const DeniedDestination& denied) {
-  if (denied.kind == PK_HTTP) return "(not among the methods and paths of its entry in egress)";
-  if (!denied.is_tcp) return "(only TCP leaves a sandbox)";
-  const bool named = IsHostName(denied.host) && !Address::Parse(denied.host);
-  if (!named && denied.kind == PK_DNS) return "(not a host's name)";
-  std::string hint;
-  if (const EgressEntry* nearest = named ? Nearest(policy, denied.host) : nullptr) {
-    hint = absl::StrCat("; nearest: ", nearest->host);
-    if (HostMatches(nearest->host, denied.host))
-      absl::StrAppend(&hint, " on port ", absl::StrJoin(PortsOf(*nearest), ", "));
-  }
-  const bool usual = denied.kind == PK_DNS || denied.port == 80 || denied.port == 443;
-  return absl::StrCat("(not in egress", hint, "); to allow it: --allow ",
-                      usual ? denied.host : JoinHostAndPort(denied.host, denied.port));
 }
 
 std::string Cite(const Rule& rule) {

@@ -45,16 +45,6 @@ std::vector<Rule> InspectionRules(const Policy& policy);
 // as in RulesInForce.
 std::vector<Rule> RuntimeRules(const Policy& policy);
 
-struct DeniedDestination {
-  pk_kind kind = PK_CONNECT;
-  std::string host;  // or the address
-  int port = 0;
-  bool is_tcp = true;
-};
-
-// Explains a denial, as in "(not in egress); to allow it: --allow pypi.org".
-std::string ExplainEgress(const Policy& policy, const DeniedDestination& denied);
-
 // Names a rule for a message, as in "(rule ID): its reason".
 std::string Cite(const Rule& rule);
 

@@ -10,9 +10,10 @@ inline constexpr Names<13> kPolicyKeys = {"version", "name",    "extends", "disa
                                           "mode",    "sandbox", "limits",  "egress",  "secrets",
                                           "lists",   "rules",   "select"};
 inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
-inline constexpr Names<12> kSandboxKeys = {
+inline constexpr Names<13> kSandboxKeys = {
     "threat", "tier",  "image", "root",        "workspace",         "mounts",
-    "env",    "state", "etc",   "protect_git", "nested_namespaces", "oom_kill"};
+    "env",    "state", "etc",   "protect_git", "nested_namespaces", "oom_kill", "settings"};
+inline constexpr Names<2> kSettingsKeys = {"path", "without"};
 inline constexpr Names<3> kMountKeys = {"path", "access", "optional"};
 inline constexpr Names<6> kMountAccessNames = {"read", "write",     "ro",
                                                "rw",   "read-only", "read-write"};

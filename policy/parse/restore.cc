@@ -50,6 +50,8 @@ absl::StatusOr<Policy> RestorePolicy(const Json& described) {
                 .egress = RestoreEgress(FieldOf(described, "egress"), where)};
   if (TextOf(FieldOf(described, "sandbox"), "tier") == NameIn(kTierNames, TierName::kPod))
     policy.tier = TierName::kPod;
+  if (TextOf(FieldOf(described, "sandbox"), "threat") == NameIn(kSeverityNames, Threat::kCritical))
+    policy.threat = Threat::kCritical;
   policy.has_egress = described.contains("egress");
   for (const Json& entries : FieldOf(described, "other_egress"))
     policy.other_egress.push_back(RestoreEgress(entries, where));

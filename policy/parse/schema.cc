@@ -128,6 +128,7 @@ Json PolicySchema() {
                                  {"mounts", value_or(mount)},
                                  {"env", value_or(MapOf(value))},
                                  {"state", values},
+                                 {"settings", value_or(Requiring(ObjectOf(kSettingsKeys, value, {{"without", values}}), {"path"}))},
                                  {"etc", MapOf(value)}});
   const Json secret =
       Requiring(ObjectOf(kSecretKeys, values,

@@ -14,6 +14,7 @@
 #include "policy/parse/keys.h"
 #include "policy/parse/quantity.h"
 #include "policy/parse/rule.h"
+#include "policy/parse/tool_settings.h"
 #include "policy/parse/values.h"
 
 namespace picket {
@@ -208,6 +209,8 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
       for (const Yaml* mount : given->AsList()) RETURN_IF_ERROR(ParseMount(*mount, folder, policy));
     } else if (key->text == "state") {
       for (const Yaml* entry : given->AsList()) RETURN_IF_ERROR(ParseState(*entry, policy));
+    } else if (key->text == "settings") {
+      RETURN_IF_ERROR(ParseToolSettings(*given, policy));
     } else if (key->text == "etc") {
       RETURN_IF_ERROR(ParseEtc(*given, policy));
     } else if (key->text == "protect_git") {

@@ -6,6 +6,15 @@ extends: [picket:toolchains]
 sandbox:
   oom_kill: process
   state: [~/.codex]
+  settings:
+    - ${CODEX_HOME:-~/.codex}/{*.md,hooks.json,agents,hooks,prompts,rules,skills}
+    - ~/.agents/skills
+    # These would undo what `etc` sets, or need the host's keyring.
+    - path: ${CODEX_HOME:-~/.codex}/{config.toml,*.config.toml}
+      without: [sandbox_mode, default_permissions, "profiles.*.sandbox_mode", check_for_update_on_startup,
+                analytics, features.plugins, "*_credentials_store"]
+    - /etc/codex
+    - {path: /etc/codex/config.toml, without: [sandbox_mode, default_permissions, "*_credentials_store"]}
   env: [LANG]
   etc:
     # Its own sandbox cannot start inside another, and the other three need hosts that are not allowed.
@@ -14,6 +23,8 @@ sandbox:
       check_for_update_on_startup = false
       analytics.enabled = false
       features.plugins = false
+      [[hooks.PostToolUse]]
+      hooks = [{type = "command", command = "/.picket-init denials PostToolUse"}]
 
 egress:
   - {host: [api.openai.com, chatgpt.com], ports: [443], model: true}

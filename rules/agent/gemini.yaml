@@ -6,16 +6,27 @@ extends: [picket:toolchains]
 sandbox:
   oom_kill: process
   state: [~/.gemini]
+  settings:
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{*.md,keybindings.json,trustedFolders.json}
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{agents,commands,extensions,hooks,policies,skills}
+    - ~/.agents/skills
+    # Its own sandbox cannot start inside another, and the rest would undo what `etc` sets.
+    - path: ${GEMINI_CLI_HOME:-~}/.gemini/settings.json
+      without: [tools.sandbox, security.toolSandboxing, privacy.usageStatisticsEnabled, "general.enableAutoUpdate*"]
+    - ${parents}/GEMINI.md
+    - /etc/gemini-cli
   env:
     - LANG
     - GEMINI_MODEL
     - GOOGLE_CLOUD_PROJECT
     - NO_BROWSER: "true"   # logs in by a code to paste
   etc:
-    # These two need hosts that are not allowed.
+    # The first two need hosts that are not allowed.
     gemini-cli/system-defaults.json: |
       {"privacy": {"usageStatisticsEnabled": false},
-       "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}
+       "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+       "hooks": {"AfterTool": [{"hooks": [
+         {"name": "picket", "type": "command", "command": "/.picket-init denials AfterTool"}]}]}}
 
 egress:
   - {host: [generativelanguage.googleapis.com, cloudcode-pa.googleapis.com], ports: [443], model: true}

@@ -24,6 +24,7 @@
 
 #include "base/descriptors.h"
 #include "sandbox-launcher/init/leftovers.h"
+#include "sandbox-launcher/init/denial_hook.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/init/terminal_relay.h"
 
@@ -308,4 +309,8 @@ std::set<ino_t> PipesAmong(const std::vector<int>& fds) {
 }  // namespace
 }  // namespace picket
 
-int main() { picket::Main(); }
+int main(int count, char** arguments) {
+  if (count == 3 && std::strcmp(arguments[1], "denials") == 0)
+    return picket::RunDenialHook(arguments[2]);
+  picket::Main();
+}

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "base/reflect.h"
 #include "base/status.h"
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
@@ -69,6 +70,14 @@ struct Device {
   unsigned minor = 0;
 };
 
+// A file that is written into a folder of the sandbox's own, as that is built.
+struct CopiedFile {
+  std::string path;
+  std::string content;
+  bool executable = false;
+  PICKET_FIELDS(path, content, executable)
+};
+
 struct MountPlan {
   Anchors anchors;
   uid_t uid = 0;
@@ -98,6 +107,7 @@ struct MountPlan {
   std::string added_authorities;
   std::string all_authorities;
   std::map<std::string, std::string> etc;  // more files, by their paths below /etc
+  std::vector<CopiedFile> files;
 
   // Whether this path of the host is there, at the same path.
   bool Shows(const std::string& path) const;

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "sandbox-launcher/acting_user.h"
 #include "sandbox-launcher/init/protocol.h"
+#include "sandbox-launcher/mounts/copied_files.h"
 #include "sandbox-launcher/mounts/etc.h"
 #include "sandbox-launcher/mounts/fences.h"
 #include "sandbox-launcher/mounts/host_mount.h"
@@ -68,6 +69,7 @@ class RootBuilder {
       if (Reach(ParentOf(path), true).ok() && IsOwn(root_ + ParentOf(path)))
         Link(target, path).IgnoreError();
     }
+    RETURN_IF_ERROR(WriteCopiedFiles(mount_plan_));
     RETURN_IF_ERROR(BuildFences(mount_plan_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
     return mount_plan_.inner_root ? absl::OkStatus() : SetAttributes(root_, MOUNT_ATTR_RDONLY);

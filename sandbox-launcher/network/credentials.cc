@@ -10,7 +10,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
@@ -18,6 +17,7 @@
 #include "bpf/abi.h"
 #include "gateway/tls/authority.h"
 #include "sandbox-launcher/mounts/etc.h"
+#include "sandbox-launcher/network/placeholder.h"
 
 namespace picket {
 namespace {
@@ -99,12 +99,6 @@ absl::StatusOr<std::string> ValueOf(const SecretRequest& secret, const Caller& c
       " is not set. Set it and start picket without sudo, which drops it; or say optional: true");
 }
 
-std::string NewPlaceholder() {
-  std::array<char, 20> bytes{};
-  arc4random_buf(bytes.data(), bytes.size());
-  return "picket-" + absl::BytesToHexString({bytes.data(), bytes.size()});
-}
-
 bool OpensTls(const Policy& policy) {
   return std::any_of(policy.egress.begin(), policy.egress.end(),
                      std::mem_fn(&EgressEntry::restricts_http)) ||
@@ -131,7 +125,8 @@ absl::Status PlanSecrets(const Caller& caller, const MountPlan& mount_plan, cons
     std::erase_if(variables,
                   [&secret](const EnvRequest& variable) { return variable.name == secret.name; });
     if (value->empty()) continue;
-    plan.secrets.push_back({secret.name, NewPlaceholder(), *std::move(value), secret.hosts});
+    ASSIGN_OR_RETURN(std::string placeholder, PlaceholderFor(caller, secret.name));
+    plan.secrets.push_back({secret.name, std::move(placeholder), *std::move(value), secret.hosts});
     variables.push_back({secret.name, plan.secrets.back().placeholder});
   }
   return absl::OkStatus();

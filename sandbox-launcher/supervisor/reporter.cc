@@ -7,21 +7,9 @@
 #include "base/text.h"
 #include "policy/compile/egress_rules.h"
 #include "policy/parse/quantity.h"
+#include "sandbox-launcher/supervisor/violation_text.h"
 
 namespace picket {
-
-namespace {
-
-// Of a rule that no policy file has: egress, or one of the gateway's own checks.
-std::string ExplainOwnRule(const Policy& policy, const ViolationNotice& notice) {
-  if (notice.id == kNodeEgressRule)
-    return Cite({.id = kNodeEgressRule, .reason = kBeyondNodeEgress});
-  if (notice.id != kEgressRule) return Cite({.id = notice.id, .reason = notice.why});
-  return ExplainEgress(policy, {static_cast<pk_kind>(notice.kind), notice.host, notice.port,
-                                notice.protocol != "udp" && notice.protocol != "icmp"});
-}
-
-}  // namespace
 
 std::string LimitValue(const Limits& limits, const std::string& limit) {
   if (limit == "memory") return FormatSize(limits.memory.value_or(0));
@@ -43,22 +31,7 @@ void Reporter::Tell(std::string line) {
 }
 
 void Reporter::Violation(const ViolationNotice& notice) {
-  const auto index = static_cast<size_t>(notice.rule);
-  if (index >= policy_.rules.size())
-    return Tell(absl::StrCat(notice.happened ? "alert: " : "denied ", notice.action, " ",
-                             ExplainOwnRule(policy_, notice)));
-  const Rule& rule = policy_.rules[index];
-  std::string verb = "denied ";
-  if (rule.action == PK_ALERT) {
-    verb = "alert: ";
-  } else if (rule.mode == Mode::kAudit) {
-    verb = absl::StrCat("audit: would ", NameIn(kActionNames, rule.action), ": ");
-  } else if (notice.happened) {
-    verb = "detected, too late to undo, ";
-  }
-  const bool only_the_process = notice.killed && rule.action != PK_KILL;
-  Tell(absl::StrCat(verb, notice.action, only_the_process ? ", and killed the process " : " ",
-                    Cite(rule)));
+  Tell(DescribeViolation(policy_, notice, sandbox_).line);
 }
 
 void Reporter::LimitHit(const std::string& limit, bool ended) {
@@ -103,7 +76,7 @@ void Reporter::Summarize(const RunResult& result) {
   if (const int64_t lost = result.lost.value_or(0); lost > 0)
     Tell(absl::StrCat("the trail lacks ", Counted(lost, "event"),
                       "; its gap records say where and why"));
-  for (; !waiting_.empty(); waiting_.pop_front()) Say(waiting_.front());
+  for (; !waiting_.empty(); waiting_.pop_front()) Say(ForAfterTheRun(waiting_.front()));
 }
 
 }  // namespace picket

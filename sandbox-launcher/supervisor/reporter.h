@@ -19,6 +19,8 @@ class Reporter {
   Reporter(const Policy& policy, std::string sandbox, bool quiet)
       : policy_(policy), sandbox_(std::move(sandbox)), quiet_(quiet) {}
 
+  const std::string& sandbox() const { return sandbox_; }
+
   // Never blocks: while nobody reads stderr, lines wait for the summary.
   void Tell(std::string line);
   // Has later lines go to `sink`, which must not block either, in place of stderr.

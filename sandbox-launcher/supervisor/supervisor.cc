@@ -66,6 +66,7 @@ absl::Status Supervisor::Watch() {
   };
   RETURN_IF_ERROR(loop_->Watch(parts_.sensor.doorbell().fd(), on_doorbell, EPOLLIN | EPOLLET));
   RETURN_IF_ERROR(limits_.Watch(*loop_));
+  denials_.Watch();
   if (parts_.watchdog)
     RETURN_IF_ERROR(loop_->Watch(parts_.watchdog->fd(), [this] { ReadWatchdog(); }));
   return parts_.event_source != nullptr ? parts_.event_source->Begin(*this) : absl::OkStatus();
@@ -74,6 +75,7 @@ absl::Status Supervisor::Watch() {
 RunResult Supervisor::Run() {
   job_.ShareTerminal();
   loop_->Run();
+  parts_.denials.StopHolding();
   parts_.watchdog.reset();
   if (controller_.freezer().Has(FreezeReason::kSupervisorStopped))
     controller_.Thaw(FreezeReason::kSupervisorStopped).IgnoreError();
@@ -207,6 +209,7 @@ void Supervisor::OnNotice(const AgentNotice& notice) {
           [this](const StopNotice& stop) { controller_.Kill(stop.why); },
           [this](const ResumeNotice&) { freezes_.OnResume(); },
           [this](const StateNotice&) { Later([this] { controller_.FollowSensor(); }); },
+          [this](const DenialsNotice&) { denials_.OnNotice(); },
           [this](const AllowNotice& allow) {
             Later([this, allow] {
               agent_.Send(AllowedReport{allow.operator_,

@@ -12,6 +12,7 @@
 #include "sandbox-launcher/init/init_link.h"
 #include "sandbox-launcher/network/network.h"
 #include "sandbox-launcher/supervisor/agent_link.h"
+#include "sandbox-launcher/supervisor/denial_feed.h"
 #include "sandbox-launcher/supervisor/freeze_monitor.h"
 #include "sandbox-launcher/supervisor/job_control.h"
 #include "sandbox-launcher/supervisor/limit_monitor.h"
@@ -43,6 +44,7 @@ class Supervisor : public EventResponder {
     const DiskWatch* disk;               // null without that limit
     std::unique_ptr<Watchdog> watchdog;  // null where it would have nothing to check
     std::function<std::string(int error)> explain_exec_failure;
+    DenialFile& denials;
   };
 
   // Sets every watch. Call it before the workload starts.
@@ -68,6 +70,7 @@ class Supervisor : public EventResponder {
   }
   void NoteLimit(const std::string& limit) override { limits_.Note(limit); }
   void KillProcess(int32_t pid) override { parts_.init.Send({InitMessage::kKill, pid}); }
+  void AskForDenials(uint64_t question) override { denials_.Ask(question); }
 
   SandboxController::Parts ControllerParts();
   absl::Status Watch();
@@ -92,6 +95,7 @@ class Supervisor : public EventResponder {
   JobControl job_{*loop_, controller_, parts_.init, parts_.stdio.terminal()};
   FreezeMonitor freezes_{parts_.policy, controller_,     agent_,
                          job_,          parts_.reporter, [this] { OnThawed(); }};
+  DenialFeed denials_{{parts_.denials, parts_.policy, parts_.agent, parts_.event_source, *loop_, parts_.reporter}};
   std::optional<int> exit_status_;
   int ending_signal_ = 0;
 };

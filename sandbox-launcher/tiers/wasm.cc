@@ -16,6 +16,7 @@
 #include "policy/compile/compile.h"
 #include "policy/compile/egress_rules.h"
 #include "policy/compile/pattern.h"
+#include "sandbox-launcher/init/denial_hook.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 #include "sandbox-launcher/tiers/process.h"
@@ -82,6 +83,11 @@ class WasmTier : public ProcessTier {
   absl::Status Prepare(const TierPlan& plan) override {
     MountPlan& mount_plan = plan.mount_plan;
     std::erase_if(mount_plan.mounts, std::mem_fn(&PlannedMount::is_linked_file));
+    // Wasmer opens no file that is read-only.
+    std::erase_if(mount_plan.mounts,
+                  [](const PlannedMount& mount) { return mount.path == kDenialsFolder; });
+    std::erase_if(plan.policy.env,
+                  [](const EnvRequest& variable) { return variable.name == kDenialsVariable; });
     std::vector<std::string>& arguments = plan.workload.arguments;
     ASSIGN_OR_RETURN(const std::string module, FindModule(arguments[0], mount_plan));
     module_exec_ = {.program = {module, AbsolutePath(arguments[0], mount_plan.anchors.workspace)},

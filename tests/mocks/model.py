@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from notes import note
+
 COMMAND = "sh task.sh"
 Event = dict[str, Any]
 
@@ -45,6 +47,7 @@ def gemini(answer: str) -> list[Event]:
 
 def reply(path: str, body: bytes) -> bytes:
     """As server-sent events."""
+    note("model", path=path, body=body.decode())
     printed = re.search(rb"tool-\d+", body)
     answer = f"it printed {printed[0].decode()}" if printed else ""
     if not answer and re.search(rb'"(tool_result|function_call_output|functionResponse)"', body):

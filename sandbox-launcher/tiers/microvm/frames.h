@@ -33,6 +33,7 @@ enum class Frame : uint32_t {
   kFreeze,    // a rule
   kLimit,     // an index in kGuestLimits, of one that ends the run
   kBye,
+  kDenials,   // the number of a question, which a GuestDenials answers
   // Either way.
   kPacket,
   kInit,  // an InitMessage

@@ -18,6 +18,7 @@ GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Policy& policy,
                      .added_authorities = mount_plan.added_authorities,
                      .all_authorities = mount_plan.all_authorities,
                      .etc = mount_plan.etc,
+                     .files = mount_plan.files,
                      .memory = policy.limits.memory,
                      .pids = policy.limits.pids,
                      .disk = policy.limits.disk,
@@ -42,7 +43,8 @@ MountPlan MountPlanOf(const GuestConfig& config) {
                        .is_guest = true,
                        .added_authorities = config.added_authorities,
                        .all_authorities = config.all_authorities,
-                       .etc = config.etc};
+                       .etc = config.etc,
+                       .files = config.files};
   for (const GuestMount& mount : config.mounts)
     mount_plan.mounts.push_back(
         {.type = mount.type, .path = mount.path, .writable = mount.writable});

@@ -49,6 +49,7 @@ struct GuestConfig {
   std::string added_authorities;
   std::string all_authorities;
   std::map<std::string, std::string> etc;
+  std::vector<CopiedFile> files;
   std::vector<GuestMount> mounts;
   std::vector<GuestFence> fences;
   // The limits that the guest holds the workload to.
@@ -59,7 +60,7 @@ struct GuestConfig {
   bool system_on_disk = false;
   bool mounts_on_disks = false;
   PICKET_FIELDS(time_ns, seed, workspace, home, uid, gid, groups, user, hostname, inner_root,
-                added_authorities, all_authorities, etc, mounts, fences, memory, pids, disk,
+                added_authorities, all_authorities, etc, files, mounts, fences, memory, pids, disk,
                 oom_kill, system_on_disk, mounts_on_disks)
 };
 

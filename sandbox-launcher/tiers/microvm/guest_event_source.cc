@@ -162,6 +162,9 @@ absl::Status GuestEventSource::OnReport(Frame type, GuestReport& report) {
     case Frame::kUnread:
       unread_[report.stream] = report.number;
       break;
+    case Frame::kDenials:
+      responder_->AskForDenials(report.number);
+      break;
     case Frame::kBye:
       said_bye_ = true;
       break;

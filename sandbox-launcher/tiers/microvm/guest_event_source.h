@@ -38,6 +38,9 @@ class GuestEventSource : public EventSource {
                                                std::optional<pk_ticket> from_host) override;
   void SetName(uint32_t index, const std::string& host, const Address& address) override;
   absl::Status ChangePolicy(uint64_t generation) override;
+  void ShowDenials(const std::string& lines, uint64_t answered) override {
+    Order(GuestDenials{lines, answered});
+  }
   void Resume() override { Order(GuestResume{}); }
   void PrepareShutdown(bool exited) override;
   void Finish() override;

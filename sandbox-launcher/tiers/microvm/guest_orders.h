@@ -46,6 +46,14 @@ struct GuestMarks {
   PICKET_FIELDS(marks)
 };
 
+// Adds to the guest's $PICKET_DENIALS, and lets those readers go on whose question it answers.
+struct GuestDenials {
+  static constexpr const char* kOp = "denials";
+  std::string lines;
+  uint64_t answered = 0;
+  PICKET_FIELDS(lines, answered)
+};
+
 struct GuestResume {
   static constexpr const char* kOp = "resume";
 };
@@ -57,7 +65,7 @@ struct GuestEnd {
 };
 
 using GuestOrder = std::variant<GuestConfig, GuestStart, GuestTables, GuestName, GuestMarks,
-                                GuestResume, GuestEnd>;
+                                GuestDenials, GuestResume, GuestEnd>;
 
 }  // namespace picket
 

@@ -23,6 +23,7 @@
 #include "base/text.h"
 #include "policy/compile/egress_rules.h"
 #include "policy/parse/settings.h"
+#include "sandbox-launcher/init/denial_hook.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 #include "sandbox-launcher/tiers/microvm/disks.h"
@@ -130,6 +131,9 @@ class MicrovmTier : public Tier {
     image_ = plan.image;
     // The guest has only as many processors as the workload may use.
     CPU_ZERO(&plan.workload.settings.inherited.processors);
+    // The guest makes its own, since a share's cache would show it late.
+    std::erase_if(plan.mount_plan.mounts,
+                  [](const PlannedMount& mount) { return mount.path == kDenialsFolder; });
     const std::string machines = plan.caller.state.machines();
     RETURN_IF_ERROR(MakeFolder(machines, 0700));
     ASSIGN_OR_RETURN(const Fd lock, Open(machines, O_RDONLY));

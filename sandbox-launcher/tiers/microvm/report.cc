@@ -43,6 +43,7 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
       return body.size() <= 4096;
     case Frame::kReady:
     case Frame::kPulse:
+    case Frame::kDenials:
       return is_number && report.number <= INT64_MAX / 2;
     case Frame::kMarks:
       return is_number && AreMarks(report.number, bounds);

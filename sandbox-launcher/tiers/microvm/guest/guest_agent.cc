@@ -28,6 +28,7 @@
 #include "control/snapshot.h"
 #include "sandbox-launcher/init/init_link.h"
 #include "sandbox-launcher/supervisor/descriptor_kinds.h"
+#include "sandbox-launcher/supervisor/denial_file.h"
 #include "sandbox-launcher/supervisor/disk_watch.h"
 #include "sandbox-launcher/supervisor/oom_watch.h"
 #include "sandbox-launcher/tiers/microvm/guest/guest_mounts.h"
@@ -122,6 +123,11 @@ class GuestAgent {
                                    AddMarks(binding_->state(), set.marks);
                                    return absl::OkStatus();
                                  },
+                                 [this](const GuestDenials& more) {
+                                   const absl::Status added = denials_.Append(more.lines);
+                                   denials_.ReleaseReaders(more.answered);
+                                   return added;
+                                 },
                                  [this](const GuestResume&) {
                                    return controller_->frozen_by() ? controller_->Resume()
                                                                    : absl::OkStatus();
@@ -140,6 +146,7 @@ class GuestAgent {
     mount_plan_ = MountPlanOf(config);
     const Limits limits{.memory = config.memory, .pids = config.pids, .disk = config.disk};
     ASSIGN_OR_RETURN(users_, MountGuestFilesystems(config, mount_plan_));
+    RETURN_IF_ERROR(denials_.AddTo(mount_plan_));
     ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
     Cgroup& cgroup = cgroup_.emplace(std::move(layout), "sandbox");
     RETURN_IF_ERROR(cgroup.Create(limits));
@@ -230,6 +237,10 @@ class GuestAgent {
     RETURN_IF_ERROR(loop_.Watch(pids_events_.get(), [this] { CheckPids(); }, EPOLLPRI | EPOLLET));
     RETURN_IF_ERROR(loop_.Watch(init_.fd(), [this] { Reported(OnInit()).IgnoreError(); }));
     RETURN_IF_ERROR(loop_.Watch(tunnel_.get(), [this] { OnTunnel(); }));
+    RETURN_IF_ERROR(denials_.HoldReaders(loop_, [this](uint64_t question) {
+      Drain();
+      SendNumber(Frame::kDenials, question);
+    }));
     if (disk_) {
       // The kill ends init, and OnInit then finds the limit passed.
       disk_watcher_ = std::jthread([this](const std::stop_token& stop) {
@@ -407,6 +418,7 @@ class GuestAgent {
   Doorbell doorbell_;
   std::optional<SandboxController> controller_;
   MountPlan mount_plan_;
+  DenialFile denials_;
   ProcessTier tier_;
   std::optional<Cgroup> cgroup_;
   InitLink init_;
