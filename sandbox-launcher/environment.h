@@ -16,10 +16,6 @@ std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPl
                                              const std::vector<std::string>& of_image,
                                              const std::vector<EnvRequest>& requests);
 
-// Why `command` could not be started, and what to do about it.
-std::string ExplainExecFailure(const Caller& caller, const MountPlan& mount_plan,
-                               const std::string& command, int error);
-
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_ENVIRONMENT_H_

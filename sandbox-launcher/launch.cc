@@ -9,9 +9,9 @@
 #include "base/bit_names.h"
 #include "base/json_fields.h"
 #include "sandbox-launcher/acting_user.h"
-#include "sandbox-launcher/environment.h"
 #include "sandbox-launcher/inherited.h"
 #include "sandbox-launcher/mounts/private_folders.h"
+#include "sandbox-launcher/exec_failure.h"
 #include "sandbox-launcher/run_plan.h"
 #include "sandbox-launcher/supervisor/supervisor.h"
 
