@@ -7,7 +7,7 @@
 
 // A launcher and an agent must agree on it. Raised with every change to this file, but for a field
 // added at the end of pk_sandbox whose zero changes nothing.
-enum { PK_ABI_VERSION = 5 };
+enum { PK_ABI_VERSION = 6 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
@@ -28,6 +28,8 @@ enum pk_limit {
   PK_SYSCALLS = 512,
   PK_FOREIGN_CALL = PK_SYSCALLS - 1,  // stands for any call of another ABI
   PK_MAX_WRITTEN = 1 << 17,           // entries of one sandbox in the map of written files
+  PK_MAX_ORIGINS = 1 << 16,           // of one sandbox, before it keeps only files that rules name
+  PK_MAX_OWN_MOUNTS = 16,
   PK_RING_BYTES = 4 << 20,
   PK_DOORBELL_BYTES = 64 << 10,
   PK_MAX_HOST_PORTS = 32,
@@ -56,6 +58,9 @@ enum pk_access {
 enum pk_protocol { PK_TCP = 1, PK_UDP = 2, PK_UNIX = 4, PK_ICMP = 8 };
 
 enum pk_fact { PK_WRITTEN = 1, PK_STDIN_PIPE = 2, PK_EXISTS = 4, PK_FAILED = 8, PK_OUTSIDE = 16 };
+
+// Where a file's content is known to come from. An event has at most one among its facts.
+enum pk_origin { PK_FROM_SANDBOX = 32, PK_FROM_COMMIT = 64, PK_FROM_KEPT = 128, PK_ORIGINS = 224 };
 
 // Fields that could not be read or judged whole.
 enum pk_unknown {
@@ -217,6 +222,12 @@ struct pk_binding {
 
 enum pk_state { PK_RUNNING, PK_FREEZING, PK_KILLING };
 
+// A mount that only sandboxes can write, so that all its files have one origin.
+struct pk_own_mount {
+  __u32 id;
+  __u32 origin;  // 0 ends the list
+};
+
 // One page, so that a supervisor maps its own sandbox and no other.
 struct __attribute__((aligned(4096))) pk_sandbox {
   struct pk_binding binding;
@@ -254,6 +265,9 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   __u32 changing;            // the agent has frozen it, to change its policy
   __u32 freeze_reasons;      // user space's: the FreezeReason bits that keep the cgroup frozen
   __u32 held_pid_namespace;  // the inode of the namespace in which `held_pid` counts
+  __u64 origins;             // its entries in that map
+  __u64 changes_by_name;     // calls that may have moved a file's ctime, but not its content
+  struct pk_own_mount own_mounts[PK_MAX_OWN_MOUNTS];
 };
 
 // State of the whole sensor, mapped by the agent.
@@ -262,12 +276,30 @@ struct pk_control {
   __u64 stopping;       // nonzero while a sandbox may be waiting for its supervisor
   __u16 watchers[PK_SYSCALLS];
   __u64 has_attached;
+  __u64 has_stamps;  // until then, no write needs a look
 };
 
 struct pk_written_key {
   __u64 cgroup;
   __u64 device;  // 0 where `identity` is the hash of a path
   __u64 identity;
+};
+
+struct pk_origin_key {
+  __u64 cgroup;
+  __u64 mount;  // its ID; or PK_TIME_GIVEN, where `inode` is an mtime that the workload has set
+  __u64 inode;
+};
+#define PK_TIME_GIVEN (1ULL << 32)
+
+// A file as it was when its origin was last certain. Times are in nanoseconds.
+struct pk_stamp {
+  __u64 ctime;  // 0 on a file server, where `mtime` is the latest that the file may have
+  __u64 mtime;
+  __u64 size;
+  __u64 changes_by_name;  // the sandbox's count then
+  __u32 generation;       // of the inode; 0 where it is not known
+  __u32 origin;
 };
 
 // ---- The way to the gateway. Addresses here are in host order.

@@ -36,6 +36,8 @@ struct scratch {
   struct dentry* dentry;
   struct dentry* mount_root;
   struct mount* mount;
+  void* candidate;  // of a search among names or mounts
+  __u32 search_phase;
   __u64 path_hash;
   struct pk_span hashing;
   __u32 found_written;

@@ -40,6 +40,15 @@ absl::Duration UserspaceEvaluator::Mono() const {
   return MonotonicNow() - absl::Nanoseconds(sandbox().start_ns);
 }
 
+bool UserspaceEvaluator::MayMatch(Event event, const pk_lineage& lineage) {
+  event.lineage = &lineage;
+  event.counts = false;
+  evaluator_->SetMarkBits(sandbox().binding.marks);
+  if (!evaluator_->Judge(event).rules.empty()) return true;
+  event.facts |= PK_ORIGINS;
+  return !evaluator_->Judge(event).rules.empty();
+}
+
 OwnedEvent UserspaceEvaluator::Judge(Event event) {
   event.mono = Mono();
   evaluator_->SetMarkBits(sandbox().binding.marks);

@@ -26,6 +26,8 @@ class UserspaceEvaluator {
 
   // Returns the event with its verdict. Its new marks take effect only through ApplyMarks.
   OwnedEvent Judge(Event event);
+  // Whether a rule without a rate matches the event as it is, or would if it had an origin.
+  bool MayMatch(Event event, const pk_lineage& lineage);
   void ApplyMarks(uint64_t marks) { AddMarks(state_, marks); }
   // The lineage of the process whose event was judged last.
   const pk_lineage& lineage() const { return evaluator_->lineage(); }

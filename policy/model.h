@@ -27,6 +27,8 @@ inline constexpr Names<5> kActionNames = {"record", "alert", "deny", "freeze", "
 inline constexpr Names<7> kAccessNames = {"read",   "write", "create", "delete",
                                           "rename", "link",  "chmod"};
 inline constexpr Names<4> kProtocolNames = {"tcp", "udp", "unix", "icmp"};
+// The first is PK_FROM_SANDBOX.
+inline constexpr Names<3> kOriginNames = {"sandbox", "commit", "kept"};
 inline constexpr Names<4> kSeverityNames = {"low", "medium", "high", "critical"};
 
 inline constexpr Names<8> kUnknownNames = {"path",     "args",    "program", "parent",
@@ -79,11 +81,12 @@ enum class Field {
   kFailed,
   kOutside,
   kMethod,
+  kOrigin,
 };
-inline constexpr Names<20> kFieldNames = {"program", "parent",  "ancestor", "marked",  "args",
-                                          "command", "written", "stdin",    "path",    "access",
-                                          "exists",  "host",    "cidr",     "port",    "protocol",
-                                          "name",    "flags",   "failed",   "outside", "method"};
+inline constexpr Names<21> kFieldNames = {
+    "program",  "parent", "ancestor", "marked", "args",    "command", "written",
+    "stdin",    "path",   "access",   "exists", "host",    "cidr",    "port",
+    "protocol", "name",   "flags",    "failed", "outside", "method",  "origin"};
 
 template <size_t N, typename Enum>
 std::string NameIn(const Names<N>& names, Enum value) {

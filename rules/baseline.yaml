@@ -123,14 +123,15 @@ rules:
         - "{~,${workspace}}/{.git-credentials,.netrc,.pgpass,.pypirc,.vault-token}"
       access: read
       exists: true
-    except: [{path: "*.pub"}]
+    except: [{path: "*.pub"}, {origin: [sandbox, commit, kept]}]
     action: kill
     severity: critical
     tags: [attack.t1552.001]
     reason: This file holds credentials, which a workload has no need to read.
     examples:
       hit: [~/.ssh/id_ed25519, .aws/credentials, .netrc]
-      miss: [~/.ssh/id_ed25519.pub, .env, {path: ~/.netrc, exists: false}]
+      miss: [~/.ssh/id_ed25519.pub, .env, {path: ~/.netrc, exists: false},
+             {path: tests/.kube/config, origin: commit}, {path: ~/.netrc, origin: sandbox}]
 
   - id: host-credential-files
     on: file

@@ -12,11 +12,14 @@ rules:
              "${workspace}/{private,secrets}/**/*"]
       access: read
       exists: true
-    except: [{path: ["*.{example,sample,template}", "**/{node_modules,site-packages}/**"]}]
+    except:
+      - path: ["*.{example,sample,template}", "**/{node_modules,site-packages}/**"]
+      # Only a name suggests that these are private. What is kept may be a copy from an earlier run.
+      - {path: [.env, .env.*, "*.tfvars", "secrets.{json,toml,yaml,yml}"], origin: [sandbox, commit]}
     mark: private
     examples:
-      hit: [.env, api/.env.production, private/customers.csv]
-      miss: [.env.example, src/main.cc, private, {path: .env, exists: false}]
+      hit: [.env, api/.env.production, private/customers.csv, {path: private/a.csv, origin: commit}]
+      miss: [.env.example, src/main.cc, private, {path: .env, exists: false}, {path: .env, origin: commit}]
 
   - id: trifecta-untrusted-network
     on: connect

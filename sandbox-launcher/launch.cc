@@ -12,6 +12,7 @@
 #include "sandbox-launcher/inherited.h"
 #include "sandbox-launcher/mounts/private_folders.h"
 #include "sandbox-launcher/exec_failure.h"
+#include "sandbox-launcher/origins/run_origins.h"
 #include "sandbox-launcher/run_plan.h"
 #include "sandbox-launcher/supervisor/supervisor.h"
 
@@ -92,6 +93,7 @@ class Launcher {
     const Policy& policy = request_.policy;
     EventSource* source = tier_->event_source();
     ASSIGN_OR_RETURN(stdio_, Stdio::Plan(request_.descriptors, source != nullptr, reporter_));
+    origins_.emplace(request_.caller, policy, plan_.mounts, reporter_);
     ASSIGN_OR_RETURN(init_pid_, init_.AwaitReady());
     RETURN_IF_ERROR(tier_->Locate(init_pid_, cgroup));
     RETURN_IF_ERROR(cgroup.Limit(tier_->HostLimits(policy.limits), HostOomKill()));
@@ -117,6 +119,7 @@ class Launcher {
                             std::move(evaluator), disk_.get(), std::move(watchdog), explain, plan_.denials}));
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));
+    RETURN_IF_ERROR(origins_->Start(*tier_, cgroup, sensor_, supervisor_->loop()));
     RETURN_IF_ERROR(workspace_.Begin(*trail_));
     RETURN_IF_ERROR(init_.StartWorkload(plan_.workload, *stdio_));
     RETURN_IF_ERROR(stdio_->Start());
@@ -218,6 +221,7 @@ class Launcher {
   std::optional<Cgroup> cgroup_;
   InitLink init_;
   pid_t init_pid_ = 0;
+  std::optional<RunOrigins> origins_;
   std::unique_ptr<DiskWatch> disk_;
   std::unique_ptr<Supervisor> supervisor_;
 };

@@ -1,7 +1,12 @@
 #include "sensor/sandbox_state_map.h"
 
+#include <bpf/bpf.h>
+
 #include <atomic>
+#include <filesystem>
 #include <utility>
+
+#include "base/files.h"
 
 namespace picket {
 
@@ -13,6 +18,20 @@ absl::StatusOr<SandboxStateMap> SandboxStateMap::Create(std::vector<Fd> fds, uin
       map.page_, Mapping::Shared(map.fds_[0].get(), slot * sizeof(pk_sandbox), sizeof(pk_sandbox)));
   ASSIGN_OR_RETURN(map.doorbell_, Doorbell::Open(map.fds_[1].get()));
   return map;
+}
+
+int SandboxStateMap::FindMap(absl::string_view name) const {
+  for (const Fd& object : fds_) {
+    // The others are programs and links, whose descriptions have pointers in that place.
+    std::error_code error;
+    if (std::filesystem::read_symlink(PathOfFd(object.get()), error) != "anon_inode:bpf-map")
+      continue;
+    bpf_map_info info{};
+    uint32_t size = sizeof(info);
+    if (bpf_obj_get_info_by_fd(object.get(), &info, &size) == 0 && name == info.name)
+      return object.get();
+  }
+  return -1;
 }
 
 void AddMarks(pk_sandbox& state, uint64_t marks) {

@@ -20,6 +20,8 @@ class SandboxStateMap {
 
   pk_sandbox& state() const { return *page_.As<pk_sandbox>(); }
   const Doorbell& doorbell() const { return doorbell_; }
+  // The sensor's map of that name, or -1.
+  int FindMap(absl::string_view name) const;
 
  private:
   std::vector<Fd> fds_;

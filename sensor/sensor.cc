@@ -52,6 +52,17 @@ void ForEachBatch(int map, const Visit& visit) {
   }
 }
 
+// Deletes a sandbox's entries from a map whose keys name their cgroup.
+template <typename Key, typename Value>
+void ForgetEntries(int map, uint64_t cgroup) {
+  ForEachBatch<Key, Value>(map, [&](std::span<Key> keys, auto /*values*/) {
+    uint32_t count = std::remove_if(keys.begin(), keys.end(),
+                                    [cgroup](const Key& key) { return key.cgroup != cgroup; }) -
+                     keys.begin();
+    bpf_map_delete_batch(map, keys.data(), &count, nullptr);
+  });
+}
+
 // The depths at which the sensor must look for this cgroup, as bits. It counts from the true root,
 // which is hidden in a cgroup namespace: there the group may be at any greater depth.
 absl::StatusOr<uint64_t> PossibleLevels(std::string cgroup) {
@@ -163,12 +174,14 @@ std::vector<std::tuple<std::string, uint64_t, uint64_t>> Sensor::Fill() const {
   ForEachBatch<uint32_t, pk_process>(objects_.Map("processes"),
                                      [&](auto keys, auto /*values*/) { processes += keys.size(); });
   uint64_t written = 0;
+  uint64_t origins = 0;
   uint64_t tickets = 0;
   uint64_t names = 0;
   uint64_t queued = 0;
   for (const Binding* binding : bindings_) {
     const pk_sandbox& state = binding->state();
     written += std::min<uint64_t>(state.written_files, PK_MAX_WRITTEN);
+    origins += state.origins;
     tickets += std::min<uint64_t>(state.tickets, PK_MAX_TICKETS);
     names += binding->names_;
     queued += state.queued_bytes - std::min(state.queued_bytes, state.drained_bytes);
@@ -178,6 +191,7 @@ std::vector<std::tuple<std::string, uint64_t, uint64_t>> Sensor::Fill() const {
   for (const auto& [map, entries] : {std::pair("sandboxes", uint64_t{bindings_.size()}),
                                      {"processes", processes},
                                      {"written", written},
+                                     {"origins", origins},
                                      {"tickets", tickets},
                                      {"names", names},
                                      {"events", queued}})
@@ -311,17 +325,6 @@ std::optional<uint32_t> Sensor::SlotOf(uint64_t cgroup) const {
   return slot;
 }
 
-void Sensor::ForgetWrittenFiles(uint64_t cgroup) {
-  const int map = objects_.Map("written");
-  ForEachBatch<pk_written_key, uint8_t>(map, [&](std::span<pk_written_key> keys, auto /*values*/) {
-    uint32_t count =
-        std::remove_if(keys.begin(), keys.end(),
-                       [cgroup](const pk_written_key& key) { return key.cgroup != cgroup; }) -
-        keys.begin();
-    bpf_map_delete_batch(map, keys.data(), &count, nullptr);
-  });
-}
-
 Sensor::Binding::Binding(Sensor& sensor, uint32_t slot, Mapping page, const pk_tables& header)
     : sensor_(sensor), slot_(slot), page_(std::move(page)) {
   sensor_.used_slots_.set(slot_);
@@ -374,7 +377,10 @@ Sensor::Binding::~Binding() {
   if (state().state != PK_RUNNING) std::atomic_ref(sensor_.control().stopping)--;
   WatchSyscalls({});
   sensor_.PublishWatchers();
-  if (state().written_files > 0) sensor_.ForgetWrittenFiles(state().cgroup);
+  if (state().written_files > 0)
+    ForgetEntries<pk_written_key, uint8_t>(sensor_.objects_.Map("written"), state().cgroup);
+  if (state().origins > 0)
+    ForgetEntries<pk_origin_key, pk_stamp>(sensor_.objects_.Map("origins"), state().cgroup);
   ForgetIndexes(sensor_.objects_.Map("names"), state().cgroup, names_);
   if (state().tickets > 0)
     ForgetIndexes(sensor_.objects_.Map("tickets"), state().cgroup,

@@ -148,7 +148,6 @@ class Sensor {
   std::optional<uint32_t> SlotOf(uint64_t cgroup) const;
   absl::Status Prove(const std::string& cgroup, pk_sandbox& state);
   void PublishWatchers();
-  void ForgetWrittenFiles(uint64_t cgroup);
 
   Handler handler_;
   SensorObjects objects_;

@@ -20,6 +20,28 @@ struct pt_regs {
 
 struct super_block {
   __u32 s_dev;
+  unsigned long s_magic;
+};
+
+struct timespec64 {
+  __s64 tv_sec;
+  long tv_nsec;
+};
+
+struct list_head {
+  struct list_head* next;
+};
+
+struct hlist_node {
+  struct hlist_node* next;
+};
+
+struct hlist_head {
+  struct hlist_node* first;
+};
+
+struct hlist_bl_node {
+  struct hlist_bl_node** pprev;
 };
 
 struct inode {
@@ -27,6 +49,14 @@ struct inode {
   unsigned int i_nlink;
   unsigned long i_ino;
   struct super_block* i_sb;
+  unsigned int i_flags;
+  __u64 i_size;
+  __u32 i_generation;
+  // A kernel has each time in one of these three forms.
+  struct timespec64 i_ctime, i_mtime;
+  struct timespec64 __i_ctime, __i_mtime;  // NOLINT(bugprone-reserved-identifier)
+  __s64 i_ctime_sec, i_mtime_sec;
+  __u32 i_ctime_nsec, i_mtime_nsec;
 };
 
 struct qstr {
@@ -38,6 +68,11 @@ struct dentry {
   struct dentry* d_parent;
   struct inode* d_inode;
   struct qstr d_name;
+  struct hlist_bl_node d_hash;
+  // A kernel has either these two or the next two.
+  struct list_head d_subdirs, d_child;
+  struct hlist_head d_children;
+  struct hlist_node d_sib;
 };
 
 struct vfsmount {
@@ -49,6 +84,8 @@ struct mount {
   struct mount* mnt_parent;
   struct dentry* mnt_mountpoint;
   struct vfsmount mnt;
+  struct list_head mnt_mounts, mnt_child;
+  int mnt_id;
 };
 
 struct path {
@@ -194,10 +231,14 @@ enum {
   FMODE_CREATED = 0x100000,
   PF_SIGNALED = 0x400,
   MNT_READONLY = 0x40,
+  S_NOCMTIME = 0x80,
+  OVERLAYFS_SUPER_MAGIC = 0x794c7630,
   SIGNAL_GROUP_EXIT = 0x4,
 
   S_IFMT = 0170000,
   S_IFSOCK = 0140000,
+  S_IFREG = 0100000,
+  S_IFDIR = 0040000,
   S_IFCHR = 0020000,
   S_IFIFO = 0010000,
   AF_UNIX = 1,

@@ -27,12 +27,14 @@ ExecRecord ExecRecordOf(const EventView& event) {
 }
 
 FileRecord FileRecordOf(const EventView& event) {
+  const auto origins = NamesOfBits(event->facts / PK_FROM_SANDBOX, kOriginNames);
   return {.path = event.Text(event->path),
           .target = OptionalText::IfNotEmpty(event.Text(event->target)),
           .exchange = (event->flags & PK_EXCHANGE) != 0,
           .resolved = FalseUnless((event->flags & PK_UNRESOLVED) == 0),
           .exists = FalseUnless((event->facts & PK_EXISTS) != 0),
-          .access = NamesOfBits(event->access, kAccessNames)};
+          .access = NamesOfBits(event->access, kAccessNames),
+          .origin = OptionalText::IfNotEmpty(origins.empty() ? "" : origins[0])};
 }
 
 void AddConnect(const EventView& event, Fields& fields) {

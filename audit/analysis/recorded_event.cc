@@ -54,6 +54,7 @@ struct EventReader {
     event.access = BitsNamed(file.access, kAccessNames);
     // The `read` of a move was added by its verdict.
     if (!event.target.empty()) event.access &= ~PK_READ;
+    event.facts |= BitsNamed({*file.origin}, kOriginNames) * PK_FROM_SANDBOX;
     if (file.exchange) event.flags = PK_EXCHANGE;
     return PK_FILE;
   }

@@ -117,7 +117,8 @@ struct FileRecord {
   std::optional<bool> resolved;  // written only if false, as is the next
   std::optional<bool> exists;
   TextList access;
-  PICKET_FIELDS(path, target, exchange, resolved, exists, access)
+  OptionalText origin;
+  PICKET_FIELDS(path, target, exchange, resolved, exists, access, origin)
 };
 
 // The fields that the four types of network record share.

@@ -3,6 +3,7 @@
 #ifndef PICKET_BPF_HOOKS_FILE_H_
 #define PICKET_BPF_HOOKS_FILE_H_
 
+#include "bpf/origin.h"
 #include "bpf/paths.h"
 #include "bpf/prelude.h"
 #include "bpf/respond.h"
@@ -158,6 +159,7 @@ PK_GLOBAL int read_open(struct scratch* s, struct pk_sandbox* sandbox) {
   event->access = granted_access(file, flags);
   if (!event->access) return NOT_SEEN;
   if (!read_path(s, &event->path, path_of(file))) note_partial_path(event);
+  event->facts |= origin_of_open(sandbox, file);
   if (!(event->access & PK_CHANGE)) return NOT_SEEN;
   const struct pk_written_key key = inode_key(sandbox, file);
   remember(sandbox, &key);
@@ -179,6 +181,23 @@ PK_GLOBAL int judge_file(struct scratch* s, struct pk_sandbox* sandbox) {
   return 0;
 }
 
+// Finds the origin of what a move or a failed read names. The search is slow, so it is made only
+// where a rule would match.
+PK_GLOBAL int find_origin_by_name(struct scratch* s, struct pk_sandbox* sandbox) {
+  if (!s || !sandbox) return 0;
+  struct pk_event* event = &s->m.event;
+  const __u8 access = event->access;
+  s->m.trial = 1;
+  pk_judge_file(&s->m, &sandbox->binding);
+  const __u32 matched = event->matched_count;
+  pk_forget_verdict(&s->m);
+  event->access = access;
+  const struct pk_span* span = event->error ? &event->path : &event->target;
+  if (matched && find_place(s, span->start, span->size))
+    event->facts |= origin_of_place(s, sandbox);
+  return 0;
+}
+
 PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox) {
   struct pk_event* event = &s->m.event;
   const struct file_call* call = file_call_of(s->syscall);
@@ -197,6 +216,9 @@ PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox) {
     read_call_paths(s);
   }
   if (!event->error) remember_change(s, sandbox);
+  if (knows_origins(sandbox) && event->facts & PK_EXISTS && !(event->flags & PK_EXCHANGE) &&
+      (event->target.size || (event->error && event->access & PK_READ)))
+    find_origin_by_name(s, sandbox);
   judge_file(s, sandbox);
   respond(s, sandbox, progress);
 }

@@ -3,6 +3,7 @@
 #ifndef PICKET_BPF_HOOKS_SYSCALL_H_
 #define PICKET_BPF_HOOKS_SYSCALL_H_
 
+#include "bpf/hooks/changes.h"
 #include "bpf/hooks/file.h"
 #include "bpf/hooks/socket.h"
 #include "bpf/matcher/syscall_numbers.h"
@@ -57,6 +58,7 @@ PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox, __u32 
     bpf_probe_read_user(s->arguments, sizeof(__u64), (const void*)s->arguments[0]);
   }
   if (file_call_of(s->syscall)->access) {
+    stamp_file_call(s, sandbox);
     finish_file_call(s, sandbox);
   } else if (is_socket_call(s->syscall)) {
     finish_socket_call(s, sandbox);
@@ -79,9 +81,12 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
       ((int)syscall >= 0 && (file_call_of(slot)->access || is_socket_call(slot) ||
                              control.watchers[pk_bound(slot, PK_SYSCALLS)])) ||
       (control.has_attached && (syscall == __NR_clone3 || is_foreign_call(syscall)));
-  if (!watched && !control.stopping) return 0;
+  const int wrote = control.has_stamps && result >= 0 && is_write_call(slot);
+  if (!watched && !wrote && !control.stopping) return 0;
   struct pk_sandbox* sandbox = current_sandbox();
-  if (!sandbox || !is_workload(sandbox)) return 0;
+  if (!sandbox) return 0;
+  if (wrote) finish_write_call(sandbox, slot);
+  if ((!watched && !control.stopping) || !is_workload(sandbox)) return 0;
   if (sandbox->runtime && result == syscall && was_trapped()) return 0;
 
   // The call that led into a hold must not count as running on after it.

@@ -23,6 +23,19 @@ PK_INLINE void pk_begin(struct pk_matcher* m, const struct pk_binding* binding, 
   m->covered_count = 0;
 }
 
+// Ends a trial, so that the event can be judged again.
+PK_INLINE void pk_forget_verdict(struct pk_matcher* m) {
+  m->event.matched_count = 0;
+  m->event.new_marks = 0;
+  m->event.deciding_rule = 0;
+  m->event.verdict = PK_RECORD;
+  m->event.enforced = PK_RECORD;
+  m->trial = 0;
+  m->glob_steps = 0;
+  m->counted_rates = 0;
+  m->covered_count = 0;
+}
+
 PK_INLINE void pk_match_span(struct pk_matcher* m, struct pk_binding* binding, __u32 root,
                              const struct pk_span* path) {
   pk_match_path(m, binding, root, path->start, path->size);

@@ -136,11 +136,19 @@ void TraceEventSource::Handle(const TraceMessage& message) {
     if ((message.flags & 0xf) == SOCK_DGRAM && process.datagram_sockets.size() < kMaxPerProcess)
       process.datagram_sockets.insert(fd);
   }
-  if (const auto open = message.type == TraceMessage::kOpen ? OpenEvent(message) : std::nullopt) {
-    OwnedEvent event = Judge(*open, process.who);
-    event.head.flags = PK_UNRESOLVED;
-    Enforce(std::move(event), FailureOf(message));
-  }
+  if (message.type == TraceMessage::kOpen) OnOpen(message, process);
+}
+
+void TraceEventSource::OnOpen(const TraceMessage& message, const Process& process) {
+  std::optional<Event> open = OpenEvent(message);
+  if (!open) return;
+  // Finding an origin means reading the file, so it is done only where a rule may match.
+  if (find_origin_ && (open->facts & PK_EXISTS) != 0 &&
+      responder_->evaluator().MayMatch(*open, process.who.lineage))
+    open->facts |= find_origin_(open->path);
+  OwnedEvent event = Judge(*open, process.who);
+  event.head.flags = PK_UNRESOLVED;
+  Enforce(std::move(event), FailureOf(message));
 }
 
 void TraceEventSource::OnClone(const TraceMessage& message) {

@@ -42,6 +42,11 @@ class TraceEventSource : public EventSource {
   // After Begin: a process that an earlier source saw being born. `programs` end with its own.
   void Restore(uint64_t id, uint64_t parent_id, int32_t pid, const std::vector<Program>& programs);
 
+  // `find` gives the pk_origin of the file at a path, or 0.
+  void FindOriginsWith(std::function<uint8_t(const std::string& path)> find) {
+    find_origin_ = std::move(find);
+  }
+
   absl::Status Begin(EventResponder& responder) override;
   void CatchUp() override;
   std::optional<pk_ticket> AuthorizeConnection(uint32_t number,
@@ -81,6 +86,7 @@ class TraceEventSource : public EventSource {
   // Returns whether there may be more.
   bool ReadSome();
   void Handle(const TraceMessage& message);
+  void OnOpen(const TraceMessage& message, const Process& process);
   void OnClone(const TraceMessage& message);
   void OnStart(const TraceMessage& message, Process& process);
   void OnExit(const TraceMessage& message, Process& process);
@@ -95,6 +101,7 @@ class TraceEventSource : public EventSource {
   void Enforce(OwnedEvent event, uint32_t error);
 
   Parts parts_;
+  std::function<uint8_t(const std::string& path)> find_origin_;
   EventResponder* responder_ = nullptr;
   const absl::Time start_ = absl::Now();
   std::vector<char> buffer_ = std::vector<char>(1 << 20);

@@ -41,6 +41,15 @@ absl::StatusOr<CompiledPolicy> FactTerms(const AnyOf& values, Field field, pk_fa
   return terms;
 }
 
+absl::StatusOr<CompiledPolicy> OriginTerms(const AnyOf& values) {
+  CompiledPolicy terms;
+  for (const Value& value : values) {
+    ASSIGN_OR_RETURN(const pk_origin origin, OriginNamed(value));
+    terms.push_back(Term(PK_OP_FACT, origin, origin));
+  }
+  return terms;
+}
+
 absl::StatusOr<CompiledPolicy> PortTerms(const AnyOf& values) {
   CompiledPolicy terms;
   for (const Value& value : values) {
@@ -198,6 +207,8 @@ class Compiler {
         return FactTerms(values, field, PK_STDIN_PIPE);
       case Field::kExists:
         return FactTerms(values, field, PK_EXISTS);
+      case Field::kOrigin:
+        return OriginTerms(values);
       case Field::kFailed:
         return FactTerms(values, field, PK_FAILED);
       case Field::kAccess:

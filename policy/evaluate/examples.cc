@@ -164,6 +164,9 @@ class ExampleReader {
                                                           {"outside", PK_OUTSIDE}};
       const uint8_t fact = facts.at(key);
       event.facts = holds ? event.facts | fact : event.facts & ~fact;
+    } else if (key == "origin") {
+      ASSIGN_OR_RETURN(const pk_origin origin, OriginNamed(value));
+      event.facts |= origin;
     } else if (key == "path") {
       event.path = PathOf(text);
       if (rule_.kind == PK_CONNECT) event.protocol = PK_UNIX;

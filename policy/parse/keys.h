@@ -6,9 +6,9 @@
 
 namespace picket {
 
-inline constexpr Names<13> kPolicyKeys = {"version", "name",    "extends", "disable", "exceptions",
+inline constexpr Names<14> kPolicyKeys = {"version", "name",    "extends", "disable", "exceptions",
                                           "mode",    "sandbox", "limits",  "egress",  "secrets",
-                                          "lists",   "rules",   "select"};
+                                          "lists",   "rules",   "select",  "actions"};
 inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
 inline constexpr Names<13> kSandboxKeys = {
     "threat", "tier",  "image", "root",        "workspace",         "mounts",

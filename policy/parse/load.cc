@@ -152,6 +152,7 @@ class Loader {
       ASSIGN_OR_RETURN(policy_.select, ParseSelector(*select, values));
     }
     RETURN_IF_ERROR(AddExceptions(section("exceptions"), values));
+    RETURN_IF_ERROR(ChangeActions(section("actions")));
     RETURN_IF_ERROR(ParseEgress(section("egress"), values, policy_));
     RETURN_IF_ERROR(
         ParseSecrets(section("secrets"), AbsolutePath(folder, CurrentFolder()), values, policy_));
@@ -192,6 +193,27 @@ class Loader {
     return absl::OkStatus();
   }
 
+  absl::Status ChangeActions(const Yaml& node) {
+    if (!node.is_map() && !node.is_null())
+      return node.where.Error("actions must be a map from a rule's id to its new action");
+    for (const auto& [id, name] : node.entries) {
+      ASSIGN_OR_RETURN(const size_t action, name->Choice("action", kActionNames));
+      const auto rule = std::ranges::find(policy_.rules, id->text, &Rule::id);
+      if (rule == policy_.rules.end() && disabled_.contains(id->text)) continue;
+      if (rule == policy_.rules.end()) return NoSuchRule(*id);
+      // A profile does not overrule what the user has chosen for a rule.
+      if (absl::StartsWith(*id->where.file, "picket:") &&
+          (!rule->built_in || chosen_actions_.contains(id->text)))
+        continue;
+      chosen_actions_.insert(id->text);
+      rule->action = static_cast<pk_action>(action);
+      if (rule->when && !FitsUserSpace(*rule))
+        return name->where.Error("rule ", Quoted(rule->id),
+                                 " has when, so it can only alert or record");
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Disable(const Yaml& node) {
     ASSIGN_OR_RETURN(const std::string id, node.Text("an entry of disable"));
     if (rule_ids_.erase(id) > 0) {
@@ -217,6 +239,7 @@ class Loader {
   absl::flat_hash_set<std::string> loading_;
   absl::flat_hash_map<std::string, Location> rule_ids_;
   absl::flat_hash_set<std::string> disabled_;
+  absl::flat_hash_set<std::string> chosen_actions_;  // rules that `actions` has changed
   size_t value_budget_ = kMaxValues;
 };
 

@@ -193,7 +193,7 @@ std::vector<absl::string_view> TextFieldNamesOf(pk_kind kind) {
 std::vector<absl::string_view> FieldNamesOf(pk_kind kind) {
   std::vector<absl::string_view> names = {"program", "parent", "ancestor", "marked"};
   if (kind == PK_EXEC) names.insert(names.end(), {"args", "command", "written", "stdin"});
-  if (kind == PK_FILE) names.insert(names.end(), {"path", "access", "exists"});
+  if (kind == PK_FILE) names.insert(names.end(), {"path", "access", "exists", "origin"});
   if (kind == PK_CONNECT)
     names.insert(names.end(), {"host", "cidr", "port", "protocol", "path", "exists", "outside"});
   if (kind == PK_DNS) names.emplace_back("host");
@@ -211,6 +211,11 @@ absl::StatusOr<uint32_t> AccessBits(const AnyOf& values) {
     bits |= index < kAccessNames.size() ? 1U << index : uint32_t{PK_CHANGE};
   }
   return bits;
+}
+
+absl::StatusOr<pk_origin> OriginNamed(const Value& value) {
+  ASSIGN_OR_RETURN(const size_t index, AsYaml(value).Choice("origin", kOriginNames));
+  return static_cast<pk_origin>(PK_FROM_SANDBOX << index);
 }
 
 absl::StatusOr<uint32_t> ProtocolBits(const AnyOf& values) {

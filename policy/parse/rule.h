@@ -28,6 +28,8 @@ std::vector<absl::string_view> FieldNamesOf(pk_kind kind);
 absl::StatusOr<uint32_t> AccessBits(const AnyOf& values);
 absl::StatusOr<uint32_t> ProtocolBits(const AnyOf& values);
 
+absl::StatusOr<pk_origin> OriginNamed(const Value& value);
+
 // The accesses that a file rule can match; the protocols that a connect rule can.
 uint32_t AccessesOf(const Rule& rule);
 uint32_t ProtocolsOf(const Rule& rule);

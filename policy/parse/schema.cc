@@ -142,6 +142,7 @@ Json PolicySchema() {
                 {"extends", value_or(OneOfNames(built_in))},
                 {"disable", OneOrMore(value)},
                 {"exceptions", MapOf(OneOrMore(ObjectOf(kFieldNames, Reference("condition"))))},
+                {"actions", MapOf(OneOfNames(kActionNames))},
                 {"mode", OneOfNames(kModeNames)},
                 {"sandbox", sandbox},
                 {"limits", ObjectOf(kLimitKeys, value)},

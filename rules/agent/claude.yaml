@@ -2,6 +2,8 @@
 version: 1
 name: claude
 extends: [picket:toolchains]
+# An agent searches whole trees, so reading a credential fails, and the agent goes on.
+actions: {credential-files: deny, host-credential-files: deny}
 
 sandbox:
   oom_kill: process

@@ -10,6 +10,7 @@ rules:
         "~/.config/{google-chrome,chromium}/*/Login?Data"]
       access: read
       exists: true
+    except: [{origin: [sandbox, commit, kept]}]
     action: deny
     severity: critical
     tags: [attack.t1555.003]
@@ -24,6 +25,7 @@ rules:
       path: ["*.kdbx", "~/.password-store/**", "~/.local/share/keyrings/**"]
       access: read
       exists: true
+    except: [{origin: [sandbox, commit, kept]}]
     action: deny
     severity: critical
     tags: [attack.t1555.005]
@@ -38,6 +40,7 @@ rules:
       path: [.bash_history, .zsh_history, .psql_history, .mysql_history]
       access: read
       exists: true
+    except: [{origin: [sandbox, commit, kept]}]
     action: alert
     severity: medium
     tags: [attack.t1552.003]

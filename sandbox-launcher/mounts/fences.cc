@@ -2,12 +2,14 @@
 
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <string>
 
+#include "base/child.h"
 #include "base/files.h"
 #include "base/walk.h"
 #include "sandbox-launcher/mounts/host_mount.h"
@@ -121,6 +123,31 @@ absl::Status RebuildFences(const std::vector<Fence>& fences) {
   // A pin holds only while it is mounted there.
   if (!pins) umount2(kStagingFolder, MNT_DETACH);
   return built;
+}
+
+absl::Status CloseFiles(const MountedRoot& root, const std::vector<std::string>& paths,
+                        const std::string& stage) {
+  return RunInChild([&]() -> absl::Status {
+    const std::string closed = stage + "/closed";
+    if (unshare(CLONE_NEWNS) != 0 || mount("", "/", "", MS_PRIVATE | MS_REC, nullptr) != 0 ||
+        mount("tmpfs", stage.c_str(), "tmpfs", 0, nullptr) != 0 ||
+        mknod(closed.c_str(), S_IFREG, 0) != 0 ||
+        mount("", stage.c_str(), "", MS_REMOUNT | MS_RDONLY, nullptr) != 0)
+      return ErrnoError("cannot protect ", paths.at(0));
+    std::vector<Fd> covers(paths.size());
+    for (Fd& cover : covers) cover = Fd(open_tree(AT_FDCWD, closed.c_str(), OPEN_TREE_CLONE));
+    if (setns(root.mount_namespace.get(), CLONE_NEWNS) != 0 || fchdir(root.folder.get()) != 0)
+      return ErrnoError("cannot protect ", paths.at(0));
+    absl::Status first;
+    for (size_t i = 0; i < paths.size(); ++i) {
+      // One that has just gone needs no cover.
+      if (const absl::StatusOr<Fd> place = Reach(paths[i]); place.ok())
+        first.Update(Check(move_mount(covers[i].get(), "", place->get(), "",
+                                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+                           "cannot protect ", paths[i]));
+    }
+    return first;
+  });
 }
 
 }  // namespace picket

@@ -22,6 +22,8 @@
 
 namespace picket {
 
+struct CommittedFiles;
+
 // These outlive the tier's use of them.
 struct TierPlan {
   const Caller& caller;
@@ -68,6 +70,11 @@ class Tier {
   // Where the fences are that the workload meets. Empty where it has only copies of the host's
   // files.
   virtual absl::StatusOr<std::optional<MountedRoot>> FindFences(const Cgroup& cgroup) const;
+  // Has a tier with its own events find the origins of files. Both outlive the run.
+  virtual absl::Status UseCommittedFiles(const MountPlan& /*mount_plan*/,
+                                         const CommittedFiles& /*committed*/) {
+    return absl::OkStatus();
+  }
   // Whether the workload's changes reach the host only if the runtime is ended in good order.
   virtual bool HoldsUnsavedChanges() const { return false; }
   // Null where the host's sensor sees the workload.

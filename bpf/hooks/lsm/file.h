@@ -4,6 +4,7 @@
 #ifndef PICKET_BPF_HOOKS_LSM_FILE_H_
 #define PICKET_BPF_HOOKS_LSM_FILE_H_
 
+#include "bpf/hooks/changes.h"
 #include "bpf/hooks/lsm/guard.h"
 
 PK_INLINE int is_open_call(const struct scratch* s) {
@@ -25,13 +26,22 @@ PK_INLINE int guard_change(__u8 access, __u8 flags, const struct vfsmount* mount
   event->flags = flags;
   event->facts = PK_EXISTS;
   read_place(s, &event->path, mount, dentry);
-  if (access & (PK_RENAME | PK_LINK)) read_place(s, &event->target, mount, target);
+  if (access & (PK_RENAME | PK_LINK)) {
+    if (!flags) event->facts |= origin_of_place(s, sandbox);
+    if (flags) forget_folders_above(s, sandbox);  // an exchange moves something here too
+    read_place(s, &event->target, mount, target);
+    if (!(event->facts & PK_ORIGINS)) forget_folders_above(s, sandbox);
+  }
   // An open is judged, and counted, once it has its file. This only keeps that from being made.
   if (access == PK_CREATE && is_open_call(s)) {
     event->access |= requested_access(open_flags(s));
+    if (knows_origins(sandbox)) event->facts |= PK_FROM_SANDBOX;
     s->m.trial = 1;
   }
   judge_file(s, sandbox);
+  // For stamp_new_folder, once the folder is there.
+  if (access == PK_CREATE && is_mkdir_call(s->syscall) && s->m.current.count)
+    __builtin_memcpy(event->arguments, s->place, sizeof(s->place));
   if (!refuses(s, sandbox)) {
     if (s->m.trial) return end_guard(s, 0);
     remember_change(s, sandbox);
@@ -53,7 +63,10 @@ int BPF_PROG(on_open, struct file* file) {
 
   struct pk_event* event = &s->m.event;
   event->access = access;
-  event->facts = PK_EXISTS;
+  event->facts = PK_EXISTS | origin_of_open(sandbox, file);
+  if (access & PK_CREATE && !(event->facts & PK_ORIGINS) && knows_origins(sandbox) &&
+      is_new_file(file))
+    event->facts |= PK_FROM_SANDBOX;
   read_place(s, &event->path, file->f_path.mnt, file->f_path.dentry);
   judge_file(s, sandbox);
   if (access & PK_CHANGE && !refuses(s, sandbox)) {

@@ -20,6 +20,7 @@
 #include "policy/compile/egress_rules.h"
 #include "policy/syscalls.h"
 #include "sandbox-launcher/mounts/root.h"
+#include "sandbox-launcher/origins/content_origins.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
 #include "sandbox-launcher/tiers/gvisor/mounted_marks.h"
 #include "sandbox-launcher/tiers/spawn.h"
@@ -177,6 +178,14 @@ class GvisorTier : public Tier {
   }
 
   absl::StatusOr<Fd> OpenRoot() const override { return Open(PathOfFd(root_.get()), O_PATH); }
+  absl::Status UseCommittedFiles(const MountPlan& mount_plan,
+                                 const CommittedFiles& committed) override {
+    ASSIGN_OR_RETURN(Fd root, OpenRoot());
+    origins_.emplace(SandboxFiles(std::move(root), mount_plan, committed));
+    event_source_->FindOriginsWith(std::bind_front(&ContentOrigins::Of, &*origins_));
+    return absl::OkStatus();
+  }
+
   EventSource* event_source() override { return event_source_.get(); }
 
  private:
@@ -206,6 +215,7 @@ class GvisorTier : public Tier {
   int64_t memory_ = 0;
   Fd mounts_;
   Fd root_;
+  std::optional<ContentOrigins> origins_;
   std::unique_ptr<TraceEventSource> event_source_;
 };
 

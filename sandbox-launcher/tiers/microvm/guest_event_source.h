@@ -30,6 +30,7 @@ class GuestEventSource : public EventSource {
 
   // Waits until the guest has built the sandbox, and then reports as init would.
   absl::Status Configure(GuestConfig config, absl::Duration timeout);
+  void SendCommitted(const CommittedFiles& committed) { Order(GuestCommitted{committed}); }
   absl::Duration sensor_load_time() const { return sensor_load_time_; }
 
   absl::Status Begin(EventResponder& responder) override;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/message.h"
+#include "sandbox-launcher/origins/committed_files.h"
 #include "sandbox-launcher/tiers/microvm/guest_config.h"
 
 namespace picket {
@@ -54,6 +55,11 @@ struct GuestDenials {
   PICKET_FIELDS(lines, answered)
 };
 
+// Comes before the start.
+struct GuestCommitted : CommittedFiles {
+  static constexpr const char* kOp = "committed";
+};
+
 struct GuestResume {
   static constexpr const char* kOp = "resume";
 };
@@ -65,7 +71,8 @@ struct GuestEnd {
 };
 
 using GuestOrder = std::variant<GuestConfig, GuestStart, GuestTables, GuestName, GuestMarks,
-                                GuestDenials, GuestResume, GuestEnd>;
+                                GuestDenials,
+                                GuestCommitted, GuestResume, GuestEnd>;
 
 }  // namespace picket
 

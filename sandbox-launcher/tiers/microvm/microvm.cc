@@ -211,6 +211,11 @@ class MicrovmTier : public Tier {
     return MountedRoot::Of(mounts_server_, kJail);
   }
   bool HoldsUnsavedChanges() const override { return on_disks_; }
+  absl::Status UseCommittedFiles(const MountPlan& /*mount_plan*/,
+                                 const CommittedFiles& committed) override {
+    event_source_->SendCommitted(committed);
+    return absl::OkStatus();
+  }
   EventSource* event_source() override { return event_source_.get(); }
 
   absl::Status Finish(RunResult& result) override {

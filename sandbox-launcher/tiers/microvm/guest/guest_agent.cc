@@ -29,6 +29,7 @@
 #include "sandbox-launcher/init/init_link.h"
 #include "sandbox-launcher/supervisor/descriptor_kinds.h"
 #include "sandbox-launcher/supervisor/denial_file.h"
+#include "sandbox-launcher/origins/stamps.h"
 #include "sandbox-launcher/supervisor/disk_watch.h"
 #include "sandbox-launcher/supervisor/oom_watch.h"
 #include "sandbox-launcher/tiers/microvm/guest/guest_mounts.h"
@@ -127,6 +128,10 @@ class GuestAgent {
                                    const absl::Status added = denials_.Append(more.lines);
                                    denials_.ReleaseReaders(more.answered);
                                    return added;
+},
+                                 [this](const GuestCommitted& committed) {
+                                   committed_ = committed;
+                                   return absl::OkStatus();
                                  },
                                  [this](const GuestResume&) {
                                    return controller_->frozen_by() ? controller_->Resume()
@@ -219,6 +224,9 @@ class GuestAgent {
                                     .host_ports = order.host_ports,
                                     .own_network = network}));
     AddMarks(binding_->state(), order.marks);
+    ASSIGN_OR_RETURN(Fd root, tier_.OpenRoot());
+    const SandboxFiles files(std::move(root), mount_plan_, committed_);
+    Stamps(files, binding_->state(), sensor_->objects().Map("origins")).Begin();
     ASSIGN_OR_RETURN(doorbell_, Doorbell::Open(sensor_->objects().Map("doorbell")));
     controller_.emplace(ControllerParts()).Attach(binding_->state(), binding_.get());
     return sensor_->HideSteering(cgroup_->path());
@@ -419,6 +427,7 @@ class GuestAgent {
   std::optional<SandboxController> controller_;
   MountPlan mount_plan_;
   DenialFile denials_;
+  CommittedFiles committed_;
   ProcessTier tier_;
   std::optional<Cgroup> cgroup_;
   InitLink init_;
