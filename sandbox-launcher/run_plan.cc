@@ -19,6 +19,7 @@
 #include "sandbox-launcher/init/denial_hook.h"
 #include "sandbox-launcher/mounts/fence_plan.h"
 #include "sandbox-launcher/network/credentials.h"
+#include "sandbox-launcher/network/trust.h"
 #include "sandbox-launcher/seccomp.h"
 #include "sandbox-launcher/settings/copy.h"
 #include "sandbox-launcher/tiers/escape_rules.h"

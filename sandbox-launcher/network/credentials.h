@@ -1,5 +1,4 @@
-// Prepares secrets and TLS interception: the gateway gets the values and the authority's key, and
-// the workload gets placeholders and the certificate.
+// Prepares secrets: the gateway gets the values, and the workload gets placeholders.
 #ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_CREDENTIALS_H_
 #define PICKET_SANDBOX_LAUNCHER_NETWORK_CREDENTIALS_H_
 
@@ -14,6 +13,10 @@
 
 namespace picket {
 
+// Reads a file with the caller's rights.
+absl::StatusOr<std::string> ReadAsCaller(const Caller& caller, const std::string& path,
+                                         size_t limit);
+
 // Reads each secret's value into `plan`, and sets its variable in `variables` to a placeholder.
 absl::Status PlanSecrets(const Caller& caller, const MountPlan& mount_plan, const Policy& policy,
                          GatewayPlan& plan, std::vector<EnvRequest>& variables);
@@ -21,11 +24,6 @@ absl::Status PlanSecrets(const Caller& caller, const MountPlan& mount_plan, cons
 // Fails if one of `texts`, which the workload or the trail will get, holds a secret's value.
 absl::Status CheckSecretsAbsent(const GatewayPlan& plan, const std::vector<std::string>& texts,
                                 absl::string_view what);
-
-// Where the policy needs TLS intercepted, makes the sandbox's certificate authority and has the
-// sandbox's tools trust it.
-absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan,
-                       MountPlan& mount_plan, std::vector<EnvRequest>& variables);
 
 }  // namespace picket
 
