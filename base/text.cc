@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <simdjson.h>
 #include <termios.h>
 #include <unistd.h>
@@ -93,6 +94,11 @@ std::string Suggest(absl::string_view typed, absl::Span<const absl::string_view>
   if (!nearest.empty()) return absl::StrCat("; did you mean \"", nearest, "\"?");
   if (choices.empty() || choices.size() > 16) return "";
   return absl::StrCat("; expected one of: ", absl::StrJoin(choices, ", "));
+}
+
+bool MatchesAny(const std::string& text, std::initializer_list<const char*> patterns) {
+  return std::ranges::any_of(
+      patterns, [&text](const char* pattern) { return fnmatch(pattern, text.c_str(), 0) == 0; });
 }
 
 std::string Counted(size_t count, absl::string_view noun) {

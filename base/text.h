@@ -24,6 +24,9 @@ std::string CommandLine(absl::Span<const std::string> words);
 // "; did you mean ...?" for a near miss, otherwise the choices if they are few.
 std::string Suggest(absl::string_view typed, absl::Span<const absl::string_view> choices);
 
+// Whether any of the shell's patterns matches the whole text.
+bool MatchesAny(const std::string& text, std::initializer_list<const char*> patterns);
+
 // "1 rule", "2 rules".
 std::string Counted(size_t count, absl::string_view noun);
 

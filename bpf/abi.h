@@ -5,9 +5,10 @@
 
 #include <linux/types.h>
 
-// A launcher and an agent must agree on it. Raised with every change to this file, but for a field
-// added at the end of pk_sandbox whose zero changes nothing.
-enum { PK_ABI_VERSION = 6 };
+// A launcher and an agent must agree on it. Raised with every change to this file, but for an
+// addition that an earlier sensor can go without: a map, a fact, or a field at the end of
+// pk_sandbox or pk_control whose zero changes nothing.
+enum { PK_ABI_VERSION = 5 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together

@@ -6,9 +6,11 @@
 #include <cstdio>
 
 #include "agent/api/sandbox_registry.h"
+#include "audit/trail/trail_reader.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/parse/quantity.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -115,6 +117,17 @@ absl::StatusOr<std::vector<std::string>> FindTrails(const Invocation& invocation
     trails.insert(trails.end(), found.begin(), found.end());
   }
   return trails;
+}
+
+absl::StatusOr<std::string> ResolveSandbox(const Caller& caller, const std::string& id) {
+  if (id != "last") return id;
+  // Root can read every user's trails.
+  const UserRights rights(caller);
+  ASSIGN_OR_RETURN(const std::vector<std::string> trails, caller.state.FindTrails(id));
+  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trails[0]));
+  Record first;
+  if (!reader.Next(first).value_or(false)) return Error(trails[0], " is empty");
+  return std::string(first.header().sandbox);
 }
 
 bool IsBeingWritten(const StateFolder& state, const std::string& trail) {

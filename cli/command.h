@@ -101,6 +101,9 @@ struct Command {
 
 std::span<const Command> Commands();
 
+// Returns the ID, or for `last` that of the sandbox which the caller started most recently.
+absl::StatusOr<std::string> ResolveSandbox(const Caller& caller, const std::string& id);
+
 }  // namespace picket
 
 #endif  // PICKET_CLI_COMMAND_H_

@@ -41,7 +41,7 @@ int RmCommand(const Invocation& invocation) {
   bool force = false;
   const absl::Status parsed = Options("rm", "Remove all that is kept under an ID. Trails stay.")
                                   .Flag("-f,--force", force, "Even with pending changes")
-                                  .Arguments("ID", ids, "As `picket ps --all` lists it")
+                                  .Arguments("ID", ids, "As `picket ps --all` lists it, or last")
                                   .Parse(invocation);
   if (!parsed.ok()) return Fail(parsed, kExitMisuse);
   int status = 0;

@@ -18,6 +18,9 @@ int Ask(const Invocation& invocation, Request request) {
     const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
     return elevated.ok() ? *elevated : Fail(elevated.status(), kExitFinding);
   }
+  absl::StatusOr<std::string> sandbox = ResolveSandbox(invocation.caller, request.sandbox);
+  if (!sandbox.ok()) return Fail(sandbox.status(), kExitFinding);
+  request.sandbox = *std::move(sandbox);
   // Sandboxes outlive an agent.
   const StateFolder& state = invocation.caller.state;
   absl::StatusOr<AgentClient> agent = ReadRegistry(state).empty()
@@ -35,7 +38,7 @@ template <typename Request>
 int Operate(const Invocation& invocation, const std::string& description) {
   std::string sandbox;
   const absl::Status parsed = Options(Request::kOp, description)
-                                  .Argument("ID", sandbox, "As `picket ps` lists it")
+                                  .Argument("ID", sandbox, "As `picket ps` lists it, or last")
                                   .Parse(invocation);
   return parsed.ok() ? Ask(invocation, Request{sandbox}) : Fail(parsed, kExitMisuse);
 }
@@ -56,7 +59,7 @@ int AllowCommand(const Invocation& invocation) {
   std::string period;
   absl::Status parsed =
       Options("allow", "Let a running sandbox reach one more host. Its rules still apply.")
-          .Argument("ID", sandbox, "As `picket ps` lists it")
+          .Argument("ID", sandbox, "As `picket ps` lists it, or last")
           .Argument("HOST", host, "A name, *.DOMAIN, an address or a CIDR, with an optional :PORT")
           .Value("--for", period, "DURATION", "Default: until the sandbox ends")
           .Parse(invocation);

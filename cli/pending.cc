@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "audit/trail/trail_reader.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -15,11 +14,7 @@ namespace picket {
 absl::StatusOr<PersistentState> FindKept(const Caller& caller, std::string id) {
   if (geteuid() == 0 && caller.uid != 0)
     RETURN_IF_ERROR(DropPrivileges(caller.uid, caller.gid, caller.groups));
-  if (id == "last") {
-    ASSIGN_OR_RETURN(const std::vector<std::string> trails, caller.state.FindTrails(id));
-    ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trails[0]));
-    if (Record first; reader.Next(first).value_or(false)) id = std::string(first.header().sandbox);
-  }
+  ASSIGN_OR_RETURN(id, ResolveSandbox(caller, id));
   return PersistentState::Find(caller, id);
 }
 

@@ -142,12 +142,13 @@ std::vector<std::string> NamedPaths(const RunFlags& flags) {
 }
 
 absl::StatusOr<LaunchRequest> RequestOf(const RunFlags& flags, const Caller& caller) {
-  LaunchRequest request{.caller = caller,
-                        .command = flags.command,
-                        .name = flags.name,
-                        .quiet = flags.quiet,
-                        .workspace = {flags.keep, flags.ssh_agent, !flags.workspace.empty(), flags.workspace},
-                        .descriptors = InheritableFds(getpid())};
+  LaunchRequest request{
+      .caller = caller,
+      .command = flags.command,
+      .name = flags.name,
+      .quiet = flags.quiet,
+      .workspace = {flags.keep, flags.ssh_agent, !flags.workspace.empty(), flags.workspace},
+      .descriptors = InheritableFds(getpid())};
   const ActingUser acting(caller, RefusesRoot(NamedPaths(flags)));
   if (flags.keep && flags.name.empty())
     return Error("--keep needs --name, by which the next run finds what was kept");

@@ -7,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "audit/analysis/failures.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/trail_warnings.h"
 #include "policy/parse/yaml_writer.h"
+#include "sandbox-launcher/mounts/past_mounts.h"
 
 namespace picket {
 
@@ -35,20 +37,25 @@ void PrintDenial(const Denial& denial) {
 
 int WhyCommand(const Invocation& invocation) {
   bool json = false;
+  bool with_failures = false;
   const auto trails = ParseWithTrails(
-      Options("why", "Explain each denial, and give the narrowest change that would allow it.")
-          .Flag("--json", json, "One JSON object for each, with the policy in `change`"),
+      Options("why", "Explain each denial, and what failed for want of a mount, a port or trust.")
+          .Flag("--json", json, "One JSON object for each denial, with the policy in `change`")
+          .Flag("--failures", with_failures, "With --json, also list what failed without a denial"),
       invocation);
   if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
   int status = 0;
   for (const std::string& trail : *trails) {
     TrailCheck check;
-    const absl::StatusOr<std::vector<Denial>> denials = ExplainDenials(trail, check);
+    absl::StatusOr<std::vector<Denial>> denials = ExplainDenials(trail, check);
     if (!denials.ok()) {
       status = Fail(denials.status(), kExitFinding);
       continue;
     }
     WarnAboutTrail(invocation.caller.state, trail, check.result());
+    if (PastMounts host(invocation.caller); !json || with_failures)
+      std::ranges::move(ExplainFailures(trail, host).value_or(std::vector<Denial>()),
+                        std::back_inserter(*denials));
     if (!json && trails->size() > 1) Print(absl::StrCat("== ", Printable(NameOf(trail)), "\n"));
     if (!json && denials->empty()) Print("Nothing was denied.\n");
     for (const Denial& denial : *denials) {

@@ -7,9 +7,9 @@ set(GATEWAY_PARSERS ${GATEWAY_PARSERS} PARENT_SCOPE)
 
 static_dependency(zlib zlib)
 # Those that use Boost.Asio, whose headers are precompiled.
-set(asynchronous gateway.cc dns/dns_server.cc dns/names.cc dns/resolver.cc http/http_relay.cc
-                 tcp/dialer.cc tcp/listener.cc tcp/protocol_detector.cc tcp/pump.cc tcp/session.cc
-                 tcp/stream.cc tls/tls.cc)
+set(asynchronous gateway.cc dns/dns_server.cc dns/names.cc dns/records.cc dns/resolver.cc
+                 http/http_relay.cc tcp/dialer.cc tcp/listener.cc tcp/protocol_detector.cc
+                 tcp/pump.cc tcp/session.cc tcp/stream.cc tls/tls.cc)
 list(JOIN asynchronous "$|^" any_of_them)
 picket_library(gateway-core EXCEPT "^${any_of_them}$" USES policy openssl zlib Boost::headers)
 picket_library(gateway SOURCES ${asynchronous} USES gateway-core libcares)

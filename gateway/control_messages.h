@@ -59,11 +59,18 @@ struct Answer {
   PICKET_FIELDS(ticket)
 };
 
+// Asks whether a name that is about to be allowed could be reached.
+struct CheckName {
+  static constexpr const char* kOp = "check";
+  std::string host;
+  PICKET_FIELDS(host)
+};
+
 }  // namespace to_gateway
 
 using SupervisorToGateway =
     std::variant<to_gateway::Start, to_gateway::SetRules, to_gateway::SetAgent, to_gateway::Publish,
-                 to_gateway::Finish, to_gateway::Answer>;
+                 to_gateway::Finish, to_gateway::Answer, to_gateway::CheckName>;
 
 namespace from_gateway {
 
@@ -102,6 +109,13 @@ struct Authorize {
   PICKET_FIELDS(number, ticket)
 };
 
+// Answers CheckName.
+struct NameChecked {
+  static constexpr const char* kOp = "checked";
+  std::string refused_address;  // empty unless the name has only internal ones
+  PICKET_FIELDS(refused_address)
+};
+
 // Answers Finish.
 struct Finished {
   static constexpr const char* kOp = "finished";
@@ -114,7 +128,7 @@ struct Finished {
 using GatewayToSupervisor =
     std::variant<from_gateway::UploadLimit, from_gateway::Tell, from_gateway::Failed,
                  from_gateway::DialPeer, from_gateway::Authorize, NameReport,
-                 from_gateway::Finished>;
+                 from_gateway::NameChecked, from_gateway::Finished>;
 
 }  // namespace picket
 

@@ -115,28 +115,30 @@ class Gateway {
     return *std::exchange(answer_, std::nullopt);
   }
 
-  // A message may arrive in the middle of other work, so Publish and Finish are only scheduled.
+  // A message may arrive in the middle of other work, so what takes time is only scheduled.
   void HandleControlMessage(const Json& json) {
     const absl::StatusOr<SupervisorToGateway> message = Decode<SupervisorToGateway>(json);
     // A newer agent may know more kinds of message than a pod's gateway does.
     if (absl::IsUnimplemented(message.status())) return;
     Require(message.status());
-    std::visit(Overloaded{
-                   [](const to_gateway::Start&) { Require(Error("it was started twice")); },
-                   [this](const to_gateway::Answer& answer) { answer_ = answer; },
-                   [this](const to_gateway::SetRules& update) { SetRules(update.rules); },
-                   [this](const to_gateway::SetAgent&) {
-                     judge_.SetAgent(std::move(control_.TakeFds().at(0)));
-                     WatchAgent();
-                   },
-                   [this](const to_gateway::Publish& inbound) {
-                     asio::post(io_, [this, inbound, sockets = control_.TakeFds()]() mutable {
-                       listener_.Publish(inbound.port, inbound.peer, std::move(sockets));
-                     });
-                   },
-                   [this](const to_gateway::Finish& finish) { Start(io_, Finish(finish.flush)); },
-               },
-               *message);
+    std::visit(
+        Overloaded{
+            [](const to_gateway::Start&) { Require(Error("it was started twice")); },
+            [this](const to_gateway::Answer& answer) { answer_ = answer; },
+            [this](const to_gateway::SetRules& update) { SetRules(update.rules); },
+            [this](const to_gateway::SetAgent&) {
+              judge_.SetAgent(std::move(control_.TakeFds().at(0)));
+              WatchAgent();
+            },
+            [this](const to_gateway::Publish& inbound) {
+              asio::post(io_, [this, inbound, sockets = control_.TakeFds()]() mutable {
+                listener_.Publish(inbound.port, inbound.peer, std::move(sockets));
+              });
+            },
+            [this](const to_gateway::Finish& finish) { Start(io_, Finish(finish.flush)); },
+            [this](const to_gateway::CheckName& check) { Start(io_, CheckName(check.host)); },
+        },
+        *message);
   }
 
   // Ends the idle connections that are no longer allowed. A busy one is checked before each send
@@ -164,6 +166,11 @@ class Gateway {
     judge_.SignOff();
     Send(from_gateway::Finished{}).IgnoreError();
     _exit(0);
+  }
+
+  Task<> CheckName(std::string host) {
+    const from_gateway::NameChecked checked{co_await names_.FindRefusedAddress(std::move(host))};
+    Send(checked).IgnoreError();
   }
 
   TlsInterceptor& Tls() { return tls_ ? *tls_ : tls_.emplace(plan_); }

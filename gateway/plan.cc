@@ -24,12 +24,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, citations, grants,
                                    heeds_marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
-                                   added_hosts, upload_limit, peers, search)
+                                   added_hosts, upload_limit, peers, search, hostname)
 
 bool GatewayPlan::CanResolveTo(const std::string& typed, const std::string& host) const {
-  // A short name may expand only to a service of the cluster, since a host outside could serve the
-  // short name as another site.
+  // A name with a dot may expand only to a service of the cluster, since a host outside could serve
+  // it as another site.
   return typed == host ||
+         (typed.find('.') == std::string::npos && host.starts_with(typed + ".") &&
+          search.empty()) ||
          (MayBeInternal(host) && std::ranges::any_of(search, [&](const std::string& domain) {
             return host == absl::StrCat(typed, ".", domain);
           }));

@@ -50,6 +50,7 @@ struct GatewayPlan {
   int64_t upload_limit = -1;
   std::set<std::string> peers;      // hosts that are other sandboxes
   std::vector<std::string> search;  // the domains that a pod's resolver tries a name under
+  std::string hostname;             // the sandbox's own, in lower case
 
   // Whether the name may resolve to an internal address: it was given by --add-host, or is a
   // service of the cluster.

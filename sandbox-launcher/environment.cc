@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -36,6 +35,81 @@ std::string WorkloadPath(const Caller& caller, const MountPlan& mount_plan,
   return absl::StrJoin(folders, ":");
 }
 
+// These tell a program about the person and the terminal, and are never secret.
+bool IsAlwaysPassed(const std::string& name) {
+  return MatchesAny(name, {"LANG",
+                           "LANGUAGE",
+                           "LC_ALL",
+                           "LC_ADDRESS",
+                           "LC_COLLATE",
+                           "LC_CTYPE",
+                           "LC_IDENTIFICATION",
+                           "LC_MEASUREMENT",
+                           "LC_MESSAGES",
+                           "LC_MONETARY",
+                           "LC_NAME",
+                           "LC_NUMERIC",
+                           "LC_PAPER",
+                           "LC_TELEPHONE",
+                           "LC_TIME",
+                           "LC_TERMINAL",
+                           "LC_TERMINAL_VERSION",
+                           "TZ",
+                           "TIME_STYLE",
+                           "TERM",
+                           "TERM_PROGRAM",
+                           "TERM_PROGRAM_VERSION",
+                           "VTE_VERSION",
+                           "COLORTERM",
+                           "COLORFGBG",
+                           "NO_COLOR",
+                           "FORCE_COLOR",
+                           "CLICOLOR",
+                           "CLICOLOR_FORCE",
+                           "LS_COLORS",
+                           "GREP_COLORS",
+                           "COLUMNS",
+                           "LINES",
+                           "LESS",
+                           "LESSCHARSET",
+                           "CI",
+                           "SOURCE_DATE_EPOCH",
+                           "DO_NOT_TRACK"});
+}
+
+// Whether the variable names programs or folders, and the sandbox has them all.
+bool NamesWhatIsShown(const std::string& name, const std::string& value, const Caller& caller,
+                      const MountPlan& mount_plan) {
+  const auto is_shown = [&mount_plan](const std::string& path) {
+    return path.starts_with('/') && mount_plan.Shows(path) && access(path.c_str(), F_OK) == 0;
+  };
+  if (MatchesAny(name, {"EDITOR", "VISUAL", "PAGER", "MANPAGER", "CC", "CXX"})) {
+    const std::string program = value.substr(0, value.find(' '));
+    return !program.empty() && std::ranges::any_of(CallerPath(caller), [&](const auto& folder) {
+      return is_shown(AbsolutePath(program, folder));
+    });
+  }
+  // None of these is a cache, which the tool would have to write to.
+  return MatchesAny(name, {"JAVA_HOME",       "MAVEN_HOME",     "GRADLE_HOME",  "ANDROID_HOME",
+                           "GOROOT",          "DOTNET_ROOT",    "RUSTUP_HOME",  "PYENV_ROOT",
+                           "VIRTUAL_ENV",     "CONDA_PREFIX",   "PYTHONPATH",   "NODE_PATH",
+                           "PKG_CONFIG_PATH", "CPATH",          "LIBRARY_PATH", "LD_LIBRARY_PATH",
+                           "LOCPATH",         "LOCALE_ARCHIVE", "TZDIR",        "TMPDIR"}) &&
+         std::ranges::all_of(
+             std::vector<std::string>(absl::StrSplit(value, ':', absl::SkipEmpty())), is_shown) &&
+         (name != "TMPDIR" || IsWithin(value, mount_plan.anchors.workspace));
+}
+
+// An image seldom has the caller's locale, and a program that misses it falls back to ASCII.
+bool ImageLacksLocale(const std::string& name, const std::string& value,
+                      const MountPlan& mount_plan) {
+  return !mount_plan.image.empty() && MatchesAny(name, {"LANG", "LC_*"}) &&
+         MatchesAny(value, {"??_*.[Uu][Tt][Ff]*8*", "???_*.[Uu][Tt][Ff]*8*"}) &&
+         !FindInRoot(Open(mount_plan.image, O_PATH).value_or(Fd()),
+                     "/usr/lib/locale/locale-archive")
+              .valid();
+}
+
 }  // namespace
 
 std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPlan& mount_plan,
@@ -51,9 +125,14 @@ std::vector<std::string> WorkloadEnvironment(const Caller& caller, const MountPl
   variables["USER"] = variables["LOGNAME"] = mount_plan.inner_root ? "root" : mount_plan.user;
   variables["SHELL"] =
       access((mount_plan.image + "/bin/bash").c_str(), X_OK) == 0 ? "/bin/bash" : "/bin/sh";
-  std::vector<EnvRequest> all = {{"TERM", {}}, {"COLORTERM", {}}, {"NO_COLOR", {}}};
-  all.insert(all.end(), requests.begin(), requests.end());
-  for (const EnvRequest& request : all) {
+  for (const auto& [name, value] : caller.environment) {
+    if (IsAlwaysPassed(name)) {
+      variables[name] = ImageLacksLocale(name, value, mount_plan) ? "C.UTF-8" : value;
+    } else if (NamesWhatIsShown(name, value, caller, mount_plan)) {
+      variables[name] = value;
+    }
+  }
+  for (const EnvRequest& request : requests) {
     if (const auto value = request.value ? request.value : caller.Variable(request.name))
       variables[request.name] =
           request.value ? absl::StrReplaceAll(*value, {{"${home}", mount_plan.anchors.home}})

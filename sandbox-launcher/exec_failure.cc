@@ -48,8 +48,17 @@ std::optional<std::string> InterpreterOf(const std::string& script, const Caller
   return std::nullopt;
 }
 
+// Such a program only starts the real one, from folders that picket:toolchains has too.
+bool IsOfVersionManager(const std::string& command, const Caller& caller) {
+  const std::string folder = ParentOf(command);
+  return folder == caller.home + "/.pyenv/shims" ||
+         (folder == caller.home + "/.cargo/bin" && RealPath(caller.home + "/.rustup"));
+}
+
 std::string MountsFor(const std::string& command, const Caller& caller,
                       const MountPlan& mount_plan) {
+  if (IsOfVersionManager(command, caller) && !mount_plan.Shows(command))
+    return " --policy picket:toolchains";
   std::set<std::string> folders;
   for (const std::string& program : {command, InterpreterOf(command, caller).value_or(command)}) {
     const std::optional<std::string> real = RealPath(program);

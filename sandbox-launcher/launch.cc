@@ -9,9 +9,9 @@
 #include "base/bit_names.h"
 #include "base/json_fields.h"
 #include "sandbox-launcher/acting_user.h"
+#include "sandbox-launcher/exec_failure.h"
 #include "sandbox-launcher/inherited.h"
 #include "sandbox-launcher/mounts/private_folders.h"
-#include "sandbox-launcher/exec_failure.h"
 #include "sandbox-launcher/origins/run_origins.h"
 #include "sandbox-launcher/run_plan.h"
 #include "sandbox-launcher/supervisor/supervisor.h"
@@ -112,11 +112,26 @@ class Launcher {
     };
     ASSIGN_OR_RETURN(std::unique_ptr<Watchdog> watchdog, StartWatchdog(cgroup));
     Network& network = *plan_.network;
-    ASSIGN_OR_RETURN(
-        supervisor_,
-        Supervisor::Create({request_.caller, policy, inherited_, cgroup, *private_folders_, sensor_,
-                            init_, agent, *trail_, *stdio_, reporter_, network, forwarder_, source,
-                            std::move(evaluator), disk_.get(), std::move(watchdog), explain, plan_.denials}));
+    ASSIGN_OR_RETURN(supervisor_, Supervisor::Create({request_.caller,
+                                                      policy,
+                                                      inherited_,
+                                                      cgroup,
+                                                      *private_folders_,
+                                                      sensor_,
+                                                      init_,
+                                                      agent,
+                                                      *trail_,
+                                                      *stdio_,
+                                                      reporter_,
+                                                      network,
+                                                      forwarder_,
+                                                      source,
+                                                      std::move(evaluator),
+                                                      disk_.get(),
+                                                      std::move(watchdog),
+                                                      explain,
+                                                      plan_.denials,
+                                                      [this] { return Marks(); }}));
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));
     RETURN_IF_ERROR(origins_->Start(*tier_, cgroup, sensor_, supervisor_->loop()));
@@ -126,9 +141,13 @@ class Launcher {
     RunResult result = supervisor_->Run();
     result.AddFailure(tier_->Finish(result));
     if (!request_.step.on_end) return result;
-    const auto marks = NamesOfBits(sensor_.state().binding.marks, mark_names_);
-    result.AddFailure(request_.step.on_end({marks.begin(), marks.end()}, result));
+    result.AddFailure(request_.step.on_end(Marks(), result));
     return result;
+  }
+
+  std::vector<std::string> Marks() const {
+    const auto marks = NamesOfBits(sensor_.state().binding.marks, mark_names_);
+    return {marks.begin(), marks.end()};
   }
 
   absl::Status InheritMarks(AgentClient& agent) const {

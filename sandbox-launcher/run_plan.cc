@@ -13,10 +13,11 @@
 #include "policy/parse/settings.h"
 #include "policy/parse/values.h"
 #include "sandbox-launcher/acting_user.h"
+#include "sandbox-launcher/caller_files.h"
 #include "sandbox-launcher/environment.h"
 #include "sandbox-launcher/inherited.h"
-#include "sandbox-launcher/init/init_image.h"
 #include "sandbox-launcher/init/denial_hook.h"
+#include "sandbox-launcher/init/init_image.h"
 #include "sandbox-launcher/mounts/fence_plan.h"
 #include "sandbox-launcher/network/credentials.h"
 #include "sandbox-launcher/network/trust.h"
@@ -129,6 +130,7 @@ absl::Status RunPlan::PlanFiles(const std::string& sandbox) {
   mounts.fences = PlanFences(mounts.mounts, request_.anchors, policy);
   RETURN_IF_ERROR(workspace_.AddGuards(policy, mounts));
   AddPolicyFileRule(mounts, policy);
+  AddCallerFiles(request_.caller, mounts);
   policy.env.push_back({kDenialsVariable, kDenialsFile});
   return denials.AddTo(mounts);
 }
@@ -137,13 +139,13 @@ absl::Status RunPlan::PlanFiles(const std::string& sandbox) {
 absl::Status RunPlan::PlanNetwork() {
   const Caller& caller = request_.caller;
   std::vector<EnvRequest> variables = request_.policy.env;
-  GatewayPlan plan;
+  GatewayPlan plan{.hostname = CanonicalHost(mounts.hostname)};
   RETURN_IF_ERROR(PlanSecrets(caller, mounts, request_.policy, plan, variables));
-  RETURN_IF_ERROR(PlanTrust(caller, request_.policy, plan, mounts, variables));
+  RETURN_IF_ERROR(PlanTrust(caller, request_.policy, plan, mounts, variables, warnings));
   workload.environment = WorkloadEnvironment(
       caller, mounts, image_ ? image_->environment : std::vector<std::string>(), variables);
-  RETURN_IF_ERROR(
-      CopySettings({caller, request_.policy, plan.secrets, workload.environment, reporter_}, mounts));
+  RETURN_IF_ERROR(CopySettings(
+      {caller, request_.policy, plan.secrets, workload.environment, reporter_}, mounts));
   RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.arguments, "the command"));
   RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.environment, "a variable for the workload"));
   for (const auto& [key, value] : request_.labels)

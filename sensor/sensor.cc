@@ -194,8 +194,9 @@ std::vector<std::tuple<std::string, uint64_t, uint64_t>> Sensor::Fill() const {
                                      {"origins", origins},
                                      {"tickets", tickets},
                                      {"names", names},
-                                     {"events", queued}})
-    fill.emplace_back(map, entries, CapacityOf(objects_.Map(map)));
+                                     {"events", queued}}) {
+    if (objects_.Map(map) >= 0) fill.emplace_back(map, entries, CapacityOf(objects_.Map(map)));
+  }
   return fill;
 }
 

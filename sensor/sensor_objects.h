@@ -27,7 +27,11 @@ class SensorObjects {
   // Loads and attaches them, with no note for a successor.
   static absl::StatusOr<SensorObjects> Attach(HookSet hooks);
 
-  int Map(const std::string& name) const { return fds_.at("map " + name).get(); }
+  // Returns -1 for a map that the sensor of an earlier build lacks.
+  int Map(const std::string& name) const {
+    const auto found = fds_.find("map " + name);
+    return found == fds_.end() ? -1 : found->second.get();
+  }
   int Program(const std::string& name) const { return fds_.at("program " + name).get(); }
   std::vector<int> All() const;
 

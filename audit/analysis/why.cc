@@ -79,16 +79,11 @@ class Explainer {
 
  private:
   Denial Explain(const Record& record, const ProcessTable::Image& process) const {
-    constexpr size_t kLongestLink = 200;
     Denial denial{.seq = record.seq(),
                   .action = last_match_,
                   .verdict = NameIn(kActionNames, current_.verdict) +
-                             (record.judgement().enforced.empty() ? "" : ", in audit mode")};
-    for (const ProcessTable::Image* link = &process; link != nullptr; link = link->parent.get()) {
-      const std::string command = Printable(link->command_line().substr(0, kLongestLink));
-      if (!command.empty() && (denial.chain.empty() || denial.chain[0] != command))
-        denial.chain.insert(denial.chain.begin(), command);
-    }
+                             (record.judgement().enforced.empty() ? "" : ", in audit mode"),
+                  .chain = CommandChain(process)};
     for (const std::string& id : current_.rules) {
       if (id == kEgressRule) {
         ExplainEgressOf(denial);
@@ -163,6 +158,17 @@ class Explainer {
 };
 
 }  // namespace
+
+std::vector<std::string> CommandChain(const ProcessTable::Image& process) {
+  constexpr size_t kLongestLink = 200;
+  std::vector<std::string> chain;
+  for (const ProcessTable::Image* link = &process; link != nullptr; link = link->parent.get()) {
+    const std::string command = Printable(link->command_line().substr(0, kLongestLink));
+    if (!command.empty() && (chain.empty() || chain[0] != command))
+      chain.insert(chain.begin(), command);
+  }
+  return chain;
+}
 
 absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail, TrailCheck& check) {
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "audit/analysis/process_table.h"
 #include "audit/trail/verify.h"
 #include "base/json.h"
 #include "base/status.h"
@@ -22,6 +23,9 @@ struct Denial {
   std::vector<std::string> reasons;
   Json change = Json::object();  // a policy that, added to the run's, would allow just this
 };
+
+// The commands that led to this one, the oldest first and its own last.
+std::vector<std::string> CommandChain(const ProcessTable::Image& process);
 
 // Equal denials are counted together. Stops at 1,000 different ones.
 absl::StatusOr<std::vector<Denial>> ExplainDenials(const std::string& trail, TrailCheck& check);

@@ -16,8 +16,7 @@ std::vector<std::string> StateFolder::ReadableTrails() const {
   std::vector<std::string> readable = TrailsIn(trails());
   // One that is missing by now has just been compressed, which readers can follow.
   std::erase_if(readable, [](const std::string& trail) {
-    return access(trail.c_str(), R_OK) != 0 &&
-           access(FindStored(trail).value_or("").c_str(), R_OK) != 0;
+    return !Open(trail, O_RDONLY).ok() && !Open(FindStored(trail).value_or(""), O_RDONLY).ok();
   });
   return readable;
 }

@@ -25,27 +25,60 @@ std::optional<DnsQuery> ParseDnsQuery(absl::string_view message) {
                   std::string(message.substr(0, end))};
 }
 
-std::string DnsReply(const DnsQuery& query, int code, const std::optional<Address>& answer) {
+RecordSet ParseDnsAnswers(absl::string_view reply) {
+  HEADER header{};
+  if (reply.size() < sizeof(header)) return {};
+  std::memcpy(&header, reply.data(), sizeof(header));
+  const auto* bytes = reinterpret_cast<const unsigned char*>(reply.data());
+  size_t at = sizeof(header);
+  const auto skip_name_and = [&](size_t fixed) {
+    const int length = at < reply.size() ? dn_skipname(bytes + at, bytes + reply.size()) : -1;
+    at += length + fixed;
+    return length >= 0 && at <= reply.size();
+  };
+  if (ntohs(header.qdcount) != 1 || !skip_name_and(NS_QFIXEDSZ)) return {};
+  const size_t start = at;
+  const uint16_t count = ntohs(header.ancount);
+  for (uint16_t i = 0; i < count; ++i) {
+    if (!skip_name_and(NS_RRFIXEDSZ)) return {};
+    at += bytes[at - 2] << 8 | bytes[at - 1];
+  }
+  if (at > reply.size()) return {};
+  return {static_cast<int>(header.rcode), count, std::string(reply.substr(start, at - start))};
+}
+
+std::string DnsReply(const DnsQuery& query, const RecordSet& records) {
   HEADER asked{};
   std::memcpy(&asked, query.question.data(), sizeof(asked));
   HEADER header{};
   header.id = asked.id;
   header.rd = asked.rd;
   header.qr = header.aa = header.ra = 1;
-  header.rcode = code;
+  header.rcode = records.code;
   header.qdcount = htons(1);
-  header.ancount = htons(answer ? 1 : 0);
-  std::string reply = query.question;
+  header.ancount = htons(records.count);
+  std::string reply = query.question + records.bytes;
   std::memcpy(reply.data(), &header, sizeof(header));
-  if (!answer) return reply;
+  return reply;
+}
+
+std::string DnsReply(const DnsQuery& query, int code, const std::optional<Address>& answer) {
+  if (!answer) return DnsReply(query, RecordSet{code});
   constexpr char kSecondsToLive = 10;
   const char size = answer->is_v4() ? 4 : 16;
   // The name points back to the question's.
-  reply += {'\xc0', NS_HFIXEDSZ,    0, answer->is_v4() ? char{ns_t_a} : char{ns_t_aaaa},
-            0,      ns_c_in,        0, 0,
-            0,      kSecondsToLive, 0, size};
-  reply.append(answer->bytes.end() - size, answer->bytes.end());
-  return reply;
+  std::string record = {'\xc0', NS_HFIXEDSZ,    0, answer->is_v4() ? char{ns_t_a} : char{ns_t_aaaa},
+                        0,      ns_c_in,        0, 0,
+                        0,      kSecondsToLive, 0, size};
+  record.append(answer->bytes.end() - size, answer->bytes.end());
+  return DnsReply(query, RecordSet{code, 1, record});
+}
+
+void FitDatagram(const DnsQuery& query, std::string& reply) {
+  constexpr char kTruncated = 2;  // a bit of the header's third byte
+  if (reply.size() <= NS_PACKETSZ) return;
+  reply = DnsReply(query, ns_r_noerror);
+  reply[2] |= kTruncated;
 }
 
 }  // namespace picket

@@ -1,4 +1,4 @@
-// A sandbox's DNS server. It answers only for allowed names, and only with virtual addresses.
+// A sandbox's DNS server. It answers only for allowed names, and gives only virtual addresses.
 #ifndef PICKET_GATEWAY_DNS_DNS_SERVER_H_
 #define PICKET_GATEWAY_DNS_DNS_SERVER_H_
 
@@ -6,6 +6,7 @@
 
 #include "gateway/dns/dns_message.h"
 #include "gateway/dns/names.h"
+#include "gateway/dns/records.h"
 #include "gateway/tcp/stream.h"
 
 namespace picket {
@@ -38,6 +39,12 @@ class DnsServer {
   // Returns the reply to a query, or an empty string where none is due.
   Task<std::string> Answer(std::string message, pk_ticket ticket);
   std::optional<bool> TakePairedVerdict(const DnsQuery& query, const pk_ticket& ticket);
+  Task<std::string> AnswerWithAddress(const DnsQuery& query, const pk_ticket& ticket, bool paired);
+  std::optional<std::string> AnswerHarmless(const DnsQuery& query, const pk_ticket& ticket);
+  // These four judge a name without counting or recording it.
+  bool WouldAllow(absl::string_view name, const pk_ticket& ticket);
+  bool OnlyEgressMinds(const std::string& name, const pk_ticket& ticket);
+  std::string Qualify(const std::string& name, const pk_ticket& ticket);
   bool IsSearchFor(const std::string& name, const pk_ticket& ticket);
   bool Allows(const DnsQuery& query, const pk_ticket& ticket);
   void Refuse(const pk_ticket& ticket, const std::string& name, GatewayCheck check,
@@ -48,6 +55,7 @@ class DnsServer {
   Judge& judge_;
   NameTable& names_;
   const GatewayPlan& plan_;
+  RecordCache records_{names_.resolver(), judge_};
   std::deque<Lookup> recent_;
   size_t under_way_ = 0;
 };

@@ -32,6 +32,28 @@ Task<KnownName> NameTable::Find(std::string name, bool for_direct_dial) {
   co_return entry->known;
 }
 
+Resolver& NameTable::SearchingResolver() {
+  if (!plan_.resolver.empty() || !plan_.search.empty()) return resolver_;
+  return searching_ ? *searching_ : searching_.emplace(io_, "", true);
+}
+
+std::vector<std::string> NameTable::SearchDomains() { return SearchingResolver().SearchDomains(); }
+
+// Only a name without a dot is searched for. Otherwise whatever a workload put before an allowed
+// domain would also reach the servers of each search domain.
+Task<Resolution> NameTable::Resolve(const std::string& name) {
+  return (name.find('.') == std::string::npos ? SearchingResolver() : resolver_).Resolve(name);
+}
+
+Task<std::string> NameTable::FindRefusedAddress(std::string name) {
+  if (plan_.MayBeInternal(name) || plan_.proxy.For(name, 443) != nullptr) co_return "";
+  const Resolution found = co_await Resolve(name);
+  const bool usable = std::ranges::any_of(found.addresses, [this](const Address& address) {
+    return judge_.MayResolveTo(address, std::nullopt);
+  });
+  co_return usable || found.addresses.empty() ? "" : found.addresses[0].ToString();
+}
+
 Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
   using Status = KnownName::Status;
   constexpr std::chrono::seconds kLife(30);
@@ -41,7 +63,7 @@ Task<> NameTable::Refresh(const std::string& name, Entry& entry, bool ask) {
     for (const std::string& text : added->second)
       found.addresses.push_back(Address::Parse(text).value_or(Address()));
   } else if (ask && judge_.CountUpload(name.size())) {
-    found = co_await resolver_.Resolve(name);
+    found = co_await Resolve(name);
   }
   KnownName& known = entry.known;
   // A failure is cached long enough for the look-ups that waited, but not so long as to hide a name

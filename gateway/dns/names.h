@@ -31,6 +31,12 @@ class NameTable {
   // Resolves a name that the policy allows. If it is found, the sensor knows its virtual address by
   // the time this returns.
   Task<KnownName> Find(std::string name, bool for_direct_dial = false);
+  // Returns the name's address if it has only internal ones that no entry grants, or else "".
+  Task<std::string> FindRefusedAddress(std::string name);
+
+  // The host's search domains. A pod searches by itself, and a resolver that was named has none.
+  std::vector<std::string> SearchDomains();
+  Resolver& resolver() { return resolver_; }
 
  private:
   struct Entry {
@@ -43,6 +49,8 @@ class NameTable {
     AsyncEvent resolved;
   };
 
+  Task<Resolution> Resolve(const std::string& name);
+  Resolver& SearchingResolver();
   Task<> Refresh(const std::string& name, Entry& entry, bool ask);
   void AssignIndex(const std::string& name, Entry& entry);
 
@@ -50,6 +58,7 @@ class NameTable {
   Judge& judge_;
   const GatewayPlan& plan_;
   Resolver resolver_;
+  std::optional<Resolver> searching_;
   std::map<std::string, std::shared_ptr<Entry>> entries_;
   std::vector<std::string> by_index_;
   uint64_t given_ = 0;

@@ -1,5 +1,7 @@
 #include "gateway/dns/resolver.h"
 
+#include <span>
+
 namespace picket {
 
 namespace {
@@ -124,6 +126,37 @@ Task<Resolution> Resolver::Resolve(std::string name) {
   }
   resolution.failed = resolution.addresses.empty() && pending->failed;
   co_return resolution;
+}
+
+Task<RecordSet> Resolver::Query(std::string name, uint16_t type) {
+  struct Pending {
+    AsyncEvent answered;
+    std::optional<RecordSet> records;
+  };
+  const auto on_answer = [](void* argument, int /*status*/, int /*timeouts*/, unsigned char* reply,
+                            int size) {
+    const std::unique_ptr<std::shared_ptr<Pending>> owner(
+        static_cast<std::shared_ptr<Pending>*>(argument));
+    (*owner)->records =
+        ParseDnsAnswers({reinterpret_cast<char*>(reply), static_cast<size_t>(size)});
+    (*owner)->answered.Notify();
+  };
+  const auto pending = std::make_shared<Pending>(Pending{AsyncEvent(io_)});
+  ares_query(channel_, name.c_str(), ns_c_in, type, on_answer, new std::shared_ptr(pending));
+  WatchTimeouts();
+  if (!pending->records) co_await pending->answered.Wait();
+  co_return pending->records.value_or(RecordSet());
+}
+
+std::vector<std::string> Resolver::SearchDomains() const {
+  ares_options options{};
+  int given = 0;
+  if (ares_save_options(channel_, &options, &given) != ARES_SUCCESS) return {};
+  std::vector<std::string> domains;
+  for (const char* domain : std::span(options.domains, options.ndomains))
+    domains.push_back(CanonicalHost(domain));
+  ares_destroy_options(&options);
+  return domains;
 }
 
 }  // namespace picket

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 
+#include "gateway/dns/dns_message.h"
 #include "gateway/io.h"
 
 namespace picket {
@@ -26,6 +27,10 @@ class Resolver {
   ~Resolver() { ares_destroy(channel_); }
 
   Task<Resolution> Resolve(std::string name);
+  // For the types of record that hold no address.
+  Task<RecordSet> Query(std::string name, uint16_t type);
+  // Empty unless it was made with `search`.
+  std::vector<std::string> SearchDomains() const;
 
  private:
   struct Socket;

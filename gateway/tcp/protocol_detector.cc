@@ -51,7 +51,11 @@ Task<> OpenTls(Session& session, std::string host) {
     co_return;
   }
   if (session.policy.named()) session.secrets.Trust(host);
-  co_await tls.HandshakeWithWorkload(session.inner, host);
+  const std::string refusal = co_await tls.HandshakeWithWorkload(session.inner, host);
+  if (!refusal.empty()) {
+    session.context.tell(absl::StrCat("TLS to ", host, " failed: ", refusal));
+    co_return session.Abort("TLS failed: " + refusal);
+  }
   session.downloading = false;
   co_await RelayHttp(session, host, "");
 }

@@ -62,19 +62,6 @@ absl::StatusOr<Authority::Certificate> Sign(const std::string& name, EVP_PKEY* k
 
 }  // namespace
 
-std::string CertificatesIn(absl::string_view pem) {
-  const Buffer input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-  return Written([&input](BIO* out) {
-    unsigned char* bytes = nullptr;
-    long size = 0;
-    while (input && PEM_bytes_read_bio(&bytes, &size, nullptr, PEM_STRING_X509, input.get(),
-                                       nullptr, nullptr) == 1) {
-      PEM_write_bio(out, PEM_STRING_X509, "", bytes, size);
-      OPENSSL_free(bytes);
-    }
-  });
-}
-
 absl::StatusOr<Authority> Authority::Create() {
   Authority authority;
   authority.key_ = NewKey();

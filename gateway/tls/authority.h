@@ -11,9 +11,6 @@
 
 namespace picket {
 
-// Returns the certificates of a PEM file, without the keys or the text that it may also hold.
-std::string CertificatesIn(absl::string_view pem);
-
 class Authority {
  public:
   using Key = std::shared_ptr<EVP_PKEY>;

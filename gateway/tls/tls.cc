@@ -50,7 +50,7 @@ Task<std::string> TlsInterceptor::HandshakeWithHost(Stream& outer, std::string h
   co_return "";
 }
 
-Task<> TlsInterceptor::HandshakeWithWorkload(Stream& inner, std::string host) {
+Task<std::string> TlsInterceptor::HandshakeWithWorkload(Stream& inner, std::string host) {
   constexpr size_t kMostKept = 256;
   if (certificates_.size() >= kMostKept) certificates_.clear();
   Authority::Certificate& certificate = certificates_[host];
@@ -58,8 +58,23 @@ Task<> TlsInterceptor::HandshakeWithWorkload(Stream& inner, std::string host) {
   SSL* tls = inner.tls.emplace(inner.socket, server_).native_handle();
   SSL_use_cert_and_key(tls, certificate.get(), authority_.host_key(), nullptr, 1);
   const std::string greeting = inner.Take();
+  error_code error;
   co_await inner.tls->async_handshake(asio::ssl::stream_base::server, asio::buffer(greeting),
-                                      use_awaitable);
+                                      Catching(error));
+  if (!error) co_return "";
+  switch (error.category() == asio::error::get_ssl_category() ? ERR_GET_REASON(error.value()) : 0) {
+    case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
+    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
+    // Some clients send their alert under keys that they have not begun to use.
+    case SSL_R_DECRYPTION_FAILED_OR_BAD_RECORD_MAC:
+      co_return "the client does not trust the sandbox's authority, by which Picket opens TLS to "
+                "this host; point it at /etc/picket-ca-bundle.crt or, for Java, /etc/picket-ca.jks";
+    case SSL_R_NO_APPLICATION_PROTOCOL:
+      co_return "the client does not offer HTTP/1.1, which is all that opened TLS carries";
+    default:
+      throw system_error(error);
+  }
 }
 
 }  // namespace picket

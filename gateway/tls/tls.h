@@ -16,8 +16,9 @@ class TlsInterceptor {
 
   // Returns why the host's certificate is not trusted, or "" if it is.
   Task<std::string> HandshakeWithHost(Stream& outer, std::string host);
-  // Completes the handshake with the workload, whose ClientHello must be in `inner.input`.
-  Task<> HandshakeWithWorkload(Stream& inner, std::string host);
+  // Completes the handshake with the workload, whose ClientHello must be in `inner.input`. Returns
+  // why its client cannot use opened TLS, or "" if it can.
+  Task<std::string> HandshakeWithWorkload(Stream& inner, std::string host);
 
  private:
   Authority authority_;

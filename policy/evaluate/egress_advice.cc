@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "policy/address.h"
 #include "policy/compile/egress_rules.h"
 #include "policy/evaluate/evaluator.h"
@@ -36,7 +37,7 @@ const EgressEntry* Nearest(const Policy& policy, const std::string& host) {
 bool IsOfDestination(const Condition& condition) {
   const Field field = condition.field;
   return field == Field::kHost || field == Field::kCidr || field == Field::kPort ||
-         field == Field::kProtocol || field == Field::kOutside;
+         field == Field::kProtocol || field == Field::kOutside || field == Field::kMarked;
 }
 
 // The rules that refuse a destination whoever asks for it, and whatever egress allows.
@@ -47,29 +48,35 @@ std::vector<Rule> RulesAboveEgress(const Policy& policy) {
         rule.when || rule.id == kEgressRule ||
         !std::ranges::all_of(rule.match.conditions, IsOfDestination))
       continue;
-    for (Clause& except : rule.except) std::erase_if(except.conditions, std::not_fn(IsOfDestination));
-    if (std::ranges::none_of(rule.except, [](const Clause& each) { return each.conditions.empty(); }))
+    for (Clause& except : rule.except)
+      std::erase_if(except.conditions, std::not_fn(IsOfDestination));
+    rule.marks.clear();
+    if (std::ranges::none_of(rule.except,
+                             [](const Clause& each) { return each.conditions.empty(); }))
       rules.push_back(std::move(rule));
   }
   return rules;
 }
 
 // Says what would still refuse the destination if egress had it. Empty if nothing would.
-std::string OtherObstacle(const Policy& policy, const DeniedDestination& denied) {
+std::string OtherObstacle(const Policy& policy, const DeniedDestination& denied,
+                          const std::vector<std::string>& marks = {}) {
   if (policy.threat == Threat::kCritical) return "the threat critical allows none";
   const std::vector<Rule> rules = RulesAboveEgress(policy);
   if (rules.empty()) return "";
   const absl::StatusOr<Tables> tables = Compile(rules);
   const auto evaluator = tables.ok() ? Evaluator::Create(*tables, {}) : tables.status();
   if (!evaluator.ok()) return "";
+  (*evaluator)->SetMarks(marks);
   const std::optional<Address> address = Address::Parse(denied.host);
   const auto connect = [&](int port) {
-    return (*evaluator)->Judge({.kind = PK_CONNECT,
-                                .host = address ? "" : denied.host,
-                                .address = address.value_or(Address()),
-                                .port = static_cast<uint16_t>(port),
-                                .protocol = PK_TCP,
-                                .facts = PK_OUTSIDE});
+    return (*evaluator)
+        ->Judge({.kind = PK_CONNECT,
+                 .host = address ? "" : denied.host,
+                 .address = address.value_or(Address()),
+                 .port = static_cast<uint16_t>(port),
+                 .protocol = PK_TCP,
+                 .facts = PK_OUTSIDE});
   };
   Decision decision;
   if (!address) decision = (*evaluator)->Judge({.kind = PK_DNS, .host = denied.host});
@@ -78,10 +85,45 @@ std::string OtherObstacle(const Policy& policy, const DeniedDestination& denied)
     decision = connect(denied.kind == PK_DNS ? 443 : denied.port);
   if (decision.enforced < PK_DENY) return "";
   const std::string& id = rules.at(decision.deciding_rule).id;
-  return id == kNodeEgressRule ? kBeyondNodeEgress : absl::StrCat("rule ", id, " denies it too");
+  return id == kNodeEgressRule ? kBeyondNodeEgress
+                               : absl::StrCat("rule ", id, " denies it, whatever egress allows");
 }
 
 }  // namespace
+
+std::string FindObstacle(const Policy& policy, const EgressEntry& entry,
+                         const std::vector<std::string>& marks) {
+  const absl::StatusOr<Cidr> range = Cidr::Parse(entry.cidr);
+  if (entry.host == "localhost" || (range.ok() && range->address.is_loopback()))
+    return "that is the sandbox's own loopback; to reach the host's, start it with --host-port";
+  // A pattern or a range is of use if any part of it is: its ends, or what the node's policy names.
+  std::vector<std::string> hosts = {absl::StrReplaceAll(entry.host, {{"*", "any"}})};
+  if (range.ok()) {
+    Address last = range->address;
+    for (size_t i = 0; i < last.bytes.size(); ++i) last.bytes[i] |= ~range->mask.bytes[i];
+    hosts = {range->address.ToString(), last.ToString()};
+  }
+  std::vector<std::string> ports = entry.ports;
+  for (const EgressEntry& ceiling : policy.node_egress.value_or(std::vector<EgressEntry>())) {
+    const absl::StatusOr<Cidr> inner = Cidr::Parse(ceiling.cidr);
+    if (range.ok() && inner.ok() && range->Contains(inner->address))
+      hosts.push_back(inner->address.ToString());
+    if (!ceiling.host.empty() && HostMatches(entry.host, ceiling.host))
+      hosts.push_back(absl::StrReplaceAll(ceiling.host, {{"*", "any"}}));
+  }
+  if (ports.empty()) ports = {"80", "443"};
+  std::string obstacle;
+  for (const std::string& host : hosts) {
+    for (const std::string& text : ports) {
+      const PortRange port = PortRange::Parse(text).value();
+      for (const int number : {port.first, port.last}) {
+        obstacle = OtherObstacle(policy, {PK_CONNECT, host, number}, marks);
+        if (obstacle.empty()) return "";
+      }
+    }
+  }
+  return obstacle;
+}
 
 std::string EgressAdvice::ToString() const {
   return absl::StrCat("(", reason, ")", allow.empty() ? "" : "; to allow it: --allow ", allow);

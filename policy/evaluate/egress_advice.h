@@ -26,6 +26,11 @@ struct EgressAdvice {
 
 EgressAdvice AdviseOnEgress(const Policy& policy, const DeniedDestination& denied);
 
+// Says why the entry would let nothing through if it were added to the egress of a sandbox with
+// these marks. Returns "" if it might.
+std::string FindObstacle(const Policy& policy, const EgressEntry& entry,
+                         const std::vector<std::string>& marks);
+
 }  // namespace picket
 
 #endif  // PICKET_POLICY_EVALUATE_EGRESS_ADVICE_H_

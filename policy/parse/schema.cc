@@ -119,17 +119,19 @@ Json PolicySchema() {
   const Json mount = Requiring(
       ObjectOf(kMountKeys, value, {{"access", OneOfNames(kMountAccessNames)}, {"optional", flag}}),
       {"path"});
-  const Json sandbox = ObjectOf(kSandboxKeys, flag,
-                                {{"threat", OneOfNames(kSeverityNames)},
-                                 {"tier", OneOfNames(kLaunchedTierNames)},
-                                 {"image", value},
-                                 {"oom_kill", OneOfNames(kOomKillNames)},
-                                 {"workspace", OneOfNames(kWorkspaceModeNames)},
-                                 {"mounts", value_or(mount)},
-                                 {"env", value_or(MapOf(value))},
-                                 {"state", values},
-                                 {"settings", value_or(Requiring(ObjectOf(kSettingsKeys, value, {{"without", values}}), {"path"}))},
-                                 {"etc", MapOf(value)}});
+  const Json sandbox = ObjectOf(
+      kSandboxKeys, flag,
+      {{"threat", OneOfNames(kSeverityNames)},
+       {"tier", OneOfNames(kLaunchedTierNames)},
+       {"image", value},
+       {"oom_kill", OneOfNames(kOomKillNames)},
+       {"workspace", OneOfNames(kWorkspaceModeNames)},
+       {"mounts", value_or(mount)},
+       {"env", value_or(MapOf(value))},
+       {"state", values},
+       {"settings",
+        value_or(Requiring(ObjectOf(kSettingsKeys, value, {{"without", values}}), {"path"}))},
+       {"etc", MapOf(value)}});
   const Json secret =
       Requiring(ObjectOf(kSecretKeys, values,
                          {{"from", ObjectOf(kSecretSourceKeys, value)}, {"optional", flag}}),

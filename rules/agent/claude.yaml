@@ -27,7 +27,6 @@ sandbox:
         "PostToolUseFailure": [
           {"hooks": [{"type": "command", "command": "/.picket-init denials PostToolUseFailure"}]}]}}
   env:
-    - LANG
     - ANTHROPIC_MODEL
     - CLAUDE_CONFIG_DIR: ${home}/.claude
     # No updates, telemetry, error reports or list of plugins, whose hosts are not allowed.

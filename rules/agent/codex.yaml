@@ -17,7 +17,6 @@ sandbox:
                 analytics, features.plugins, "*_credentials_store"]
     - /etc/codex
     - {path: /etc/codex/config.toml, without: [sandbox_mode, default_permissions, "*_credentials_store"]}
-  env: [LANG]
   etc:
     # Its own sandbox cannot start inside another, and the other three need hosts that are not allowed.
     codex/config.toml: |

@@ -18,7 +18,6 @@ sandbox:
     - ${parents}/GEMINI.md
     - /etc/gemini-cli
   env:
-    - LANG
     - GEMINI_MODEL
     - GOOGLE_CLOUD_PROJECT
     - NO_BROWSER: "true"   # logs in by a code to paste

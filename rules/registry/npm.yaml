@@ -4,4 +4,5 @@ name: npm
 
 egress:
   - {host: [registry.npmjs.org, registry.yarnpkg.com], ports: [443], methods: [GET, HEAD]}
-  - {host: registry.npmjs.org, ports: [443], methods: [POST], paths: ["/-/npm/v1/security/**"]}   # audits
+  # Audits.
+  - {host: [registry.npmjs.org, registry.yarnpkg.com], ports: [443], methods: [POST], paths: ["/-/npm/v1/security/**"]}

@@ -60,8 +60,8 @@ uint64_t ClaimUpTo(uint64_t newest) {
 int RunDenialHook(const char* event) {
   constexpr size_t kMostTold = 10;
   // An agent takes it for a failure if its input is not read.
-  for (std::array<char, 1 << 16> input{}; isatty(STDIN_FILENO) == 0 &&
-                                          read(STDIN_FILENO, input.data(), input.size()) > 0;) {
+  for (std::array<char, 1 << 16> input{};
+       isatty(STDIN_FILENO) == 0 && read(STDIN_FILENO, input.data(), input.size()) > 0;) {
   }
   std::FILE* file = std::fopen(kDenialsFile, "re");
   if (file == nullptr) {

@@ -23,8 +23,8 @@
 #include <vector>
 
 #include "base/descriptors.h"
-#include "sandbox-launcher/init/leftovers.h"
 #include "sandbox-launcher/init/denial_hook.h"
+#include "sandbox-launcher/init/leftovers.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/init/terminal_relay.h"
 

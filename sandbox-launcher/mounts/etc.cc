@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
+#include "sandbox-launcher/network/certificates.h"
 
 namespace picket {
 
@@ -21,7 +23,6 @@ constexpr std::array kSharedNames = {"ImageMagick-*",
                                      "alternatives",
                                      "bash.bashrc",
                                      "bashrc",
-                                     "chromium",
                                      "chromium.d",
                                      "crypto-policies",
                                      "debian_version",
@@ -102,6 +103,12 @@ std::vector<std::string> SharedEtcPaths() {
   for (const std::string& name : ListFolder("/etc")) {
     if (IsSharedName(name)) paths.push_back("/etc/" + name);
   }
+  // File by file, so that there is room for a policy of Picket's among them.
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry("/etc/chromium", error), end;
+       !error && entry != end; entry.increment(error)) {
+    if (entry->is_regular_file(error)) paths.push_back(entry->path());
+  }
   return paths;
 }
 
@@ -144,6 +151,9 @@ std::vector<std::pair<std::string, std::string>> OwnEtcFiles(const MountPlan& mo
   if (!mount_plan.all_authorities.empty()) {
     files.emplace_back(NameOf(kAddedAuthoritiesFile), mount_plan.added_authorities);
     files.emplace_back(NameOf(kAllAuthoritiesFile), mount_plan.all_authorities);
+    CertificateSet trusted;
+    trusted.AddPem(mount_plan.all_authorities);
+    files.emplace_back(NameOf(kJavaAuthoritiesFile), trusted.ToJavaStore());
   }
   return files;
 }

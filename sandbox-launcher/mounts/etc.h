@@ -16,6 +16,7 @@ inline constexpr std::array kSystemBundles = {
     "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"};
 inline constexpr const char* kAddedAuthoritiesFile = "/etc/picket-ca.crt";
 inline constexpr const char* kAllAuthoritiesFile = "/etc/picket-ca-bundle.crt";
+inline constexpr const char* kJavaAuthoritiesFile = "/etc/picket-ca.jks";
 
 // Paths of the host. Listed one by one, since /etc is where a host keeps its secrets.
 std::vector<std::string> SharedEtcPaths();

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "base/files.h"
-#include "sandbox-launcher/caller_rights.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -37,8 +37,9 @@ bool IsTooWide(const Caller& caller, const std::string& path, const MountPlan& m
   const std::string state = RealPath(caller.state.path()).value_or(caller.state.path());
   const auto is_within = [&path](const std::string& folder) { return IsWithin(path, folder); };
   const auto holds = [&path](const std::string& inner) { return IsWithin(inner, path); };
-  return std::ranges::any_of(std::vector<std::string>{"/proc", "/sys", "/dev", "/run", "/etc", state},
-                             [&](const std::string& own) { return is_within(own) || holds(own); }) ||
+  return std::ranges::any_of(
+             std::vector<std::string>{"/proc", "/sys", "/dev", "/run", "/etc", state},
+             [&](const std::string& own) { return is_within(own) || holds(own); }) ||
          holds(RealPath(caller.home).value_or(caller.home)) ||
          std::ranges::any_of(mount_plan.mounts, holds, &PlannedMount::path);
 }
@@ -46,7 +47,7 @@ bool IsTooWide(const Caller& caller, const std::string& path, const MountPlan& m
 }  // namespace
 
 std::optional<HostPath> FindHostPath(const Caller& caller, const std::string& path) {
-  const CallerRights rights(caller);
+  const UserRights rights(caller);
   HostPath found{.real = "/", .mode = S_IFDIR};
   int links_left = 40;
   if (!WalkPath(path, found, links_left)) return std::nullopt;
@@ -54,7 +55,7 @@ std::optional<HostPath> FindHostPath(const Caller& caller, const std::string& pa
 }
 
 std::vector<std::string> LinksIn(const Caller& caller, const std::string& folder) {
-  const CallerRights rights(caller);
+  const UserRights rights(caller);
   std::vector<std::string> links;
   int entries_left = 4096;
   std::error_code error;

@@ -21,7 +21,7 @@ namespace {
 // What a program needs around it: its tree of Node packages, or its virtual environment. Any other
 // folder may hold more than the program, so it comes alone.
 HostPath WithItsPackages(const Caller& caller, HostPath program) {
-  constexpr absl::string_view kModules = "/node_modules/";
+  constexpr std::string_view kModules = "/node_modules/";
   const std::string prefix = ParentOf(ParentOf(program.real));
   if (const size_t at = program.real.find(kModules); at != std::string::npos)
     program.real.resize(at + kModules.size() - 1);

@@ -43,7 +43,7 @@ struct PlannedMount {
   Type type = Type::kHost;
   std::string path;
   bool writable = false;
-  Fd tree;            // of a kHost or a kOwn
+  Fd tree;  // of a kHost or a kOwn
   // Nobody asked for it, but a link leads to it. A tier that takes only folders does without it.
   bool is_linked_file = false;
 };
@@ -103,9 +103,11 @@ struct MountPlan {
   std::vector<Fence> fences;         // in the same order
   // The host's links on the way to what is shown, each with the real path that it leads to.
   std::map<std::string, std::string> links;
-  // As PEM, where TLS is opened: those that the host's own bundle lacks, and all that are trusted.
+  // As PEM: the authorities that the system's bundle lacks, and all that are trusted. Both are
+  // empty where the system's own will do.
   std::string added_authorities;
   std::string all_authorities;
+  std::vector<std::string> java_stores;    // the real paths of those that must have them all too
   std::map<std::string, std::string> etc;  // more files, by their paths below /etc
   std::vector<CopiedFile> files;
 

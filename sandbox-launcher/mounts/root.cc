@@ -69,6 +69,7 @@ class RootBuilder {
       if (Reach(ParentOf(path), true).ok() && IsOwn(root_ + ParentOf(path)))
         Link(target, path).IgnoreError();
     }
+    RETURN_IF_ERROR(CoverJavaStores());
     RETURN_IF_ERROR(WriteCopiedFiles(mount_plan_));
     RETURN_IF_ERROR(BuildFences(mount_plan_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
@@ -216,6 +217,17 @@ class RootBuilder {
                 nullptr) != 0 &&
           errno != ENOENT)
         return ErrnoError("cannot cover ", bundle);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CoverJavaStores() const {
+    for (const std::string& path : mount_plan_.java_stores) {
+      const absl::StatusOr<Fd> store = OpenWithoutLinks(AT_FDCWD, root_ + path, O_PATH);
+      if (!store.ok()) continue;
+      RETURN_IF_ERROR(Check(mount((root_ + kJavaAuthoritiesFile).c_str(),
+                                  PathOfFd(store->get()).c_str(), nullptr, MS_BIND, nullptr),
+                            "cannot cover ", path));
     }
     return absl::OkStatus();
   }

@@ -1,13 +1,11 @@
 #include "sandbox-launcher/network/credentials.h"
 
 #include <fcntl.h>
-#include <sys/fsuid.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
@@ -15,6 +13,7 @@
 #include "base/walk.h"
 #include "bpf/abi.h"
 #include "sandbox-launcher/network/placeholder.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 namespace {
@@ -86,16 +85,11 @@ absl::StatusOr<std::string> ValueOf(const SecretRequest& secret, const Caller& c
       " is not set. Set it and start picket without sudo, which drops it; or say optional: true");
 }
 
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> ReadAsCaller(const Caller& caller, const std::string& path,
                                          size_t limit) {
-  const absl::Cleanup restore = [group = setfsgid(caller.gid), user = setfsuid(caller.uid)] {
-    setfsuid(user);
-    setfsgid(group);
-  };
+  const UserRights rights(caller);
   return ReadFile(path, limit);
 }
 

@@ -10,6 +10,7 @@
 #include "gateway/tcp/proxy.h"
 #include "policy/compile/compile.h"
 #include "policy/compile/egress_rules.h"
+#include "policy/evaluate/egress_advice.h"
 #include "policy/parse/egress.h"
 #include "policy/parse/quantity.h"
 #include "sandbox-launcher/network/peers.h"
@@ -133,6 +134,9 @@ void Network::OnMessage(const GatewayToSupervisor& message) {
                                             Address::Parse(name.ip).value_or(Address()));
                           Send(to_gateway::Answer{}).IgnoreError();
                         },
+                        [&](const from_gateway::NameChecked& checked) {
+                          OnNameChecked(checked.refused_address);
+                        },
                         [](const from_gateway::Finished&) {}},
              message);
 }
@@ -146,6 +150,7 @@ void Network::Fail(absl::string_view cause) {
   }
   failure_ = absl::StrCat("the gateway died", cause.empty() ? "" : ": ", cause);
   reporter_.Tell(failure_ + "; nothing more gets in or out of this sandbox");
+  for (const PendingAllowance& waiting : std::exchange(pending_, {})) waiting.done(Error(failure_));
 }
 
 absl::Status Network::Send(const SupervisorToGateway& message, const std::vector<Fd>& fds) {
@@ -216,19 +221,48 @@ absl::Status Network::ApplyEgress(PolicyRecord change) {
   return agent_->Call(ChangePolicyRequest{std::move(tables.bytes), std::move(change)}).status();
 }
 
-absl::Status Network::Allow(const AllowNotice& request) {
+absl::StatusOr<std::string> Network::CheckAllowance(const AllowNotice& request,
+                                                    const std::vector<std::string>& marks) {
+  if (policy_.threat == Threat::kCritical) return Error("the threat critical allows no egress");
+  RETURN_IF_ERROR(proxy_status_);
+  Policy asked;
+  RETURN_IF_ERROR(AddEgress({request.allow, {std::make_shared<std::string>("allow")}}, asked));
+  const EgressEntry& entry = asked.egress.at(0);
+  if (const std::string obstacle = FindObstacle(policy_, entry, marks); !obstacle.empty())
+    return Error("cannot allow ", request.allow, ": ", obstacle);
+  if (!sockets_.empty()) {
+    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
+  }
+  if (!gateway_) return Error(failure_.empty() ? "the sandbox is waiting for an agent" : failure_);
+  return IsHostName(entry.host) ? entry.host : "";
+}
+
+void Network::Allow(const AllowNotice& request, const std::vector<std::string>& marks,
+                    std::function<void(const absl::Status&)> done) {
+  const absl::StatusOr<std::string> host = CheckAllowance(request, marks);
+  if (!host.ok() || host->empty()) return done(host.ok() ? AddAllowance(request) : host.status());
+  pending_.push_back({request, *host, std::move(done)});
+  if (pending_.size() == 1) Send(to_gateway::CheckName{*host}).IgnoreError();
+}
+
+void Network::OnNameChecked(const std::string& refused_address) {
+  if (pending_.empty()) return;
+  const PendingAllowance checked = std::move(pending_.front());
+  pending_.pop_front();
+  if (!pending_.empty()) Send(to_gateway::CheckName{pending_.front().host}).IgnoreError();
+  const std::optional<Address> address = Address::Parse(refused_address);
+  checked.done(address ? Error("cannot allow ", checked.request.allow, ": it resolves to ",
+                               address->ToString(), ", an internal address; allow that first")
+                       : AddAllowance(checked.request));
+}
+
+absl::Status Network::AddAllowance(const AllowNotice& request) {
   const Value entry{request.allow, {std::make_shared<std::string>("allow")}};
   const std::string period = request.for_;
   PolicyRecord change{.allow = entry.text, .by = request.by};
   ASSIGN_OR_RETURN(const absl::Duration life,
                    period.empty() ? absl::InfiniteDuration() : ParseDuration(period));
   if (!period.empty()) change.for_ = absl::FormatDuration(life);
-  if (policy_.threat == Threat::kCritical) return Error("the threat critical allows no egress");
-  RETURN_IF_ERROR(proxy_status_);
-  if (!sockets_.empty()) {
-    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
-  }
-
   RETURN_IF_ERROR(AddEgress(entry, policy_));
   if (absl::Status applied = ApplyEgress(change); !applied.ok()) {
     policy_.egress.pop_back();

@@ -3,6 +3,7 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_NETWORK_H_
 #define PICKET_SANDBOX_LAUNCHER_NETWORK_NETWORK_H_
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
@@ -40,8 +41,9 @@ class Network {
   // Gives the gateway its line to an agent that has taken over.
   void RejoinAgent();
 
-  // Carries out a `picket allow`.
-  absl::Status Allow(const AllowNotice& request);
+  // Carries out a `picket allow`, or says why it would not help. `marks` are the sandbox's now.
+  void Allow(const AllowNotice& request, const std::vector<std::string>& marks,
+             std::function<void(const absl::Status&)> done);
   // Call once the workload is gone. With `flush`, what it had sent still gets out.
   void Finish(bool flush);
 
@@ -62,6 +64,11 @@ class Network {
   void LetIn(Fd client, uint16_t port, const std::string& peer);
   void OnPeer();
   absl::StatusOr<Fd> DialPeer(const std::string& peer, uint16_t port);
+  // Returns the name that the gateway must still check, if there is one.
+  absl::StatusOr<std::string> CheckAllowance(const AllowNotice& request,
+                                             const std::vector<std::string>& marks);
+  absl::Status AddAllowance(const AllowNotice& request);
+  void OnNameChecked(const std::string& refused_address);
   absl::Status SetGatewayRules();
   absl::Status ApplyEgress(PolicyRecord change);
   void Expire(const Location& entry, PolicyRecord change);
@@ -85,6 +92,13 @@ class Network {
   uint64_t generation_ = 0;
   bool awaits_agent_ = false;  // to start the gateway
   std::function<void()> on_upload_limit_;
+  // The requests whose names the gateway is checking, one at a time.
+  struct PendingAllowance {
+    AllowNotice request;
+    std::string host;
+    std::function<void(const absl::Status&)> done;
+  };
+  std::deque<PendingAllowance> pending_;
   std::string failure_;
 };
 

@@ -13,10 +13,11 @@
 
 namespace picket {
 
-// Where the policy needs TLS intercepted, makes the sandbox's certificate authority and has the
-// sandbox's tools trust it.
+// Has the sandbox's tools trust what the caller's do. Where the policy needs TLS opened, it also
+// makes the sandbox's own authority, and has them trust that.
 absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& plan,
-                       MountPlan& mount_plan, std::vector<EnvRequest>& variables);
+                       MountPlan& mount_plan, std::vector<EnvRequest>& variables,
+                       std::vector<std::string>& warnings);
 
 }  // namespace picket
 

@@ -20,8 +20,8 @@
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/origins/git_index.h"
 #include "sandbox-launcher/origins/guarded_paths.h"
-#include "sandbox-launcher/origins/user_rights.h"
 #include "sandbox-launcher/tiers/spawn.h"
+#include "sandbox-launcher/user_rights.h"
 #include "sandbox-launcher/workspace/repository.h"
 
 namespace picket {
@@ -60,7 +60,7 @@ class CommitFinder {
     std::vector<std::string> others;
     std::string git = top + "/.git";
     {
-      const UserRights rights({caller_.uid, caller_.gid, caller_.groups});
+      const UserRights rights(caller_);
       struct stat info{};
       if (lstat(git.c_str(), &info) != 0) return;
       git = S_ISREG(info.st_mode) ? PathNamedIn(git) : RealPath(git).value_or("");
@@ -154,7 +154,8 @@ class CommitFinder {
     const auto as_caller = [this] {
       alarm(kMostSeconds);
       RETURN_IF_ERROR(Check(chdir("/"), "cannot enter /"));
-      return caller_.uid != 0 ? DropPrivileges(caller_.uid, caller_.gid) : absl::OkStatus();
+      return caller_.uid != 0 ? DropPrivileges(caller_.uid, caller_.gid, caller_.groups)
+                              : absl::OkStatus();
     };
     const absl::StatusOr<std::string> listed =
         RunProgram(command, as_caller, {"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1"});

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/files.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 namespace {
@@ -32,13 +33,10 @@ bool IsSameState(const struct statx& one, const struct statx& other) {
 }
 
 SandboxFiles::SandboxFiles(Fd root, const MountPlan& mount_plan, const CommittedFiles& committed)
-    : root_(std::move(root)),
-      mount_plan_(mount_plan),
-      committed_(committed),
-      user_{mount_plan.uid, mount_plan.gid, mount_plan.groups} {}
+    : root_(std::move(root)), mount_plan_(mount_plan), committed_(committed) {}
 
 Fd SandboxFiles::Open(const std::string& path, int flags) const {
-  const UserRights rights(user_);
+  const UserRights rights(mount_plan_);
   return OpenResolving(root_.get(), path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
 }
 

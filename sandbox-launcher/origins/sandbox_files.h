@@ -11,7 +11,6 @@
 #include "base/fd.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
 #include "sandbox-launcher/origins/committed_files.h"
-#include "sandbox-launcher/origins/user_rights.h"
 
 namespace picket {
 
@@ -43,7 +42,6 @@ class SandboxFiles {
   Fd root_;
   const MountPlan& mount_plan_;
   const CommittedFiles& committed_;
-  FileUser user_;
 };
 
 bool IsSameState(const struct statx& one, const struct statx& other);

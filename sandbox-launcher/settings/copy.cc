@@ -1,11 +1,8 @@
 #include "sandbox-launcher/settings/copy.h"
 
-#include <sys/fsuid.h>
-
 #include <algorithm>
 #include <map>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
@@ -16,16 +13,10 @@
 #include "sandbox-launcher/settings/host_reader.h"
 #include "sandbox-launcher/settings/kept_copies.h"
 #include "sandbox-launcher/settings/scrub.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 namespace {
-
-auto UseFilesAs(uid_t uid, gid_t gid) {
-  return absl::Cleanup([group = setfsgid(gid), user = setfsuid(uid)] {
-    setfsuid(user);
-    setfsgid(group);
-  });
-}
 
 bool IsKept(const PlannedMount* mount) {
   return mount != nullptr && mount->type == PlannedMount::Type::kOwn && mount->writable;
@@ -50,10 +41,11 @@ class SettingsCopier {
       }
     }
     TellLeftOut();
-    const auto rights = UseFilesAs(mount_plan_.uid, mount_plan_.gid);
+    const UserRights rights(mount_plan_);
     for (const PlannedMount& mount : mount_plan_.mounts) {
       if (!IsKept(&mount)) continue;
-      for (const std::string& note : UpdateKeptCopies(mount, by_mount[&mount], job_.policy.settings))
+      for (const std::string& note :
+           UpdateKeptCopies(mount, by_mount[&mount], job_.policy.settings))
         job_.reporter.Tell(Printable(note));
     }
     return absl::OkStatus();
@@ -84,7 +76,7 @@ class SettingsCopier {
   absl::Status Collect(const SettingsRequest& request) {
     ASSIGN_OR_RETURN(const SettingsPath path, SettingsPath::Parse(request.path));
     const bool is_managed = path.start == SettingsPath::Start::kEtc;
-    const auto rights = UseFilesAs(job_.caller.uid, job_.caller.gid);
+    const UserRights rights(job_.caller);
     for (const auto& [outside, inside] : FoldersOf(path)) {
       for (HostFile& file :
            reader_.Read(outside, path.pattern, path.start != SettingsPath::Start::kParents)) {
@@ -149,7 +141,8 @@ class SettingsCopier {
     if (!IsDocumentName(file.path))
       return Error("etc and settings both give ", file.path, ", and only JSON and TOML are merged");
     const absl::StatusOr<Json> defaults = ParseDocument(file.path, own->second);
-    absl::StatusOr<Json> document = defaults.ok() ? ParseDocument(file.path, file.content) : defaults;
+    absl::StatusOr<Json> document =
+        defaults.ok() ? ParseDocument(file.path, file.content) : defaults;
     if (!document.ok())
       return Error("cannot merge the host's ", file.path, " with the policy's: in the ",
                    defaults.ok() ? "host's, " : "policy's, ", document.status().message());
@@ -163,8 +156,8 @@ class SettingsCopier {
     size_t lines = 0;
     for (const auto& [source, what] : left_out_) {
       if (++lines > kMostLines)
-        return job_.reporter.Tell(absl::StrCat("and parts or all of ", left_out_.size() - kMostLines,
-                                               " more files of settings"));
+        return job_.reporter.Tell(absl::StrCat(
+            "and parts or all of ", left_out_.size() - kMostLines, " more files of settings"));
       job_.reporter.Tell(Printable(absl::StrCat("left out of the copy of ", source, ": ", what)));
     }
   }
@@ -185,7 +178,7 @@ absl::Status CopySettings(const SettingsJob& job, MountPlan& mount_plan) {
     const std::string folder = absl::StrCat(mount_plan.anchors.home, "/", name);
     const PlannedMount* mount = mount_plan.MountOf(folder);
     if (job.secrets.empty() || !IsKept(mount)) continue;
-    const auto rights = UseFilesAs(mount_plan.uid, mount_plan.gid);
+    const UserRights rights(mount_plan);
     if (const absl::Status renewed = RenewSavedPlaceholders(*mount, folder, job.secrets);
         !renewed.ok())
       job.reporter.Tell(Printable(

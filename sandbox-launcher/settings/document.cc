@@ -15,6 +15,12 @@ namespace {
 
 constexpr int kMaxDocumentDepth = 64;
 
+std::string PrintToml(const toml::node& node) {
+  std::ostringstream text;
+  text << toml::toml_formatter(node);
+  return text.str();
+}
+
 Json JsonOfToml(const toml::node& node) {
   if (const toml::table* table = node.as_table()) {
     Json object = Json::object();
@@ -31,7 +37,7 @@ Json JsonOfToml(const toml::node& node) {
   if (node.is_floating_point()) return node.value_or(0.0);
   if (node.is_boolean()) return node.value_or(false);
   // JSON has no dates or times, so one travels as the bytes of its text.
-  const std::string text = (std::ostringstream() << toml::toml_formatter(node)).str();
+  const std::string text = PrintToml(node);
   return Json::binary({text.begin(), text.end()});
 }
 
@@ -102,7 +108,8 @@ bool HasItem(const Json& list, const Json& item) {
 void ApplyChangesToKeys(const Json& before, const Json& after, Json& own) {
   for (const auto& [key, value] : after.items()) {
     const Json& earlier = FieldOf(before, key.c_str());
-    if (!before.contains(key) || !IsSameValue(earlier, value)) ApplyChanges(earlier, value, own[key]);
+    if (!before.contains(key) || !IsSameValue(earlier, value))
+      ApplyChanges(earlier, value, own[key]);
   }
   if (!before.is_object()) return;
   for (const auto& [key, value] : before.items()) {
@@ -131,7 +138,7 @@ std::string PrintDocument(absl::string_view path, const Json& document) {
     return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
   toml::array one;
   AppendAsToml(document, one);
-  return (std::ostringstream() << toml::toml_formatter(one.front()) << "\n").str();
+  return PrintToml(one.front()) + "\n";
 }
 
 void ApplyChanges(const Json& before, const Json& after, Json& own) {

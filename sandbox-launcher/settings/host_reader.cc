@@ -65,9 +65,9 @@ std::vector<HostFile> HostSettingsReader::Read(const std::string& folder,
 // Fails only at a limit. Any other failure is noted with its file.
 absl::Status HostSettingsReader::Add(const std::string& path, const std::string& name, int depth,
                                      std::vector<HostFile>& files) {
-  const absl::Status too_much = absl::ResourceExhaustedError(
-      absl::StrCat("the settings would pass ", kMaxSettingsBytes >> 20, " MiB or ",
-                   kMaxSettingsNames, " files"));
+  const absl::Status too_much =
+      absl::ResourceExhaustedError(absl::StrCat("the settings would pass ", kMaxSettingsBytes >> 20,
+                                                " MiB or ", kMaxSettingsNames, " files"));
   const auto leave_out = [&](const absl::Status& why) {
     files.push_back({name, why, false, depth > 0});
     return absl::OkStatus();
@@ -85,8 +85,8 @@ absl::Status HostSettingsReader::Add(const std::string& path, const std::string&
     if (depth >= kMaxSettingsDepth) return leave_out(Error("its folders nest too deep"));
     for (const std::string& inner : ListFolder(*real)) {
       if (inner == ".git") continue;
-      RETURN_IF_ERROR(Add(absl::StrCat(*real, "/", inner), absl::StrCat(name, "/", inner),
-                          depth + 1, files));
+      RETURN_IF_ERROR(
+          Add(absl::StrCat(*real, "/", inner), absl::StrCat(name, "/", inner), depth + 1, files));
     }
     return absl::OkStatus();
   }

@@ -40,7 +40,8 @@ class KeptFolder {
     return fstat(Open(path, O_PATH).value_or(Fd()).get(), &info) == 0 && S_ISREG(info.st_mode);
   }
 
-  absl::StatusOr<std::string> Read(const std::string& path, size_t limit = kMaxKeptFileBytes) const {
+  absl::StatusOr<std::string> Read(const std::string& path,
+                                   size_t limit = kMaxKeptFileBytes) const {
     ASSIGN_OR_RETURN(const Fd file, Open(path, O_RDONLY | O_NONBLOCK));
     return ReadAll(file.get(), path, limit);
   }
@@ -146,7 +147,8 @@ absl::Status UpdateCopy(const KeptFolder& folder, const SettingsCopy& copy, cons
   const auto& [path, content, executable] = copy.file;
   const mode_t mode = executable ? 0700 : 0600;
   const absl::StatusOr<std::string> own = folder.Read(path);
-  if (absl::IsNotFound(own.status()) || (own.ok() && (*own == content || Sha256(*own) == last.hash)))
+  if (absl::IsNotFound(own.status()) ||
+      (own.ok() && (*own == content || Sha256(*own) == last.hash)))
     return folder.Write(path, content, mode);
   if (own.ok() && copy.is_document) {
     const auto merged = MergeDocuments(path, last.document.value_or(""), content, *own);
@@ -223,8 +225,8 @@ absl::Status RenewSavedPlaceholders(const PlannedMount& kept, const std::string&
     if (!absl::StrContains(saved, "\"picket-")) continue;
     std::string renewed = saved;
     for (const Secret& secret : secrets) {
-      const RE2 field(absl::StrCat("(\"", RE2::QuoteMeta(secret.name), R"("\s*:\s*"))",
-                                   kPlaceholderPattern));
+      const RE2 field(
+          absl::StrCat("(\"", RE2::QuoteMeta(secret.name), R"("\s*:\s*"))", kPlaceholderPattern));
       RE2::GlobalReplace(&renewed, field, "\\1" + secret.placeholder);
     }
     if (renewed != saved) RETURN_IF_ERROR(files.Write(path, renewed, 0600));

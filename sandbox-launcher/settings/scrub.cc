@@ -84,7 +84,8 @@ bool IsReference(const std::string& text) {
 }
 
 bool VariableHoldsCredential(const std::string& name, const std::string& value) {
-  static const RE2 kName("(?i)key|token|secret|pass|pwd|auth|cred|header|cookie|dsn|(?:^|_)pat(?:$|_)");
+  static const RE2 kName(
+      "(?i)key|token|secret|pass|pwd|auth|cred|header|cookie|dsn|(?:^|_)pat(?:$|_)");
   static const RE2 kSwitch(R"((?i)\d{1,6}|true|false)");
   static const RE2 kRun("([[:alnum:]]{20,}|[[:xdigit:]-]{32,})");
   if (RE2::FullMatch(value, kSwitch) && !absl::StrContains(absl::AsciiStrToLower(name), "pass"))

@@ -52,13 +52,14 @@ void DenialFeed::Update() {
 std::string DenialFeed::LineOf(const ViolationNotice& denial) {
   const ViolationText text = DescribeViolation(parts_.policy, denial, parts_.reporter.sandbox());
   const bool is_of_policy = denial.rule < parts_.policy.rules.size();
-  Json line = {{"number", ++denials_},
-               {"rule", denial.id},
-               {"verdict", NameIn(kActionNames,
-                                  is_of_policy ? parts_.policy.rules[denial.rule].action : PK_DENY)},
-               {"type", NameIn(kKindNames, denial.kind)},
-               {"action", denial.action},
-               {"reason", text.reason}};
+  Json line = {
+      {"number", ++denials_},
+      {"rule", denial.id},
+      {"verdict",
+       NameIn(kActionNames, is_of_policy ? parts_.policy.rules[denial.rule].action : PK_DENY)},
+      {"type", NameIn(kKindNames, denial.kind)},
+      {"action", denial.action},
+      {"reason", text.reason}};
   if (!denial.host.empty()) line["host"] = denial.host;
   if (denial.port != 0) line["port"] = denial.port;
   if (denial.happened) line["happened"] = true;

@@ -23,8 +23,9 @@ absl::Status DenialFile::AddTo(MountPlan& mount_plan) {
 // By a rename, so that whoever is in the middle of the old file reads it whole.
 absl::Status DenialFile::ReplaceWithText() {
   constexpr const char* kDraft = ".next";
-  ASSIGN_OR_RETURN(Fd next, Own(openat(folder_.get(), kDraft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0),
-                                "cannot make ", kDenialsFile));
+  ASSIGN_OR_RETURN(Fd next,
+                   Own(openat(folder_.get(), kDraft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0),
+                       "cannot make ", kDenialsFile));
   RETURN_IF_ERROR(WriteAll(next.get(), text_));
   if (fanotify_.valid()) RETURN_IF_ERROR(Mark(next));
   if (fchmod(next.get(), 0444) != 0 ||

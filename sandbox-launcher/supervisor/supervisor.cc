@@ -212,8 +212,9 @@ void Supervisor::OnNotice(const AgentNotice& notice) {
           [this](const DenialsNotice&) { denials_.OnNotice(); },
           [this](const AllowNotice& allow) {
             Later([this, allow] {
-              agent_.Send(AllowedReport{allow.operator_,
-                                        std::string(parts_.network.Allow(allow).message())});
+              parts_.network.Allow(allow, parts_.marks(), [this, allow](const absl::Status& done) {
+                agent_.Send(AllowedReport{allow.operator_, std::string(done.message())});
+              });
             });
           }},
       notice);

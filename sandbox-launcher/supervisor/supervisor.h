@@ -45,6 +45,7 @@ class Supervisor : public EventResponder {
     std::unique_ptr<Watchdog> watchdog;  // null where it would have nothing to check
     std::function<std::string(int error)> explain_exec_failure;
     DenialFile& denials;
+    std::function<std::vector<std::string>()> marks;  // those that the sandbox has now
   };
 
   // Sets every watch. Call it before the workload starts.
@@ -95,7 +96,8 @@ class Supervisor : public EventResponder {
   JobControl job_{*loop_, controller_, parts_.init, parts_.stdio.terminal()};
   FreezeMonitor freezes_{parts_.policy, controller_,     agent_,
                          job_,          parts_.reporter, [this] { OnThawed(); }};
-  DenialFeed denials_{{parts_.denials, parts_.policy, parts_.agent, parts_.event_source, *loop_, parts_.reporter}};
+  DenialFeed denials_{
+      {parts_.denials, parts_.policy, parts_.agent, parts_.event_source, *loop_, parts_.reporter}};
   std::optional<int> exit_status_;
   int ending_signal_ = 0;
 };

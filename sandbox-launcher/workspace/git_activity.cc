@@ -22,8 +22,8 @@ bool MayBeGitPath(absl::string_view path) {
 
 void NoteGitUse(const Record& record, GitActivity& activity) {
   const auto* file = record.As<FileRecord>();
-  activity.touched |=
-      file != nullptr && !file->only_reads() && (MayBeGitPath(file->path) || MayBeGitPath(file->target));
+  activity.touched |= file != nullptr && !file->only_reads() &&
+                      (MayBeGitPath(file->path) || MayBeGitPath(file->target));
   if (!record.Is<ExecRecord>()) return;
   const std::string program = NameOf(absl::StrCat("/", record.process().program));
   activity.ran |= program == "git";

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sandbox-launcher/workspace/git_settings.h"
+#include "base/text.h"
 
 namespace picket {
 
@@ -41,11 +41,17 @@ bool HasTokenAfter(absl::string_view text, absl::string_view prefix, size_t leng
 }
 
 bool HoldsToken(const std::string& text) {
-  constexpr std::array kIssuers = {"ghp_",   "gho_",  "ghs_",  "ghu_", "github_pat_", "glpat-",
+  constexpr std::array kIssuers = {"ghp_",  "gho_",  "ghs_", "ghu_", "github_pat_", "glpat-",
                                    "xoxb-", "xoxp-", "sk-",  "hf_",  "npm_"};
-  constexpr std::array kLabels = {"bearer ", "authorization: basic ", "authorization: token ",
-                                  "token=",  "token:",                "password=",
-                                  "secret=", "api_key=",              "apikey="};
+  constexpr std::array kLabels = {"bearer ",
+                                  "authorization: basic ",
+                                  "authorization: token ",
+                                  "token=",
+                                  "token:",
+                                  "password=",
+                                  "secret=",
+                                  "api_key=",
+                                  "apikey="};
   const std::string lower = absl::AsciiStrToLower(text);
   return HasUrlWithLogin(text) || absl::StrContains(text, "PRIVATE KEY") ||
          std::ranges::any_of(

@@ -82,7 +82,8 @@ absl::Status GitGuard::Protect(const Repository& repository, const Policy& polic
   // A link in its place would have the next run given another project's objects.
   for (const std::string& folder : places.git_folders) {
     if (std::error_code ignored; !repository.tool_hooks.empty() &&
-        std::filesystem::is_directory(std::filesystem::symlink_status(folder + "/objects", ignored)))
+                                 std::filesystem::is_directory(
+                                     std::filesystem::symlink_status(folder + "/objects", ignored)))
       mount_plan.Pin(folder + "/objects");
   }
   for (const std::string& path : places.programs) mount_plan.Protect(path);

@@ -3,7 +3,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "sandbox-launcher/tiers/spawn.h"
 
 namespace picket {
@@ -50,11 +50,6 @@ absl::StatusOr<std::string> WithCopy(
 
 }  // namespace
 
-bool MatchesAny(const std::string& text, std::initializer_list<const char*> patterns) {
-  return std::ranges::any_of(
-      patterns, [&text](const char* pattern) { return fnmatch(pattern, text.c_str(), 0) == 0; });
-}
-
 absl::StatusOr<std::string> GitConfig(const Caller& caller, std::vector<std::string> arguments,
                                       std::vector<std::string> environment) {
   arguments.insert(arguments.begin(), {"git", "config"});
@@ -64,8 +59,9 @@ absl::StatusOr<std::string> GitConfig(const Caller& caller, std::vector<std::str
         RETURN_IF_ERROR(Check(chdir("/"), "cannot enter /"));
         // A file of settings can name a pipe, which would hold the start up for ever.
         alarm(30);
-        return geteuid() == 0 && caller.uid != 0 ? DropPrivileges(caller.uid, caller.gid)
-                                                 : absl::OkStatus();
+        return geteuid() == 0 && caller.uid != 0
+                   ? DropPrivileges(caller.uid, caller.gid, caller.groups)
+                   : absl::OkStatus();
       },
       std::move(environment));
 }

@@ -26,9 +26,6 @@ absl::StatusOr<std::string> ChangeGitSettings(const Caller& caller, absl::string
 // Whether it is known to make git run nothing. A remote on this machine has hooks of its own.
 bool IsInertSetting(const std::string& key, const std::string& value, bool local_remotes);
 
-// Whether any of the shell's patterns matches the whole text.
-bool MatchesAny(const std::string& text, std::initializer_list<const char*> patterns);
-
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETTINGS_H_

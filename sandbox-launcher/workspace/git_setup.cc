@@ -83,7 +83,8 @@ class GitSettingsWriter {
           (is_credential || usability_.LacksProgram(entry.value)))
         lacking_filters.insert(entry.key.substr(0, entry.key.rfind('.')));
     }
-    // Git would go on without a filter that is not required, and commit what it should have cleaned.
+    // Git would go on without a filter that is not required, and commit what it should have
+    // cleaned.
     for (const std::string& filter : lacking_filters) {
       text += GitSettingText(filter + ".required", "true");
       if (std::ranges::count(entries, filter + ".smudge", &GitEntry::key) == 0)
@@ -134,7 +135,8 @@ class GitSettingsWriter {
     const std::string file = IncludedFile(caller_, entry);
     if (!conditional_.contains(file)) {
       const std::string copy = conditional_[file] = AddFile(kUnreadableSettings);
-      if (const auto found = settings_.conditional.find(file); found != settings_.conditional.end()) {
+      if (const auto found = settings_.conditional.find(file);
+          found != settings_.conditional.end()) {
         ASSIGN_OR_RETURN(const std::string text, TextOf(found->second));
         mount_plan_.etc["picket-git/" + NameOf(copy)] = text;
       }
@@ -157,11 +159,11 @@ class GitSettingsWriter {
     const std::string name = ShortGitKey(entry.key);
     const bool is_key = name == "user.signingkey" && usability_.signs();
     const bool is_file =
-        is_key || MatchesAny(name, {"core.excludesfile", "core.attributesfile", "commit.template",
-                                    "blame.ignorerevsfile", "mailmap.file", "diff.orderfile",
-                                    "format.signaturefile", "fsck.skiplist", "http.sslcainfo",
-                                    "http.pinnedpubkey", "gpg.allowedsignersfile",
-                                    "gpg.revocationfile"});
+        is_key ||
+        MatchesAny(name, {"core.excludesfile", "core.attributesfile", "commit.template",
+                          "blame.ignorerevsfile", "mailmap.file", "diff.orderfile",
+                          "format.signaturefile", "fsck.skiplist", "http.sslcainfo",
+                          "http.pinnedpubkey", "gpg.allowedsignersfile", "gpg.revocationfile"});
     const bool is_folder =
         MatchesAny(name, {"core.hookspath", "init.templatedir", "http.sslcapath"});
     if (!(is_file || is_folder) || !MatchesAny(entry.value, {"/*", "~/*"})) return entry.value;
@@ -246,10 +248,10 @@ std::string GitOmissions::Describe(bool used_remote) const {
 
 absl::StatusOr<GitOmissions> SetUpGit(const Caller& caller, const GitSetupOptions& options,
                                       LinkedPaths& linked, Policy& policy, MountPlan& mount_plan) {
-  for (const char* name : {"EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE",
-                           "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE",
-                           "GIT_DEFAULT_HASH", "GIT_DEFAULT_REF_FORMAT", "GIT_ATTR_NOSYSTEM",
-                           "GIT_LFS_SKIP_SMUDGE"}) {
+  for (const char* name :
+       {"EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE", "GIT_COMMITTER_NAME",
+        "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE", "GIT_DEFAULT_HASH", "GIT_DEFAULT_REF_FORMAT",
+        "GIT_ATTR_NOSYSTEM", "GIT_LFS_SKIP_SMUDGE"}) {
     if (caller.Variable(name)) policy.env.insert(policy.env.begin(), {name, std::nullopt});
   }
   if (const auto attributes = FindHostPath(caller, "/etc/gitattributes"))
@@ -275,9 +277,9 @@ absl::StatusOr<GitOmissions> SetUpGit(const Caller& caller, const GitSetupOption
   if (!system.empty()) mount_plan.etc["gitconfig"] = ImageGitSettings(mount_plan.image) + system;
   // GIT_CONFIG_COUNT stays free for policies.
   if (!command.empty())
-    policy.env.insert(policy.env.begin(),
-                      {"GIT_CONFIG_PARAMETERS",
-                       absl::StrCat("'include.path=", writer.AddFile(command), "'")});
+    policy.env.insert(
+        policy.env.begin(),
+        {"GIT_CONFIG_PARAMETERS", absl::StrCat("'include.path=", writer.AddFile(command), "'")});
   return std::move(writer.omissions);
 }
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "sandbox-launcher/mounts/host_path.h"
 #include "sandbox-launcher/workspace/git_credentials.h"
-#include "sandbox-launcher/workspace/git_settings.h"
 
 namespace picket {
 
@@ -58,8 +58,8 @@ bool GitUsability::CanWork(const GitEntry& entry) const {
   if (entry.key == "gpg.ssh.program") return !signs_ || NameOf("/" + value) == "ssh-keygen";
   if (MatchesAny(name, {"url.*insteadof"})) return ssh_agent_ || !TurnsWebIntoSsh(entry.key, value);
   // The gateway chooses the route, and no monitor of the host's is in reach.
-  if (MatchesAny(name, {"http.proxy", "https.proxy", "remote.proxy", "core.gitproxy",
-                        "core.fsmonitor"}))
+  if (MatchesAny(name,
+                 {"http.proxy", "https.proxy", "remote.proxy", "core.gitproxy", "core.fsmonitor"}))
     return IsGitFalse(value);
   // The files that these options name are keys, or lead to them.
   if (name == "core.sshcommand")

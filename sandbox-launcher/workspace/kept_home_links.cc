@@ -1,24 +1,19 @@
 #include "sandbox-launcher/workspace/kept_home_links.h"
 
-#include <absl/cleanup/cleanup.h>
-#include <sys/fsuid.h>
 #include <unistd.h>
 
 #include <filesystem>
 
 #include "base/files.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
 KeptHomeLinks::KeptHomeLinks(const MountPlan& mount_plan) {
   const PlannedMount* home = mount_plan.MountOf(mount_plan.anchors.home);
   // As the workload, since root has no name in a mapped mount.
-  const absl::Cleanup restore = [group = setfsgid(mount_plan.gid),
-                                 user = setfsuid(mount_plan.uid)] {
-    setfsuid(user);
-    setfsgid(group);
-  };
+  const UserRights rights(mount_plan);
   for (const auto& [path, target] : mount_plan.links) {
     if (mount_plan.MountOf(path) != home) continue;
     absl::StatusOr<Fd> folder = MkdirAllAt(

@@ -1,4 +1,5 @@
-// The host's links that lie in a kept home. They are there for one run, since the host's may change.
+// The host's links that lie in a kept home. They are there for one run, since the host's may
+// change.
 #ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_KEPT_HOME_LINKS_H_
 #define PICKET_SANDBOX_LAUNCHER_WORKSPACE_KEPT_HOME_LINKS_H_
 

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "base/files.h"
-#include "sandbox-launcher/caller_rights.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/mounts/link_trust.h"
+#include "sandbox-launcher/user_rights.h"
 #include "sandbox-launcher/workspace/git_settings.h"
 
 namespace picket {
@@ -30,8 +30,8 @@ std::optional<HostPath> PathIn(const Caller& caller, const std::string& file,
                                absl::string_view prefix = "") {
   const absl::StatusOr<std::string> text = ReadGitFile(caller, file);
   if (!text.ok() || !text->starts_with(std::string(prefix))) return std::nullopt;
-  return FindHostPath(
-      caller, AbsolutePath(absl::StripAsciiWhitespace(text->substr(prefix.size())), ParentOf(file)));
+  return FindHostPath(caller, AbsolutePath(absl::StripAsciiWhitespace(text->substr(prefix.size())),
+                                           ParentOf(file)));
 }
 
 // The `repo` tool keeps the git folder of ROOT/PATH in ROOT/.repo/projects/PATH.git. The project's
@@ -164,7 +164,7 @@ absl::StatusOr<std::string> ReadGitFile(const std::string& path) {
 }
 
 absl::StatusOr<std::string> ReadGitFile(const Caller& caller, const std::string& path) {
-  const CallerRights rights(caller);
+  const UserRights rights(caller);
   return ReadGitFile(path);
 }
 
@@ -179,7 +179,8 @@ std::optional<Repository> FindRepository(const Caller& caller, const std::string
   for (std::string top = workspace; top == workspace || !IsWithin(caller.home, top);
        top = ParentOf(top)) {
     if (struct stat entry{}; lstat((top + "/.git").c_str(), &entry) == 0)
-      return entry.st_uid == own.st_uid || top == workspace ? RepositoryAt(caller, top) : std::nullopt;
+      return entry.st_uid == own.st_uid || top == workspace ? RepositoryAt(caller, top)
+                                                            : std::nullopt;
   }
   return std::nullopt;
 }

@@ -97,12 +97,12 @@ std::string DescribeStrayWork(const MountPlan& mount_plan, const std::string& tr
   std::vector<std::string> named(strays.begin(), strays.end());
   named.resize(std::min(named.size(), kMostNamed));
   const bool is_kept = mount_plan.MountOf(named[0])->type == PlannedMount::Type::kOwn;
-  return absl::StrCat(
-      "written outside the workspace, and ", is_kept ? "only in the kept home: " : "not kept: ",
-      CommandLine(named),
-      strays.size() > named.size() ? absl::StrCat(" and ", strays.size() - named.size(), " more")
-                                   : "",
-      "; to keep such work on the host: --mount FOLDER:rw");
+  return absl::StrCat("written outside the workspace, and ",
+                      is_kept ? "only in the kept home: " : "not kept: ", CommandLine(named),
+                      strays.size() > named.size()
+                          ? absl::StrCat(" and ", strays.size() - named.size(), " more")
+                          : "",
+                      "; to keep such work on the host: --mount FOLDER:rw");
 }
 
 }  // namespace picket

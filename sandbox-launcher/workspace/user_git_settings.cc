@@ -9,6 +9,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "sandbox-launcher/workspace/git_settings.h"
 
 namespace picket {

@@ -1,11 +1,9 @@
 #include "sandbox-launcher/workspace/workspace.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 #include <absl/time/clock.h>
 #include <fcntl.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -22,6 +20,7 @@
 #include "policy/compile/links.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/mounts/link_trust.h"
+#include "sandbox-launcher/user_rights.h"
 #include "sandbox-launcher/workspace/changes.h"
 #include "sandbox-launcher/workspace/git_activity.h"
 #include "sandbox-launcher/workspace/git_links.h"
@@ -51,11 +50,7 @@ absl::Status MakePlacesIn(const PlannedMount& home, MountPlan& mount_plan) {
     const bool is_file = fstat(mount.tree.get(), &info) == 0 && !S_ISDIR(info.st_mode);
     const std::string way = is_file ? ParentOf(mount.path) : mount.path;
     // As the workload, since root has no name in a mapped mount.
-    const absl::Cleanup restore = [group = setfsgid(mount_plan.gid),
-                                   user = setfsuid(mount_plan.uid)] {
-      setfsuid(user);
-      setfsgid(group);
-    };
+    const UserRights rights(mount_plan);
     const absl::StatusOr<Fd> folder =
         MkdirAllAt(home.tree.get(), way.substr(home.path.size()), mount_plan.uid, mount_plan.gid);
     if (!folder.ok())
@@ -151,8 +146,10 @@ absl::Status Workspace::AddOverlay(MountPlan& mount_plan) {
 
 absl::Status Workspace::AddLinkedPaths(Policy& policy, MountPlan& mount_plan) {
   // The shell's name for the workspace, which may go through links.
-  const std::string known = AbsolutePath(options_.path, caller_.Variable("PWD").value_or(CurrentFolder()));
-  const bool is_known = known != mount_plan.anchors.workspace && RealPath(known) == mount_plan.anchors.workspace;
+  const std::string known =
+      AbsolutePath(options_.path, caller_.Variable("PWD").value_or(CurrentFolder()));
+  const bool is_known =
+      known != mount_plan.anchors.workspace && RealPath(known) == mount_plan.anchors.workspace;
   if (is_known) policy.env.insert(policy.env.begin(), {"PWD", known});
   LinkedPaths linked(caller_, mount_plan);
   RETURN_IF_ERROR(linked.AddSystemFolders());
@@ -296,7 +293,8 @@ absl::StatusOr<size_t> Workspace::Settle() {
 absl::Status Workspace::Finish(RunResult& result) {
   absl::Status finished = git_.MergeSettings();
   if (!trail_.empty()) {
-    const GitActivity git = swept_.empty() && git_omissions_.empty() ? GitActivity() : FindGitActivity(trail_);
+    const GitActivity git =
+        swept_.empty() && git_omissions_.empty() ? GitActivity() : FindGitActivity(trail_);
     if (!sees_renames_ || git.touched) {
       for (const std::string& top : swept_) finished.Update(git_.Sweep(top));
     }

@@ -22,12 +22,6 @@ class UserGit : public EndToEnd {
   void Configure(const std::string& text) const {
     files_.Write("home/.gitconfig", "[user]\nname = A\nemail = a@example.test\n" + text);
   }
-
-  std::string Host(const std::string& script) const {
-    const Outcome done = AsCaller({"sh", "-ec", script});
-    EXPECT_EQ(done.status, 0) << done.err;
-    return done.out;
-  }
 };
 
 class UserGitOnEachTier : public UserGit, public ::testing::WithParamInterface<const char*> {
@@ -44,19 +38,21 @@ TEST_P(UserGitOnEachTier, TheSameCommandsGiveTheSameCommit) {
   files_.Write("home/.config/git/ignore", ".env.local\n");
   files_.Write("home/.config/git/config", "[core]\nautocrlf = input\n");
   files_.Write("home/dotfiles/attributes", "*.up filter=upper\n");
-  files_.Write("home/dotfiles/more", "\xef\xbb\xbf[alias]\r\nsave = commit -qm \\\"a #1\\\" # why\r\n");
   files_.Write("home/dotfiles/sign", "#!/bin/sh\necho Hooked: yes >>$1\n", 0755);
   files_.Write("home/main", "[user]\nname = \"On \\\"main\\\" \xc3\xa9\"\n");
   Configure(
       "[core]\nattributesFile = ~/.attributes\nhooksPath = ~/hooks\n[include]\npath = "
       "dotfiles/more\n[includeIf \"onbranch:main\"]\npath = main\n");
-  Host("cd; ln -s dotfiles/attributes .attributes; mkdir hooks; ln -s ../dotfiles/sign hooks/commit-msg");
-  Host("git config alias.save 'commit -qm \"a #1\"'; git config i18n.commitEncoding local; git config --unset alias.save");
+  Host(
+      "cd; ln -s dotfiles/attributes .attributes; mkdir hooks; ln -s ../dotfiles/sign "
+      "hooks/commit-msg");
+  Host("git config i18n.commitEncoding local");
   variables_.insert(variables_.end(),
                     {"GIT_AUTHOR_DATE=2020-01-01T00:00Z", "GIT_COMMITTER_DATE=2020-01-02T00:00Z",
                      "GIT_COMMITTER_EMAIL=c@example.test", "GIT_CONFIG_COUNT=1",
                      "GIT_CONFIG_KEY_0=i18n.commitEncoding", "GIT_CONFIG_VALUE_0=UTF-8"});
-  files_.Write("home/dotfiles/more", "\xef\xbb\xbf[alias]\r\nsave = \"commit -qm 'a #1'\" # why\r\n");
+  files_.Write("home/dotfiles/more",
+               "\xef\xbb\xbf[alias]\r\nsave = \"commit -qm 'a #1'\" # why\r\n");
   workspace_.Write(".env.local", "x");
   workspace_.Write("text.up", "lower\r\n");
   const std::string job = "git add -A; git save; git cat-file -p HEAD; git show HEAD:text.up";
@@ -98,7 +94,8 @@ TEST_F(UserGit, ConditionsAreJudgedForEachRepository) {
       "[includeIf \"onbranch:bad\"]\npath = broken\n");
   const Outcome run = Run(
       "git config user.email; git init -q ~/job/a; cd ~/job/a; git config user.email; git config "
-      "github.token; git remote add o https://forge.test/a; git config user.email; git checkout -qb "
+      "github.token; git remote add o https://forge.test/a; git config user.email; git checkout "
+      "-qb "
       "bad; git config user.email || echo fails");
   EXPECT_EQ(run.out, "a@example.test\nwork@example.test\nforge@example.test\nfails\n") << run.err;
 }
@@ -135,18 +132,21 @@ gpgSign
 
 TEST_F(UserGit, TheLentAgentSignsCommits) {
   SKIP_UNLESS(FindSystemProgram("ssh-agent"), "needs ssh-agent");
-  const Process agent({"setpriv", absl::StrCat("--reuid=", caller_), "--pdeathsig=keep", "ssh-agent",
-                       "-D", "-a", files_.PathOf("agent")},
+  const Process agent({"setpriv", absl::StrCat("--reuid=", caller_), "--pdeathsig=keep",
+                       "ssh-agent", "-D", "-a", files_.PathOf("agent")},
                       "/", {});
   ASSERT_TRUE(Eventually([this] { return files_.Has("agent"); }));
   variables_.push_back("SSH_AUTH_SOCK=" + files_.PathOf("agent"));
-  Host("cd; mkdir .ssh; ssh-keygen -q -t ed25519 -N '' -f .ssh/id_a; ssh-add -q .ssh/id_a; echo a@example.test $(cat .ssh/id_a.pub) >signers");
+  Host(
+      "cd; mkdir .ssh; ssh-keygen -q -t ed25519 -N '' -f .ssh/id_a; ssh-add -q .ssh/id_a; echo "
+      "a@example.test $(cat .ssh/id_a.pub) >signers");
   Configure(
       "signingKey = ~/.ssh/id_a\n[commit]\ngpgSign = true\n[gpg]\nformat = ssh\n[gpg "
       "\"ssh\"]\nallowedSignersFile = ~/signers\n");
-  const Outcome run = Run(
-      "git commit -q --allow-empty -m one; git log --format=%G?; grep -rs PRIVATE ~ /etc/picket-git",
-      {"--ssh-agent"});
+  const Outcome run =
+      Run("git commit -q --allow-empty -m one; git log --format=%G?; grep -rs PRIVATE ~ "
+          "/etc/picket-git",
+          {"--ssh-agent"});
   EXPECT_EQ(run.out, "G\n");
   EXPECT_EQ(run.err, "");
   EXPECT_EQ(Host("git log --format=%G?"), "G\n");
@@ -176,7 +176,8 @@ TEST_F(UserGit, SettingsThatAWorkloadCouldEditNameNoNewFile) {
   files_.Write("home/ignore", "listed\n");
   workspace_.Write("gitconfig", "[core]\nexcludesFile = ~/ignore\n");
   Host("ln -sf $PWD/gitconfig ~/.gitconfig");
-  Run("git config -f gitconfig commit.template '~/private'; git config -f gitconfig include.path '~/private'");
+  Run("git config -f gitconfig commit.template '~/private'; git config -f gitconfig include.path "
+      "'~/private'");
   const Outcome run = Run("git check-ignore listed; grep -rs hunter2 ~ /etc/picket-git");
   EXPECT_EQ(run.out, "listed\n");
   EXPECT_THAT(run.err, HasSubstr("commit.template, include.path"));

@@ -21,12 +21,6 @@ class Git : public OnEachTier {
     Host("git init -q -b main; git add .; git commit -qm first");
   }
 
-  std::string Host(const std::string& script) const {
-    const Outcome done = AsCaller({"sh", "-ec", script, files_.path()});
-    EXPECT_EQ(done.status, 0) << done.err;
-    return done.out;
-  }
-
   Outcome RunIn(const std::string& folder, const std::string& script) const {
     Process process(RunCommand({"sh", "-c", script}), folder, Environment());
     return Finish(process);

@@ -18,6 +18,7 @@
 #include "base/files.h"
 #include "sensor/hook_set.h"
 #include "tests/e2e/caller_account.h"
+#include "tests/e2e/tmux.h"
 
 namespace picket {
 
@@ -255,8 +256,8 @@ Outcome EndToEnd::Execute(const Words& command) const {
   return Process(command, workspace_.path(), Environment()).Wait();
 }
 
-Outcome EndToEnd::AsCaller(const Words& command) const {
-  if (caller_ == 0) return Execute(command);
+std::unique_ptr<Process> EndToEnd::StartAsCaller(const Words& command) const {
+  if (caller_ == 0) return std::make_unique<Process>(command, workspace_.path(), Environment());
   Words words = {"setpriv",
                  absl::StrCat("--reuid=", caller_),
                  absl::StrCat("--regid=", caller_),
@@ -266,7 +267,18 @@ Outcome EndToEnd::AsCaller(const Words& command) const {
   words.insert(words.end(), command.begin() + 1, command.end());
   Words environment = Environment();
   std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SUDO_"); });
-  return Process(words, workspace_.path(), environment).Wait();
+  return std::make_unique<Process>(words, workspace_.path(), environment);
+}
+
+std::string EndToEnd::Host(const std::string& script) const {
+  const Outcome done = AsCaller({"sh", "-ec", script, files_.path()});
+  EXPECT_EQ(done.status, 0) << script << ": " << done.err;
+  return done.out;
+}
+
+std::unique_ptr<Tmux> EndToEnd::OpenTerminal() const {
+  return std::make_unique<Tmux>(files_.PathOf("tmux"),
+                                [this](const Words& command) { return StartAsCaller(command); });
 }
 
 Outcome EndToEnd::Picket(Words arguments) const {

@@ -72,6 +72,8 @@ class Process {
 
 pid_t ChildNamed(const Process& parent, const std::string& name);
 
+class Tmux;
+
 class EndToEnd : public ::testing::Test {
  protected:
   void SetUp() override;
@@ -94,7 +96,12 @@ class EndToEnd : public ::testing::Test {
   // As root, under the caller's sudo.
   Outcome Execute(const Words& command) const;
   // As the caller, who may use sudo.
-  Outcome AsCaller(const Words& command) const;
+  Outcome AsCaller(const Words& command) const { return StartAsCaller(command)->Wait(); }
+  std::unique_ptr<Process> StartAsCaller(const Words& command) const;
+  // Runs a script as the caller, expects it to succeed, and returns what it prints.
+  std::string Host(const std::string& script) const;
+  // In the workspace. It needs tmux.
+  std::unique_ptr<Tmux> OpenTerminal() const;
   Outcome Picket(Words arguments) const;
   Words RunCommand(const Words& command, const Words& flags = {}) const;
   std::unique_ptr<Process> Start(const std::string& script, const Words& flags = {},

@@ -79,7 +79,7 @@ TEST_F(HostileGuest, ARuleThatThePolicyLacksEndsIt) {
 
 TEST_F(HostileGuest, OutputPastItsWindowEndsIt) {
   for (int i = 0; i < 200 && ended_.empty(); ++i)
-    Tell(Frame::kData, std::string(32 << 10, kStdoutStream));
+    Tell(Frame::kData, std::string(32 << 10, STDOUT_FILENO));
   EXPECT_THAT(ended_, HasSubstr("faster than it may"));
 }
 

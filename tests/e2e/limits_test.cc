@@ -1,3 +1,5 @@
+#include "base/child.h"
+#include "base/files.h"
 #include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
@@ -45,6 +47,35 @@ TEST_P(Limit, MemoryEndsTheWholeSandbox) {
   ExpectNamed(run, "memory");
 }
 RUN_TEST_IN(Limit, MemoryEndsTheWholeSandbox, kMicrovmTier);
+
+TEST_P(Limit, APolicyLetsTheKernelKillOnlyTheGreedyProcess) {
+  UsePolicy("sandbox: {oom_kill: process}");
+  const Outcome run = Run("probe allocate 200; echo went on after $?", {"--memory", "64m"});
+  // All of gVisor's memory is its kernel's.
+  EXPECT_EQ(run.out, tier_ == "gvisor" ? "" : "went on after 137\n");
+  EXPECT_EQ(run.status, tier_ == "gvisor" ? 137 : 0);
+  ExpectNamed(run, "memory");
+}
+RUN_TEST_IN(Limit, APolicyLetsTheKernelKillOnlyTheGreedyProcess, kMicrovmTier);
+
+TEST_P(Limit, CachesAreNotMemoryAndAreGoneAfterwards) {
+  UseOwnState();
+  const Outcome run = Run("for f in ~/a /tmp/b; do head -c 80M /dev/zero >$f; done; echo stored",
+                          {"--memory", "64m"});
+  EXPECT_EQ(run.out, "stored\n") << run.err;
+  EXPECT_THAT(ListFolder(state_ + "/private"), IsEmpty());
+}
+
+using HeavyRuntime = OnEachTier;
+ON_EACH_LINUX_TIER(HeavyRuntime);
+
+TEST_P(HeavyRuntime, JavaSizesItselfByTheLimits) {
+  SKIP_UNLESS(FindSystemProgram("javac"), "needs a JDK");
+  workspace_.Write("Size.java", R"(class Size { public static void main(String[] a) {
+    var r = Runtime.getRuntime();
+    System.out.println(r.availableProcessors() + " " + (r.maxMemory() <= 256 << 20)); } })");
+  EXPECT_EQ(Run("nproc; java Size.java", {"--cpus", "1", "--memory", "256m"}).out, "1\n1 true\n");
+}
 
 TEST_P(CgroupLimit, RuntimesCanReadTheMemoryLimitButNotRaiseIt) {
   EXPECT_EQ(Run("cd /sys/fs/cgroup; for f in memory.max memory/memory.limit_in_bytes; do echo 1G > "

@@ -77,6 +77,18 @@ TEST_F(Profiles, EachIsListedAndPassesItsExamples) {
   }
 }
 
+TEST_F(Profiles, RegistriesServeDownloadsAndAuditsButTakeNoUpload) {
+  TrustMocks();
+  const Outcome run =
+      Run("s() { curl -so /dev/null -w '%{http_code} ' -X $1 https://$2; }; s GET "
+          "repo.maven.apache.org/maven2/a.jar; "
+          "s PUT repo.maven.apache.org/maven2/a.jar; s POST "
+          "registry.yarnpkg.com/-/npm/v1/security/audits; "
+          "s PUT registry.yarnpkg.com/a",
+          {"--policy", "picket:registry/gradle", "--policy", "picket:registry/npm"});
+  EXPECT_EQ(run.out, "200 403 200 403 ");
+}
+
 TEST_F(Profiles, GitPushesToGithubWithAPlaceholder) {
   TrustMocks();
   variables_.emplace_back("GH_TOKEN=real-0123456789");

@@ -102,6 +102,17 @@ TEST_P(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader) {
 }
 RUN_TEST_IN(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader, kMicrovmTier);
 
+TEST_P(Pipes, LoggersFinishButServersAreEnded) {
+  workspace_.Write(
+      "job",
+      "sleep 600 & exec > >(while read -r a; do sleep 0.02; echo $a; done | tee log); seq 20");
+  const Outcome run = RunDirectly({"bash", "job"});
+  EXPECT_THAT(run.out, ::testing::EndsWith("19\n20\n"));
+  EXPECT_EQ(workspace_.Read("log"), run.out);
+  EXPECT_THAT(run.err, HasSubstr("ended 1 process that the command had left running"));
+}
+RUN_TEST_IN(Pipes, LoggersFinishButServersAreEnded, kMicrovmTier);
+
 TEST_P(Pipes, OutputThatCannotBeStoredIsReported) {
   const Outcome run =
       Execute({"sh", "-c", CommandLine(RunCommand({"echo", "x"})) + " > /dev/full"});

@@ -46,6 +46,7 @@ void FuzzSniff(absl::string_view bytes) {
 }
 
 void FuzzDns(absl::string_view bytes) {
+  Require(absl::StrContains(bytes, ParseDnsAnswers(bytes).bytes));
   const std::optional<DnsQuery> query = ParseDnsQuery(bytes);
   if (!query) return;
   const std::string reply = DnsReply(*query, 0, Address());

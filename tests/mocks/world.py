@@ -26,29 +26,49 @@ NAMES = {
     "absent.test": [],
     "db.work.svc.cluster.test": [PRIVATE],
 }
-AAAA = 28
+A, TXT, AAAA, SRV = 1, 16, 28, 33
+RECORDS = {
+    # The target points back into the question, past its two service labels.
+    ("_mongodb._tcp.ok.test", SRV): [struct.pack("!3H", 0, 0, 27017) + b"\x02n1\xc0\x1a"],
+    ("ok.test", TXT): [b"\x05set=a"],
+    ("long.test", TXT): [b"\xc8" + letter * 200 for letter in (b"a", b"b", b"c")],
+}
+
+
+def answer(query):
+    labels, end = [], 12
+    while query[end]:
+        labels.append(query[end + 1:end + 1 + query[end]].decode())
+        end += query[end] + 1
+    name, kind = ".".join(labels).lower(), query[end + 2]
+    note("dns", name=name)
+    if name == "mute6.test" and kind == AAAA:
+        return b""
+    addresses = NAMES.get(name, [PUBLIC])
+    family = socket.AF_INET6 if kind == AAAA else socket.AF_INET
+    answers = [socket.inet_pton(family, ip) for ip in addresses
+               if (":" in ip) == (kind == AAAA)]
+    if kind not in (A, AAAA):
+        answers = RECORDS.get((name, kind), [])
+    flags = 0x8180 if addresses else 0x8183
+    reply = query[:2] + struct.pack("!5H", flags, 1, len(answers), 0, 0) + query[12:end + 5]
+    for record in answers:
+        reply += struct.pack("!3HIH", 0xC00C, kind, 1, 60, len(record)) + record
+    return reply
 
 
 class Resolver(socketserver.BaseRequestHandler):
     def handle(self):
         query, server = self.request
-        labels, end = [], 12
-        while query[end]:
-            labels.append(query[end + 1:end + 1 + query[end]].decode())
-            end += query[end] + 1
-        name, kind = ".".join(labels).lower(), query[end + 2]
-        note("dns", name=name)
-        if name == "mute6.test" and kind == AAAA:
-            return
-        addresses = NAMES.get(name, [PUBLIC])
-        family = socket.AF_INET6 if kind == AAAA else socket.AF_INET
-        answers = [socket.inet_pton(family, ip) for ip in addresses
-                   if (":" in ip) == (kind == AAAA)]
-        flags = 0x8180 if addresses else 0x8183
-        reply = query[:2] + struct.pack("!5H", flags, 1, len(answers), 0, 0) + query[12:end + 5]
-        for answer in answers:
-            reply += struct.pack("!3HIH", 0xC00C, kind, 1, 60, len(answer)) + answer
-        server.sendto(reply, self.client_address)
+        if reply := answer(query):
+            server.sendto(reply, self.client_address)
+
+
+class StreamResolver(socketserver.StreamRequestHandler):
+    def handle(self):
+        while size := self.rfile.read(2):
+            reply = answer(self.rfile.read(int.from_bytes(size, "big")))
+            self.wfile.write(len(reply).to_bytes(2, "big") + reply)
 
 
 class Datagrams(socketserver.BaseRequestHandler):
@@ -118,6 +138,7 @@ def main():
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("host.crt", "host.key")
     serve("127.0.0.1", 53, Resolver, socketserver.UDPServer)
+    serve("127.0.0.1", 53, StreamResolver)
     serve("127.0.0.1", 3128, Proxy)
     serve(PUBLIC, 7000, Datagrams, socketserver.UDPServer)
     serve(PUBLIC, 7001, Greeter)

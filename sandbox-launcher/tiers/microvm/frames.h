@@ -34,14 +34,13 @@ enum class Frame : uint32_t {
   kLimit,     // an index in kGuestLimits, of one that ends the run
   kBye,
   kDenials,   // the number of a question, which a GuestDenials answers
+  kLimitMet,  // as kLimit, but the run goes on
+  kUnread,    // a stream, then how many of its bytes the workload left unread
   // Either way.
   kPacket,
   kInit,  // an InitMessage
   kData,  // a stream, then its bytes; without any, its end
   kRoom,  // a stream, then a count of bytes that were passed on; 0 if its reader has left
-  // From the guest.
-  kLimitMet,  // as kLimit, but the run goes on
-  kUnread,    // a stream, then how many of its bytes the workload left unread
 };
 
 inline constexpr std::array kGuestLimits = {"memory", "disk", "pids"};

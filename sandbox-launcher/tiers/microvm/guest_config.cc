@@ -17,6 +17,7 @@ GuestConfig MakeGuestConfig(const MountPlan& mount_plan, const Policy& policy,
                      .inner_root = mount_plan.inner_root,
                      .added_authorities = mount_plan.added_authorities,
                      .all_authorities = mount_plan.all_authorities,
+                     .java_stores = mount_plan.java_stores,
                      .etc = mount_plan.etc,
                      .files = mount_plan.files,
                      .memory = policy.limits.memory,
@@ -43,6 +44,7 @@ MountPlan MountPlanOf(const GuestConfig& config) {
                        .is_guest = true,
                        .added_authorities = config.added_authorities,
                        .all_authorities = config.all_authorities,
+                       .java_stores = config.java_stores,
                        .etc = config.etc,
                        .files = config.files};
   for (const GuestMount& mount : config.mounts)

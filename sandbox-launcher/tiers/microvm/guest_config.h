@@ -48,6 +48,7 @@ struct GuestConfig {
   bool inner_root = false;
   std::string added_authorities;
   std::string all_authorities;
+  std::vector<std::string> java_stores;
   std::map<std::string, std::string> etc;
   std::vector<CopiedFile> files;
   std::vector<GuestMount> mounts;
@@ -60,8 +61,8 @@ struct GuestConfig {
   bool system_on_disk = false;
   bool mounts_on_disks = false;
   PICKET_FIELDS(time_ns, seed, workspace, home, uid, gid, groups, user, hostname, inner_root,
-                added_authorities, all_authorities, etc, files, mounts, fences, memory, pids, disk,
-                oom_kill, system_on_disk, mounts_on_disks)
+                added_authorities, all_authorities, java_stores, etc, files, mounts, fences, memory,
+                pids, disk, oom_kill, system_on_disk, mounts_on_disks)
 };
 
 // Leaves the time to the sender.

@@ -71,8 +71,7 @@ struct GuestEnd {
 };
 
 using GuestOrder = std::variant<GuestConfig, GuestStart, GuestTables, GuestName, GuestMarks,
-                                GuestDenials,
-                                GuestCommitted, GuestResume, GuestEnd>;
+                                GuestDenials, GuestCommitted, GuestResume, GuestEnd>;
 
 }  // namespace picket
 

@@ -241,7 +241,8 @@ class MicrovmTier : public Tier {
           plan.caller.state.machines(), "/kvm)");
     firecracker_ = HasFirecracker() && image_ && !machine_.emulated;
     on_disks_ = firecracker_ || plan.policy.disks;
-    if (on_disks_) std::erase_if(plan.mount_plan.mounts, std::mem_fn(&PlannedMount::is_linked_file));
+    if (on_disks_)
+      std::erase_if(plan.mount_plan.mounts, std::mem_fn(&PlannedMount::is_linked_file));
     if (!firecracker_ && !FindSystemProgram(kQemu))
       return Error(
           "Firecracker needs KVM and --image; otherwise install QEMU (apt-get install "

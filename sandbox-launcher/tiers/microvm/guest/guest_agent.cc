@@ -27,9 +27,9 @@
 #include "control/sandbox_controller.h"
 #include "control/snapshot.h"
 #include "sandbox-launcher/init/init_link.h"
-#include "sandbox-launcher/supervisor/descriptor_kinds.h"
-#include "sandbox-launcher/supervisor/denial_file.h"
 #include "sandbox-launcher/origins/stamps.h"
+#include "sandbox-launcher/supervisor/denial_file.h"
+#include "sandbox-launcher/supervisor/descriptor_kinds.h"
 #include "sandbox-launcher/supervisor/disk_watch.h"
 #include "sandbox-launcher/supervisor/oom_watch.h"
 #include "sandbox-launcher/tiers/microvm/guest/guest_mounts.h"
@@ -128,7 +128,7 @@ class GuestAgent {
                                    const absl::Status added = denials_.Append(more.lines);
                                    denials_.ReleaseReaders(more.answered);
                                    return added;
-},
+                                 },
                                  [this](const GuestCommitted& committed) {
                                    committed_ = committed;
                                    return absl::OkStatus();

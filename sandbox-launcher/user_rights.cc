@@ -1,6 +1,7 @@
-#include "sandbox-launcher/caller_rights.h"
+#include "sandbox-launcher/user_rights.h"
 
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -9,28 +10,31 @@
 namespace picket {
 
 // By syscall, since libc's setgroups changes every thread.
-CallerRights::CallerRights(const Caller& caller) {
+UserRights::UserRights(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   syscall(SYS_capget, &header, capabilities_.data());
-  lowered_ = caller.uid != 0 && capabilities_[0].effective != 0;
+  lowered_ = uid != 0 && capabilities_[0].effective != 0;
   if (!lowered_) return;
+  prctl(PR_GET_PDEATHSIG, &parent_death_);
   groups_.resize(getgroups(0, nullptr));
   std::ignore = getgroups(static_cast<int>(groups_.size()), groups_.data());
-  syscall(SYS_setgroups, caller.groups.size(), caller.groups.data());
-  gid_ = setfsgid(caller.gid);
-  uid_ = setfsuid(caller.uid);
+  syscall(SYS_setgroups, groups.size(), groups.data());
+  gid_ = setfsgid(gid);
+  uid_ = setfsuid(uid);
   std::array none = capabilities_;
   for (__user_cap_data_struct& set : none) set.effective = 0;
   syscall(SYS_capset, &header, none.data());
 }
 
-CallerRights::~CallerRights() {
+UserRights::~UserRights() {
   if (!lowered_) return;
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   syscall(SYS_capset, &header, capabilities_.data());
   setfsuid(uid_);
   setfsgid(gid_);
   syscall(SYS_setgroups, groups_.size(), groups_.data());
+  // A change of user clears it.
+  prctl(PR_SET_PDEATHSIG, parent_death_);
 }
 
 }  // namespace picket
