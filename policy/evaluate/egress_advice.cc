@@ -76,7 +76,7 @@ std::string OtherObstacle(const Policy& policy, const DeniedDestination& denied,
                  .address = address.value_or(Address()),
                  .port = static_cast<uint16_t>(port),
                  .protocol = PK_TCP,
-                 .facts = PK_OUTSIDE});
+                 .facts = PK_EXISTS | PK_OUTSIDE});
   };
   Decision decision;
   if (!address) decision = (*evaluator)->Judge({.kind = PK_DNS, .host = denied.host});
@@ -94,7 +94,7 @@ std::string OtherObstacle(const Policy& policy, const DeniedDestination& denied,
 std::string FindObstacle(const Policy& policy, const EgressEntry& entry,
                          const std::vector<std::string>& marks) {
   const absl::StatusOr<Cidr> range = Cidr::Parse(entry.cidr);
-  if (entry.host == "localhost" || (range.ok() && range->address.is_loopback()))
+  if (range.ok() && range->address.is_loopback())
     return "that is the sandbox's own loopback; to reach the host's, start it with --host-port";
   // A pattern or a range is of use if any part of it is: its ends, or what the node's policy names.
   std::vector<std::string> hosts = {absl::StrReplaceAll(entry.host, {{"*", "any"}})};

@@ -20,7 +20,7 @@ absl::StatusOr<std::string> UnpackInit(const std::string& folder) {
                                   absl::Hex(std::hash<std::string_view>()(image.substr(0, 4096))));
   struct stat info{};
   if (stat(path.c_str(), &info) != 0 || static_cast<size_t>(info.st_size) != image.size())
-    RETURN_IF_ERROR(ReplaceFile(path, {image.data(), image.size()}, 0511));
+    RETURN_IF_ERROR(ReplaceFile(path, {image.data(), image.size()}, 0555));
   return path;
 }
 

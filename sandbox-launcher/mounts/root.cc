@@ -273,15 +273,15 @@ class RootBuilder {
       return MountMemory(PathOfFd(target.get()), MS_RDONLY, "mode=0");
     RETURN_IF_ERROR(mount.path == "/dev/shm"
                         ? MountMemory(PathOfFd(target.get()), MS_NODEV, "mode=1777")
-                        : MountPrivateFolder(mount.path, target));
+                        : MountPrivateFolder(mount, target));
     private_mounts_.insert(MountIdOf(root_ + mount.path));
     return absl::OkStatus();
   }
 
-  absl::Status MountPrivateFolder(const std::string& path, const Fd& target) const {
+  absl::Status MountPrivateFolder(const PlannedMount& planned, const Fd& target) const {
+    const std::string& path = planned.path;
     const bool is_home = path == mount_plan_.anchors.home;
-    const std::string source =
-        absl::StrCat(mount_plan_.private_folders, "/", private_mounts_.size());
+    const std::string source = mount_plan_.PrivateFolderOf(planned);
     RETURN_IF_ERROR(MakeFolder(source, is_home ? 0700 : 01777));
     if (is_home)
       RETURN_IF_ERROR(Check(chown(source.c_str(), mount_plan_.uid, mount_plan_.gid),

@@ -196,7 +196,8 @@ absl::Status Workspace::AddRepository(Policy& policy, LinkedPaths& linked, Mount
           " holds Picket's state folder; to show the workload only its own folder: --workspace .");
     ASSIGN_OR_RETURN(Fd tree, CloneFor(mount_plan, path, may_write));
     mount_plan.Add({.path = path, .writable = may_write, .tree = std::move(tree)});
-    announce(path, may_write);
+    // A link in the workspace is no news to the user who sees it there.
+    if (RealPath(workspace + "/.git") != path) announce(path, may_write);
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> more,
                    FollowGitLinks(caller_, *repository_, writable, linked, mount_plan));

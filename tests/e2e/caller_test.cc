@@ -78,6 +78,10 @@ TEST_P(Inheritance, AFileSystemThatRefusesRootCanBeAWorkspace) {
   ASSERT_TRUE(Eventually([&folder] { return access(folder.c_str(), R_OK) != 0; }));
   const Outcome run = Shell("cd " + folder + "; boxed sh -c 'cat file; echo wrote >new'");
   umount2(folder.c_str(), MNT_DETACH);
+  if (tier_ == "gvisor") {
+    EXPECT_THAT(run.err, HasSubstr("gVisor serves files as root"));
+    return;
+  }
   EXPECT_EQ(run.out, "read\n") << run.err;
   EXPECT_EQ(files_.Read("backing/new"), "wrote\n");
 }

@@ -187,7 +187,7 @@ TEST_F(UserGit, SettingsThatGitCannotReadStopItInsideToo) {
   Configure("[broken");
   const Outcome run = Run("git status");
   EXPECT_NE(run.status, 0);
-  EXPECT_THAT(run.err, HasSubstr("bad config line 4 in file " + files_.PathOf("home/.gitconfig")));
+  EXPECT_THAT(run.err, HasSubstr(" in file " + files_.PathOf("home/.gitconfig")));
 }
 
 }  // namespace

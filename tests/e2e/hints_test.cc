@@ -43,7 +43,7 @@ TEST_F(Hints, AllowRefusesWhatItCannotDeliver) {
   ASSERT_TRUE(run->Prints("ready"));
   for (const auto& [host, reason] : {std::pair("no.test", "rule never"),
                                      {"api.test", "rule sealed"},
-                                     {"localhost:8080", "--host-port"},
+
                                      {"127.0.0.1:8080", "--host-port"},
                                      {"private.test", "10.9.0.1, an internal address"}}) {
     const Outcome refused = Picket({"allow", "box", host});

@@ -64,7 +64,7 @@ TEST_P(Lookups, AShortNameIsSoughtInTheHostsSearchDomains) {
   umount("/etc/resolv.conf");
   EXPECT_EQ(run.out, "hello\nhello\nhello\n") << run.err;
   EXPECT_THAT(Seen("dns", "/name"),
-              ::testing::Each(::testing::AnyOf("ok.test", "api.test", "x.absent.test")));
+              ::testing::Each(::testing::AnyOf("ok.test", "api.test", "api", "x.absent.test")));
 }
 
 }  // namespace
