@@ -46,7 +46,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, runc")
 # The agent loads libcurl at run time, and only for a webhook or Kubernetes.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, git, libcurl4, sudo")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "qemu-system-x86, runsc, skopeo")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "e2fsprogs, qemu-system-x86, runsc, skopeo")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
     ${PROJECT_SOURCE_DIR}/deploy/debian/postinst ${PROJECT_SOURCE_DIR}/deploy/debian/prerm)
 include(CPack)
