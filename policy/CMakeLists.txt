@@ -11,4 +11,4 @@ configure_file(parse/built_in.cc.in built_in.cc @ONLY)
 
 picket_library(policy
   GENERATED ${CMAKE_CURRENT_BINARY_DIR}/built_in.cc
-  USES base libyaml libseccomp libre2)
+  USES base libyaml libseccomp libre2 openssl)

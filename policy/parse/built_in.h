@@ -14,6 +14,9 @@ struct BuiltInPolicy {
 
 absl::Span<const BuiltInPolicy> BuiltInPolicies();
 
+// The name of the built-in policy that an earlier release printed as this text, or nothing.
+absl::string_view NameOfEarlierBuiltIn(absl::string_view text);
+
 }  // namespace picket
 
 #endif  // PICKET_POLICY_PARSE_BUILT_IN_H_

@@ -36,10 +36,11 @@ absl::StatusOr<Source> ReadSource(const std::string& name) {
   if (!wants_built_in) {
     ASSIGN_OR_RETURN(text, ReadFile(name, kMaxYamlBytes));
   }
+  const absl::string_view copied = wants_built_in ? "" : NameOfEarlierBuiltIn(text);
   std::vector<absl::string_view> names;
   for (const BuiltInPolicy& policy : BuiltInPolicies()) {
     // A copy of a built-in policy is that policy, not a second set of the same rules.
-    if (policy.name == name || policy.text == text) {
+    if (policy.name == name || policy.name == copied || policy.text == text) {
       return Source{std::string(policy.name), std::string(policy.name), std::string(policy.text),
                     true};
     }

@@ -21,8 +21,8 @@
 #include "base/files.h"
 #include "base/json_fields.h"
 #include "base/text.h"
-#include "policy/describe.h"
 #include "sandbox-launcher/launch.h"
+#include "sandbox-launcher/pipeline/fingerprint.h"
 #include "sandbox-launcher/pipeline/seal.h"
 #include "sandbox-launcher/tiers/tier.h"
 
@@ -158,21 +158,13 @@ class PipelineRunner {
     return inputs;
   }
 
-  // Of all that the pipeline's files say of the step, and of what it is given.
-  std::string FingerprintOf(const Step& step) {
-    Json all = {step.command, Describe(step.policy), InputsOf(step), step.output.size,
-                step.output.files};
-    for (const Value& name : step.output.names) all.push_back(name.text);
-    for (const EnvRequest& variable : step.policy.env) all.push_back(variable.value.value_or(""));
-    return Sha256(ToLine(all));
-  }
-
   bool Reuse(const Step& step) {
     const Json note = Json::parse(
         options_.resume ? ReadFile(FolderOf(step.name) + "/done.json").value_or("") : "", nullptr,
         false);
     const Json& result = FieldOf(note, "result");
-    if (TextOf(note, "fingerprint") != FingerprintOf(step) ||
+    if (!HasFingerprint(step, InputsOf(step), TextOf(note, "fingerprint"),
+                        TextOf(result, "trail")) ||
         DigestOfOutput(FolderOf(step.name) + "/sealed").value_or("") !=
             TextOf(FieldOf(result, "output"), "digest", "none"))
       return false;
@@ -276,9 +268,11 @@ class PipelineRunner {
     if (ended.output && !ended.error) {
       result["folder"] = folder + "/sealed";
       // Without the note, --resume only does the step again.
-      ReplaceFile(folder + "/done.json",
-                  ToLine({{"v", 1}, {"fingerprint", FingerprintOf(step)}, {"result", result}}),
-                  0644)
+      ReplaceFile(
+          folder + "/done.json",
+          ToLine(
+              {{"v", 1}, {"fingerprint", FingerprintOf(step, InputsOf(step))}, {"result", result}}),
+          0644)
           .IgnoreError();
       End(step, "done", result,
           absl::StrCat("done in ", took, ", with ",

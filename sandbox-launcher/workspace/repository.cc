@@ -189,7 +189,7 @@ absl::StatusOr<GitPlaces> FindGitPlaces(const Caller& caller, const Repository& 
   PlaceFinder finder(caller, repository.top);
   RETURN_IF_ERROR(finder.AddGitFolder(repository.common));
   for (const std::string& store : repository.stores) RETURN_IF_ERROR(finder.AddGitFolder(store));
-  if (repository.own != repository.top + "/.git")
+  if (repository.own != repository.top + "/.git" && repository.own != repository.top)
     finder.places.programs.push_back(repository.top + "/.git");
   return std::move(finder.places);
 }

@@ -47,6 +47,8 @@ class Released : public EndToEnd {
 };
 
 TEST_F(Released, TrailsOfEveryTierVerifyAndReplayAsTheyDid) {
+  // A pod's trail is root's.
+  CallAsRoot();
   std::string replayed;
   std::set<std::string> tiers;
   for (const std::string& trail : Trails()) {
@@ -63,7 +65,9 @@ TEST_F(Released, TrailsOfEveryTierVerifyAndReplayAsTheyDid) {
   EXPECT_EQ(replayed, Read("/mnt/replayed.jsonl"));
   EXPECT_THAT(Picket({"replay", "--policy", "/mnt/policies/rules.yaml", "process"}).out,
               HasSubstr("0 newly blocked, 0 newly allowed, 1 still blocked"));
-  EXPECT_EQ(Picket({"ps", "--all", "--json"}).Lines().size(), Trails().size() + 1);
+  caller_ = 65534;
+  EXPECT_THAT(Picket({"ps", "--all"}).out, ::testing::ContainsRegex("kept .*changes,home"));
+  EXPECT_EQ(Execute({PICKET_PROGRAM, "ps", "--all", "--json"}).Lines().size(), Trails().size() + 1);
 }
 
 TEST_F(Released, ItsKeySignsNewTrails) {

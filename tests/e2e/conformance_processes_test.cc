@@ -67,6 +67,7 @@ TEST_F(Conformance, ADatagramToAUnixSocket) {
   workspace_.PathOf("log.sock").copy(address.sun_path, sizeof(address.sun_path) - 1);
   const Fd mock(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   ASSERT_EQ(bind(mock.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)), 0);
+  ASSERT_EQ(chown(address.sun_path, caller_, caller_), 0);
   UseRules("- {id: guard, on: connect, match: {path: [log.sock, '@bus']}, action: deny}");
   const Outcome run = Run("probe datagram log.sock; probe datagram @bus; probe datagram @other");
   EXPECT_EQ(run.out, UsesLsm() ? "EPERM\nEPERM\nok\n" : "ok\n");

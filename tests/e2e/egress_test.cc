@@ -45,9 +45,10 @@ TEST_P(Egress, WithNoEgressNothingGetsOut) {
                            "unresolved\nbash: connect: ",
                            tier_ == "gvisor" ? "Connection refused" : "Operation not permitted")));
   EXPECT_EQ(Mocks().Read("seen.jsonl"), "");
-  EXPECT_THAT(run.err, HasSubstr("picket: denied dns marker.no.test by getent (not in egress); to "
-                                 "allow it: --allow marker.no.test\n"));
-  EXPECT_THAT(run.err, HasSubstr("to allow it: --allow 203.0.113.10:7000\n"));
+  EXPECT_THAT(run.err,
+              HasSubstr("picket: denied dns marker.no.test by getent (not in egress); to "
+                        "allow it: --allow marker.no.test next time, or now: picket allow "));
+  EXPECT_THAT(run.err, HasSubstr("to allow it: --allow 203.0.113.10:7000"));
   EXPECT_EQ(run.result["violations"], Json({{"picket:egress", 2}}));
 }
 

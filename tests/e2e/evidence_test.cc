@@ -37,6 +37,7 @@ class Evidence : public EndToEnd {
 TEST_F(Evidence, AFloodIsFrozenForItsOwnBudgetAndCanBeResumed) {
   UseOwnState("retention: {size: 1MiB, age: 30d}");
   const std::string stale = files_.Write("state/trails/3-stale.jsonl", "");
+  ASSERT_EQ(chown(ParentOf(stale).c_str(), 0, 0), 0);
   std::filesystem::last_write_time(
       stale, std::filesystem::file_time_type::clock::now() - std::chrono::days(31));
   const std::string earlier = TextOf(Run("true").result, "trail");

@@ -230,9 +230,10 @@ curl -s -d "$TOKEN" http://ok.test/body)");
   EXPECT_EQ(run.result["violations"], Json({{"picket:stand-in", 3}, {"picket:stand-in-data", 1}}));
 }
 
-TEST_F(Secrets, APlaceholderIsWorthlessAfterItsRun) {
+TEST_F(Secrets, APlaceholderIsWorthlessInARunWithoutItsSecret) {
   const std::string placeholder = Run("printf %s $TOKEN").out;
-  Run("curl -s -H 'X-Key: " + placeholder + "' https://api.test");
+  UsePolicy("egress: [api.test]");
+  Run("curl -s -H 'X-Key: " + placeholder + "' http://api.test");
   EXPECT_THAT(Seen("http", "/headers/x-key"), ElementsAre(placeholder));
 }
 

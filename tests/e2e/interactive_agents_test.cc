@@ -154,7 +154,7 @@ INSTANTIATE_TEST_SUITE_P(
                          "OPENAI_API_KEY",
                          ".codex/AGENTS.md",
                          {"codex/config.toml", "shell_environment_policy.set.MANAGED = '7'\n"},
-                         {{"Sign in another way", {"3"}},
+                         {{"Choose how you want to use Codex", {"3"}},
                           {"Use an OpenAI API key"},
                           {"Press enter to save"},
                           {"Trust and continue"}},

@@ -47,7 +47,7 @@ TEST_P(HostKernelIsolation, TheHostsFilesAreHiddenOrReadOnly) {
       Run("cat " + secret +
           "; ls -A $HOME /run; ls -d /etc/ssh /etc/sudoers /var/run/* /dev/vda; grep -E ' "
           "/(usr|etc/alternatives|dev)? ' /proc/mounts | cut -d' ' -f4 | cut -c1-2 | uniq");
-  EXPECT_EQ(run.out, "/run:\n\n" + files_.PathOf("home") + ":\nro\n");
+  EXPECT_EQ(run.out, "/run:\npicket\n\n" + files_.PathOf("home") + ":\nro\n");
 }
 
 TEST_P(Isolation, HomeAndTemporaryFoldersArePrivateAndWritable) {

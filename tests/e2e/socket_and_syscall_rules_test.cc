@@ -40,6 +40,7 @@ TEST_P(ConnectRules, ARuntimesSocketHearsNothingEvenThroughALink) {
   workspace_.PathOf("docker.sock").copy(address.sun_path, sizeof(address.sun_path) - 1);
   const Fd mock(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   ASSERT_EQ(bind(mock.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)), 0);
+  ASSERT_EQ(chown(address.sun_path, caller_, caller_), 0);
   ASSERT_EQ(listen(mock.get(), 2), 0);
   const auto heard = [&mock] {
     return ReadAll(Fd(accept(mock.get(), nullptr, nullptr)).get(), "the mock", 100)

@@ -17,6 +17,7 @@ class SupervisorProtocol : public EndToEnd {
   void SetUp() override {
     EndToEnd::SetUp();
     if (IsSkipped()) return;
+    CallAsRoot();
     agent_.emplace(Must(AgentClient::Connect(StateFolder(state_))));
     agent_->OnNotice([this](const AgentNotice& notice) { notices_.push_back(notice); });
     ASSERT_TRUE(cgroup_.emplace(Must(FindCgroupLayout()), absl::StrCat("picket-test-", getpid()))
@@ -81,6 +82,9 @@ TEST_F(SupervisorProtocol, TheFirstViolationThatWasNotStoppedIsToldPastTheCaps) 
     std::ranges::copy(event.Bytes(), std::back_inserter(events));
   }
   Must(agent_->Call(ForwardedEvents{events}));
+  std::erase_if(notices_, [](const AgentNotice& notice) {
+    return std::holds_alternative<DenialsNotice>(notice);
+  });
   ASSERT_EQ(notices_.size(), 4U);
   EXPECT_TRUE(std::get<ViolationNotice>(notices_.back()).happened);
 }
