@@ -49,13 +49,12 @@ PK_GLOBAL int finish_write_call(struct pk_sandbox* sandbox, __u32 syscall) {
   return 0;
 }
 
-// Matches the path that the call asked for, without judging it.
-PK_GLOBAL int match_call_path(struct scratch* s, struct pk_sandbox* sandbox) {
-  if (!s || !sandbox) return 0;
+// Matches the path that the call asked for, without judging it. It is inline because the matcher
+// needs the rest of the eight frames that the verifier allows.
+PK_INLINE void match_call_path(struct scratch* s, struct pk_sandbox* sandbox) {
   begin_event(s, sandbox, PK_FILE);
   read_call_paths(s);
   pk_match_file(&s->m, &sandbox->binding, &s->m.event.path);
-  return 0;
 }
 
 PK_GLOBAL int stamp_opened_file(struct scratch* s, struct pk_sandbox* sandbox) {

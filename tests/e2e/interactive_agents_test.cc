@@ -129,8 +129,11 @@ TEST_P(HeavyInteractive, StartsCleanlyTwiceWithTheUsersSettingsAndLearnsWhyATool
   EXPECT_FALSE(Told("Open a pull request instead"));
 
   EXPECT_THAT(Session("echo tool-$((6 * 7)); git push"), IsEmpty());
-  EXPECT_THAT(absl::StrJoin(Seen("http", "/headers"), "\n"),
-              ::testing::AllOf(HasSubstr("real-0123456789"), Not(HasSubstr("picket-"))));
+  EXPECT_THAT(absl::StrJoin(Seen("http", "/headers"), "\n"), HasSubstr("real-0123456789"));
+  // Codex also offers the placeholder to chatgpt.com, which is not to get the key.
+  for (const std::string& headers : Seen("http", "/headers")) {
+    if (!absl::StrContains(headers, "chatgpt.com")) EXPECT_THAT(headers, Not(HasSubstr("picket-")));
+  }
   EXPECT_TRUE(Told("Open a pull request instead"));
   EXPECT_EQ(Violations(), Json({{"no-push", 1}})) << terminal_->Screen();
   EXPECT_THAT(terminal_->Screen(), HasSubstr("Open a pull request instead"));
