@@ -83,7 +83,7 @@ class Leftovers {
     return {text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
   }
 
-  Look TakeLook() const {
+  Look TakeLook() {
     Look look;
     ForEachNumber("/proc", [&](const std::string& pid) {
       const std::string process = "/proc/" + pid;
@@ -92,13 +92,19 @@ class Leftovers {
       if (pid == "1" || state == std::string::npos || status[state + 2] == 'Z') return;
       look.processes++;
       const bool runs = status[state + 2] == 'R' || status[state + 2] == 'D';
+      const bool was_logger = loggers_.erase(process) > 0;
       ForEachNumber(process + "/fd",
                     [&](const std::string& fd) { LookAtPipe(process, fd, runs, look); });
+      // A logger may close its input before it has written all of its output.
+      if (was_logger && loggers_.insert(process).second) {
+        look.has_ended_pipe = true;
+        look.is_busy |= runs;
+      }
     });
     return look;
   }
 
-  void LookAtPipe(const std::string& process, const std::string& fd, bool runs, Look& look) const {
+  void LookAtPipe(const std::string& process, const std::string& fd, bool runs, Look& look) {
     const std::string path = process + "/fd/" + fd;
     struct stat info{};
     if (stat(path.c_str(), &info) != 0 || !S_ISFIFO(info.st_mode)) return;
@@ -115,6 +121,7 @@ class Leftovers {
     if (reads) {
       ioctl(end.fd, FIONREAD, &look.unread[info.st_ino]);
       look.has_ended_pipe |= (end.revents & POLLHUP) != 0;
+      if (fd == "0") loggers_.insert(process);
       // Many a server has a pipe to itself, but not as its input.
       look.is_busy |= ((end.revents & POLLHUP) != 0 || fd == "0" || !IsAnonymous(path)) &&
                       (runs || (end.revents & POLLIN) != 0);
@@ -130,7 +137,8 @@ class Leftovers {
   }
 
   const std::set<ino_t> given_;
-  std::map<ino_t, int> unread_;  // of the pipes that were there at the first look
+  std::map<ino_t, int> unread_;    // of the pipes that were there at the first look
+  std::set<std::string> loggers_;  // the processes that have had such a pipe for their input
   std::chrono::steady_clock::time_point last_progress_;
   int looks_ = 0;
   int count_ = 0;

@@ -16,7 +16,8 @@ class DenialsFile : public OnEachTier {
 ON_EACH_LINUX_TIER(DenialsFile);
 
 TEST_P(DenialsFile, HasEachDenialAsSoonAsItsFailureIsSeen) {
-  const Outcome run = Run("for i in 1 2 3 4 5; do id >/dev/null; tail -n 1 $PICKET_DENIALS; done");
+  const Outcome run =
+      Run("for i in 1 2 3 4 5; do /usr/bin/id >/dev/null; tail -n 1 $PICKET_DENIALS; done");
   const std::vector<Json> lines = run.Lines();
   ASSERT_EQ(lines.size(), 5U) << run.err;
   for (size_t i = 0; i < lines.size(); ++i) {

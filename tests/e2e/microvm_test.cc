@@ -98,6 +98,7 @@ rules:
 }
 
 TEST_F(Microvm, RootInstallsAPackageAndRunsAContainerInSightOfTheSensor) {
+  CallAsRoot();
   workspace_.Write(
       "tool/DEBIAN/control",
       "Package: tool\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n");

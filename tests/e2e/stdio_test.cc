@@ -113,6 +113,12 @@ TEST_P(Pipes, LoggersFinishButServersAreEnded) {
 }
 RUN_TEST_IN(Pipes, LoggersFinishButServersAreEnded, kMicrovmTier);
 
+TEST_P(Pipes, ALoggerThatClosesItsInputFirstStillFinishes) {
+  workspace_.Write("job",
+                   "exec > >(read -r a; sleep 0.2; exec <&-; sleep 0.2; echo $a); echo last");
+  EXPECT_EQ(RunDirectly({"bash", "job"}).out, "last\n");
+}
+
 TEST_P(Pipes, OutputThatCannotBeStoredIsReported) {
   const Outcome run =
       Execute({"sh", "-c", CommandLine(RunCommand({"echo", "x"})) + " > /dev/full"});
