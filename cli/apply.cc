@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/apply.h"
+#include "sandbox-launcher/review/apply.h"
 
 #include <sys/file.h>
 
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/pending.h"
-#include "sandbox-launcher/workspace/hazards.h"
+#include "sandbox-launcher/review/hazards.h"
 
 namespace picket {
 

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/pending.h"
-#include "sandbox-launcher/workspace/hazards.h"
-#include "sandbox-launcher/workspace/unified_diff.h"
-#include "sandbox-launcher/workspace/writers.h"
+#include "sandbox-launcher/review/hazards.h"
+#include "sandbox-launcher/review/unified_diff.h"
+#include "sandbox-launcher/review/writers.h"
 
 namespace picket {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox-launcher/workspace/changes.h"
+#include "sandbox-launcher/review/changes.h"
 
 namespace picket {
 

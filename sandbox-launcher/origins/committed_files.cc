@@ -17,12 +17,12 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "sandbox-launcher/git/repository.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/origins/git_index.h"
 #include "sandbox-launcher/origins/guarded_paths.h"
 #include "sandbox-launcher/tiers/spawn.h"
 #include "sandbox-launcher/user_rights.h"
-#include "sandbox-launcher/workspace/repository.h"
 
 namespace picket {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "audit/trail/run_result.h"
-#include "sandbox-launcher/workspace/git_guard.h"
-#include "sandbox-launcher/workspace/git_setup.h"
+#include "sandbox-launcher/git/git_guard.h"
+#include "sandbox-launcher/git/git_setup.h"
 #include "sandbox-launcher/workspace/kept_home_links.h"
 #include "sandbox-launcher/workspace/persistent_state.h"
 

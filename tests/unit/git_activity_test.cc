@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/git_activity.h"
+#include "sandbox-launcher/git/git_activity.h"
 
 #include <gmock/gmock.h>
 

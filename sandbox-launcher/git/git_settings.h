@@ -1,6 +1,6 @@
 // Git's configuration files, read and written by `git config`, which runs nothing that they name.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETTINGS_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETTINGS_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_SETTINGS_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_GIT_SETTINGS_H_
 
 #include <map>
 #include <string>
@@ -28,4 +28,4 @@ bool IsInertSetting(const std::string& key, const std::string& value, bool local
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETTINGS_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_SETTINGS_H_

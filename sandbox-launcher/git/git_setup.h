@@ -1,6 +1,6 @@
 // Gives the workload's git the user's settings, and copies of the files that they name.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETUP_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETUP_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_SETUP_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_GIT_SETUP_H_
 
 #include <set>
 #include <string>
@@ -33,4 +33,4 @@ absl::StatusOr<GitOmissions> SetUpGit(const Caller& caller, const GitSetupOption
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_SETUP_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_SETUP_H_

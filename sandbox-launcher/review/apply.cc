@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/apply.h"
+#include "sandbox-launcher/review/apply.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <fcntl.h>

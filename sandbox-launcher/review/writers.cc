@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/writers.h"
+#include "sandbox-launcher/review/writers.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>

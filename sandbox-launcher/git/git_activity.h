@@ -1,6 +1,6 @@
 // Finds in a run's trail what the workload did with git, and to git's files.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_ACTIVITY_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_ACTIVITY_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_ACTIVITY_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_GIT_ACTIVITY_H_
 
 #include <string>
 
@@ -17,4 +17,4 @@ GitActivity FindGitActivity(const std::string& trail);
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_ACTIVITY_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_ACTIVITY_H_

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/git_settings.h"
+#include "sandbox-launcher/git/git_settings.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>

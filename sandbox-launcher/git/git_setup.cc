@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/git_setup.h"
+#include "sandbox-launcher/git/git_setup.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
@@ -13,12 +13,12 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "sandbox-launcher/git/git_credentials.h"
+#include "sandbox-launcher/git/git_settings.h"
+#include "sandbox-launcher/git/git_usability.h"
+#include "sandbox-launcher/git/repository.h"
+#include "sandbox-launcher/git/user_git_settings.h"
 #include "sandbox-launcher/mounts/link_trust.h"
-#include "sandbox-launcher/workspace/git_credentials.h"
-#include "sandbox-launcher/workspace/git_settings.h"
-#include "sandbox-launcher/workspace/git_usability.h"
-#include "sandbox-launcher/workspace/repository.h"
-#include "sandbox-launcher/workspace/user_git_settings.h"
 
 namespace picket {
 

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/git_credentials.h"
+#include "sandbox-launcher/git/git_credentials.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/git_links.h"
+#include "sandbox-launcher/git/git_links.h"
 
 #include <absl/strings/str_split.h>
 #include <sys/stat.h>

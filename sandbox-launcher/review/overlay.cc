@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/overlay.h"
+#include "sandbox-launcher/review/overlay.h"
 
 #include <fcntl.h>
 #include <sched.h>

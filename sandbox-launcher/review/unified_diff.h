@@ -1,10 +1,10 @@
 // One change as a unified diff, by the system's `diff`.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_UNIFIED_DIFF_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_UNIFIED_DIFF_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_UNIFIED_DIFF_H_
+#define PICKET_SANDBOX_LAUNCHER_REVIEW_UNIFIED_DIFF_H_
 
 #include <string>
 
-#include "sandbox-launcher/workspace/changes.h"
+#include "sandbox-launcher/review/changes.h"
 
 namespace picket {
 
@@ -13,4 +13,4 @@ absl::StatusOr<std::string> UnifiedDiff(const Review& review, const Change& chan
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_UNIFIED_DIFF_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_REVIEW_UNIFIED_DIFF_H_

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/changes.h"
+#include "sandbox-launcher/review/changes.h"
 
 #include <absl/strings/match.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "sandbox-launcher/mounts/host_mount.h"
-#include "sandbox-launcher/workspace/overlay.h"
+#include "sandbox-launcher/review/overlay.h"
 
 namespace picket {
 

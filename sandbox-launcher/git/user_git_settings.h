@@ -1,6 +1,6 @@
 // Reads the settings that the caller's git has outside any repository.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_USER_GIT_SETTINGS_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_USER_GIT_SETTINGS_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_USER_GIT_SETTINGS_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_USER_GIT_SETTINGS_H_
 
 #include <map>
 #include <string>
@@ -38,4 +38,4 @@ std::string GitSettingsFolder(const Caller& caller);
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_USER_GIT_SETTINGS_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_USER_GIT_SETTINGS_H_

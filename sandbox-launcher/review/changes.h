@@ -1,6 +1,6 @@
 // How a workload's view differs from the host's workspace. The cost goes by what was changed.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_CHANGES_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_CHANGES_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_CHANGES_H_
+#define PICKET_SANDBOX_LAUNCHER_REVIEW_CHANGES_H_
 
 #include <sys/stat.h>
 
@@ -52,4 +52,4 @@ int64_t ChangeTimeOf(const struct stat& info);
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_CHANGES_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_REVIEW_CHANGES_H_

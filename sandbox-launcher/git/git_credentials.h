@@ -1,6 +1,6 @@
 // Recognises the settings of git's that hold a credential, or fetch one.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_CREDENTIALS_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_CREDENTIALS_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_CREDENTIALS_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_GIT_CREDENTIALS_H_
 
 #include <string>
 
@@ -14,4 +14,4 @@ std::string ShortGitKey(const std::string& key);
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_CREDENTIALS_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_CREDENTIALS_H_

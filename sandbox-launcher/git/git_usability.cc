@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/git_usability.h"
+#include "sandbox-launcher/git/git_usability.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
@@ -8,8 +8,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "sandbox-launcher/git/git_credentials.h"
 #include "sandbox-launcher/mounts/host_path.h"
-#include "sandbox-launcher/workspace/git_credentials.h"
 
 namespace picket {
 

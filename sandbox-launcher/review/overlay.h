@@ -1,6 +1,6 @@
 // The copy-on-write view of a workspace.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_OVERLAY_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_OVERLAY_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_OVERLAY_H_
+#define PICKET_SANDBOX_LAUNCHER_REVIEW_OVERLAY_H_
 
 #include <string>
 
@@ -17,4 +17,4 @@ absl::StatusOr<Fd> MakeOverlay(const Fd& tree, const std::string& changes,
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_OVERLAY_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_REVIEW_OVERLAY_H_

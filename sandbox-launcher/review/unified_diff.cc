@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/unified_diff.h"
+#include "sandbox-launcher/review/unified_diff.h"
 
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>

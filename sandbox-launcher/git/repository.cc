@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/repository.h"
+#include "sandbox-launcher/git/repository.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "base/files.h"
+#include "sandbox-launcher/git/git_settings.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/mounts/link_trust.h"
 #include "sandbox-launcher/user_rights.h"
-#include "sandbox-launcher/workspace/git_settings.h"
 
 namespace picket {
 

@@ -1,8 +1,8 @@
 // Carries a change into the host's workspace.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_APPLY_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_APPLY_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_APPLY_H_
+#define PICKET_SANDBOX_LAUNCHER_REVIEW_APPLY_H_
 
-#include "sandbox-launcher/workspace/changes.h"
+#include "sandbox-launcher/review/changes.h"
 
 namespace picket {
 
@@ -16,4 +16,4 @@ absl::Status ApplyFolderMode(const Review& review, const Change& change, mode_t 
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_APPLY_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_REVIEW_APPLY_H_

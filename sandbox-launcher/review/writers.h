@@ -1,6 +1,6 @@
 // Which process last changed each file, by the sandbox's trails.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_WRITERS_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_WRITERS_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_WRITERS_H_
+#define PICKET_SANDBOX_LAUNCHER_REVIEW_WRITERS_H_
 
 #include <absl/container/flat_hash_map.h>
 
@@ -27,4 +27,4 @@ class Writers {
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_WRITERS_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_REVIEW_WRITERS_H_

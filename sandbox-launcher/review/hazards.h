@@ -1,13 +1,13 @@
 // Which changes would later run on the host, or lead it astray.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_HAZARDS_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_HAZARDS_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_HAZARDS_H_
+#define PICKET_SANDBOX_LAUNCHER_REVIEW_HAZARDS_H_
 
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "policy/evaluate/evaluator.h"
-#include "sandbox-launcher/workspace/changes.h"
+#include "sandbox-launcher/review/changes.h"
 
 namespace picket {
 
@@ -29,4 +29,4 @@ class Hazards {
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_HAZARDS_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_REVIEW_HAZARDS_H_

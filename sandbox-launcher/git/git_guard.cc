@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/git_guard.h"
+#include "sandbox-launcher/git/git_guard.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
@@ -15,8 +15,8 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "policy/evaluate/evaluator.h"
+#include "sandbox-launcher/git/git_settings.h"
 #include "sandbox-launcher/mounts/host_mount.h"
-#include "sandbox-launcher/workspace/git_settings.h"
 
 namespace picket {
 

@@ -1,12 +1,12 @@
 // Shows what a repository reaches outside its git folders: objects, hooks and their like.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_LINKS_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_LINKS_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_LINKS_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_GIT_LINKS_H_
 
 #include <string>
 #include <vector>
 
+#include "sandbox-launcher/git/repository.h"
 #include "sandbox-launcher/mounts/linked_paths.h"
-#include "sandbox-launcher/workspace/repository.h"
 
 namespace picket {
 
@@ -18,4 +18,4 @@ absl::StatusOr<std::vector<std::string>> FollowGitLinks(const Caller& caller,
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_LINKS_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_LINKS_H_

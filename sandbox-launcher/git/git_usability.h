@@ -1,11 +1,11 @@
 // Judges which of the user's git settings can work in a sandbox.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_USABILITY_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_USABILITY_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_USABILITY_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_GIT_USABILITY_H_
 
 #include <string>
 
+#include "sandbox-launcher/git/user_git_settings.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
-#include "sandbox-launcher/workspace/user_git_settings.h"
 
 namespace picket {
 
@@ -34,4 +34,4 @@ bool TurnsSigningOn(const GitEntry& entry);
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_USABILITY_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_USABILITY_H_

@@ -1,6 +1,6 @@
 // The git repository that a workspace is in. An earlier workload may have written any of its files.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_REPOSITORY_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_REPOSITORY_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_REPOSITORY_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_REPOSITORY_H_
 
 #include <optional>
 #include <string>
@@ -44,4 +44,4 @@ absl::StatusOr<std::string> ReadGitFile(const Caller& caller, const std::string&
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_REPOSITORY_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_REPOSITORY_H_

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/user_git_settings.h"
+#include "sandbox-launcher/git/user_git_settings.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
@@ -10,7 +10,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "sandbox-launcher/workspace/git_settings.h"
+#include "sandbox-launcher/git/git_settings.h"
 
 namespace picket {
 

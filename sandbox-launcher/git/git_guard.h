@@ -1,7 +1,7 @@
 // Keeps a workload that writes straight to a repository from planting what the host's git would
 // run.
-#ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_GUARD_H_
-#define PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_GUARD_H_
+#ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_GUARD_H_
+#define PICKET_SANDBOX_LAUNCHER_GIT_GIT_GUARD_H_
 
 #include <absl/time/clock.h>
 
@@ -9,9 +9,9 @@
 #include <set>
 #include <string>
 
+#include "sandbox-launcher/git/repository.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
 #include "sandbox-launcher/supervisor/reporter.h"
-#include "sandbox-launcher/workspace/repository.h"
 
 namespace picket {
 
@@ -46,4 +46,4 @@ class GitGuard {
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_WORKSPACE_GIT_GUARD_H_
+#endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_GUARD_H_

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/workspace/hazards.h"
+#include "sandbox-launcher/review/hazards.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
@@ -9,7 +9,7 @@
 
 #include "base/files.h"
 #include "policy/parse/load.h"
-#include "sandbox-launcher/workspace/repository.h"
+#include "sandbox-launcher/git/repository.h"
 
 namespace picket {
 
