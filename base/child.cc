@@ -83,19 +83,29 @@ absl::Status RunInChild(const std::function<absl::Status()>& body) {
 absl::StatusOr<std::string> RunProgram(const std::vector<std::string>& command,
                                        const std::function<absl::Status()>& before,
                                        std::vector<std::string> environment) {
+  ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDONLY));
+  ASSIGN_OR_RETURN(const Fd output, RunProgramOn(command, std::array{nothing.get()}, before,
+                                                 std::move(environment)));
+  return ReadAll(output.get(), command[0], 4 << 20);
+}
+
+absl::StatusOr<Fd> RunProgramOn(const std::vector<std::string>& command, std::span<const int> input,
+                                const std::function<absl::Status()>& before,
+                                std::vector<std::string> environment) {
   const std::optional<std::string> program = FindSystemProgram(command[0]);
   if (!program) return Error(command[0], " is not installed");
-  ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDONLY));
-  ASSIGN_OR_RETURN(const Fd output, MemoryFile("picket-output", ""));
+  ASSIGN_OR_RETURN(Fd output, MemoryFile("picket-output", ""));
   environment.emplace_back("PATH=/usr/sbin:/usr/bin:/sbin:/bin");
+  std::vector<int> fds(input.begin(), input.end());
+  fds.insert(fds.begin() + 1, {output.get(), STDERR_FILENO});
   const absl::Status ran = RunInChild([&] {
     RETURN_IF_ERROR(before());
-    RETURN_IF_ERROR(PrepareForExec(std::array{nothing.get(), output.get(), STDERR_FILENO}));
+    RETURN_IF_ERROR(PrepareForExec(fds));
     return Exec(*program, command, environment);
   });
   if (!ran.ok()) return Error(command[0], ": ", ran.message());
   lseek(output.get(), 0, SEEK_SET);
-  return ReadAll(output.get(), command[0], 4 << 20);
+  return output;
 }
 
 absl::StatusOr<Fd> OpenPidFd(pid_t pid) {

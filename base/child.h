@@ -36,6 +36,11 @@ absl::StatusOr<std::string> RunProgram(const std::vector<std::string>& command,
                                        const std::function<absl::Status()>& before = absl::OkStatus,
                                        std::vector<std::string> environment = {});
 
+// The same, with `input` as its descriptors 0, 3, 4 and so on. Returns a file with its stdout.
+absl::StatusOr<Fd> RunProgramOn(const std::vector<std::string>& command, std::span<const int> input,
+                                const std::function<absl::Status()>& before,
+                                std::vector<std::string> environment);
+
 absl::StatusOr<Fd> OpenPidFd(pid_t pid);
 void SendSignal(const Fd& pid_fd, int signal);
 

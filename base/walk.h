@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include <functional>
-#include <set>
 #include <string>
 
 #include "base/status.h"
@@ -19,10 +18,9 @@ using Visitor = std::function<bool(const std::string& path, const struct stat& i
 // Entries that vanish or cannot be opened are passed over. Fails where folders nest too deep.
 absl::Status WalkTree(int top, const Visitor& visit);
 
-// Faster, where only names matter: visits each folder, the top as "", with the names in it.
-using FolderVisitor =
-    std::function<void(const std::string& path, const std::set<std::string>& names)>;
-absl::Status WalkFolders(int top, const FolderVisitor& visit);
+// Faster, where only names and types matter. `type` is one of readdir's, and never DT_UNKNOWN.
+using NameVisitor = std::function<bool(const std::string& path, unsigned char type)>;
+absl::Status WalkNames(int top, const NameVisitor& visit);
 
 }  // namespace picket
 

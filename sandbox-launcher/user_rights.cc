@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <tuple>
+#include "sandbox-launcher/tiers/spawn.h"
 
 namespace picket {
 
@@ -35,6 +36,16 @@ UserRights::~UserRights() {
   syscall(SYS_setgroups, groups_.size(), groups_.data());
   // A change of user clears it.
   prctl(PR_SET_PDEATHSIG, parent_death_);
+}
+
+absl::Status BecomeUser(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> capabilities{};
+  syscall(SYS_capget, &header, capabilities.data());
+  if (uid == 0 || capabilities[0].permitted == 0) return absl::OkStatus();
+  for (__user_cap_data_struct& set : capabilities) set.effective = set.permitted;
+  syscall(SYS_capset, &header, capabilities.data());
+  return DropPrivileges(uid, gid, groups);
 }
 
 }  // namespace picket

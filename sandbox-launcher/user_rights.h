@@ -7,6 +7,7 @@
 
 #include <array>
 #include <vector>
+#include "base/status.h"
 
 namespace picket {
 
@@ -29,6 +30,10 @@ class UserRights {
   std::array<__user_cap_data_struct, 2> capabilities_{};
   int parent_death_ = 0;
 };
+
+// For a child process: gives up root for good, also where a UserRights has set it aside. Does
+// nothing for root itself, or without root.
+absl::Status BecomeUser(uid_t uid, gid_t gid, const std::vector<gid_t>& groups);
 
 }  // namespace picket
 

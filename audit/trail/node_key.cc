@@ -50,6 +50,21 @@ std::string Sha256(absl::string_view bytes) {
   return Hex(hash);
 }
 
+absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name, const Fd& copy) {
+  const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  EVP_DigestInit(context.get(), EVP_sha256());
+  std::array<char, 64 << 10> buffer;
+  for (ssize_t count = 0; (count = read(file.get(), buffer.data(), buffer.size())) != 0;) {
+    RETURN_IF_ERROR(Check(count, "cannot read ", name));
+    EVP_DigestUpdate(context.get(), buffer.data(), count);
+    if (copy.valid())
+      RETURN_IF_ERROR(WriteAll(copy.get(), {buffer.data(), static_cast<size_t>(count)}));
+  }
+  std::array<uint8_t, 32> hash{};
+  EVP_DigestFinal(context.get(), hash.data(), nullptr);
+  return Hex(hash);
+}
+
 absl::StatusOr<NodeKey> NodeKey::Load(const StateFolder& state) {
   NodeKey node;
   const bool exists = access(state.private_key().c_str(), F_OK) == 0;

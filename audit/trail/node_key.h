@@ -9,11 +9,16 @@
 
 #include "audit/trail/state_folder.h"
 #include "base/status.h"
+#include "base/fd.h"
 
 namespace picket {
 
 // In hex.
 std::string Sha256(absl::string_view bytes);
+
+// The same for the rest of a file, which it also writes to `copy` if that is valid.
+absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name,
+                                         const Fd& copy = Fd());
 
 class PublicKey {
  public:

@@ -15,7 +15,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "sandbox-launcher/tiers/spawn.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -59,9 +59,7 @@ absl::StatusOr<std::string> GitConfig(const Caller& caller, std::vector<std::str
         RETURN_IF_ERROR(Check(chdir("/"), "cannot enter /"));
         // A file of settings can name a pipe, which would hold the start up for ever.
         alarm(30);
-        return geteuid() == 0 && caller.uid != 0
-                   ? DropPrivileges(caller.uid, caller.gid, caller.groups)
-                   : absl::OkStatus();
+        return BecomeUser(caller.uid, caller.gid, caller.groups);
       },
       std::move(environment));
 }

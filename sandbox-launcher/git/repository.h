@@ -27,15 +27,12 @@ std::optional<Repository> FindRepository(const Caller& caller, const std::string
 // Where `top`/.git leads if it is a file or a link, whether or not that is to be trusted.
 std::optional<HostPath> FollowGitEntry(const Caller& caller, const std::string& top);
 
-// Those that exist, and their like in the repository's submodules and other work trees.
-struct GitPlaces {
-  std::vector<std::string> git_folders;
-  std::vector<std::string> settings;
-  // Hooks, and the files that say where hooks and settings are.
-  std::vector<std::string> programs;
-};
+// Whether git would take the folder for a repository's, or for that of a linked work tree.
+bool IsGitFolder(const std::string& folder);
 
-absl::StatusOr<GitPlaces> FindGitPlaces(const Caller& caller, const Repository& repository);
+// The path that a file of git's names, after `prefix`.
+std::optional<HostPath> PathNamedIn(const Caller& caller, const std::string& file,
+                                    absl::string_view prefix = "");
 
 // Fails unless it is a plain file, of modest size, with no link on its way.
 absl::StatusOr<std::string> ReadGitFile(const std::string& path);

@@ -2,7 +2,6 @@
 
 #include <absl/strings/escaping.h>
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -38,19 +37,7 @@ absl::StatusOr<Entries> ListOutput(const Fd& top, size_t most) {
 // Also writes it to `copy`, if that is valid.
 absl::StatusOr<std::string> HashFile(const Fd& top, const std::string& path, const Fd& copy) {
   ASSIGN_OR_RETURN(const Fd file, OpenWithoutLinks(top.get(), path, O_RDONLY | O_NONBLOCK));
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
-                                                                        EVP_MD_CTX_free);
-  EVP_DigestInit(context.get(), EVP_sha256());
-  std::array<char, 64 << 10> buffer;
-  for (ssize_t count = 0; (count = read(file.get(), buffer.data(), buffer.size())) != 0;) {
-    RETURN_IF_ERROR(Check(count, "cannot read ", path));
-    EVP_DigestUpdate(context.get(), buffer.data(), count);
-    if (copy.valid())
-      RETURN_IF_ERROR(WriteAll(copy.get(), {buffer.data(), static_cast<size_t>(count)}));
-  }
-  std::string hash(32, '\0');
-  EVP_DigestFinal(context.get(), reinterpret_cast<uint8_t*>(hash.data()), nullptr);
-  return absl::BytesToHexString(hash);
+  return Sha256OfFile(file, path, copy);
 }
 
 std::string ManifestLine(const std::string& hash, const std::string& path) {
