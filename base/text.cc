@@ -105,6 +105,11 @@ std::string Counted(size_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
+std::string FirstFew(absl::Span<const std::string> items, size_t most) {
+  return absl::StrJoin(items.subspan(0, most), ", ") +
+         (items.size() > most ? absl::StrCat(" and ", items.size() - most, " more") : "");
+}
+
 std::string Table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {

@@ -30,6 +30,9 @@ bool MatchesAny(const std::string& text, std::initializer_list<const char*> patt
 // "1 rule", "2 rules".
 std::string Counted(size_t count, absl::string_view noun);
 
+// "a, b and 3 more".
+std::string FirstFew(absl::Span<const std::string> items, size_t most);
+
 // Rows as aligned columns.
 std::string Table(const std::vector<std::vector<std::string>>& rows);
 

@@ -16,6 +16,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "sandbox-launcher/user_rights.h"
+#include "sandbox-launcher/git/repository.h"
 
 namespace picket {
 
@@ -89,6 +90,9 @@ absl::StatusOr<std::string> ChangeGitSettings(const Caller& caller, absl::string
   });
 }
 
+namespace {
+
+// A remote on this machine has hooks of its own.
 bool IsInertSetting(const std::string& key, const std::string& value, bool local_remotes) {
   if (MatchesAny(key, {"branch.*.remote", "branch.*.pushremote", "remote.pushdefault",
                        "remote.*.url", "remote.*.pushurl", "submodule.*.url"})) {
@@ -132,8 +136,37 @@ bool IsInertSetting(const std::string& key, const std::string& value, bool local
                           "core.autocrlf",
                           "core.symlinks",
                           "core.sparsecheckout*"}) ||
+         // Without its filter, git then refuses a file, and does not add it as it is.
+         (MatchesAny(key, {"filter.*.required"}) && value == "true" && local_remotes) ||
          // A workload must not turn off the signing of the user's own commits.
          (local_remotes && MatchesAny(key, {"core.worktree", "commit.gpgsign"}));
+}
+
+bool AreInert(const std::string& key, const std::vector<std::string>& values, bool local_remotes) {
+  return std::ranges::all_of(
+      values, [&](const std::string& value) { return IsInertSetting(key, value, local_remotes); });
+}
+
+}  // namespace
+
+absl::StatusOr<SettingsChanges> CompareGitSettings(const Caller& caller, absl::string_view before,
+                                                   absl::string_view after) {
+  ASSIGN_OR_RETURN(GitSettings old, before.empty() ? GitSettings() : ParseGitSettings(caller, before));
+  ASSIGN_OR_RETURN(GitSettings fresh, ParseGitSettings(caller, after));
+  for (const auto& [key, values] : old) fresh[key];
+  SettingsChanges changes;
+  for (const auto& [key, values] : fresh) {
+    if (values == old[key]) continue;
+    const bool is_inert = AreInert(key, values, before.empty()) &&
+                          AreInert(key, old[key], MatchesAny(key, {"remote.*", "branch.*", "submodule.*"}) );
+    (is_inert ? changes.inert : changes.risky)[key] = values;
+  }
+  return changes;
+}
+
+bool IsRepositorySettings(const std::string& path) {
+  return MatchesAny(path, {"*/.git/config", "*/.git/modules/*/config", "*/config.worktree"}) ||
+         (NameOf(path) == "config" && IsGitFolder(ParentOf(path)));
 }
 
 }  // namespace picket

@@ -23,8 +23,18 @@ absl::StatusOr<GitSettings> ParseGitSettings(const Caller& caller, absl::string_
 absl::StatusOr<std::string> ChangeGitSettings(const Caller& caller, absl::string_view text,
                                               const GitSettings& changes);
 
-// Whether it is known to make git run nothing. A remote on this machine has hooks of its own.
-bool IsInertSetting(const std::string& key, const std::string& value, bool local_remotes);
+// The keys that differ, with their new values.
+struct SettingsChanges {
+  GitSettings inert;  // known to make git run nothing, before and after
+  GitSettings risky;
+};
+
+// `before` is empty for a new repository, which may have a remote on this machine.
+absl::StatusOr<SettingsChanges> CompareGitSettings(const Caller& caller, absl::string_view before,
+                                                   absl::string_view after);
+
+// Whether this is the path of a repository's own settings.
+bool IsRepositorySettings(const std::string& path);
 
 }  // namespace picket
 

@@ -43,35 +43,44 @@ void KeepTrackedFolders(const Caller& caller, const std::string& top,
   }
 }
 
+std::set<std::string> AskIgnored(const Caller& caller, const std::string& git_folder,
+                                 const std::string& top, const std::vector<std::string>& folders) {
+  std::string asked;
+  for (const std::string& folder : folders)
+    absl::StrAppend(&asked, ".", folder.substr(top.size()), absl::string_view("/\0", 2));
+  // With the index, each question would take a pass over all of it.
+  std::set<std::string> ignored;
+  for (const std::string& folder :
+       GitCommand(caller, git_folder, top)
+           .WithTimeLimit()
+           .List({"check-ignore", "--no-index", "-z", "--stdin"}, '\0', asked))
+    ignored.insert(AbsolutePath(folder, top));
+  return ignored;
+}
+
 }  // namespace
 
 std::set<std::string> FindIgnoredFolders(const Caller& caller, const std::string& root,
                                          const std::vector<std::string>& folders) {
   if (folders.empty()) return {};
-  const std::optional<Repository> repository = FindRepository(caller, root);
-  const auto ask = [&](const std::string& git_folder, const std::string& top) {
-    std::string asked;
-    for (const std::string& folder : folders)
-      absl::StrAppend(&asked, ".", folder.substr(top.size()), absl::string_view("/\0", 2));
-    // With the index, each question would take a pass over all of it.
-    std::set<std::string> ignored;
-    for (const std::string& folder :
-         GitCommand(caller, git_folder, top)
-             .WithTimeLimit()
-             .List({"check-ignore", "--no-index", "-z", "--stdin"}, '\0', asked))
-      ignored.insert(AbsolutePath(folder, top));
-    KeepTrackedFolders(caller, top, ignored);
-    return ignored;
-  };
-  if (repository && IsGitFolder(repository->own)) {
-    // All of a workspace in an ignored folder would be left out.
-    const GitCommand git(caller, repository->own, repository->top);
-    if (repository->top == root ||
-        !git.WithTimeLimit().Run({"check-ignore", "--no-index", "-q", root}).ok())
-      return ask(repository->own, repository->top);
-  }
+  std::optional<Repository> repository = FindRepository(caller, root);
+  // All of a workspace in an ignored folder would be left out.
+  if (repository && (!IsGitFolder(repository->own) ||
+                     (repository->top != root &&
+                      !AskIgnored(caller, repository->own, repository->top, {root}).empty())))
+    repository.reset();
+  std::set<std::string> ignored = repository
+                                      ? AskIgnored(caller, repository->own, repository->top, folders)
+                                      : FindFoldersIgnoredByFiles(caller, root, folders);
+  KeepTrackedFolders(caller, repository ? repository->top : root, ignored);
+  return ignored;
+}
+
+std::set<std::string> FindFoldersIgnoredByFiles(const Caller& caller, const std::string& root,
+                                                const std::vector<std::string>& folders) {
   const absl::StatusOr<RefView> empty = RefView::Create(caller, {});
-  return empty.ok() ? ask(empty->git().git_folder(), root) : std::set<std::string>();
+  return empty.ok() ? AskIgnored(caller, empty->git().git_folder(), root, folders)
+                    : std::set<std::string>();
 }
 
 }  // namespace picket

@@ -15,6 +15,10 @@ namespace picket {
 std::set<std::string> FindIgnoredFolders(const Caller& caller, const std::string& root,
                                          const std::vector<std::string>& folders);
 
+// The same by the .gitignore files below `root` alone, whatever is tracked.
+std::set<std::string> FindFoldersIgnoredByFiles(const Caller& caller, const std::string& root,
+                                                const std::vector<std::string>& folders);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_GIT_IGNORED_FOLDERS_H_

@@ -1,18 +1,24 @@
-// Carries a change into the host's workspace.
+// Carries a sandbox's pending changes to the host, so that `undo` can take them back. It tells the
+// user as it goes.
 #ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_APPLY_H_
 #define PICKET_SANDBOX_LAUNCHER_REVIEW_APPLY_H_
 
-#include "sandbox-launcher/review/changes.h"
+#include <string>
+#include <vector>
+
+#include "sandbox-launcher/review/pending_work.h"
 
 namespace picket {
 
-// A file appears whole or not at all, and no link is followed. Fails with Aborted if the host's has
-// changed since it was listed. Nothing leaves the workload's layer, so it can be done again.
-absl::Status ApplyChange(const Review& review, const Change& change);
+struct ApplyOptions {
+  std::vector<std::string> chosen;  // whole paths; empty for all
+  bool flagged = false;
+  bool force = false;
+};
 
-// ApplyChange leaves a folder open to its owner, so that its files can follow. After them, this
-// gives it the workload's mode, plus the bits `added`.
-absl::Status ApplyFolderMode(const Review& review, const Change& change, mode_t added = 0);
+// Nothing leaves the workload's layer until the host has it, so it can be interrupted and done again.
+absl::Status Apply(const Caller& caller, PersistentState& kept, ContentStore& store,
+                   PendingWork work, const ApplyOptions& options);
 
 }  // namespace picket
 

@@ -1,232 +1,302 @@
 #include "sandbox-launcher/review/changes.h"
 
-#include <absl/strings/match.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
-#include <array>
-#include <cstring>
+#include <optional>
+#include <ranges>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/files.h"
-#include "base/text.h"
-#include "base/walk.h"
+#include "sandbox-launcher/git/refs.h"
+#include "sandbox-launcher/git/repository.h"
 #include "sandbox-launcher/mounts/host_mount.h"
-#include "sandbox-launcher/review/overlay.h"
+#include "sandbox-launcher/review/bases.h"
+#include "sandbox-launcher/review/merge.h"
+#include "sandbox-launcher/snapshots/live_files.h"
 
 namespace picket {
 
 namespace {
 
-struct stat EntryOf(const Fd& folder, const std::string& name) {
-  struct stat info{};
-  return fstatat(folder.get(), name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0 ? info
-                                                                              : (struct stat){};
-}
-
-absl::StatusOr<Fd> ContentAt(const Fd& top, const std::string& path, mode_t mode) {
-  if (S_ISREG(mode)) return OpenWithoutLinks(top.get(), path, O_RDONLY | O_NONBLOCK);
-  std::string target(S_ISLNK(mode) ? PATH_MAX : 0, '\0');
-  if (S_ISLNK(mode)) {
-    ASSIGN_OR_RETURN(const Fd link, OpenWithoutLinks(top.get(), path, O_PATH | O_NOFOLLOW));
-    target.resize(std::max<ssize_t>(0, readlinkat(link.get(), "", target.data(), target.size())));
-  }
-  ASSIGN_OR_RETURN(Fd text, MemoryFile("picket-link", target));
-  lseek(text.get(), 0, SEEK_SET);
-  return text;
-}
-
-bool HaveSameBytes(const absl::StatusOr<Fd>& one, const absl::StatusOr<Fd>& other) {
-  if (!one.ok() || !other.ok()) return false;
-  std::array<char, 32 << 10> first;
-  std::array<char, 32 << 10> second;
-  while (true) {
-    const ssize_t count = read(one->get(), first.data(), first.size());
-    if (count < 0 || count != read(other->get(), second.data(), second.size()) ||
-        std::memcmp(first.data(), second.data(), count) != 0)
-      return false;
-    if (count == 0) return true;
-  }
-}
-
-bool HasAttribute(const Fd& folder, const std::string& name, const char* attribute) {
-  return lgetxattr(absl::StrCat(PathOfFd(folder.get()), "/", name).c_str(), attribute, nullptr,
-                   0) >= 0;
-}
-
 constexpr mode_t kToListFolder = S_IRUSR | S_IXUSR;
 
-// Also from a read-only folder, whose mode stays as it is.
-absl::Status DropEntry(const Fd& folder, const std::string& name) {
-  const mode_t mode = EntryOf(folder, ".").st_mode & 07777;
-  const bool read_only = (mode & S_IWUSR) == 0;
-  if (read_only) fchmod(folder.get(), mode | S_IWUSR);
-  absl::Status removed = RemoveTree(absl::StrCat(PathOfFd(folder.get()), "/", name));
-  if (read_only) fchmod(folder.get(), mode);
-  return removed;
+bool HasAttribute(const std::string& path, const char* attribute) {
+  return lgetxattr(path.c_str(), attribute, nullptr, 0) >= 0;
 }
 
-class Scanner {
+absl::Status SetMode(const std::string& path, mode_t mode) {
+  ASSIGN_OR_RETURN(const Fd file, OpenWithoutLinks(AT_FDCWD, path, O_PATH));
+  return Check(chmod(PathOfFd(file.get()).c_str(), mode & 07777), "cannot read ", path);
+}
+
+// Also from a read-only folder, whose mode stays as it is. What cannot go is no change either.
+bool DropFromLayer(const std::string& path) {
+  const mode_t mode = Examine(ParentOf(path)).mode;
+  const bool read_only = (mode & S_IWUSR) == 0;
+  if (read_only) SetMode(ParentOf(path), mode | S_IWUSR).IgnoreError();
+  const bool dropped = RemoveTree(path).ok();
+  if (read_only) SetMode(ParentOf(path), mode).IgnoreError();
+  return dropped;
+}
+
+class LayerScanner {
  public:
-  Scanner(const PersistentState& kept, bool prune) : kept_(kept), prune_(prune) {}
+  LayerScanner(const Caller& caller, const Layer& layer, ContentStore& store, Bases bases,
+               const PruneOptions* prune)
+      : caller_(caller), layer_(layer), store_(store), bases_(std::move(bases)), prune_(prune) {}
 
-  // Adds a change if the workload has given a folder that both sides have another mode.
-  void CompareFolderModes(const Fd& upper, const struct stat& old, const std::string& path) {
-    const mode_t mode = EntryOf(upper, ".").st_mode;
-    if (((mode ^ old.st_mode) & 0777 & ~kToListFolder) == 0) return;
-    const auto known = kept_.bases.find(path);
-    // The layer copies a folder's mode when a file in it changes. So a difference that was not
-    // there at the end of the run is the host's doing, as is a folder that the host has made too.
-    if (known == kept_.bases.end() ? settled_ : !known->second.existed) {
-      if (prune_) fchmod(upper.get(), (old.st_mode & 0777) | kToListFolder);
-      return;
+  absl::StatusOr<LayerChanges> Run() && {
+    RETURN_IF_ERROR(layer_.held ? ScanFolder("", false) : ScanEntry(layer_.host, false));
+    for (Change& change : found_.changes) {
+      const auto folder = std::ranges::find_if(destroyed_, std::bind_front(IsWithin, change.path));
+      if (folder == destroyed_.end()) continue;
+      change.unit = Change::Unit::kRepository;
+      change.unit_path = *folder;
     }
-    Add(path, old, mode);
-    changes.back().conflicts =
-        ChangeTimeOf(old) >
-        (known != kept_.bases.end() ? known->second.since_ns : kept_.last_start_ns);
+    if (prune_ != nullptr) {
+      RETURN_IF_ERROR(store_.Sync());
+      RETURN_IF_ERROR(Snapshot(std::move(noted_)).Save(layer_.bases_file()));
+    }
+    return std::move(found_);
   }
-
-  // `host` is invalid where it has no such folder. One that `replaces` the host's shows none of its
-  // files.
-  absl::Status ScanFolder(const Fd& upper, const Fd& host, const std::string& prefix,
-                          bool replaces) {
-    constexpr ptrdiff_t kDeepestFolder = 256;
-    if (std::ranges::count(prefix, '/') > kDeepestFolder)
-      return Error("folders nest more than ", kDeepestFolder, " deep");
-    const std::vector<std::string> names = ListFolder(PathOfFd(upper.get()));
-    for (const std::string& name :
-         replaces&& host.valid() ? ListFolder(PathOfFd(host.get())) : std::vector<std::string>()) {
-      if (!std::ranges::binary_search(names, name))
-        RETURN_IF_ERROR(AddDeletion(host, name, prefix + name));
-    }
-    for (const std::string& name : names) {
-      const size_t before = changes.size();
-      RETURN_IF_ERROR(ScanEntry(upper, host, name, prefix + name, replaces));
-      if (prune_ && !replaces && changes.size() == before) RETURN_IF_ERROR(DropEntry(upper, name));
-    }
-    return absl::OkStatus();
-  }
-
-  std::vector<Change> changes;
 
  private:
-  absl::Status ScanEntry(const Fd& upper, const Fd& host, const std::string& name,
-                         const std::string& path, bool replaces) {
-    const struct stat fresh = EntryOf(upper, name);
-    const struct stat old = EntryOf(host, name);
-    const bool is_folder = S_ISDIR(fresh.st_mode);
-    // The mark of a deletion is a device. Sockets and pipes are not carried over either.
-    const bool is_file = S_ISREG(fresh.st_mode) || S_ISLNK(fresh.st_mode);
-    const bool same_kind = is_folder ? S_ISDIR(old.st_mode) : is_file && !S_ISDIR(old.st_mode);
-    if (old.st_mode != 0 && !same_kind) RETURN_IF_ERROR(AddDeletion(host, name, path));
-    // Nothing may hide from its reviewer.
-    if (const mode_t needed = is_folder ? kToListFolder : S_IRUSR;
-        (is_folder || is_file) && (fresh.st_mode & needed) != needed)
-      RETURN_IF_ERROR(Check(
-          fchmodat(upper.get(), name.c_str(), (fresh.st_mode & 0777) | needed, AT_SYMLINK_NOFOLLOW),
-          "cannot read ", path));
-    if (is_folder) {
-      ASSIGN_OR_RETURN(const Fd inner, OpenWithoutLinks(upper.get(), name, O_RDONLY | O_DIRECTORY));
-      ASSIGN_OR_RETURN(
-          const Fd beneath,
-          same_kind ? OpenWithoutLinks(host.get(), name, O_RDONLY | O_DIRECTORY) : Fd());
-      if (same_kind) {
-        CompareFolderModes(inner, old, path);
-      } else {
-        Add(path, {}, fresh.st_mode);
-      }
-      return ScanFolder(inner, beneath, path + "/",
-                        replaces || HasAttribute(upper, name, "user.overlay.opaque"));
+  std::string SourceOf(const std::string& path) const {
+    return layer_.upper() + path.substr(layer_.host.size());
+  }
+
+  FileVersion BaseOf(const std::string& path, const FileVersion& host, const FileVersion& workload) {
+    const bool copied_up = workload.has_content() && HasAttribute(SourceOf(path), "user.overlay.origin");
+    noted_.push_back({path, bases_.Of(path, host, workload, copied_up)});
+    return noted_.back().version;
+  }
+
+  // The repository that has this path as data, which git carries over.
+  const ChangedRepository* RepositoryOfData(const std::string& path) const {
+    for (const ChangedRepository& repository : found_.repositories) {
+      const std::string& folder = repository.git_folder;
+      if (path == folder || !IsWithin(path, folder) || !IsGitData(path.substr(folder.size() + 1)))
+        continue;
+      const bool is_of_new_work_tree = ParentOf(ParentOf(path)) == folder + "/worktrees" &&
+                                       (NameOf(path) == "HEAD" || NameOf(path) == "index") &&
+                                       !Examine(ParentOf(path) + "/commondir").exists();
+      if (!is_of_new_work_tree) return &repository;
     }
-    constexpr mode_t kCompared = S_IFMT | 0777;
-    if (!is_file ||
-        ((fresh.st_mode & kCompared) == (old.st_mode & kCompared) && fresh.st_size == old.st_size &&
-         HaveSameBytes(ContentAt(upper, name, fresh.st_mode), ContentAt(host, name, old.st_mode))))
+    return nullptr;
+  }
+
+  // A folder that `replaces` the host's shows none of its files.
+  absl::Status ScanFolder(const std::string& folder, bool replaces) {
+    constexpr ptrdiff_t kDeepestFolder = 256;
+    if (std::ranges::count(folder, '/') > kDeepestFolder)
+      return Error("folders nest more than ", kDeepestFolder, " deep");
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, ListWithoutLinks(SourceOf(folder)));
+    for (const std::string& name : replaces ? ListWithoutLinks(folder).value_or(std::vector<std::string>())
+                                            : std::vector<std::string>()) {
+      const std::string path = absl::StrCat(folder, "/", name);
+      if (!std::ranges::binary_search(names, name) && RepositoryOfData(path) == nullptr)
+        RETURN_IF_ERROR(AddDeletion(path, Examine(path)));
+    }
+    for (const std::string& name : names) {
+      const std::string path = absl::StrCat(folder, "/", name);
+      const size_t kept_before = found_.changes.size() + kept_data_;
+      const size_t noted_before = noted_.size();
+      if (const ChangedRepository* repository = RepositoryOfData(path))
+        kept_data_ += IsDropped(*repository) ? 0 : 1;
+      else
+        RETURN_IF_ERROR(ScanEntry(path, replaces));
+      if (prune_ != nullptr && !replaces && found_.changes.size() + kept_data_ == kept_before &&
+          DropFromLayer(SourceOf(path)))
+        noted_.resize(noted_before);
+    }
+    return absl::OkStatus();
+  }
+
+  bool IsDropped(const ChangedRepository& repository) const {
+    return prune_ != nullptr && !repository.is_replaced &&
+           prune_->git_folders.contains(repository.git_folder);
+  }
+
+  absl::Status ScanEntry(const std::string& path, bool replaces) {
+    const std::string source = SourceOf(path);
+    FileVersion workload = Examine(source);
+    if (workload.is_unknown()) return ErrnoError("cannot examine the workload's ", path);
+    const FileVersion host = Examine(path);
+    // The mark of a deletion is a device. Sockets and pipes are not carried over either.
+    if (!workload.is_folder() && !workload.has_content()) return AddDeletion(path, host);
+    // Nothing may hide from its reviewer.
+    if (const mode_t needed = workload.is_folder() ? kToListFolder : S_IRUSR;
+        (workload.mode & needed) != needed) {
+      RETURN_IF_ERROR(SetMode(source, workload.mode | needed));
+      workload = Examine(source);
+    }
+    if (!workload.is_folder()) return ScanFile(path, host, workload);
+    if (layer_.held) return ScanFolder(path, false);
+    return ScanFolderEntry(path, host, workload, replaces || IsOpaque(source));
+  }
+
+  absl::Status ScanFolderEntry(const std::string& path, const FileVersion& host,
+                               const FileVersion& workload, bool replaces) {
+    const FileVersion base = BaseOf(path, host, workload);
+    const size_t first = found_.changes.size();
+    if (host.is_folder()) {
+      CompareFolderModes(path, base, host, workload);
+      if (IsGitFolder(path) && Examine(path + "/objects").exists()) AddRepository(path, replaces);
+      return ScanFolder(path, replaces);
+    }
+    const bool conflicts = host.exists() && !AddRemoval(path, base, host);
+    Add(path, {}, workload).conflicts = conflicts;
+    const size_t own = found_.changes.size();
+    RETURN_IF_ERROR(ScanFolder(path, replaces));
+    // The layer has a copy of each folder that the workload wrote in, even if nothing came of that.
+    if (base.is_folder() && found_.changes.size() == own) found_.changes.resize(first);
+    return absl::OkStatus();
+  }
+
+  void CompareFolderModes(const std::string& path, const FileVersion& base, const FileVersion& host,
+                          const FileVersion& workload) {
+    const auto differ = [](const FileVersion& one, const FileVersion& other) {
+      return ((one.mode ^ other.mode) & 0777 & ~kToListFolder) != 0;
+    };
+    if (!differ(workload, host)) return;
+    if (base.is_unknown() || (base.is_folder() && differ(workload, base))) {
+      Add(path, host, workload).conflicts = base.is_unknown() || differ(host, base);
+    } else if (prune_ != nullptr && SetMode(SourceOf(path), host.mode | kToListFolder).ok()) {
+      noted_.push_back({path, host});
+    }
+  }
+
+  void AddRepository(const std::string& folder, bool replaces) {
+    for (const char* name : {"/HEAD", "/objects", "/refs"}) {
+      const FileVersion own = Examine(SourceOf(folder + name));
+      if (own.exists() ? !own.is_folder() && !S_ISREG(own.mode) : replaces)
+        return destroyed_.push_back(folder);
+    }
+    const ChangedRepository& repository = found_.repositories.emplace_back(
+        ChangedRepository{folder, SourceOf(folder), replaces, bases_.RefFilesOf(folder)});
+    if (!IsDropped(repository))
+      noted_.insert(noted_.end(), repository.base_refs.begin(), repository.base_refs.end());
+  }
+
+  absl::Status ScanFile(const std::string& path, FileVersion host, FileVersion workload) {
+    const std::string source = SourceOf(path);
+    FileVersion base = BaseOf(path, host, workload);
+    if (IsSameAs(source, workload, base)) return absl::OkStatus();
+    if (host.exists() && !host.has_content()) {
+      const size_t first = found_.changes.size();
+      RETURN_IF_ERROR(AddDeletion(path, host));
+      const bool conflicts = std::ranges::any_of(std::span(found_.changes).subspan(first),
+                                                 std::mem_fn(&Change::conflicts));
+      Add(path, {}, workload).conflicts = conflicts;
       return absl::OkStatus();
-    Add(path, same_kind ? old : (struct stat){}, fresh.st_mode);
-    if (old.st_mode != 0) return absl::OkStatus();
-    // The host has deleted it, as far as can be told, if it was copied from a folder that has
-    // changed.
-    const auto known = kept_.bases.find(path);
-    changes.back().conflicts = known != kept_.bases.end()
-                                   ? known->second.existed
-                                   : HasAttribute(upper, name, "user.overlay.origin") &&
-                                         ChangeTimeOf(EntryOf(host, ".")) > kept_.last_start_ns;
+    }
+    if (host.exists() && host.stamp.size == workload.stamp.size) {
+      RETURN_IF_ERROR(AddDigest(source, workload));
+      if (IsSameAs(path, host, workload)) {
+        noted_.push_back({path, workload});
+        return absl::OkStatus();
+      }
+    }
+    // A folder that has made way for this file is gone already if an apply was interrupted.
+    const bool is_clean = IsSameAs(path, host, base) || (base.is_folder() && !host.exists());
+    Change& change = Add(path, host, workload);
+    change.conflicts = !is_clean && !Merge(base, change);
+    if (change.merged && change.merged_mode == (host.mode & kComparedMode) &&
+        *change.merged == ContentOf(path, host))
+      found_.changes.pop_back();
     return absl::OkStatus();
   }
 
-  absl::Status AddDeletion(const Fd& host, const std::string& name, const std::string& path) {
-    const struct stat old = EntryOf(host, name);
-    const size_t first = changes.size();
-    Add(path, old, 0);
-    if (!S_ISDIR(old.st_mode)) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Fd folder, OpenWithoutLinks(host.get(), name, O_RDONLY | O_DIRECTORY));
-    RETURN_IF_ERROR(WalkTree(folder.get(), [&](const std::string& inner, const struct stat& info) {
-      Add(absl::StrCat(path, "/", inner), info, 0);
-      return true;
-    }));
-    std::ranges::sort(changes.begin() + static_cast<ptrdiff_t>(first), changes.end(),
-                      std::greater(), &Change::path);
+  static std::optional<std::string> ContentOf(const std::string& path, const FileVersion& version) {
+    const absl::StatusOr<Fd> file = OpenContent(path, version.mode);
+    absl::StatusOr<std::string> bytes =
+        file.ok() ? ReadAll(file->get(), path, version.stamp.size) : file.status();
+    return bytes.ok() ? std::optional(*std::move(bytes)) : std::nullopt;
+  }
+
+  bool Merge(const FileVersion& base, Change& change) const {
+    if (!S_ISREG(base.mode) || !S_ISREG(change.host.mode) || !S_ISREG(change.workload.mode))
+      return false;
+    const absl::StatusOr<Fd> old = store_.Read(base);
+    const absl::StatusOr<Fd> host = OpenContent(change.path, S_IFREG);
+    const absl::StatusOr<Fd> workload = OpenContent(change.source, S_IFREG);
+    if (!old.ok() || !host.ok() || !workload.ok()) return false;
+    change.merged = MergeContents(caller_, change.path, *old, *host, *workload);
+    // Each bit of the mode is the workload's if it has changed it.
+    const mode_t changed = (base.mode ^ change.workload.mode) & 0777;
+    change.merged_mode = ((change.host.mode & ~changed) | (change.workload.mode & changed)) & kComparedMode;
+    return change.merged.has_value();
+  }
+
+  absl::Status AddDeletion(const std::string& path, const FileVersion& host) {
+    if (!host.exists()) return absl::OkStatus();
+    const FileVersion base = BaseOf(path, host, {});
+    if (host.is_folder()) {
+      if (IsGitFolder(path)) destroyed_.push_back(path);
+      ASSIGN_OR_RETURN(const std::vector<std::string> names, ListWithoutLinks(path));
+      for (const std::string& name : names | std::views::reverse) {
+        const std::string inner = absl::StrCat(path, "/", name);
+        RETURN_IF_ERROR(AddDeletion(inner, Examine(inner)));
+      }
+    }
+    if (base.state != FileVersion::State::kDismissed) AddRemoval(path, base, host);
     return absl::OkStatus();
   }
 
-  void Add(const std::string& path, const struct stat& old, mode_t new_mode) {
-    // What is new on the host, in a folder that the workload deleted, goes by that folder.
-    auto known = kept_.bases.find(path);
-    for (std::string above = path;
-         new_mode == 0 && known == kept_.bases.end() && absl::StrContains(above, '/');
-         known = kept_.bases.find(above))
-      above.resize(above.rfind('/'));
-    const int64_t since = known != kept_.bases.end() ? known->second.since_ns : kept_.last_start_ns;
-    changes.push_back({path, old.st_mode, new_mode, ChangeTimeOf(old),
-                       !S_ISDIR(old.st_mode) && ChangeTimeOf(old) > since});
+  // Returns whether the host's is as the workload saw it. A folder's files speak for it.
+  bool AddRemoval(const std::string& path, const FileVersion& base, FileVersion host) {
+    const bool is_clean = host.is_folder() ? !base.has_content() : IsSameAs(path, host, base);
+    Add(path, host, {}).conflicts = !is_clean;
+    return is_clean;
   }
 
-  const PersistentState& kept_;
-  const bool prune_;
-  // Whether the bases were noted after the last run.
-  const bool settled_ = std::ranges::any_of(kept_.bases, [this](const auto& basis) {
-    return basis.second.since_ns >= kept_.last_start_ns;
-  });
+  Change& Add(const std::string& path, const FileVersion& host, const FileVersion& workload) {
+    return found_.changes.emplace_back(Change{
+        .path = path, .source = SourceOf(path), .held = layer_.held, .host = host, .workload = workload});
+  }
+
+  const Caller& caller_;
+  const Layer& layer_;
+  ContentStore& store_;
+  Bases bases_;
+  const PruneOptions* prune_;
+  LayerChanges found_;
+  std::vector<std::string> destroyed_;  // git folders
+  std::vector<FileEntry> noted_;
+  size_t kept_data_ = 0;
 };
 
 }  // namespace
 
-int64_t ChangeTimeOf(const struct stat& info) {
-  return absl::ToUnixNanos(absl::TimeFromTimespec(info.st_ctim));
+FileVersion Change::Result() const {
+  FileVersion result = workload;
+  result.mode = merged ? merged_mode : workload.mode & kComparedMode;
+  if (merged) result = {.mode = result.mode};
+  return result;
 }
 
-const char* Change::Kind() const {
-  if (new_mode == 0) return "deleted";
-  return old_mode == 0 ? "added" : "modified";
+absl::StatusOr<Fd> Change::ResultContent() const {
+  return merged ? MemoryFile("picket-merged", *merged) : OpenContent(source, workload.mode);
 }
 
-absl::StatusOr<Review> Review::Of(const PersistentState& kept) {
-  const std::string upper = absl::StrCat(kept.path(), "/", kChangesPart, kUpperLayer);
-  if (access(upper.c_str(), F_OK) != 0 && errno == ENOENT)
-    return absl::NotFoundError(absl::StrCat(Quoted(kept.name()), " has no pending changes"));
-  Review review(kept);
-  ASSIGN_OR_RETURN(review.upper_, Open(upper, O_RDONLY | O_DIRECTORY));
-  absl::StatusOr<Fd> host = OpenWithoutLinks(AT_FDCWD, kept.workspace, O_RDONLY | O_DIRECTORY);
-  if (!host.ok())
-    return Error("the workspace of ", Quoted(kept.name()), ": ", host.status().message());
-  review.host_ = *std::move(host);
-  return review;
+FileDifference Change::Difference() const {
+  return {path, host.mode, Result().mode,
+          [this](bool of_new) { return of_new ? ResultContent() : OpenContent(path, host.mode); }};
 }
 
-absl::StatusOr<std::vector<Change>> Review::Scan(bool prune) const {
-  Scanner scanner(kept_, prune);
-  scanner.CompareFolderModes(upper_, EntryOf(host_, "."), ".");
-  RETURN_IF_ERROR(scanner.ScanFolder(upper_, host_, "", false));
-  return std::move(scanner.changes);
+absl::StatusOr<LayerChanges> FindChanges(const Caller& caller, const PersistentState& kept,
+                                         const Layer& layer, ContentStore& store,
+                                         const PruneOptions* prune) {
+  ASSIGN_OR_RETURN(Bases bases, Bases::Load(kept, layer, store));
+  return LayerScanner(caller, layer, store, std::move(bases), prune).Run();
 }
 
-absl::StatusOr<Fd> Review::Content(const Change& change, bool of_workload) const {
-  return of_workload ? ContentAt(upper_, change.path, change.new_mode)
-                     : ContentAt(host_, change.path, change.old_mode);
-}
+bool IsOpaque(const std::string& folder) { return HasAttribute(folder, "user.overlay.opaque"); }
 
 }  // namespace picket

@@ -2,23 +2,37 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/files.h"
+#include "base/text.h"
+#include "base/walk.h"
 #include "policy/parse/load.h"
-#include "sandbox-launcher/git/repository.h"
+#include "sandbox-launcher/git/git_places.h"
+#include "sandbox-launcher/git/git_settings.h"
+#include "sandbox-launcher/git/repository_search.h"
+#include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/workspace/shown_path.h"
+#include <functional>
 
 namespace picket {
 
 namespace {
 
+constexpr const char* kRunByGit = "Git runs it as a hook, or reads its settings from it.";
+
 // Null where the file cannot be read as JSON, and an empty object where it is missing.
-Json ScriptsOf(const Review& review, const Change& change, bool of_workload) {
+Json ScriptsOf(const FileDifference& change, bool of_workload) {
   if ((of_workload ? change.new_mode : change.old_mode) == 0) return Json::object();
-  const absl::StatusOr<Fd> file = review.Content(change, of_workload);
+  const absl::StatusOr<Fd> file = change.content(of_workload);
   // Bounded in depth, since comparing and copying recurse.
   const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     return depth < 16;
@@ -38,10 +52,17 @@ bool LeavesTree(const std::string& link, const std::string& target, const std::s
   return !IsWithin(AbsolutePath(target, ParentOf(link)), workspace);
 }
 
+std::optional<std::string> TextOfSide(const FileDifference& file, bool of_new) {
+  const absl::StatusOr<Fd> content = file.content(of_new);
+  absl::StatusOr<std::string> text =
+      content.ok() ? ReadAll(content->get(), file.path, 1 << 20) : content.status();
+  return text.ok() ? std::optional(*std::move(text)) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<Hazards> Hazards::Create(const Caller& caller, const std::string& workspace) {
-  Hazards hazards;
+  Hazards hazards(caller);
   hazards.workspace_ = workspace;
   ASSIGN_OR_RETURN(Policy policy, LoadPolicy({"picket:runs-on-host"}));
   std::erase_if(policy.rules,
@@ -50,43 +71,105 @@ absl::StatusOr<Hazards> Hazards::Create(const Caller& caller, const std::string&
   ASSIGN_OR_RETURN(Tables tables, Compile(hazards.rules_));
   ASSIGN_OR_RETURN(hazards.evaluator_,
                    Evaluator::Create(std::move(tables), {workspace, caller.home}));
-  if (const std::optional<Repository> repository = FindRepository(caller, workspace)) {
-    ASSIGN_OR_RETURN(const GitPlaces places, FindGitPlaces(caller, *repository));
-    hazards.git_places_ = places.programs;
-  }
+  GitPlaceFinder finder(caller, ReadUserGitSettings(caller).value_or(UserGitSettings()));
+  std::vector<GitPlace> places = finder.OfUser();
+  ASSIGN_OR_RETURN(const std::vector<Repository> repositories, FindRepositories(caller, workspace));
+  for (const Repository& repository : repositories)
+    std::ranges::copy(finder.Of(repository), std::back_inserter(places));
+  for (const GitPlace& place : places) hazards.git_places_.push_back(place.path);
+  RETURN_IF_ERROR(hazards.FindLinks());
   return hazards;
 }
 
-std::string Hazards::OfPath(const std::string& path) {
+absl::Status Hazards::FindLinks() {
+  const absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, workspace_, O_PATH);
+  if (!top.ok()) return absl::OkStatus();
+  return WalkNames(top->get(), [this](const std::string& inner, unsigned char type) {
+    if (type == DT_LNK) {
+      const std::string link = absl::StrCat(workspace_, "/", inner);
+      ResolvedPath target = ResolveEvenIfAbsent(link);
+      target.links.push_back(target.real);
+      for (const std::string& path : target.links) {
+        if (path != link) links_.emplace(path, link);
+      }
+    }
+    return !inner.ends_with(".git") && !inner.ends_with("node_modules");
+  });
+}
+
+std::string Hazards::OfOwnName(const std::string& path) {
+  if (MatchesAny(path, {"*/.git/lfs/*", "*/.git/modules/*/lfs/objects/*", "*/.git/rr-cache/*"}))
+    return "";
   const Decision decision =
       evaluator_->Judge({.kind = PK_FILE, .path = path, .access = PK_WRITE, .facts = PK_EXISTS});
-  if (!decision.rules.empty()) return rules_[decision.rules[0]].reason;
-  const auto holds = [&path](const std::string& place) { return IsWithin(path, place); };
-  return std::ranges::any_of(git_places_, holds)
-             ? "Git runs it as a hook, or reads its settings from it."
+  return decision.rules.empty() ? "" : rules_[decision.rules[0]].reason;
+}
+
+std::string Hazards::OfPath(const std::string& path) {
+  if (std::string reason = OfOwnName(path); !reason.empty()) return reason;
+  if (!path.ends_with(".sample") && std::ranges::any_of(git_places_, std::bind_front(IsWithin, path)))
+    return kRunByGit;
+  for (std::string above = path; above != "/"; above = ParentOf(above)) {
+    for (auto [link, end] = links_.equal_range(above); link != end; ++link) {
+      const std::string alias = link->second + path.substr(above.size());
+      if (const std::string reason = OfOwnName(alias); !reason.empty())
+        return absl::StrCat("A link makes it ", ShownPath(alias, workspace_), " too. ", reason);
+    }
+  }
+  // Such as a git folder that is outside the workspace.
+  return IsWithin(path, workspace_) || absl::StrContains(path, "/.git/") ||
+                 MatchesAny(path, {"*/lfs/*", "*/info/refs"})
+             ? ""
+             : "It is outside the workspace.";
+}
+
+bool Hazards::ChangesOnlyInertSettings(const FileDifference& file) const {
+  const std::optional<std::string> before = TextOfSide(file, false);
+  const std::optional<std::string> after = TextOfSide(file, true);
+  if (!S_ISREG(file.new_mode) || S_ISLNK(file.old_mode) || !before || !after) return false;
+  const absl::StatusOr<SettingsChanges> changes = CompareGitSettings(*caller_, *before, *after);
+  return changes.ok() && changes->risky.empty();
+}
+
+std::string Hazards::OfLink(const FileDifference& file) const {
+  if (LeavesTree(file.path, TextOfSide(file, true).value_or("/"), workspace_))
+    return "A link that may lead out of the workspace.";
+  // Such a name may be a folder that a tool runs things from.
+  const auto is_below = [&file](const std::string& place) { return IsWithin(place, file.path); };
+  const auto linked = links_.lower_bound(file.path + "/");
+  if (NameOf(file.path)[0] == '.' || std::ranges::any_of(git_places_, is_below))
+    return "A link in place of a tool's own folder.";
+  return linked != links_.end() && is_below(linked->first)
+             ? "A link in place of a folder that a link of yours leads into."
              : "";
 }
 
-std::string Hazards::Of(const Review& review, const Change& change) {
-  if (S_ISDIR(change.old_mode | change.new_mode)) return "";
-  const std::string path = absl::StrCat(workspace_, "/", change.path);
-  if (std::string reason = OfPath(path); !reason.empty()) return reason;
-  if (NameOf(path) == "package.json" && change.new_mode != 0) {
-    const Json scripts = ScriptsOf(review, change, true);
-    if (scripts.is_null() || scripts != ScriptsOf(review, change, false))
+std::string Hazards::Of(const FileDifference& file) {
+  if (file.is_folder() || (IsRepositorySettings(file.path) && ChangesOnlyInertSettings(file)))
+    return "";
+  if (std::string reason = OfPath(file.path); !reason.empty()) return reason;
+  if (NameOf(file.path) == "package.json" && file.new_mode != 0) {
+    const Json scripts = ScriptsOf(file, true);
+    if (scripts.is_null() || scripts != ScriptsOf(file, false))
       return "Its scripts change, and the package manager runs them.";
   }
-  if (S_ISLNK(change.new_mode)) {
-    const absl::StatusOr<Fd> link = review.Content(change, true);
-    const std::string target = link.ok() ? ReadAll(link->get(), path, PATH_MAX).value_or("/") : "/";
-    if (LeavesTree(path, target, workspace_)) return "A link that may lead out of the workspace.";
-    // Such a name may be a folder that a tool runs things from.
-    const auto is_below = [&path](const std::string& place) { return IsWithin(place, path); };
-    if (NameOf(path)[0] == '.' || std::ranges::any_of(git_places_, is_below))
-      return "A link in place of a tool's own folder.";
-  }
+  if (S_ISLNK(file.new_mode)) return OfLink(file);
   const auto runs = [](mode_t mode) { return S_ISREG(mode) && (mode & 0111) != 0; };
-  return runs(change.new_mode) && !runs(change.old_mode) ? "A new executable." : "";
+  const bool is_sample = MatchesAny(file.path, {"*/hooks/*.sample"});
+  return runs(file.new_mode) && !runs(file.old_mode) && !is_sample ? "A new executable." : "";
+}
+
+std::string Hazards::Of(const ChangeGroup& group) {
+  if (group.changes[0]->held) return kRunByGit;
+  if (group.unit() == Change::Unit::kRepository) return "It deletes a repository's history.";
+  for (const Change* change : group.changes) {
+    const std::string reason = Of(change->Difference());
+    if (reason.empty()) continue;
+    return group.unit() == Change::Unit::kNone
+               ? reason
+               : absl::StrCat("It has ", ShownPath(change->path, group.path), ". ", reason);
+  }
+  return "";
 }
 
 }  // namespace picket

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/files.h"
+#include "sandbox-launcher/review/layers.h"
 
 namespace picket {
 

@@ -8,9 +8,6 @@
 
 namespace picket {
 
-// In the folder of pending changes, overlayfs's upper layer.
-inline constexpr const char* kUpperLayer = "/upper";
-
 // Returns a detached mount that shows `tree`, which is used up, and writes only to `changes`.
 absl::StatusOr<Fd> MakeOverlay(const Fd& tree, const std::string& changes,
                                const std::string& stage);

@@ -16,12 +16,12 @@
 
 namespace picket {
 
-absl::StatusOr<std::string> UnifiedDiff(const Review& review, const Change& change) {
+absl::StatusOr<std::string> UnifiedDiff(const FileDifference& change, const std::string& shown_path) {
   constexpr off_t kLargestShown = 8 << 20;
   const auto git_mode = [](mode_t mode) {
     return absl::StrFormat("%06o\n", S_ISLNK(mode) ? S_IFLNK : mode & (S_IFMT | 0777));
   };
-  const std::string path = Printable(change.path);
+  const std::string path = Printable(absl::StripPrefix(shown_path, "/"));
   std::string text = absl::StrCat("diff --git a/", path, " b/", path, "\n");
   if (change.old_mode == 0) {
     absl::StrAppend(&text, "new file mode ", git_mode(change.new_mode));
@@ -31,8 +31,8 @@ absl::StatusOr<std::string> UnifiedDiff(const Review& review, const Change& chan
     absl::StrAppend(&text, "old mode ", git_mode(change.old_mode), "new mode ",
                     git_mode(change.new_mode));
   }
-  ASSIGN_OR_RETURN(const Fd old, review.Content(change, false));
-  ASSIGN_OR_RETURN(const Fd fresh, review.Content(change, true));
+  ASSIGN_OR_RETURN(const Fd old, change.content(false));
+  ASSIGN_OR_RETURN(const Fd fresh, change.content(true));
   if (std::max(lseek(old.get(), 0, SEEK_END), lseek(fresh.get(), 0, SEEK_END)) > kLargestShown)
     return text + "Files over 8 MiB are not shown\n";
   const std::optional<std::string> program = FindSystemProgram("diff");

@@ -4,12 +4,12 @@
 
 #include <string>
 
-#include "sandbox-launcher/review/changes.h"
+#include "sandbox-launcher/review/file_difference.h"
 
 namespace picket {
 
 // Safe to print: of the control characters, only tabs and line ends are left as they are.
-absl::StatusOr<std::string> UnifiedDiff(const Review& review, const Change& change);
+absl::StatusOr<std::string> UnifiedDiff(const FileDifference& change, const std::string& shown_path);
 
 }  // namespace picket
 

@@ -10,16 +10,17 @@
 #include "audit/analysis/process_table.h"
 #include "audit/trail/pieces.h"
 #include "audit/trail/trail_reader.h"
+#include "sandbox-launcher/mounts/mount_plan.h"
 
 namespace picket {
 
-Writers::Writers(const PersistentState& kept) {
-  for (const std::string& trail : kept.trails) {
-    for (const std::string& piece : PiecesOf(trail)) Read(piece, kept.workspace + "/");
+Writers::Writers(const std::vector<std::string>& trails) {
+  for (const std::string& trail : trails) {
+    for (const std::string& piece : PiecesOf(trail)) Read(piece);
   }
 }
 
-void Writers::Read(const std::string& trail, const std::string& workspace) {
+void Writers::Read(const std::string& trail) {
   constexpr size_t kLongestCommand = 100;
   absl::StatusOr<TrailReader> reader = TrailReader::Open(trail);
   ProcessTable processes;
@@ -27,12 +28,12 @@ void Writers::Read(const std::string& trail, const std::string& workspace) {
     if (record.Is<ProcessRecord, ForkRecord, ExecRecord, ExitRecord>()) processes.Track(record);
     const auto* file = record.As<FileRecord>();
     if (file == nullptr || file->only_reads() || !record.judgement().happened()) continue;
-    for (absl::string_view path : {file->path, *file->target}) {
-      if (!absl::ConsumePrefix(&path, workspace)) continue;
+    for (const absl::string_view path : {file->path, *file->target}) {
+      if (path.empty()) continue;
       const auto& known = processes.Track(record).image->command;
       std::string command = known ? CommandLineOf(known->Args()) : "";
       if (command.size() > kLongestCommand) command = command.substr(0, kLongestCommand) + "...";
-      by_path_[path] = absl::StrCat(record.process().program, " (pid ",
+      by_path_[absl::StripPrefix(path, kCopies)] = absl::StrCat(record.process().program, " (pid ",
                                     record.process().pid.value_or(0), "): ", command);
     }
   }

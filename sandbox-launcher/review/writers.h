@@ -5,22 +5,21 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <string>
-
-#include "sandbox-launcher/workspace/persistent_state.h"
+#include <vector>
 
 namespace picket {
 
 class Writers {
  public:
   // A trail that is gone or damaged names nobody.
-  explicit Writers(const PersistentState& kept);
+  explicit Writers(const std::vector<std::string>& trails);
 
   // Describes the last writer, as in "/usr/bin/sed (pid 7): sed -i s/a/b/ notes"; empty where no
-  // trail says. `path` is in the workspace.
+  // trail says.
   std::string Of(std::string path) const;
 
  private:
-  void Read(const std::string& trail, const std::string& workspace);
+  void Read(const std::string& trail);
 
   absl::flat_hash_map<std::string, std::string> by_path_;
 };

@@ -20,14 +20,10 @@ namespace picket {
 
 namespace {
 
-constexpr int kKeptVersion = 1;
+constexpr int kKeptVersion = 2;
 constexpr const char* kKeptNote = "/note.cbor";
 // Beside a user's kept folders: what the user has removed, but only root can delete.
 constexpr const char* kLeftovers = ".leftovers";
-
-std::string KeptFolderOf(const Caller& caller) {
-  return absl::StrCat(caller.state.kept(), "/", caller.uid);
-}
 
 absl::Status MakeFolderOf(const std::string& path, uid_t uid, gid_t gid) {
   if (mkdir(path.c_str(), 0700) != 0)
@@ -50,14 +46,22 @@ absl::Status EmptyBin(const std::string& bin, const std::string& user_folder) {
 
 }  // namespace
 
-absl::StatusOr<PersistentState> PersistentState::Claim(const Caller& caller,
-                                                       const std::string& name, bool shared) {
+std::string PersistentState::FolderOf(const Caller& caller) {
+  return absl::StrCat(caller.state.kept(), "/", caller.uid);
+}
+
+absl::Status PersistentState::MakeFolderFor(const Caller& caller) {
   const ActingUser root = ActingUser::Root();
   RETURN_IF_ERROR(MakeFolder(caller.state.kept(), 0755));
-  for (const std::string& folder :
-       {KeptFolderOf(caller), absl::StrCat(KeptFolderOf(caller), "/", name)})
-    RETURN_IF_ERROR(MakeFolderOf(folder, caller.uid, caller.gid));
-  RemoveTree(absl::StrCat(KeptFolderOf(caller), "/", kLeftovers)).IgnoreError();
+  return MakeFolderOf(FolderOf(caller), caller.uid, caller.gid);
+}
+
+absl::StatusOr<PersistentState> PersistentState::Claim(const Caller& caller,
+                                                       const std::string& name, bool shared) {
+  RETURN_IF_ERROR(MakeFolderFor(caller));
+  const ActingUser root = ActingUser::Root();
+  RETURN_IF_ERROR(MakeFolderOf(absl::StrCat(FolderOf(caller), "/", name), caller.uid, caller.gid));
+  RemoveTree(absl::StrCat(FolderOf(caller), "/", kLeftovers)).IgnoreError();
   ASSIGN_OR_RETURN(PersistentState kept, Find(caller, name));
   RETURN_IF_ERROR(kept.Lock(shared));
   return kept;
@@ -68,7 +72,7 @@ absl::StatusOr<PersistentState> PersistentState::Find(const Caller& caller,
   PersistentState kept;
   kept.name_ = name;
   const std::optional<std::string> path =
-      IsIdentifier(name) && name[0] != '.' ? RealPath(absl::StrCat(KeptFolderOf(caller), "/", name))
+      IsIdentifier(name) && name[0] != '.' ? RealPath(absl::StrCat(FolderOf(caller), "/", name))
                                            : std::nullopt;
   if (!path)
     return absl::NotFoundError(
@@ -81,8 +85,8 @@ absl::StatusOr<PersistentState> PersistentState::Find(const Caller& caller,
 }
 
 std::vector<std::string> PersistentState::Names(const Caller& caller) {
-  std::vector<std::string> names = ListFolder(KeptFolderOf(caller));
-  std::erase(names, kLeftovers);
+  std::vector<std::string> names = ListFolder(FolderOf(caller));
+  std::erase_if(names, [](const std::string& name) { return name[0] == '.'; });
   return names;
 }
 
@@ -98,10 +102,12 @@ absl::Status PersistentState::Load() {
   if (absl::IsNotFound(bytes.status())) return absl::OkStatus();
   RETURN_IF_ERROR(bytes.status());
   const nlohmann::json note = nlohmann::json::from_cbor(*bytes, true, false);
-  if (!note.is_object() || note.value("v", 0) != kKeptVersion)
+  if (!note.is_object() || note.value("v", 0) < 1 || note["v"] > kKeptVersion)
     return Error(path_, kKeptNote, " is damaged, or of a newer Picket");
   workspace = note["workspace"];
   last_start_ns = note["last_start_ns"];
+  git_folder = note.value("git_folder", "");
+  settled = note.value("settled", false);
   trails = note["trails"];
   for (const nlohmann::json& basis : note["bases"]) bases[basis[0]] = {basis[1], basis[2]};
   return absl::OkStatus();
@@ -112,6 +118,8 @@ absl::Status PersistentState::Save() const {
   nlohmann::json note = {{"v", kKeptVersion},
                          {"workspace", workspace},
                          {"last_start_ns", last_start_ns},
+                         {"git_folder", git_folder},
+                         {"settled", settled},
                          {"trails", trails},
                          {"bases", nlohmann::json::array()}};
   for (const auto& [path, basis] : bases)
@@ -137,6 +145,8 @@ bool PersistentState::Has(const std::string& part) const {
   return access(absl::StrCat(path_, "/", part).c_str(), F_OK) == 0;
 }
 
+bool PersistentState::HasPending() const { return Has(kChangesPart) || Has(kHeldPart); }
+
 std::vector<std::string> PersistentState::Parts() const {
   std::vector<std::string> parts = ListFolder(path_);
   std::erase_if(parts, [](const std::string& name) {
@@ -156,9 +166,12 @@ absl::Status PersistentState::RemoveParts(const std::vector<std::string>& parts)
     RETURN_IF_ERROR(EmptyBin(bin, ParentOf(path_)));
   }
   if (!Has(kChangesPart)) {
+    bases.clear();
+    git_folder.clear();
+  }
+  if (!HasPending()) {
     unlink((path_ + kKeptNote).c_str());
     trails.clear();
-    bases.clear();
   }
   return Parts().empty() ? RemoveTree(path_) : absl::OkStatus();
 }

@@ -14,7 +14,7 @@ namespace picket {
 
 class PersistentState {
  public:
-  // Of a pending change: when the workload's view of the path began, and whether the host had it.
+  // Only in a note of version 1. Of a pending change: when the workload's view of the path began, and whether the host had it.
   struct Basis {
     int64_t since_ns = 0;
     bool existed = false;
@@ -26,6 +26,9 @@ class PersistentState {
   // Fails with NotFound.
   static absl::StatusOr<PersistentState> Find(const Caller& caller, const std::string& name);
   static std::vector<std::string> Names(const Caller& caller);
+  // The folder that holds all of a user's. Only root can make it.
+  static std::string FolderOf(const Caller& caller);
+  static absl::Status MakeFolderFor(const Caller& caller);
 
   // Fails while a run, or another command, uses it.
   absl::Status Lock(bool shared = false);
@@ -33,6 +36,7 @@ class PersistentState {
   // A folder in it, made if need be for the caller.
   absl::StatusOr<std::string> Part(const std::string& part) const;
   bool Has(const std::string& part) const;
+  bool HasPending() const;
   // Also removes it whole, once nothing else is left.
   absl::Status RemoveParts(const std::vector<std::string>& parts);
   std::vector<std::string> Parts() const;
@@ -42,7 +46,9 @@ class PersistentState {
 
   // These describe the pending changes.
   std::string workspace;
+  std::string git_folder;  // under review too, where it is outside the workspace
   int64_t last_start_ns = 0;
+  bool settled = false;  // the base of each change has been noted since the last run
   std::vector<std::string> trails;
   std::map<std::string, Basis> bases;
 
@@ -59,6 +65,8 @@ class PersistentState {
 // Parts of a kept sandbox.
 inline constexpr const char* kHomePart = "home";
 inline constexpr const char* kChangesPart = "changes";
+inline constexpr const char* kHeldPart = "held";  // hooks and settings of git's, from a direct run
+inline constexpr const char* kGitChangesFolder = "changes/git";
 
 // Also where its folders are read-only.
 absl::Status RemoveTree(const std::string& path);

@@ -9,22 +9,14 @@
 #include <set>
 #include <vector>
 
-#include "audit/trail/pieces.h"
-#include "audit/trail/trail_reader.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/workspace/run_records.h"
 
 namespace picket {
 
 namespace {
-
-void ForEachRecordOfRun(const std::string& trail, const std::function<void(const Record&)>& visit) {
-  for (int64_t number = 0; const auto piece = FindStored(PathOfPiece(trail, number)); ++number) {
-    absl::StatusOr<TrailReader> reader = TrailReader::OpenStored(*piece);
-    for (Record record; reader.ok() && reader->Next(record).value_or(false);) visit(record);
-  }
-}
 
 // The entries of `folder` that the trail shows to be written, and not removed again.
 void AddWrittenEntries(const std::string& folder, const std::string& trail,
@@ -65,6 +57,7 @@ std::set<std::string> EntriesAboveWorkspace(const MountPlan& mount_plan, const s
     const auto leads_to = [&path](const std::string& planned) { return IsWithin(planned, path); };
     return NameOf(path).starts_with('.') ||
            std::ranges::any_of(mount_plan.mounts, leads_to, &PlannedMount::path) ||
+           std::ranges::any_of(mount_plan.files, leads_to, &CopiedFile::path) ||
            std::ranges::any_of(mount_plan.links,
                                [&](const auto& link) { return leads_to(link.first); });
   });
