@@ -88,6 +88,7 @@ int SchemaCommand(const Invocation& invocation);
 int DiffCommand(const Invocation& invocation);
 int ApplyCommand(const Invocation& invocation);
 int DiscardCommand(const Invocation& invocation);
+int UndoCommand(const Invocation& invocation);
 int RmCommand(const Invocation& invocation);
 int PipelineCommand(const Invocation& invocation);
 int ProfilesCommand(const Invocation& invocation);

@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "policy/model.h"
 #include "policy/parse/built_in.h"
+#include "sandbox-launcher/undo/history.h"
 #include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
@@ -67,8 +68,10 @@ std::vector<std::string> Candidates(const Caller& caller, const std::vector<std:
       ((before == "--policy" || is({"check"})) && absl::StartsWith(words.back(), "pi"))) {
     for (const BuiltInPolicy& policy : BuiltInPolicies()) found.emplace_back(policy.name);
   }
-  if (is({"rm"}) || (is({"diff", "apply", "discard"}) && words.size() == 2))
-    return PersistentState::Names(caller);
+  const bool wants_id = is({"rm"}) || words.size() == 2;
+  if (wants_id && is({"rm", "diff", "apply", "discard"})) found = PersistentState::Names(caller);
+  if (wants_id && is({"rm", "diff", "undo"}))
+    std::ranges::copy(RunHistory::Sandboxes(caller), std::back_inserter(found));
   if (is({"kill", "resume", "allow", "log", "why", "verify", "report"}) && words.size() == 2) {
     for (const RegistryEntry& entry : ReadRegistry(caller.state)) found.push_back(entry.sandbox);
   }

@@ -29,7 +29,7 @@ struct RunFlags {
   std::string resolver;
   std::string tier, threat, image, name, workspace, workspace_mode, mode, audit, result;
   std::map<std::string, std::string> limits;
-  bool keep = false, ssh_agent = false;
+  bool keep = false, ssh_agent = false, undo = false, no_undo = false;
   bool quiet = false, root = false, disks = false, allow_emulation = false;
 };
 
@@ -49,6 +49,8 @@ absl::Status ParseFlags(const Invocation& invocation, RunFlags& flags) {
       .Value("--name", flags.name, "ID", "The sandbox's ID")
       .Flag("--keep", flags.keep,
             "Keep the home folder and pending changes, for the next run of that name")
+      .Flag("--undo", flags.undo, "Keep copies, so that `picket undo` can restore the workspace")
+      .Flag("--no-undo", flags.no_undo, "Keep none, whatever the policy says")
       .Flag("--ssh-agent", flags.ssh_agent, "Let the workload sign with your SSH agent's keys")
       .Repeated("--label", flags.labels, "KEY=VALUE", "Recorded in the trail")
       .Value("--workspace", flags.workspace, "FOLDER", "Default: the current folder")
@@ -98,6 +100,8 @@ absl::StatusOr<Policy> PolicyOf(const RunFlags& flags, const Caller& caller) {
     RETURN_IF_ERROR(SetImage(FromFlag("--image", flags.image), CurrentFolder(), policy));
   if (!flags.tier.empty()) RETURN_IF_ERROR(SetTier(FromFlag("--tier", flags.tier), policy));
   policy.root |= flags.root;
+  if (flags.undo && flags.no_undo) return Error("--undo and --no-undo contradict each other");
+  policy.undo = (policy.undo || flags.undo) && !flags.no_undo;
   policy.disks = flags.disks;
   policy.allows_emulation = flags.allow_emulation;
   if (!flags.workspace_mode.empty())

@@ -108,6 +108,7 @@ Json Describe(const Policy& policy) {
     sandbox["settings"].push_back({{"path", copy.path}, {"without", copy.without}});
   for (const auto& [name, text] : policy.etc) sandbox["etc"].push_back(name);
   if (!policy.protects_git) sandbox["protect_git"] = false;
+  if (policy.undo) sandbox["undo"] = true;
   if (policy.oom_kill != OomKill::kSandbox)
     sandbox["oom_kill"] = NameIn(kOomKillNames, policy.oom_kill);
   if (policy.nested_namespaces) sandbox["nested_namespaces"] = true;

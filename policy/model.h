@@ -246,6 +246,7 @@ struct Policy {
   bool allows_emulation = false;
   std::optional<WorkspaceMode> workspace_mode;  // without one, direct
   bool protects_git = true;
+  bool undo = false;
   OomKill oom_kill = OomKill::kSandbox;
   bool nested_namespaces = false;          // those that a browser's own sandbox needs
   std::vector<std::string> state;          // folders below `~` that are kept from run to run

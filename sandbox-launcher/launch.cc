@@ -135,7 +135,7 @@ class Launcher {
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));
     RETURN_IF_ERROR(origins_->Start(*tier_, cgroup, sensor_, supervisor_->loop()));
-    RETURN_IF_ERROR(workspace_.Begin(*trail_));
+    RETURN_IF_ERROR(workspace_.Begin(*trail_, supervisor_->loop()));
     RETURN_IF_ERROR(init_.StartWorkload(plan_.workload, *stdio_));
     RETURN_IF_ERROR(stdio_->Start());
     RunResult result = supervisor_->Run();

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <tuple>
+
 #include "sandbox-launcher/tiers/spawn.h"
 
 namespace picket {

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "audit/trail/state_folder.h"
-#include "base/status.h"
 #include "base/fd.h"
+#include "base/status.h"
 
 namespace picket {
 

@@ -10,10 +10,10 @@ inline constexpr Names<14> kPolicyKeys = {"version", "name",    "extends", "disa
                                           "mode",    "sandbox", "limits",  "egress",  "secrets",
                                           "lists",   "rules",   "select",  "actions"};
 inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
-inline constexpr Names<13> kSandboxKeys = {
-    "threat",  "tier",  "image", "root",        "workspace",         "mounts",
-    "env",     "state", "etc",   "protect_git", "nested_namespaces", "oom_kill",
-    "settings"};
+inline constexpr Names<14> kSandboxKeys = {
+    "threat",   "tier",  "image", "root",        "workspace",         "mounts",
+    "env",      "state", "etc",   "protect_git", "nested_namespaces", "oom_kill",
+    "settings", "undo"};
 inline constexpr Names<2> kSettingsKeys = {"path", "without"};
 inline constexpr Names<3> kMountKeys = {"path", "access", "optional"};
 inline constexpr Names<6> kMountAccessNames = {"read", "write",     "ro",

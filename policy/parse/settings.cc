@@ -215,6 +215,8 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
       RETURN_IF_ERROR(ParseEtc(*given, policy));
     } else if (key->text == "protect_git") {
       ASSIGN_OR_RETURN(policy.protects_git, given->Flag(key->text));
+    } else if (key->text == "undo") {
+      ASSIGN_OR_RETURN(policy.undo, given->Flag(key->text));
     } else if (key->text == "nested_namespaces") {
       ASSIGN_OR_RETURN(policy.nested_namespaces, given->Flag(key->text));
     } else if (key->text == "oom_kill") {

@@ -7,6 +7,7 @@ actions: {credential-files: deny, host-credential-files: deny}
 
 sandbox:
   oom_kill: process
+  undo: true
   state: [~/.claude]
   settings:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{*.md,*.sh,keybindings.json}

@@ -7,6 +7,7 @@ actions: {credential-files: deny, host-credential-files: deny}
 
 sandbox:
   oom_kill: process
+  undo: true
   state: [~/.codex]
   settings:
     - ${CODEX_HOME:-~/.codex}/{*.md,hooks.json,agents,hooks,prompts,rules,skills}

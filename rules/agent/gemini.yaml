@@ -7,6 +7,7 @@ actions: {credential-files: deny, host-credential-files: deny}
 
 sandbox:
   oom_kill: process
+  undo: true
   state: [~/.gemini]
   settings:
     - ${GEMINI_CLI_HOME:-~}/.gemini/{*.md,keybindings.json,trustedFolders.json}

@@ -1,10 +1,7 @@
 #include "sandbox-launcher/git/git_activity.h"
 
-#include <algorithm>
-#include <array>
 #include <filesystem>
 
-#include "absl/strings/match.h"
 #include "audit/trail/pieces.h"
 #include "audit/trail/trail_reader.h"
 #include "base/files.h"
@@ -13,17 +10,10 @@ namespace picket {
 
 namespace {
 
-// Git takes no folder for a repository until it has a HEAD, and no hook from elsewhere.
-bool MayBeGitPath(absl::string_view path) {
-  constexpr std::array kParts = {"/.git", "/HEAD", "/hooks", "/config", "/commondir"};
-  return std::ranges::any_of(kParts,
-                             [path](const char* part) { return absl::StrContains(path, part); });
-}
-
 void NoteGitUse(const Record& record, GitActivity& activity) {
   const auto* file = record.As<FileRecord>();
-  activity.touched |= file != nullptr && !file->only_reads() &&
-                      (MayBeGitPath(file->path) || MayBeGitPath(file->target));
+  if (file != nullptr && record.judgement().errno_ == "EBUSY")
+    activity.busy.insert({std::string(file->path), std::string(file->target)});
   if (!record.Is<ExecRecord>()) return;
   const std::string program = NameOf(absl::StrCat("/", record.process().program));
   activity.ran |= program == "git";
@@ -33,21 +23,21 @@ void NoteGitUse(const Record& record, GitActivity& activity) {
 }  // namespace
 
 GitActivity FindGitActivity(const std::string& trail) {
-  constexpr GitActivity kUnknown{true, true, true};
-  if (FindStored(PathOfPiece(trail, 1))) return kUnknown;
-  // Past this size it is quicker to look through the workspace than through the trail.
+  const GitActivity unknown{true, true};
+  if (FindStored(PathOfPiece(trail, 1))) return unknown;
+  // Past this size, reading it would hold up the end of the run.
   constexpr uintmax_t kLongestRead = 2 << 20;
   if (std::error_code missing; std::filesystem::file_size(trail, missing) > kLongestRead)
-    return kUnknown;
+    return unknown;
   absl::StatusOr<TrailReader> reader = TrailReader::Open(trail);
-  if (!reader.ok()) return kUnknown;
+  if (!reader.ok()) return unknown;
   GitActivity activity;
   const absl::Status read = reader->ForEach([&](const Record& record) {
-    if (record.Is<GapRecord>()) activity = kUnknown;
+    if (record.Is<GapRecord>()) activity = unknown;
     NoteGitUse(record, activity);
     return absl::OkStatus();
   });
-  return read.ok() && !reader->has_unterminated_line() ? activity : kUnknown;
+  return read.ok() && !reader->has_unterminated_line() ? activity : unknown;
 }
 
 }  // namespace picket

@@ -2,15 +2,16 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_ACTIVITY_H_
 #define PICKET_SANDBOX_LAUNCHER_GIT_GIT_ACTIVITY_H_
 
+#include <set>
 #include <string>
 
 namespace picket {
 
-// Each is false only if the trail was read whole.
+// Each flag is false only if the trail was read whole.
 struct GitActivity {
-  bool touched = false;  // a file that could make or configure a repository has changed
   bool ran = false;
-  bool used_remote = false;  // over HTTP, where git asks for credentials
+  bool used_remote = false;    // over HTTP, where git asks for credentials
+  std::set<std::string> busy;  // paths that could not be removed or replaced, being mount points
 };
 
 GitActivity FindGitActivity(const std::string& trail);

@@ -1,220 +1,180 @@
 #include "sandbox-launcher/git/git_guard.h"
 
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <array>
+#include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/files.h"
 #include "base/text.h"
-#include "base/walk.h"
-#include "policy/evaluate/evaluator.h"
-#include "sandbox-launcher/git/git_settings.h"
-#include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/git/ignored_folders.h"
+#include "sandbox-launcher/git/repository_search.h"
+#include "sandbox-launcher/snapshots/live_files.h"
+#include "sandbox-launcher/snapshots/tree_writer.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
-namespace {
-
-// A copy has another path, which such a rule would miss.
-absl::StatusOr<bool> IsNamedByARule(const std::string& path, const Policy& policy,
-                                    const Anchors& anchors) {
-  std::vector<Rule> rules;
-  for (Rule rule : policy.rules) {
-    if (rule.kind != PK_FILE || rule.built_in) continue;
-    std::erase_if(rule.match.conditions,
-                  [](const Condition& condition) { return condition.field != Field::kPath; });
-    rules.push_back({.id = rule.id, .kind = PK_FILE, .match = std::move(rule.match)});
-  }
-  if (rules.empty()) return false;
-  ASSIGN_OR_RETURN(Tables tables, Compile(rules));
-  ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Create(std::move(tables), anchors));
-  const auto hits = [&](const std::string& each) {
-    return evaluator->Judge({.kind = PK_FILE, .path = each, .access = PK_WRITE}).rules;
-  };
-  const std::vector<size_t> before = hits(path);
-  return !std::ranges::includes(hits(kCopies + path), before);
-}
-
-// Keeps its owner and its mode.
-absl::Status RewriteGitFile(const std::string& path, absl::string_view text) {
-  ASSIGN_OR_RETURN(const Fd folder, OpenWithoutLinks(AT_FDCWD, ParentOf(path), O_PATH));
-  const std::string name = NameOf(path);
-  const std::string lock = name + ".lock";
-  struct stat info{};
-  RETURN_IF_ERROR(Check(fstatat(folder.get(), name.c_str(), &info, AT_SYMLINK_NOFOLLOW),
-                        "cannot examine ", path));
-  ASSIGN_OR_RETURN(const Fd file,
-                   Own(openat(folder.get(), lock.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                              info.st_mode & 0666),
-                       "cannot lock ", path));
-  absl::Status written = WriteAll(file.get(), text);
-  if (written.ok() && (fchown(file.get(), info.st_uid, info.st_gid) != 0 ||
-                       renameat(folder.get(), lock.c_str(), folder.get(), name.c_str()) != 0))
-    written = ErrnoError("cannot replace ", path);
-  if (!written.ok()) unlinkat(folder.get(), lock.c_str(), 0);
-  return written;
-}
-
-bool AreInert(const std::string& key, const std::vector<std::string>& values, bool local_remotes) {
-  return std::ranges::all_of(
-      values, [&](const std::string& value) { return IsInertSetting(key, value, local_remotes); });
-}
-
-}  // namespace
-
-absl::Status GitGuard::Protect(const Repository& repository, const Policy& policy,
-                               MountPlan& mount_plan) {
-  const PlannedMount* mount = mount_plan.MountOf(repository.common);
-  if (struct stat owner{};
-      mount != nullptr && mount->writable && stat(repository.common.c_str(), &owner) == 0) {
-    ASSIGN_OR_RETURN(const Fd folder, OpenWithoutLinks(AT_FDCWD, repository.common, O_PATH));
-    MkdirAllAt(folder.get(), "hooks", owner.st_uid, owner.st_gid).IgnoreError();
-  }
-  ASSIGN_OR_RETURN(const GitPlaces places, FindGitPlaces(caller_, repository));
-  guarded_.insert(places.git_folders.begin(), places.git_folders.end());
-  // A link in its place would have the next run given another project's objects.
-  for (const std::string& folder : places.git_folders) {
-    if (std::error_code ignored; !repository.tool_hooks.empty() &&
-                                 std::filesystem::is_directory(
-                                     std::filesystem::symlink_status(folder + "/objects", ignored)))
-      mount_plan.Pin(folder + "/objects");
-  }
-  for (const std::string& path : places.programs) mount_plan.Protect(path);
-  for (const std::string& path : places.settings) {
-    ASSIGN_OR_RETURN(const bool named, IsNamedByARule(path, policy, mount_plan.anchors));
-    const size_t before = mount_plan.fences.size();
-    mount_plan.Protect(path, named ? Fence::Type::kReadOnly : Fence::Type::kLink);
-    if (named || mount_plan.fences.size() == before) continue;
-    ASSIGN_OR_RETURN(originals_[path], ReadGitFile(path));
-  }
-  if (originals_.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(copies_, MakeMemoryTree(mount_plan.uid, mount_plan.gid));
-  for (const auto& [path, text] : originals_) {
-    ASSIGN_OR_RETURN(const Fd folder,
-                     MkdirAllAt(copies_.get(), ParentOf(path), mount_plan.uid, mount_plan.gid));
-    const std::string copy = absl::StrCat(PathOfFd(folder.get()), "/", NameOf(path));
-    RETURN_IF_ERROR(ReplaceFile(copy, text, 0644));
-    RETURN_IF_ERROR(Check(chown(copy.c_str(), mount_plan.uid, mount_plan.gid),
-                          "cannot hand over a copy of ", path));
-  }
-  mount_plan.Add(
-      {PlannedMount::Type::kOwn, kCopies, true, Fd(fcntl(copies_.get(), F_DUPFD_CLOEXEC, 0))});
-  return absl::OkStatus();
-}
-
-absl::Status GitGuard::MergeSettings() const {
-  for (const auto& [path, original] : originals_) {
-    const absl::StatusOr<Fd> copy =
-        OpenWithoutLinks(copies_.get(), "." + path, O_RDONLY | O_NONBLOCK);
-    const std::string text =
-        copy.ok() ? ReadAll(copy->get(), path, 1 << 20).value_or(original) : original;
-    if (text == original) continue;
-    ASSIGN_OR_RETURN(GitSettings before, ParseGitSettings(caller_, original));
-    absl::StatusOr<GitSettings> after = ParseGitSettings(caller_, text);
-    if (!after.ok()) {
-      reporter_.Tell(absl::StrCat("did not keep the workload's ", path, ", which git cannot read"));
-      continue;
+absl::StatusOr<std::vector<Repository>> GitGuard::FindAll() const {
+  std::vector<Repository> all;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const std::string& root : roots_.paths()) {
+    ASSIGN_OR_RETURN(std::vector<Repository> found, FindRepositories(caller_, roots_.OnHost(root)));
+    for (Repository& repository : found) {
+      if (seen.emplace(repository.top, repository.own).second) all.push_back(std::move(repository));
     }
-    for (const auto& [key, values] : before) (*after)[key];
-    GitSettings kept;
-    std::vector<std::string> dropped;
-    for (const auto& [key, values] : *after) {
-      if (values == before[key]) continue;
-      if (AreInert(key, values, false) && AreInert(key, before[key], true)) {
-        kept[key] = values;
-      } else {
-        dropped.push_back(key);
+  }
+  return all;
+}
+
+// A mount there would make `rm -rf build` fail.
+std::set<std::string> GitGuard::FindDisposable(const std::vector<std::string>& paths) const {
+  std::map<std::string, std::vector<std::string>> parents;  // by root
+  for (const std::string& path : paths) {
+    const std::string root = roots_.RootOf(ParentOf(path));
+    if (!root.empty() && root != ParentOf(path) && !IsGitFolder(root) &&
+        !absl::StrContains(path.substr(root.size()), "/.git/") && !IsGitFolder(ParentOf(path)))
+      parents[root].push_back(ParentOf(path));
+  }
+  std::set<std::string> ignored;
+  for (const auto& [root, folders] : parents)
+    ignored.merge(FindIgnoredFolders(caller_, root, folders));
+  std::set<std::string> disposable;
+  for (const std::string& path : paths) {
+    if (ignored.contains(ParentOf(path))) disposable.insert(path);
+  }
+  return disposable;
+}
+
+// For `git worktree remove`.
+bool GitGuard::MustStayRemovable(const Repository& repository) const {
+  const std::string root = roots_.RootOf(repository.top);
+  return repository.own != repository.common && !root.empty() && root != repository.top;
+}
+
+void GitGuard::ProtectLinksTo(const Repository& repository, MountPlan& mount_plan) const {
+  // A link in its place would have the next run given another project's objects.
+  if (!repository.tool_hooks.empty() && Examine(repository.common + "/objects").is_folder())
+    mount_plan.Pin(repository.common + "/objects");
+  if (roots_.RootOf(repository.top) != repository.top || repository.top.empty()) return;
+  for (const std::string& file :
+       {repository.top + "/.git", repository.own + "/commondir", repository.own + "/gitdir"}) {
+    if (!roots_.RootOf(file).empty() && Examine(file).has_content())
+      mount_plan.Protect(file, Fence::Type::kReadOnly, repository.own);
+  }
+}
+
+absl::Status GitGuard::Protect(const Policy& policy, MountPlan& mount_plan) {
+  constexpr size_t kMostMounted = 128;
+  ASSIGN_OR_RETURN(std::vector<Repository> repositories, FindAll());
+  // The nearest to the workspace get the mounts.
+  std::ranges::stable_sort(repositories, {}, [&mount_plan](const Repository& each) {
+    return !each.top.empty() && IsWithin(mount_plan.anchors.workspace, each.top)
+               ? 0
+               : std::ranges::count(each.own, '/');
+  });
+  std::vector<PlaceCopies::Request> requests;
+  std::vector<GitPlace> unmounted;
+  {
+    const UserRights rights(caller_);
+    std::vector<std::string> tops;
+    for (const Repository& each : repositories)
+      tops.push_back(each.top.empty() ? each.own : each.top);
+    const std::set<std::string> disposable = FindDisposable(tops);
+    for (GitPlace& place : finder_.OfUser()) requests.push_back({std::move(place)});
+    size_t mounted = 0;
+    for (size_t i = 0; i < repositories.size(); ++i) {
+      const Repository& repository = repositories[i];
+      check_.NoteRepository(repository);
+      if (!roots_.RootOf(repository.own).empty())
+        common_folders_[repository.own] = ReadGitFile(repository.own + "/commondir").value_or("");
+      const bool mounts = !disposable.contains(tops[i]) && !MustStayRemovable(repository) &&
+                          ++mounted <= kMostMounted;
+      if (mounts) ProtectLinksTo(repository, mount_plan);
+      for (GitPlace& place : finder_.Of(repository)) {
+        if (mounts && !place.is_unlikely)
+          requests.push_back({std::move(place), repository.common});
+        else
+          unmounted.push_back(std::move(place));
       }
     }
-    if (!dropped.empty())
-      reporter_.Tell(absl::StrCat("did not keep these settings of ", path,
-                                  ", which might run a program on the host: ",
-                                  absl::StrJoin(dropped, ", ").substr(0, 500)));
-    if (kept.empty()) continue;
-    ASSIGN_OR_RETURN(const std::string current, ReadGitFile(path));
-    ASSIGN_OR_RETURN(const std::string merged, ChangeGitSettings(caller_, current, kept));
-    RETURN_IF_ERROR(RewriteGitFile(path, merged));
+    if (mounted > kMostMounted)
+      reporter_.Tell(absl::StrCat("warning: the hooks and settings of ", mounted - kMostMounted,
+                                  " repositories, past the first ", kMostMounted,
+                                  ", are checked only when the run ends"));
+    std::erase_if(requests, [this](const auto& request) {
+      return roots_.RootOf(request.place.path).empty();
+    });
+    std::vector<std::string> paths;
+    for (const auto& request : requests) paths.push_back(request.place.path);
+    const std::set<std::string> in_ignored = FindDisposable(paths);
+    std::erase_if(requests, [&](const auto& request) {
+      if (in_ignored.contains(request.place.path)) unmounted.push_back(request.place);
+      return in_ignored.contains(request.place.path);
+    });
+  }
+  ASSIGN_OR_RETURN(const std::vector<GitPlace> failed, copies_.Mount(requests, policy, mount_plan));
+  unmounted.insert(unmounted.end(), failed.begin(), failed.end());
+  const UserRights rights(caller_);
+  // Root in a guest can unmount, and all of its disks are written back.
+  const bool mounts_hold = !policy.root || (!policy.disks && !policy.image);
+  for (const auto& [place, git_folder] : requests) {
+    if (!mounts_hold)
+      unmounted.push_back(place);
+    else if (std::ranges::count(failed, place.path, &GitPlace::path) == 0)
+      check_.NoteMounted(place.path);
+  }
+  for (const GitPlace& place : unmounted) {
+    if (!roots_.RootOf(place.path).empty()) check_.NoteUnmounted(place);
   }
   return absl::OkStatus();
 }
 
-bool GitGuard::IsNew(const std::string& path) const {
-  struct stat info{};
-  return lstat(path.c_str(), &info) == 0 && absl::TimeFromTimespec(info.st_ctim) > start_;
-}
-
-absl::Status GitGuard::SetAside(const std::string& path) const {
-  ASSIGN_OR_RETURN(const Fd folder, OpenWithoutLinks(AT_FDCWD, ParentOf(path), O_PATH));
-  std::string held = NameOf(path) + ".held";
-  while (renameat2(folder.get(), NameOf(path).c_str(), folder.get(), held.c_str(),
-                   RENAME_NOREPLACE) != 0) {
-    if (errno != EEXIST) return ErrnoError("cannot set ", path, " aside");
-    held = absl::StrCat(NameOf(path), ".", arc4random(), ".held");
+absl::Status GitGuard::RestoreCommonFolders() {
+  const UserRights rights(caller_);
+  absl::Status restored;
+  for (const auto& [folder, text] : common_folders_) {
+    const std::string file = roots_.OnHost(folder) + "/commondir";
+    if (!Examine(file).exists() || (!text.empty() && ReadGitFile(file).value_or("") == text))
+      continue;
+    const absl::StatusOr<std::string> name = SetAside(file);
+    restored.Update(name.status());
+    if (!name.ok()) continue;
+    reporter_.Tell(absl::StrCat("renamed ", file, " to ", *name,
+                                ", since it would give git on the host other hooks and settings"));
+    if (!text.empty())
+      restored.Update(CarryOut(
+          std::array{FileEdit{file, {}, {.mode = S_IFREG | 0644}}},
+          [&text](const FileEdit& /*edit*/) { return MemoryFile("picket-place", text); })[0]);
   }
-  reporter_.Tell(absl::StrCat("renamed ", path, " to ", held,
-                              ", since git on the host could run what it says"));
-  return absl::OkStatus();
+  return restored;
 }
 
-absl::Status GitGuard::SweepSettings(const std::string& file) const {
-  const absl::StatusOr<std::string> text = ReadGitFile(file);
-  absl::StatusOr<GitSettings> settings =
-      text.ok() ? ParseGitSettings(caller_, *text) : text.status();
-  if (settings.ok() && std::erase_if(*settings, [](const auto& setting) {
-                         return !AreInert(setting.first, setting.second, true);
-                       }) == 0)
-    return absl::OkStatus();
-  struct stat owner{};
-  lstat(file.c_str(), &owner);
-  RETURN_IF_ERROR(SetAside(file));
-  ASSIGN_OR_RETURN(const std::string harmless,
-                   ChangeGitSettings(caller_, "", settings.value_or(GitSettings())));
-  ASSIGN_OR_RETURN(const Fd rest, OpenWithoutLinks(AT_FDCWD, ParentOf(file), O_PATH));
-  ASSIGN_OR_RETURN(const Fd fresh, Own(openat(rest.get(), NameOf(file).c_str(),
-                                              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644),
-                                       "cannot write ", file));
-  RETURN_IF_ERROR(
-      Check(fchown(fresh.get(), owner.st_uid, owner.st_gid), "cannot hand over ", file));
-  return WriteAll(fresh.get(), harmless);
+void GitGuard::Poll() {
+  // A failure comes again at the end, and is reported then.
+  RestoreCommonFolders().IgnoreError();
+  copies_.Refresh();
 }
 
-absl::Status GitGuard::SweepGitFolder(const std::string& folder) const {
-  absl::Status swept;
-  const std::string common = folder + "/commondir";
-  const bool is_linked =
-      NameOf(ParentOf(folder)) == "worktrees" && ReadGitFile(common).value_or("") == "../..\n";
-  if (IsNew(common) && !is_linked) swept.Update(SetAside(common));
-  if (IsNew(folder + "/config.worktree")) swept.Update(SweepSettings(folder + "/config.worktree"));
-  if (guarded_.contains(folder)) return swept;
-  if (IsNew(folder + "/config")) swept.Update(SweepSettings(folder + "/config"));
-  const std::string hooks = folder + "/hooks";
-  std::error_code ignored;
-  if (std::filesystem::is_symlink(hooks, ignored)) return IsNew(hooks) ? SetAside(hooks) : swept;
-  for (const std::string& name : ListFolder(hooks)) {
-    if (!absl::StrContains(name, '.') && IsNew(absl::StrCat(hooks, "/", name)))
-      swept.Update(SetAside(absl::StrCat(hooks, "/", name)));
-  }
-  return swept;
-}
-
-// Git takes any folder with these for a repository, whatever its name.
-absl::Status GitGuard::Sweep(const std::string& top) const {
-  ASSIGN_OR_RETURN(const Fd tree, OpenWithoutLinks(AT_FDCWD, top, O_PATH));
-  std::vector<std::string> folders;
-  absl::Status swept =
-      WalkFolders(tree.get(), [&](const std::string& path, const std::set<std::string>& names) {
-        if (names.contains("HEAD") && (names.contains("objects") || names.contains("commondir")))
-          folders.push_back(AbsolutePath(path, top));
-      });
-  for (const std::string& folder : folders) swept.Update(SweepGitFolder(folder));
-  return swept;
+absl::Status GitGuard::Finish(const std::string& trail, std::vector<HeldChange>& held) {
+  absl::Status finished = RestoreCommonFolders();
+  std::vector<std::string> warnings;
+  copies_.Collect(held, warnings);
+  for (std::string& warning : warnings) reporter_.Tell(std::move(warning));
+  copies_.RemovePlaceholders();
+  if (trail.empty()) return finished;
+  // As root, so that no folder's mode can hide one.
+  ASSIGN_OR_RETURN(std::vector<Repository> repositories, FindAll());
+  const UserRights rights(caller_);
+  check_.AddFamiliar(copies_.Originals());
+  finished.Update(check_.Run(std::move(repositories), finder_, trail, held));
+  return finished;
 }
 
 }  // namespace picket

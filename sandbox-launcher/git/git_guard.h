@@ -3,45 +3,53 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_GIT_GIT_GUARD_H_
 #define PICKET_SANDBOX_LAUNCHER_GIT_GIT_GUARD_H_
 
-#include <absl/time/clock.h>
-
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
-#include "sandbox-launcher/git/repository.h"
-#include "sandbox-launcher/mounts/mount_plan.h"
+#include "sandbox-launcher/git/place_check.h"
+#include "sandbox-launcher/git/place_copies.h"
 #include "sandbox-launcher/supervisor/reporter.h"
 
 namespace picket {
 
 class GitGuard {
  public:
-  GitGuard(const Caller& caller, Reporter& reporter) : caller_(caller), reporter_(reporter) {}
+  // `reviewed` are the paths of the mounts that are copy-on-write, and so need no guard.
+  GitGuard(const Caller& caller, const UserGitSettings& settings, const MountPlan& mount_plan,
+           const std::vector<std::string>& reviewed, Reporter& reporter)
+      : caller_(caller),
+        reporter_(reporter),
+        roots_(mount_plan, reviewed),
+        finder_(caller, settings) {}
 
-  // Hooks become read-only. Each file of settings becomes a link to a copy, where git can change
-  // it.
-  absl::Status Protect(const Repository& repository, const Policy& policy, MountPlan& mount_plan);
+  absl::Status Protect(const Policy& policy, MountPlan& mount_plan);
 
-  // Takes the harmless settings from those copies.
-  absl::Status MergeSettings() const;
+  // Call it about twice a second while the workload runs.
+  void Poll();
+  bool needs_polling() const { return !common_folders_.empty() || !copies_.empty(); }
 
-  // No mount can guard a name that is not there yet, so this sets aside the hooks and settings that
-  // have appeared below `top` since the run began.
-  absl::Status Sweep(const std::string& top) const;
+  // Once the workload is gone. `trail` is empty if it never ran.
+  absl::Status Finish(const std::string& trail, std::vector<HeldChange>& held);
+
+  const WritableRoots& roots() const { return roots_; }
 
  private:
-  absl::Status SweepGitFolder(const std::string& folder) const;
-  absl::Status SweepSettings(const std::string& file) const;
-  absl::Status SetAside(const std::string& path) const;
-  bool IsNew(const std::string& path) const;
+  absl::StatusOr<std::vector<Repository>> FindAll() const;
+  std::set<std::string> FindDisposable(const std::vector<std::string>& paths) const;
+  bool MustStayRemovable(const Repository& repository) const;
+  void ProtectLinksTo(const Repository& repository, MountPlan& mount_plan) const;
+  absl::Status RestoreCommonFolders();
 
   const Caller& caller_;
   Reporter& reporter_;
-  const absl::Time start_ = absl::Now();
-  std::set<std::string> guarded_;
-  std::map<std::string, std::string> originals_;  // by path
-  Fd copies_;
+  WritableRoots roots_;
+  GitPlaceFinder finder_;
+  PlaceCopies copies_{caller_, roots_};
+  PlaceCheck check_{caller_, roots_};
+  // What each git folder's `commondir` said. A new one would give it other hooks and settings.
+  std::map<std::string, std::string> common_folders_;
 };
 
 }  // namespace picket

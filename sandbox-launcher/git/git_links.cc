@@ -89,4 +89,19 @@ absl::StatusOr<std::vector<std::string>> FollowGitLinks(const Caller& caller,
   return std::move(follower.mounted);
 }
 
+void AddHiddenWorkTrees(const Caller& caller, const Repository& repository, MountPlan& mount_plan) {
+  for (const std::string& name : ListFolder(repository.common + "/worktrees")) {
+    const std::string own = absl::StrCat(repository.common, "/worktrees/", name);
+    const std::optional<HostPath> entry = PathNamedIn(caller, own + "/gitdir");
+    if (!entry || NameOf(entry->real) != ".git" || mount_plan.Shows(entry->real) ||
+        FollowGitEntry(caller, ParentOf(entry->real)).value_or(HostPath()).real != own)
+      continue;
+    const PlannedMount* mount = mount_plan.MountOf(entry->real);
+    if (mount != nullptr ? mount->type == PlannedMount::Type::kPrivate : mount_plan.image.empty())
+      mount_plan.files.push_back(
+          {entry->real,
+           "This work tree is outside the sandbox. To bring it in: --mount FOLDER:rw\n"});
+  }
+}
+
 }  // namespace picket

@@ -16,6 +16,10 @@ absl::StatusOr<std::vector<std::string>> FollowGitLinks(const Caller& caller,
                                                         const Repository& repository, bool writable,
                                                         LinkedPaths& linked, MountPlan& mount_plan);
 
+// Git takes a work tree that it cannot see for deleted, and `git worktree prune` would then drop
+// its index. Each gets a file in its place, which says why it is not there.
+void AddHiddenWorkTrees(const Caller& caller, const Repository& repository, MountPlan& mount_plan);
+
 }  // namespace picket
 
 #endif  // PICKET_SANDBOX_LAUNCHER_GIT_GIT_LINKS_H_

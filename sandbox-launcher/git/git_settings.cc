@@ -15,8 +15,8 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "sandbox-launcher/user_rights.h"
 #include "sandbox-launcher/git/repository.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -151,14 +151,16 @@ bool AreInert(const std::string& key, const std::vector<std::string>& values, bo
 
 absl::StatusOr<SettingsChanges> CompareGitSettings(const Caller& caller, absl::string_view before,
                                                    absl::string_view after) {
-  ASSIGN_OR_RETURN(GitSettings old, before.empty() ? GitSettings() : ParseGitSettings(caller, before));
+  ASSIGN_OR_RETURN(GitSettings old,
+                   before.empty() ? GitSettings() : ParseGitSettings(caller, before));
   ASSIGN_OR_RETURN(GitSettings fresh, ParseGitSettings(caller, after));
   for (const auto& [key, values] : old) fresh[key];
   SettingsChanges changes;
   for (const auto& [key, values] : fresh) {
     if (values == old[key]) continue;
-    const bool is_inert = AreInert(key, values, before.empty()) &&
-                          AreInert(key, old[key], MatchesAny(key, {"remote.*", "branch.*", "submodule.*"}) );
+    const bool is_inert =
+        AreInert(key, values, before.empty()) &&
+        AreInert(key, old[key], MatchesAny(key, {"remote.*", "branch.*", "submodule.*"}));
     (is_inert ? changes.inert : changes.risky)[key] = values;
   }
   return changes;

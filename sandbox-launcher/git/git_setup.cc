@@ -257,7 +257,7 @@ absl::StatusOr<GitOmissions> SetUpGit(const Caller& caller, const GitSetupOption
   if (const auto attributes = FindHostPath(caller, "/etc/gitattributes"))
     mount_plan.etc["gitattributes"] = ReadGitFile(caller, attributes->real).value_or("");
 
-  absl::StatusOr<UserGitSettings> settings = ReadUserGitSettings(caller);
+  absl::StatusOr<UserGitSettings> settings = options.settings;
   if (!settings.ok()) {
     if (FindSystemProgram("git")) mount_plan.etc["gitconfig"] = kUnreadableSettings;
     return GitOmissions{.error = std::string(settings.status().message())};

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "sandbox-launcher/git/user_git_settings.h"
 #include "sandbox-launcher/mounts/linked_paths.h"
 
 namespace picket {
@@ -12,6 +13,7 @@ namespace picket {
 struct GitSetupOptions {
   bool ssh_agent = false;
   bool keeps_home = false;
+  absl::StatusOr<UserGitSettings> settings;
 };
 
 // The names of the settings that the workload goes without.

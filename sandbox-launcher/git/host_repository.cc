@@ -51,13 +51,13 @@ ChangedBlobs CompareCommits(const GitCommand& git, const std::string& from, cons
       '\0'));
 }
 
-std::string BlobIdOf(absl::string_view content, absl::string_view like) {
+std::string BlobIdOf(absl::string_view content, size_t digits) {
   const std::string object =
       absl::StrCat("blob ", content.size(), absl::string_view("\0", 1), content);
   std::array<unsigned char, EVP_MAX_MD_SIZE> hash{};
   unsigned size = 0;
   EVP_Digest(object.data(), object.size(), hash.data(), &size,
-             like.size() == 64 ? EVP_sha256() : EVP_sha1(), nullptr);
+             digits == 64 ? EVP_sha256() : EVP_sha1(), nullptr);
   return absl::BytesToHexString({reinterpret_cast<const char*>(hash.data()), size});
 }
 
@@ -84,7 +84,8 @@ absl::StatusOr<HostRepository> HostRepository::Open(const Caller& caller,
 
 const Checkout* HostRepository::CheckoutOn(const std::string& ref) const {
   const auto found = std::ranges::find_if(checkouts_, [&](const Checkout& checkout) {
-    return refs_.BranchOf(checkout.head) == ref && (!checkout.top.empty() || checkout.head != "HEAD");
+    return refs_.BranchOf(checkout.head) == ref &&
+           (!checkout.top.empty() || checkout.head != "HEAD");
   });
   return found == checkouts_.end() ? nullptr : &*found;
 }
@@ -100,9 +101,10 @@ bool HostRepository::IsBusy() const {
 
 bool HostRepository::HasOtherStaged(const Checkout& checkout, const ChangedBlobs& blobs) const {
   const GitCommand git(git_.caller(), checkout.own, checkout.top);
-  const ChangedBlobs staged = ParseRawDiff(git.List(
-      {"diff-index", "--cached", "-z", "--no-renames", TreeOrEmpty(git, refs_.CommitOf(checkout.head))},
-      '\0'));
+  const ChangedBlobs staged =
+      ParseRawDiff(git.List({"diff-index", "--cached", "-z", "--no-renames",
+                             TreeOrEmpty(git, refs_.CommitOf(checkout.head))},
+                            '\0'));
   return std::ranges::any_of(staged, [&blobs](const auto& file) {
     const auto other = blobs.find(file.first);
     return other != blobs.end() && other->second != file.second;
@@ -119,7 +121,8 @@ absl::Status HostRepository::MoveIndex(const Checkout& checkout, const std::stri
 }
 
 absl::Status HostRepository::DropStashEntry(const std::string& entry) const {
-  const std::vector<std::string> entries = git_.List({"rev-list", "--walk-reflogs", kStashRef, "--"});
+  const std::vector<std::string> entries =
+      git_.List({"rev-list", "--walk-reflogs", kStashRef, "--"});
   const auto found = std::ranges::find(entries, entry);
   if (entries.size() <= 1) return git_.Run({"update-ref", "-d", kStashRef, entry}).status();
   if (found == entries.end()) return Error("the stash no longer has it");
@@ -143,7 +146,8 @@ absl::Status HostRepository::UpdateRef(const RefUpdate& update, const std::strin
         .Run({"symbolic-ref", "-m", reason, update.name,
               std::string(absl::StripPrefix(update.to, "ref: "))})
         .status();
-  std::vector<std::string> command = {"update-ref", "--no-deref", "-m", reason, update.name, update.to};
+  std::vector<std::string> command = {"update-ref", "--no-deref", "-m",
+                                      reason,       update.name,  update.to};
   if (update.from.empty() || IsObjectId(update.from)) command.push_back(update.from);
   return git_.Run(command).status();
 }
@@ -188,7 +192,8 @@ absl::StatusOr<std::optional<Fd>> HostRepository::PackWhatIsDropped(
     if (IsObjectId(update.from)) absl::StrAppend(&wanted, update.from, "\n");
   }
   if (wanted.empty()) return std::nullopt;
-  ASSIGN_OR_RETURN(const Fd revisions, MemoryFile("picket-revisions", wanted + left.AsExclusions()));
+  ASSIGN_OR_RETURN(const Fd revisions,
+                   MemoryFile("picket-revisions", wanted + left.AsExclusions()));
   ASSIGN_OR_RETURN(Fd pack, git_.RunOn({"pack-objects", "-q", "--revs", "--stdout"},
                                        std::array{revisions.get()}));
   return IsEmptyPack(pack) ? std::nullopt : std::optional(std::move(pack));

@@ -1,4 +1,5 @@
-// Changes the refs of a repository of the user's, through git, so that its reflogs and indexes follow.
+// Changes the refs of a repository of the user's, through git, so that its reflogs and indexes
+// follow.
 #ifndef PICKET_SANDBOX_LAUNCHER_GIT_HOST_REPOSITORY_H_
 #define PICKET_SANDBOX_LAUNCHER_GIT_HOST_REPOSITORY_H_
 
@@ -25,8 +26,8 @@ struct Checkout {
 using ChangedBlobs = std::map<std::string, std::string>;
 ChangedBlobs CompareCommits(const GitCommand& git, const std::string& from, const std::string& to);
 
-// The ID that a repository whose IDs are like `like` gives this content.
-std::string BlobIdOf(absl::string_view content, absl::string_view like);
+// The ID that a repository whose IDs have so many digits gives this content.
+std::string BlobIdOf(absl::string_view content, size_t digits);
 
 class HostRepository {
  public:

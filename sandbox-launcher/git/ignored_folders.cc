@@ -69,9 +69,9 @@ std::set<std::string> FindIgnoredFolders(const Caller& caller, const std::string
                      (repository->top != root &&
                       !AskIgnored(caller, repository->own, repository->top, {root}).empty())))
     repository.reset();
-  std::set<std::string> ignored = repository
-                                      ? AskIgnored(caller, repository->own, repository->top, folders)
-                                      : FindFoldersIgnoredByFiles(caller, root, folders);
+  std::set<std::string> ignored =
+      repository ? AskIgnored(caller, repository->own, repository->top, folders)
+                 : FindFoldersIgnoredByFiles(caller, root, folders);
   KeepTrackedFolders(caller, repository ? repository->top : root, ignored);
   return ignored;
 }

@@ -34,8 +34,8 @@ absl::StatusOr<std::string> FormatSettingsOf(const Caller& caller, const std::st
 }  // namespace
 
 bool HoldsObjects(const std::string& file) {
-  return MatchesAny(file, {"objects/[0-9a-f][0-9a-f]/[0-9a-f]*", "objects/pack/*.pack",
-                           "objects/pack/*.idx"});
+  return MatchesAny(
+      file, {"objects/[0-9a-f][0-9a-f]/[0-9a-f]*", "objects/pack/*.pack", "objects/pack/*.idx"});
 }
 
 absl::StatusOr<RefView> RefView::Create(const Caller& caller, const Source& source) {

@@ -29,7 +29,8 @@ class RefView {
   const GitCommand& git() const { return git_; }
 
  private:
-  RefView(const Caller& caller, const std::string& folder) : folder_(folder), git_(caller, folder) {}
+  RefView(const Caller& caller, const std::string& folder)
+      : folder_(folder), git_(caller, folder) {}
   absl::Status Add(const std::string& name, const std::string& file) const;
 
   std::string folder_;

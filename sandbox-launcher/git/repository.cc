@@ -87,7 +87,8 @@ absl::StatusOr<std::string> ReadGitFile(const Caller& caller, const std::string&
 
 std::optional<HostPath> FollowGitEntry(const Caller& caller, const std::string& top) {
   const std::string entry = top + "/.git";
-  return TypeAt(entry) == S_IFLNK ? FindHostPath(caller, entry) : PathNamedIn(caller, entry, "gitdir:");
+  return TypeAt(entry) == S_IFLNK ? FindHostPath(caller, entry)
+                                  : PathNamedIn(caller, entry, "gitdir:");
 }
 
 std::optional<Repository> FindRepository(const Caller& caller, const std::string& workspace) {

@@ -106,7 +106,9 @@ absl::Status FenceWatch::RestoreIn(const MountedRoot& root, std::set<std::string
     const absl::StatusOr<Fd> place = OpenInRoot(root, fence.path);
     if (!place.ok()) {
       // An absent decoy hides nothing, and what is below an absent folder is a fence of its own.
-      if (fence.type == Fence::Type::kReadOnly || fence.type == Fence::Type::kLink)
+      const bool guards = fence.type == Fence::Type::kReadOnly ||
+                          fence.type == Fence::Type::kLink || fence.type == Fence::Type::kCopy;
+      if (guards && (fence.git_folder.empty() || OpenInRoot(root, fence.git_folder).ok()))
         absent.insert(fence.path);
     } else if (fence.type == Fence::Type::kPinned
                    ? std::ranges::any_of(changed_, std::bind_front(IsWithin, fence.path))

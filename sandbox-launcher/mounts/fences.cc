@@ -81,6 +81,10 @@ absl::Status Build(const Fence& fence, const std::string& spare) {
     ASSIGN_OR_RETURN(const Fd link, Reach(spare));
     return Bind(link, place);
   }
+  if (fence.type == Fence::Type::kCopy) {
+    ASSIGN_OR_RETURN(const Fd copy, Reach(kCopies + fence.path));
+    return Bind(copy, place);
+  }
   if (fence.type == Fence::Type::kDecoy) {
     RETURN_IF_ERROR(MakeDecoy(place, "." + spare));
     ASSIGN_OR_RETURN(const Fd decoy, Reach(spare));

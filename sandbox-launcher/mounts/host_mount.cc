@@ -115,7 +115,7 @@ absl::StatusOr<Fd> MakeMemoryTree(uid_t uid, gid_t gid) {
   for (const auto& [key, value] : {std::pair("uid", absl::StrCat(uid)),
                                    {"gid", absl::StrCat(gid)},
                                    {"mode", "700"},
-                                   {"size", "16m"}})
+                                   {"size", "64m"}})
     RETURN_IF_ERROR(Check(fsconfig(system.get(), FSCONFIG_SET_STRING, key, value.c_str(), 0),
                           "cannot set a mount's ", key));
   RETURN_IF_ERROR(Check(fsconfig(system.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0),

@@ -102,7 +102,7 @@ void MountPlan::Pin(const std::string& path) {
   fences.push_back({Fence::Type::kPinned, path, true});
 }
 
-void MountPlan::Protect(const std::string& path, Fence::Type how) {
+bool MountPlan::Protect(const std::string& path, Fence::Type how, const std::string& git_folder) {
   const PlannedMount* mount = MountOf(path);
   const auto covers = [&path](const Fence& fence) {
     return IsWithin(path, fence.path) &&
@@ -111,9 +111,10 @@ void MountPlan::Protect(const std::string& path, Fence::Type how) {
   };
   if (mount == nullptr || !mount->writable || mount->type != PlannedMount::Type::kHost ||
       std::ranges::any_of(fences, covers))
-    return;
+    return false;
   if (mount->path != path) Pin(ParentOf(path));
-  fences.push_back({how, path, true});
+  fences.push_back({how, path, true, git_folder});
+  return true;
 }
 
 absl::StatusOr<Fd> CloneFor(const MountPlan& mount_plan, const std::string& path, bool writable) {

@@ -58,10 +58,12 @@ struct Fence {
     kDecoy,     // the same names, without their content
     kPinned,    // a folder above another fence, which must not move
     kLink,      // a file that appears as a link to its copy under kCopies
+    kCopy,      // a file or a folder with that copy mounted over it
   };
   Type type = Type::kReadOnly;
   std::string path;
   bool guards_host = false;  // it is there whatever the rules say
+  std::string git_folder;    // if there is one, the fence is not missed once that has gone
 };
 
 struct Device {
@@ -121,8 +123,9 @@ struct MountPlan {
   void Add(PlannedMount mount);
   // Keeps the workload from moving the path, or any folder above it.
   void Pin(const std::string& path);
-  // The same, and from changing it. Nothing is needed where it could not anyway.
-  void Protect(const std::string& path, Fence::Type how = Fence::Type::kReadOnly);
+  // The same, and from changing it. Returns false where it could not anyway.
+  bool Protect(const std::string& path, Fence::Type how = Fence::Type::kReadOnly,
+               const std::string& git_folder = "");
 };
 
 // `workspace` is as the user gave it; empty means the current folder.

@@ -1,6 +1,5 @@
 #include "sandbox-launcher/origins/committed_files.h"
 
-#include <openssl/evp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,7 +8,6 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -17,6 +15,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "sandbox-launcher/git/host_repository.h"
 #include "sandbox-launcher/git/repository.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/origins/git_index.h"
@@ -30,15 +29,6 @@ namespace {
 constexpr size_t kMostCommittedFiles = 2048;
 constexpr size_t kLargestCommittedFile = 4 << 20;
 constexpr size_t kMostWorkTrees = 256;
-
-std::string BlobIdOf(absl::string_view content, const EVP_MD* algorithm) {
-  const std::string object =
-      absl::StrCat("blob ", content.size(), absl::string_view("\0", 1), content);
-  std::array<unsigned char, EVP_MAX_MD_SIZE> hash{};
-  unsigned size = 0;
-  EVP_Digest(object.data(), object.size(), hash.data(), &size, algorithm, nullptr);
-  return absl::BytesToHexString({reinterpret_cast<const char*>(hash.data()), size});
-}
 
 // The real path that a file of git's names.
 std::string PathNamedIn(const std::string& file) {
@@ -192,8 +182,9 @@ bool CommittedFiles::HasContentOf(const Fd& file) const {
     return false;
   const absl::StatusOr<std::string> content = ReadAll(file.get(), "a file", kLargestCommittedFile);
   const auto is_committed = [this](const std::string& text) {
-    return std::ranges::binary_search(blobs, BlobIdOf(text, EVP_sha1())) ||
-           std::ranges::binary_search(blobs, BlobIdOf(text, EVP_sha256()));
+    return std::ranges::any_of(std::array<size_t, 2>{40, 64}, [&](size_t digits) {
+      return std::ranges::binary_search(blobs, BlobIdOf(text, digits));
+    });
   };
   return content.ok() &&
          (is_committed(*content) || is_committed(absl::StrReplaceAll(*content, {{"\r\n", "\n"}})));

@@ -31,7 +31,12 @@ class Applier {
  public:
   Applier(const Caller& caller, PersistentState& kept, ContentStore& store, PendingWork& work,
           const ApplyOptions& options, Hazards hazards)
-      : caller_(caller), kept_(kept), store_(store), work_(work), options_(options), hazards_(std::move(hazards)) {
+      : caller_(caller),
+        kept_(kept),
+        store_(store),
+        work_(work),
+        options_(options),
+        hazards_(std::move(hazards)) {
     for (RepositoryChanges& repository : work.repositories)
       refs_.emplace_back(kept, repository, options.chosen, options.flagged);
   }
@@ -39,7 +44,8 @@ class Applier {
   absl::Status Run() {
     const std::vector<ChangeGroup> groups = work_.Groups();
     for (const ChangeGroup& group : groups) RETURN_IF_ERROR(Choose(group));
-    for (const RefApplier& refs : refs_) std::ranges::copy(refs.Updates(), std::back_inserter(action_.refs));
+    for (const RefApplier& refs : refs_)
+      std::ranges::copy(refs.Updates(), std::back_inserter(action_.refs));
 
     std::optional<RunHistory> history;
     if (!action_.edits.empty() || !action_.refs.empty()) {
@@ -91,7 +97,8 @@ class Applier {
       return IsChosen(group.path, chosen) || (!first.ref.empty() && IsChosen(first.ref, chosen));
     if (!first.is_committed) return true;
     if (first.ref.empty()) on_branch_.push_back(&first);
-    return std::ranges::any_of(refs_, [&first](const RefApplier& refs) { return refs.Takes(first.ref); });
+    return std::ranges::any_of(refs_,
+                               [&first](const RefApplier& refs) { return refs.Takes(first.ref); });
   }
 
   absl::Status Choose(const ChangeGroup& group) {
@@ -101,9 +108,10 @@ class Applier {
         return Error(Shown(group.path), " is applied whole or not at all; name that folder");
     }
     if (!IsWanted(group)) return absl::OkStatus();
-    const std::string hazard = options_.flagged || std::ranges::count(options_.chosen, group.path) > 0
-                                   ? ""
-                                   : hazards_.Of(group);
+    const std::string hazard =
+        options_.flagged || std::ranges::count(options_.chosen, group.path) > 0
+            ? ""
+            : hazards_.Of(group);
     if (!hazard.empty()) {
       Say(absl::StrCat("held back ", Shown(group.path), ": ", hazard, " To take it: picket apply ",
                        CommandLine({kept_.name(), Shown(group.path)})));
@@ -168,7 +176,8 @@ class Applier {
     for (size_t i = 0; i < edits.size() && !whole.ok(); ++i) {
       const FileEdit& edit = edits[i];
       if (outcomes[i].ok())
-        back.push_back({edit.path, edit.after.exists() ? Examine(edit.path) : FileVersion(), edit.before});
+        back.push_back(
+            {edit.path, edit.after.exists() ? Examine(edit.path) : FileVersion(), edit.before});
     }
     CarryOut(back, [this](const FileEdit& edit) { return store_.Read(edit.after); });
     Conclude(group.path, group.changes, whole);
@@ -179,7 +188,8 @@ class Applier {
     if (!outcome.ok()) return Fail(path, outcome.message());
     applied++;
     done_.insert(changes.begin(), changes.end());
-    if (changes.size() == 1 && changes[0]->merged) Say(absl::StrCat("merged ", Shown(path), " with yours"));
+    if (changes.size() == 1 && changes[0]->merged)
+      Say(absl::StrCat("merged ", Shown(path), " with yours"));
   }
 
   // As loose changes, they would be in the way of the merge that brings them.
@@ -192,9 +202,10 @@ class Applier {
       if (!hazards_.Of(change->Difference()).empty()) flagged.push_back(Shown(change->path));
     }
     if (files > 0)
-      Say(absl::StrCat("left the changes to ", Counted(files, "file"), " in the workload's commits",
-                       flagged.empty() ? "" : "; these are flagged, so read them before you merge: ",
-                       FirstFew(flagged, 10)));
+      Say(absl::StrCat(
+          "left the changes to ", Counted(files, "file"), " in the workload's commits",
+          flagged.empty() ? "" : "; these are flagged, so read them before you merge: ",
+          FirstFew(flagged, 10)));
   }
 
   // The workload's version is then no change, whatever becomes of the host's.
@@ -211,7 +222,8 @@ class Applier {
       if (bases.empty()) continue;
       // The workload's copies go only once the host's are on disk.
       const Layer& own = work_.layers[layer];
-      if (const auto host = Open(own.held ? ParentOf(bases[0].path) : own.host, O_RDONLY); host.ok())
+      if (const auto host = Open(own.held ? ParentOf(bases[0].path) : own.host, O_RDONLY);
+          host.ok())
         RETURN_IF_ERROR(Check(syncfs(host->get()), "cannot store the changes"));
       RETURN_IF_ERROR(ReplaceBases(own, std::move(bases)));
     }

@@ -16,7 +16,8 @@ struct ApplyOptions {
   bool force = false;
 };
 
-// Nothing leaves the workload's layer until the host has it, so it can be interrupted and done again.
+// Nothing leaves the workload's layer until the host has it, so it can be interrupted and done
+// again.
 absl::Status Apply(const Caller& caller, PersistentState& kept, ContentStore& store,
                    PendingWork work, const ApplyOptions& options);
 

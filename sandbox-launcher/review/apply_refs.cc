@@ -20,7 +20,8 @@ namespace {
 
 bool HasBlob(const std::string& path, const std::string& blob) {
   const absl::StatusOr<Fd> file = OpenContent(path, Examine(path).mode);
-  return file.ok() && BlobIdOf(ReadAll(file->get(), path, kLargestCopy).value_or(""), blob) == blob;
+  return file.ok() &&
+         BlobIdOf(ReadAll(file->get(), path, kLargestCopy).value_or(""), blob.size()) == blob;
 }
 
 }  // namespace
@@ -35,9 +36,10 @@ bool RefApplier::IsNamed(const RefChange& change) const {
 
 // A branch that has only been waiting for its files goes with the last of them.
 bool RefApplier::IsTaken(const RefChange& change) const {
-  const bool waits = change.branch.empty() && std::ranges::any_of(change.files, [this](const auto& file) {
-    return IsChosen(file.first, chosen_);
-  });
+  const bool waits =
+      change.branch.empty() && std::ranges::any_of(change.files, [this](const auto& file) {
+        return IsChosen(file.first, chosen_);
+      });
   return change.updates && (IsChosen(change.update.path(), chosen_) || waits) &&
          (change.hazard.empty() || flagged_ || IsNamed(change));
 }
@@ -58,7 +60,8 @@ bool RefApplier::Takes(const std::string& ref_path) const {
 
 std::string RefApplier::NameOfRef(const RefChange& change) const {
   const RefUpdate& update = change.update;
-  const bool is_own = update.git_folder == kept_.workspace + "/.git" || update.git_folder == kept_.git_folder;
+  const bool is_own =
+      update.git_folder == kept_.workspace + "/.git" || update.git_folder == kept_.git_folder;
   return is_own ? update.name : ShownPath(update.path(), kept_.workspace);
 }
 
@@ -73,9 +76,10 @@ absl::Status RefApplier::BringObjects(const std::vector<const RefChange*>& chang
   std::string wanted = repository_.host->refs().AsExclusions();
   for (const RefChange* change : changes) absl::StrAppend(&wanted, change->update.to, "\n");
   ASSIGN_OR_RETURN(const Fd revisions, MemoryFile("picket-revisions", wanted));
-  ASSIGN_OR_RETURN(const Fd pack, repository_.view->git().RunOn({"pack-objects", "-q", "--revs", "--local",
-                                                                 "--indexed-objects", "--stdout"},
-                                                                std::array{revisions.get()}));
+  ASSIGN_OR_RETURN(const Fd pack,
+                   repository_.view->git().RunOn(
+                       {"pack-objects", "-q", "--revs", "--local", "--indexed-objects", "--stdout"},
+                       std::array{revisions.get()}));
   return repository_.host->AddObjects(pack);
 }
 
@@ -89,13 +93,15 @@ absl::Status RefApplier::PutOnBranch(const RefChange& change) {
   std::string name = "refs/heads/" + change.branch;
   std::string old = host.refs().ValueOf(name);
   std::string spare = name;
-  for (int number = 1; !host.refs().ValueOf(spare).empty(); ++number) spare = absl::StrCat(name, "-", number);
+  for (int number = 1; !host.refs().ValueOf(spare).empty(); ++number)
+    spare = absl::StrCat(name, "-", number);
   if (host.CheckoutOn(name) != nullptr) {
     name = spare;
     old.clear();
   } else if (!old.empty() && !host.git().Contains(commit, old)) {
     RETURN_IF_ERROR(host.Update({repository_.git_folder, spare, "", old}, reason));
-    Say(absl::StrCat("the earlier ", change.branch, " is now ", absl::StripPrefix(spare, "refs/heads/")));
+    Say(absl::StrCat("the earlier ", change.branch, " is now ",
+                     absl::StripPrefix(spare, "refs/heads/")));
   }
   branches_[&change] = absl::StripPrefix(name, "refs/heads/");
   return host.Update({repository_.git_folder, name, old, commit}, reason);
@@ -103,8 +109,8 @@ absl::Status RefApplier::PutOnBranch(const RefChange& change) {
 
 bool RefApplier::BringCommits() {
   if (!repository_.error.empty() && IsChosen(repository_.git_folder, chosen_)) {
-    Say(absl::StrCat("did not apply the refs of ", ShownPath(repository_.git_folder, kept_.workspace),
-                     ": ", repository_.error));
+    Say(absl::StrCat("did not apply the refs of ",
+                     ShownPath(repository_.git_folder, kept_.workspace), ": ", repository_.error));
     failed++;
   }
   std::vector<const RefChange*> wanted;
@@ -123,15 +129,18 @@ bool RefApplier::BringCommits() {
   return failed == 0 && chosen_.empty();
 }
 
-std::string RefApplier::WhatItWaitsFor(const RefChange& change, const std::set<std::string>& pending,
+std::string RefApplier::WhatItWaitsFor(const RefChange& change,
+                                       const std::set<std::string>& pending,
                                        Hazards& hazards) const {
   for (const auto& [path, blob] : change.files) {
     if (pending.contains(path))
-      return absl::StrCat("Its commits change ", ShownPath(path, kept_.workspace), ", which is still pending.");
+      return absl::StrCat("Its commits change ", ShownPath(path, kept_.workspace),
+                          ", which is still pending.");
   }
   // Git would write such a file at the next reset or stash.
   for (const auto& [path, blob] : change.files) {
-    if (!flagged_ && !IsNamed(change) && !blob.empty() && !hazards.OfPath(path).empty() && !HasBlob(path, blob))
+    if (!flagged_ && !IsNamed(change) && !blob.empty() && !hazards.OfPath(path).empty() &&
+        !HasBlob(path, blob))
       return absl::StrCat("Its commits have another ", ShownPath(path, kept_.workspace),
                           " than the workspace, and that is flagged. To take it: picket apply ",
                           CommandLine({kept_.name(), NameOfRef(change)}));
@@ -144,9 +153,11 @@ void RefApplier::UpdateRefs(const std::set<std::string>& pending, Hazards& hazar
   HostRepository& host = *repository_.host;
   for (const RefChange& change : repository_.refs) {
     const RefUpdate& update = change.update;
-    if (failures_.contains(&change) || (!IsTaken(change) && !IsChosen(update.path(), chosen_))) continue;
+    if (failures_.contains(&change) || (!IsTaken(change) && !IsChosen(update.path(), chosen_)))
+      continue;
     const auto branch = branches_.find(&change);
-    const std::string where = branch == branches_.end() ? "" : " The commits are on " + branch->second + ".";
+    const std::string where =
+        branch == branches_.end() ? "" : " The commits are on " + branch->second + ".";
     const std::string name = NameOfRef(change);
     if (!change.updates) {
       Say(absl::StrCat("left ", name, " as it is: ", change.note, where,

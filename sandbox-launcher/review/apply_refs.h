@@ -1,5 +1,5 @@
-// Brings a workload's commits into a repository of the user's, and moves its refs. It tells the user
-// as it goes.
+// Brings a workload's commits into a repository of the user's, and moves its refs. It tells the
+// user as it goes.
 #ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_APPLY_REFS_H_
 #define PICKET_SANDBOX_LAUNCHER_REVIEW_APPLY_REFS_H_
 

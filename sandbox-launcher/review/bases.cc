@@ -71,9 +71,10 @@ bool Bases::IsAsAtStart(const std::string& path, const FileVersion& host, int64_
 // The snapshot is taken while the workload starts, so it may have a change of the user's already.
 FileVersion Bases::FromSnapshot(const std::string& path, int64_t start_ns) {
   const FileVersion version = start().Lookup(path);
-  const bool is_too_late =
-      (version.has_content() && version.stamp.changed_ns > start_ns) ||
-      WasMovedIn(path, top_, start_ns, [this](const std::string& above) { return start().Lookup(above); });
+  const bool is_too_late = (version.has_content() && version.stamp.changed_ns > start_ns) ||
+                           WasMovedIn(path, top_, start_ns, [this](const std::string& above) {
+                             return start().Lookup(above);
+                           });
   return is_too_late ? FileVersion::Unknown() : version;
 }
 
@@ -117,7 +118,8 @@ std::vector<FileEntry> Bases::RefFilesOf(const std::string& git_folder) {
                        : S_ISREG(version.mode) && HoldsRefs(path.substr(git_folder.size() + 1)))
       files.push_back({path, version});
   };
-  if (const FileVersion* head = noted_.Find(git_folder + "/HEAD"); head != nullptr && head->is_hashed()) {
+  if (const FileVersion* head = noted_.Find(git_folder + "/HEAD");
+      head != nullptr && head->is_hashed()) {
     for (const auto& [path, version] : noted_.Within(git_folder)) add(path, version);
     return files;
   }
@@ -127,7 +129,8 @@ std::vector<FileEntry> Bases::RefFilesOf(const std::string& git_folder) {
   };
   if (start().Find(git_folder + "/HEAD") != nullptr) {
     for (const auto& [path, version] : start().Within(git_folder)) add(path, version);
-  } else if (const absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, git_folder, O_PATH); top.ok()) {
+  } else if (const absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, git_folder, O_PATH);
+             top.ok()) {
     WalkTree(top->get(), [&](const std::string& name, const struct stat& info) {
       add(absl::StrCat(git_folder, "/", name), FileVersion::Of(info));
       return name != "objects" && name != "lfs" && name != "modules";

@@ -71,8 +71,10 @@ class LayerScanner {
     return layer_.upper() + path.substr(layer_.host.size());
   }
 
-  FileVersion BaseOf(const std::string& path, const FileVersion& host, const FileVersion& workload) {
-    const bool copied_up = workload.has_content() && HasAttribute(SourceOf(path), "user.overlay.origin");
+  FileVersion BaseOf(const std::string& path, const FileVersion& host,
+                     const FileVersion& workload) {
+    const bool copied_up =
+        workload.has_content() && HasAttribute(SourceOf(path), "user.overlay.origin");
     noted_.push_back({path, bases_.Of(path, host, workload, copied_up)});
     return noted_.back().version;
   }
@@ -97,8 +99,9 @@ class LayerScanner {
     if (std::ranges::count(folder, '/') > kDeepestFolder)
       return Error("folders nest more than ", kDeepestFolder, " deep");
     ASSIGN_OR_RETURN(const std::vector<std::string> names, ListWithoutLinks(SourceOf(folder)));
-    for (const std::string& name : replaces ? ListWithoutLinks(folder).value_or(std::vector<std::string>())
-                                            : std::vector<std::string>()) {
+    for (const std::string& name :
+         replaces ? ListWithoutLinks(folder).value_or(std::vector<std::string>())
+                  : std::vector<std::string>()) {
       const std::string path = absl::StrCat(folder, "/", name);
       if (!std::ranges::binary_search(names, name) && RepositoryOfData(path) == nullptr)
         RETURN_IF_ERROR(AddDeletion(path, Examine(path)));
@@ -230,7 +233,8 @@ class LayerScanner {
     change.merged = MergeContents(caller_, change.path, *old, *host, *workload);
     // Each bit of the mode is the workload's if it has changed it.
     const mode_t changed = (base.mode ^ change.workload.mode) & 0777;
-    change.merged_mode = ((change.host.mode & ~changed) | (change.workload.mode & changed)) & kComparedMode;
+    change.merged_mode =
+        ((change.host.mode & ~changed) | (change.workload.mode & changed)) & kComparedMode;
     return change.merged.has_value();
   }
 
@@ -257,8 +261,11 @@ class LayerScanner {
   }
 
   Change& Add(const std::string& path, const FileVersion& host, const FileVersion& workload) {
-    return found_.changes.emplace_back(Change{
-        .path = path, .source = SourceOf(path), .held = layer_.held, .host = host, .workload = workload});
+    return found_.changes.emplace_back(Change{.path = path,
+                                              .source = SourceOf(path),
+                                              .held = layer_.held,
+                                              .host = host,
+                                              .workload = workload});
   }
 
   const Caller& caller_;

@@ -62,8 +62,9 @@ struct PruneOptions {
   std::set<std::string> git_folders;
 };
 
-// Either tree may be changing, and no link in them is followed. With `prune`, it also drops from the
-// layer what no longer differs and notes the bases of the rest. No sandbox may be using it then.
+// Either tree may be changing, and no link in them is followed. With `prune`, it also drops from
+// the layer what no longer differs and notes the bases of the rest. No sandbox may be using it
+// then.
 absl::StatusOr<LayerChanges> FindChanges(const Caller& caller, const PersistentState& kept,
                                          const Layer& layer, ContentStore& store,
                                          const PruneOptions* prune = nullptr);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -21,7 +22,6 @@
 #include "sandbox-launcher/git/repository_search.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/workspace/shown_path.h"
-#include <functional>
 
 namespace picket {
 
@@ -107,7 +107,8 @@ std::string Hazards::OfOwnName(const std::string& path) {
 
 std::string Hazards::OfPath(const std::string& path) {
   if (std::string reason = OfOwnName(path); !reason.empty()) return reason;
-  if (!path.ends_with(".sample") && std::ranges::any_of(git_places_, std::bind_front(IsWithin, path)))
+  if (!path.ends_with(".sample") &&
+      std::ranges::any_of(git_places_, std::bind_front(IsWithin, path)))
     return kRunByGit;
   for (std::string above = path; above != "/"; above = ParentOf(above)) {
     for (auto [link, end] = links_.equal_range(above); link != end; ++link) {

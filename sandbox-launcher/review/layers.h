@@ -32,7 +32,8 @@ inline std::vector<Layer> LayersOf(const PersistentState& kept) {
                                HeldLayerOf(kept)};
   if (!kept.git_folder.empty())
     layers.push_back({kept.git_folder, absl::StrCat(kept.path(), "/", kGitChangesFolder)});
-  std::erase_if(layers, [](const Layer& layer) { return access(layer.upper().c_str(), F_OK) != 0; });
+  std::erase_if(layers,
+                [](const Layer& layer) { return access(layer.upper().c_str(), F_OK) != 0; });
   return layers;
 }
 

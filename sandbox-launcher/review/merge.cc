@@ -27,8 +27,9 @@ absl::StatusOr<std::string> MergeSettings(const Caller& caller, const std::strin
   return ChangeGitSettings(caller, host, mine.inert);
 }
 
-absl::StatusOr<std::string> Merge(const Caller& caller, const std::string& path, const Fd& base_file,
-                                  const Fd& host_file, const Fd& workload_file) {
+absl::StatusOr<std::string> Merge(const Caller& caller, const std::string& path,
+                                  const Fd& base_file, const Fd& host_file,
+                                  const Fd& workload_file) {
   ASSIGN_OR_RETURN(const std::string base, ReadAll(base_file.get(), path, kLargestCopy));
   ASSIGN_OR_RETURN(std::string host, ReadAll(host_file.get(), path, kLargestCopy));
   ASSIGN_OR_RETURN(std::string workload, ReadAll(workload_file.get(), path, kLargestCopy));
@@ -39,9 +40,9 @@ absl::StatusOr<std::string> Merge(const Caller& caller, const std::string& path,
   ASSIGN_OR_RETURN(const Fd second, MemoryFile("picket-merge", base));
   ASSIGN_OR_RETURN(const Fd third, MemoryFile("picket-merge", workload));
   ASSIGN_OR_RETURN(const Fd merged,
-                   GitCommand(caller, "").RunOn(
-                       {"merge-file", "--stdout", "/dev/fd/0", "/dev/fd/3", "/dev/fd/4"},
-                       std::array{first.get(), second.get(), third.get()}));
+                   GitCommand(caller, "")
+                       .RunOn({"merge-file", "--stdout", "/dev/fd/0", "/dev/fd/3", "/dev/fd/4"},
+                              std::array{first.get(), second.get(), third.get()}));
   return ReadAll(merged.get(), path, 2 * kLargestCopy);
 }
 

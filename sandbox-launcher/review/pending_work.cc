@@ -28,7 +28,8 @@ std::set<std::string> FindIgnored(const Caller& caller, const Layer& layer,
   std::vector<std::string> added;
   bool has_own_rules = false;
   for (const Change& change : changes) {
-    if (change.unit != Change::Unit::kNone || absl::StrContains(change.path + "/", "/.git/")) continue;
+    if (change.unit != Change::Unit::kNone || absl::StrContains(change.path + "/", "/.git/"))
+      continue;
     const bool is_folder = change.workload.is_folder() || change.host.is_folder();
     for (std::string folder = is_folder ? change.path : ParentOf(change.path);
          folder.size() > layer.host.size() && folders.insert(folder).second;)
@@ -48,7 +49,8 @@ void MarkIgnoredFolders(const Caller& caller, const Layer& layer, std::vector<Ch
   const std::set<std::string> ignored = FindIgnored(caller, layer, changes);
   if (ignored.empty()) return;
   for (Change& change : changes) {
-    for (std::string folder = change.path; folder.size() > layer.host.size(); folder = ParentOf(folder)) {
+    for (std::string folder = change.path; folder.size() > layer.host.size();
+         folder = ParentOf(folder)) {
       if (!ignored.contains(folder)) continue;
       change.unit = Change::Unit::kIgnoredFolder;
       change.unit_path = folder;
@@ -57,11 +59,12 @@ void MarkIgnoredFolders(const Caller& caller, const Layer& layer, std::vector<Ch
 }
 
 bool IsAsCommitted(const Change& change, const std::string& blob) {
-  if (blob.empty() || !change.workload.has_content()) return blob.empty() && !change.workload.exists();
+  if (blob.empty() || !change.workload.has_content())
+    return blob.empty() && !change.workload.exists();
   const absl::StatusOr<Fd> file = OpenContent(change.source, change.workload.mode);
   const absl::StatusOr<std::string> bytes =
       file.ok() ? ReadAll(file->get(), change.path, kLargestCopy) : file.status();
-  return bytes.ok() && BlobIdOf(*bytes, blob) == blob;
+  return bytes.ok() && BlobIdOf(*bytes, blob.size()) == blob;
 }
 
 // A folder goes with the files in it, if those all go the same way.
@@ -104,7 +107,8 @@ absl::StatusOr<PendingWork> PendingWork::Load(const Caller& caller, const Persis
     return absl::NotFoundError(absl::StrCat(Quoted(kept.name()), " has no pending changes"));
   for (size_t index = 0; index < work.layers.size(); ++index) {
     const Layer& layer = work.layers[index];
-    if (const absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, layer.host + "/", O_PATH); !top.ok())
+    if (const absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, layer.host + "/", O_PATH);
+        !top.ok())
       return Error("the workspace of ", Quoted(kept.name()), ": ", top.status().message());
     ASSIGN_OR_RETURN(LayerChanges found, FindChanges(caller, kept, layer, store));
     if (layer.host == kept.workspace) MarkIgnoredFolders(caller, layer, found.changes);
@@ -115,7 +119,8 @@ absl::StatusOr<PendingWork> PendingWork::Load(const Caller& caller, const Persis
     for (const ChangedRepository& repository : found.repositories)
       work.repositories.push_back(FindRefChanges(caller, kept, store, repository));
   }
-  for (const RepositoryChanges& repository : work.repositories) MarkCommitted(repository, work.changes);
+  for (const RepositoryChanges& repository : work.repositories)
+    MarkCommitted(repository, work.changes);
   return work;
 }
 
@@ -142,21 +147,22 @@ std::vector<std::string> PendingWork::Paths() const {
   return paths;
 }
 
-absl::StatusOr<PendingCount> Settle(const Caller& caller, PersistentState& kept, ContentStore& store,
-                                    bool applied) {
+absl::StatusOr<PendingCount> Settle(const Caller& caller, PersistentState& kept,
+                                    ContentStore& store, bool applied) {
   const absl::StatusOr<PendingWork> work = PendingWork::Load(caller, kept, store);
   if (absl::IsNotFound(work.status())) return PendingCount();
   RETURN_IF_ERROR(work.status());
   PendingCount count;
-  for (const ChangeGroup& group : work->Groups()) ++(group.changes[0]->held ? count.held : count.reviewed);
+  for (const ChangeGroup& group : work->Groups())
+    ++(group.changes[0]->held ? count.held : count.reviewed);
   PruneOptions prune;
   for (const RepositoryChanges& repository : work->repositories) {
-    const bool is_needed = !repository.error.empty() ||
-                           std::ranges::any_of(repository.refs, &RefChange::has_work) ||
-                           std::ranges::any_of(work->changes, [&repository](const Change& change) {
-                             return (change.is_committed && repository.committed.contains(change.path)) ||
-                                    IsWithin(change.path, repository.git_folder + "/worktrees");
-                           });
+    const bool is_needed =
+        !repository.error.empty() || std::ranges::any_of(repository.refs, &RefChange::has_work) ||
+        std::ranges::any_of(work->changes, [&repository](const Change& change) {
+          return (change.is_committed && repository.committed.contains(change.path)) ||
+                 IsWithin(change.path, repository.git_folder + "/worktrees");
+        });
     const bool stays = is_needed || (!applied && !repository.refs.empty());
     // An index that the host's commits have left behind would have the next run revert them.
     if (!stays && (applied || repository.host_has_moved))

@@ -1,5 +1,5 @@
-// All that a sandbox has waiting for the user: changes to files, and to refs. Use it with the user's
-// rights.
+// All that a sandbox has waiting for the user: changes to files, and to refs. Use it with the
+// user's rights.
 #ifndef PICKET_SANDBOX_LAUNCHER_REVIEW_PENDING_WORK_H_
 #define PICKET_SANDBOX_LAUNCHER_REVIEW_PENDING_WORK_H_
 
@@ -44,8 +44,8 @@ struct PendingCount {
 // Drops what no longer differs from the host, and notes the bases of the rest. Once `applied`, a
 // change of a ref that leaves nothing to do is dropped too. `kept` must be locked, and its parts
 // that have nothing left are for the caller to remove.
-absl::StatusOr<PendingCount> Settle(const Caller& caller, PersistentState& kept, ContentStore& store,
-                                    bool applied = false);
+absl::StatusOr<PendingCount> Settle(const Caller& caller, PersistentState& kept,
+                                    ContentStore& store, bool applied = false);
 std::vector<std::string> EmptyParts(const PendingCount& count);
 
 }  // namespace picket

@@ -28,7 +28,8 @@ void EraseBelow(const std::string& prefix, GitFiles& files) {
 }
 
 // Lays a folder of the workload's layer over `files`, as overlayfs would.
-absl::Status LayOver(const ChangedRepository& repository, const std::string& prefix, GitFiles& files) {
+absl::Status LayOver(const ChangedRepository& repository, const std::string& prefix,
+                     GitFiles& files) {
   const std::string folder = absl::StrCat(repository.upper, "/", prefix);
   if (IsOpaque(folder)) EraseBelow(prefix, files);
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListWithoutLinks(folder));
@@ -57,7 +58,12 @@ class RefClassifier {
  public:
   RefClassifier(const PersistentState& kept, const RefState& workload, bool is_exact,
                 RepositoryChanges& found, const HostRepository& host, const GitCommand& view)
-      : kept_(kept), workload_(workload), is_exact_(is_exact), found_(found), host_(host), view_(view) {
+      : kept_(kept),
+        workload_(workload),
+        is_exact_(is_exact),
+        found_(found),
+        host_(host),
+        view_(view) {
     for (const Checkout& checkout : host_.checkouts()) {
       if (!checkout.top.empty() && IsWithin(kept_.workspace, checkout.top) &&
           (own_ == nullptr || checkout.top.size() > own_->top.size()))
@@ -68,9 +74,10 @@ class RefClassifier {
   void Run() {
     for (const RefUpdate& update : CompareRefs(found_.git_folder, found_.base, workload_)) {
       const std::string now = host_.refs().ValueOf(update);
-      const bool is_there = now == update.to || (IsObjectId(now) && IsObjectId(update.to) &&
-                                                 MovesForward(view_, update) &&
-                                                 MovesForward(view_, {"", update.name, update.to, now}));
+      const bool is_there =
+          now == update.to ||
+          (IsObjectId(now) && IsObjectId(update.to) && MovesForward(view_, update) &&
+           MovesForward(view_, {"", update.name, update.to, now}));
       if (!is_there) found_.refs.push_back(Classify(update, now));
     }
     NameBranches();
@@ -85,7 +92,8 @@ class RefClassifier {
   }
 
   RefChange Classify(const RefUpdate& update, const std::string& now) const {
-    RefChange change{.update = {update.git_folder, update.name, now, update.to}, .base = update.from};
+    RefChange change{.update = {update.git_folder, update.name, now, update.to},
+                     .base = update.from};
     if (update.is_head() && !(IsObjectId(update.from) && IsObjectId(update.to))) {
       change.note = "Your work tree stays on its branch.";
       return change;
@@ -96,7 +104,8 @@ class RefClassifier {
                                 MovesForward(view_, change.update) &&
                                 MovesForward(view_, {"", update.name, update.from, now});
     // Without an exact base, what looks like a rewrite may be a commit of the user's.
-    const bool may_be_users = !is_exact_ && !change.hazard.empty() && !update.to.empty() && !now.empty();
+    const bool may_be_users =
+        !is_exact_ && !change.hazard.empty() && !update.to.empty() && !now.empty();
     if (may_be_users) change.hazard.clear();
     if (may_be_users || (now != update.from && !builds_on_host))
       change.note = "It has changed on the host too.";
@@ -110,12 +119,14 @@ class RefClassifier {
 
   std::string WhyWorkTreeCannotFollow(const Checkout& checkout, RefChange& change) const {
     const RefUpdate& update = change.update;
-    if (update.to.empty() || !IsReviewed(checkout) || workload_.BranchOf(checkout.head) != update.name)
+    if (update.to.empty() || !IsReviewed(checkout) ||
+        workload_.BranchOf(checkout.head) != update.name)
       return "A work tree of yours is on it.";
     if (host_.IsBusy()) return kBusy;
     const ChangedBlobs blobs = CompareCommits(view_, update.from, update.to);
     if (host_.HasOtherStaged(checkout, blobs)) return "You have staged other changes to its files.";
-    for (const auto& [file, blob] : blobs) change.files[absl::StrCat(checkout.top, "/", file)] = blob;
+    for (const auto& [file, blob] : blobs)
+      change.files[absl::StrCat(checkout.top, "/", file)] = blob;
     return "";
   }
 
@@ -129,16 +140,20 @@ class RefClassifier {
     for (RefChange& change : found_.refs) {
       const RefUpdate& update = change.update;
       if ((update.is_branch() || update.is_head()) && IsObjectId(update.to) &&
-          host_.git().Line({"for-each-ref", "--count=1", "--contains", update.to, "refs/heads"}).empty())
-        with_commits.insert(update.name == current ? with_commits.begin() : with_commits.end(), &change);
+          host_.git()
+              .Line({"for-each-ref", "--count=1", "--contains", update.to, "refs/heads"})
+              .empty())
+        with_commits.insert(update.name == current ? with_commits.begin() : with_commits.end(),
+                            &change);
     }
     for (RefChange* change : with_commits) {
       if (change == with_commits[0])
         change->branch = name;
       else if (!change->updates || !change->hazard.empty())
-        change->branch = absl::StrCat(
-            name, "-",
-            absl::StrReplaceAll(absl::StripPrefix(change->update.name, "refs/heads/"), {{"/", "-"}}));
+        change->branch =
+            absl::StrCat(name, "-",
+                         absl::StrReplaceAll(absl::StripPrefix(change->update.name, "refs/heads/"),
+                                             {{"/", "-"}}));
     }
   }
 
@@ -212,10 +227,12 @@ std::string HazardOfRefUpdate(const GitCommand& git, const RefUpdate& update) {
     return update.name == kStashRef ? "It drops an entry of the stash." : "It deletes the ref.";
   if (update.is_head() && !(IsObjectId(update.from) && IsObjectId(update.to))) return "";
   if (!MovesForward(git, update))
-    return update.name.starts_with("refs/tags/") ? "It moves the tag."
-                                                 : "It rewinds the ref, which drops commits from it.";
-  const bool is_usual = update.is_head() || MatchesAny(update.name, {"refs/heads/*", "refs/tags/*",
-                                                                     "refs/remotes/*", "refs/notes/*", kStashRef});
+    return update.name.starts_with("refs/tags/")
+               ? "It moves the tag."
+               : "It rewinds the ref, which drops commits from it.";
+  const bool is_usual =
+      update.is_head() || MatchesAny(update.name, {"refs/heads/*", "refs/tags/*", "refs/remotes/*",
+                                                   "refs/notes/*", kStashRef});
   return is_usual ? "" : "A ref of this kind can change what git shows you.";
 }
 

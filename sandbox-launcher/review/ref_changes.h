@@ -36,7 +36,7 @@ struct CommittedFile {
 
 struct RepositoryChanges {
   std::string git_folder;
-  std::string error;  // why git cannot read the refs. All else is then empty
+  std::string error;                   // why git cannot read the refs. All else is then empty
   std::optional<HostRepository> host;  // empty too where the workload changed no ref
   std::optional<RefView> view;         // the workload's
   RefState base;

@@ -1,12 +1,12 @@
 #include "sandbox-launcher/review/reviewed_run.h"
 
 #include <absl/time/clock.h>
-#include <csignal>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include <array>
+#include <csignal>
 #include <string>
 #include <utility>
 
@@ -20,7 +20,7 @@
 
 namespace picket {
 
-absl::Status ReviewedRun::CoverWorkspace(bool continues, MountPlan& mount_plan) {
+absl::Status ReviewedRun::CoverWorkspace(bool keeps, MountPlan& mount_plan) {
   const std::string& workspace = mount_plan.anchors.workspace;
   const std::string& name = kept_.name();
   if (kept_.Has(kChangesPart)) {
@@ -29,12 +29,14 @@ absl::Status ReviewedRun::CoverWorkspace(bool continues, MountPlan& mount_plan) 
       ASSIGN_OR_RETURN(ContentStore store, ContentStore::Open(caller_));
       return Settle(caller_, kept_, store);
     }());
-    const std::string choices = absl::StrCat("; next: picket apply ", name, " or picket discard ", name);
+    const std::string choices =
+        absl::StrCat("; next: picket apply ", name, " or picket discard ", name);
     if (pending.reviewed > 0 && kept_.workspace != workspace)
       return Error(Quoted(name), " has pending changes to ", kept_.workspace, choices);
-    if (pending.reviewed > 0 && !continues)
+    if (pending.reviewed > 0 && !keeps)
       return Error(Quoted(name), " has pending changes", choices, ", or go on with them by --keep");
-    if (pending.reviewed == 0) {
+    continues_ = pending.reviewed > 0;
+    if (!continues_) {
       RETURN_IF_ERROR(RemoveTree(absl::StrCat(kept_.path(), "/", kChangesPart)));
       kept_.bases.clear();
       kept_.git_folder.clear();
@@ -54,7 +56,8 @@ absl::Status ReviewedRun::CoverWorkspace(bool continues, MountPlan& mount_plan) 
 
 absl::Status ReviewedRun::CoverGitFolder(const std::string& folder, MountPlan& mount_plan) {
   if (!kept_.git_folder.empty() && kept_.git_folder != folder)
-    return Error(Quoted(kept_.name()), " has pending changes to another repository, ", kept_.git_folder);
+    return Error(Quoted(kept_.name()), " has pending changes to another repository, ",
+                 kept_.git_folder);
   kept_.git_folder = folder;
   RETURN_IF_ERROR(kept_.Save());
   ASSIGN_OR_RETURN(const std::string changes, kept_.Part(kGitChangesFolder));

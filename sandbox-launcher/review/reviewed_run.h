@@ -15,8 +15,9 @@ class ReviewedRun {
   ReviewedRun(const ReviewedRun&) = delete;
   ~ReviewedRun() { StopSnapshot(); }
 
-  // Fails on pending changes, unless the run `continues` with them.
-  absl::Status CoverWorkspace(bool continues, MountPlan& mount_plan);
+  // Fails on pending changes, unless the run `keeps` them, and so continues with them.
+  absl::Status CoverWorkspace(bool keeps, MountPlan& mount_plan);
+  bool continues() const { return continues_; }
   // For a git folder that is outside the workspace.
   absl::Status CoverGitFolder(const std::string& folder, MountPlan& mount_plan);
 
@@ -31,6 +32,7 @@ class ReviewedRun {
   const Caller& caller_;
   PersistentState& kept_;
   pid_t scanner_ = 0;
+  bool continues_ = false;
 };
 
 }  // namespace picket

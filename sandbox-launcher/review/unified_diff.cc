@@ -16,7 +16,8 @@
 
 namespace picket {
 
-absl::StatusOr<std::string> UnifiedDiff(const FileDifference& change, const std::string& shown_path) {
+absl::StatusOr<std::string> UnifiedDiff(const FileDifference& change,
+                                        const std::string& shown_path) {
   constexpr off_t kLargestShown = 8 << 20;
   const auto git_mode = [](mode_t mode) {
     return absl::StrFormat("%06o\n", S_ISLNK(mode) ? S_IFLNK : mode & (S_IFMT | 0777));

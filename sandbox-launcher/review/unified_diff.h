@@ -9,7 +9,8 @@
 namespace picket {
 
 // Safe to print: of the control characters, only tabs and line ends are left as they are.
-absl::StatusOr<std::string> UnifiedDiff(const FileDifference& change, const std::string& shown_path);
+absl::StatusOr<std::string> UnifiedDiff(const FileDifference& change,
+                                        const std::string& shown_path);
 
 }  // namespace picket
 

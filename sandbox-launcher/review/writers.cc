@@ -33,8 +33,8 @@ void Writers::Read(const std::string& trail) {
       const auto& known = processes.Track(record).image->command;
       std::string command = known ? CommandLineOf(known->Args()) : "";
       if (command.size() > kLongestCommand) command = command.substr(0, kLongestCommand) + "...";
-      by_path_[absl::StripPrefix(path, kCopies)] = absl::StrCat(record.process().program, " (pid ",
-                                    record.process().pid.value_or(0), "): ", command);
+      by_path_[absl::StripPrefix(path, kCopies)] = absl::StrCat(
+          record.process().program, " (pid ", record.process().pid.value_or(0), "): ", command);
     }
   }
 }

@@ -53,7 +53,8 @@ absl::Status ContentStore::CheckRoom(int64_t size) const {
   constexpr uint64_t kSpared = 512 << 20;
   struct statvfs disk{};
   RETURN_IF_ERROR(Check(fstatvfs(folder_.get(), &disk), "cannot examine ", path_));
-  return disk.f_bavail * disk.f_frsize > size + std::min(kSpared, disk.f_blocks * disk.f_frsize / 20)
+  return disk.f_bavail * disk.f_frsize >
+                 size + std::min(kSpared, disk.f_blocks * disk.f_frsize / 20)
              ? absl::OkStatus()
              : absl::ResourceExhaustedError("the disk of " + path_ + " has no room for a copy");
 }
@@ -69,7 +70,8 @@ absl::Status ContentStore::Add(const Fd& content, const std::string& name, FileV
 
   RETURN_IF_ERROR(CheckRoom(version.stamp.size));
   std::string draft = absl::StrCat(path_, "/", kStoredDrafts, "/XXXXXX");
-  ASSIGN_OR_RETURN(const Fd copy, Own(mkostemp(draft.data(), O_CLOEXEC), "cannot write in ", path_));
+  ASSIGN_OR_RETURN(const Fd copy,
+                   Own(mkostemp(draft.data(), O_CLOEXEC), "cannot write in ", path_));
   absl::Cleanup tidy = [&draft] { unlink(draft.c_str()); };
   // Hashed again, since the file may have changed.
   lseek(content.get(), 0, SEEK_SET);
@@ -104,7 +106,7 @@ absl::Status ContentStore::Sync() {
 
 absl::StatusOr<Fd> ContentStore::Read(const FileVersion& version) const {
   if (!version.has_content()) return MemoryFile("picket-empty", "");
-  if (!version.is_hashed()) return Error("there is no copy of it");
+  if (!version.is_hashed()) return absl::UnavailableError("there is no copy of it");
   ASSIGN_OR_RETURN(Fd copy, picket::Open(FileOf(version), O_RDONLY));
   ASSIGN_OR_RETURN(const std::string hex, Sha256OfFile(copy, FileOf(version)));
   FileVersion found;

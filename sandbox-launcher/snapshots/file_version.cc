@@ -11,9 +11,9 @@ FileVersion FileVersion::Of(const struct stat& info) {
   const auto nanoseconds = [](const timespec& time) {
     return absl::ToUnixNanos(absl::TimeFromTimespec(time));
   };
-  return {.mode = info.st_mode,
-          .stamp = {info.st_ino, info.st_size, nanoseconds(info.st_mtim),
-                    nanoseconds(info.st_ctim)}};
+  return {
+      .mode = info.st_mode,
+      .stamp = {info.st_ino, info.st_size, nanoseconds(info.st_mtim), nanoseconds(info.st_ctim)}};
 }
 
 bool HaveSameContent(const FileVersion& one, const FileVersion& other) {

@@ -1,11 +1,11 @@
 #include "sandbox-launcher/snapshots/live_files.h"
 
 #include <absl/strings/escaping.h>
-#include <climits>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 
+#include <climits>
 #include <string>
 #include <vector>
 
@@ -68,8 +68,8 @@ absl::Status AddDigest(const std::string& path, FileVersion& version) {
 
 bool IsSameAs(const std::string& path, FileVersion& live, const FileVersion& other) {
   if (AreSame(live, other)) return true;
-  return other.is_hashed() && live.stamp.size == other.stamp.size &&
-         AddDigest(path, live).ok() && AreSame(live, other);
+  return other.is_hashed() && live.stamp.size == other.stamp.size && AddDigest(path, live).ok() &&
+         AreSame(live, other);
 }
 
 void SetDigest(absl::string_view hex, FileVersion& version) {

@@ -116,7 +116,8 @@ class TreeScanner {
     const size_t carried = entries_.size();
     bool asked_about_all = false;
     while (!unlisted_.empty() || !undecided_.empty()) {
-      for (const size_t folder : std::exchange(unlisted_, {})) RETURN_IF_ERROR(List(folder, carried));
+      for (const size_t folder : std::exchange(unlisted_, {}))
+        RETURN_IF_ERROR(List(folder, carried));
       if (rechecks_ && rules_changed_ && !std::exchange(asked_about_all, true)) {
         for (size_t i = first_ + 1; i < carried; ++i) {
           const FileVersion& version = entries_[i].version;
@@ -167,9 +168,9 @@ class TreeScanner {
       auto& [path, version] = entries_[index];
       const bool was_ignored = version.state == FileVersion::State::kIgnored;
       const bool is_ignored =
-          ignored.contains(path) || (options_.without_git_objects && IsGits(path) &&
-                                     (path.ends_with("/objects") || path.ends_with("/lfs")) &&
-                                     IsGitFolder(ParentOf(path)));
+          ignored.contains(path) ||
+          (options_.without_git_objects && IsGits(path) &&
+           (path.ends_with("/objects") || path.ends_with("/lfs")) && IsGitFolder(ParentOf(path)));
       changed |= was_ignored != is_ignored;
       version.state = is_ignored ? FileVersion::State::kIgnored : FileVersion::State::kSeen;
       if (!is_ignored && (was_ignored || index >= carried)) unlisted_.push_back(index);

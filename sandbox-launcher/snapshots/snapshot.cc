@@ -70,9 +70,9 @@ absl::StatusOr<std::vector<FileEntry>> LoadEntries(const std::string& file) {
 
 Snapshot::Snapshot(std::vector<FileEntry> entries) : entries_(std::move(entries)) {
   SortByPath(entries_);
-  const auto first_kept =
-      std::unique(entries_.rbegin(), entries_.rend(),
-                  [](const FileEntry& one, const FileEntry& other) { return one.path == other.path; });
+  const auto first_kept = std::unique(
+      entries_.rbegin(), entries_.rend(),
+      [](const FileEntry& one, const FileEntry& other) { return one.path == other.path; });
   entries_.erase(entries_.begin(), first_kept.base());
 }
 

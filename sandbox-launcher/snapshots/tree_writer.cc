@@ -1,14 +1,14 @@
 #include "sandbox-launcher/snapshots/tree_writer.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <climits>
 #include <fcntl.h>
-#include <numeric>
 #include <sys/fsuid.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <climits>
+#include <numeric>
 #include <set>
 #include <span>
 #include <string>
@@ -74,8 +74,9 @@ absl::Status SetFolderMode(const std::string& path, mode_t mode) {
   // The host's set-ID and sticky bits stay.
   const mode_t old = Examine(path).mode & 07777;
   const mode_t wanted = (old & 07000) | (mode & 07777);
-  return wanted == old ? absl::OkStatus()
-                       : Check(chmod(PathOfFd(folder.get()).c_str(), wanted), "cannot set its mode");
+  return wanted == old
+             ? absl::OkStatus()
+             : Check(chmod(PathOfFd(folder.get()).c_str(), wanted), "cannot set its mode");
 }
 
 absl::Status DeletePath(const FileEdit& edit) {
@@ -166,9 +167,8 @@ absl::Status CarryOutAsNewFolder(const std::string& folder, std::span<const File
   const absl::Cleanup tidy = [&draft] { RemoveTree(draft).IgnoreError(); };
   std::vector<FileEdit> drafted(edits.begin(), edits.end());
   for (FileEdit& edit : drafted) edit.path.replace(0, folder.size(), draft);
-  for (const absl::Status& outcome : CarryOut(drafted, [&](const FileEdit& edit) {
-         return content(edits[&edit - drafted.data()]);
-       }))
+  for (const absl::Status& outcome : CarryOut(
+           drafted, [&](const FileEdit& edit) { return content(edits[&edit - drafted.data()]); }))
     RETURN_IF_ERROR(outcome);
   return Check(renameat(parent.fd(), NameOf(draft).c_str(), parent.fd(), NameOf(folder).c_str()),
                "cannot put it in place");

@@ -1,4 +1,5 @@
-// Carries edits out on the host's files. No link is followed, and a file appears whole or not at all.
+// Carries edits out on the host's files. No link is followed, and a file appears whole or not at
+// all.
 #ifndef PICKET_SANDBOX_LAUNCHER_SNAPSHOTS_TREE_WRITER_H_
 #define PICKET_SANDBOX_LAUNCHER_SNAPSHOTS_TREE_WRITER_H_
 

@@ -56,14 +56,17 @@ absl::StatusOr<RunHistory> RunHistory::Find(const ContentStore& store, const std
   const std::vector<std::string> names = IsIdentifier(sandbox) && sandbox[0] != '.'
                                              ? ListFolder(RunsOf(store, sandbox))
                                              : std::vector<std::string>();
-  if (earlier >= names.size())
-    return absl::NotFoundError(absl::StrCat(
-        Quoted(sandbox), " has ", Counted(names.size(), "run"),
-        " to undo; copies are kept for `run --undo` and for `apply`, for 14 days"));
+  if (earlier >= names.size()) return NoSuchRun(sandbox, names.size());
   RunHistory history;
   history.sandbox_ = sandbox;
   history.path_ = absl::StrCat(RunsOf(store, sandbox), "/", names[names.size() - 1 - earlier]);
   return history;
+}
+
+absl::Status RunHistory::NoSuchRun(const std::string& sandbox, size_t runs) {
+  return absl::NotFoundError(absl::StrCat(
+      Quoted(sandbox), " has ", runs == 0 ? "nothing" : "only " + Counted(runs, "run"),
+      " to undo; copies are made by `run --undo` and by `apply`, and kept for 14 days"));
 }
 
 std::vector<std::string> RunHistory::Sandboxes(const Caller& caller) {
@@ -74,7 +77,8 @@ absl::Status RunHistory::Lock() {
   ASSIGN_OR_RETURN(lock_, Open(path_, O_RDONLY | O_DIRECTORY));
   return flock(lock_.get(), LOCK_EX | LOCK_NB) == 0
              ? absl::OkStatus()
-             : Error(Quoted(sandbox_), " is in use: the sandbox is still running, or another command");
+             : Error(Quoted(sandbox_),
+                     " is in use: the sandbox is still running, or another command");
 }
 
 std::string RunHistory::FileOf(size_t number, absl::string_view part) const {
@@ -105,9 +109,9 @@ absl::StatusOr<std::vector<Action>> RunHistory::Load() const {
 
 // As CBOR, since a path may hold any bytes.
 absl::Status RunHistory::SaveNote(const Action& action) const {
-  nlohmann::json note = {{"v", kHistoryVersion},          {"kind", action.kind},
-                         {"finished", action.finished},   {"workspace", action.workspace},
-                         {"trail", action.trail},         {"roots", action.roots},
+  nlohmann::json note = {{"v", kHistoryVersion},           {"kind", action.kind},
+                         {"finished", action.finished},    {"workspace", action.workspace},
+                         {"trail", action.trail},          {"roots", action.roots},
                          {"refs", nlohmann::json::array()}};
   for (const RefUpdate& ref : action.refs)
     note["refs"].push_back({ref.git_folder, ref.name, ref.from, ref.to});
@@ -158,8 +162,8 @@ absl::Status RunHistory::SaveDroppedObjects(const Caller& caller, const Action& 
     ASSIGN_OR_RETURN(const std::optional<Fd> pack, repository.PackWhatIsDropped(action.refs));
     if (!pack) continue;
     ASSIGN_OR_RETURN(const std::string bytes, ReadAll(pack->get(), "a pack", SIZE_MAX));
-    RETURN_IF_ERROR(
-        ReplaceFile(absl::StrCat(path_, "/", Sha256(folder), ".", action.number, ".pack"), bytes, 0600));
+    RETURN_IF_ERROR(ReplaceFile(
+        absl::StrCat(path_, "/", Sha256(folder), ".", action.number, ".pack"), bytes, 0600));
   }
   return absl::OkStatus();
 }

@@ -34,6 +34,7 @@ class RunHistory {
   // That of the newest run, or of one so many `earlier`. Fails with NotFound.
   static absl::StatusOr<RunHistory> Find(const ContentStore& store, const std::string& sandbox,
                                          size_t earlier = 0);
+  static absl::Status NoSuchRun(const std::string& sandbox, size_t runs);
   static std::vector<std::string> Sandboxes(const Caller& caller);
 
   // Fails while the run, or another command, uses it.

@@ -84,8 +84,8 @@ absl::Status PruneCopiesIfDue(const Caller& caller, ContentStore store) {
                                                           : absl::OkStatus();
 }
 
-absl::StatusOr<bool> ForgetRuns(const Caller& caller, ContentStore store, const std::string& sandbox,
-                                const std::string& workspace) {
+absl::StatusOr<bool> ForgetRuns(const Caller& caller, ContentStore store,
+                                const std::string& sandbox, const std::string& workspace) {
   bool had_runs = false;
   ForgetScans(store, workspace);
   while (true) {

@@ -13,8 +13,8 @@ absl::Status PruneCopiesIfDue(const Caller& caller, ContentStore store);
 
 // Forgets the sandbox's runs and the last scans of `workspace`, and prunes at once. Returns whether
 // it had any runs.
-absl::StatusOr<bool> ForgetRuns(const Caller& caller, ContentStore store, const std::string& sandbox,
-                                const std::string& workspace);
+absl::StatusOr<bool> ForgetRuns(const Caller& caller, ContentStore store,
+                                const std::string& sandbox, const std::string& workspace);
 
 }  // namespace picket
 

@@ -30,7 +30,8 @@ class ReversalPlanner {
     std::set<std::string> folders;
     for (const RefUpdate& update : done.refs) folders.insert(update.git_folder);
     for (const std::string& folder : folders) {
-      const absl::StatusOr<HostRepository> host = HostRepository::Open(caller_, folder, done.workspace);
+      const absl::StatusOr<HostRepository> host =
+          HostRepository::Open(caller_, folder, done.workspace);
       if (host.ok())
         AddRepository(*host, done.refs);
       else
@@ -41,8 +42,8 @@ class ReversalPlanner {
   void AddFiles(std::vector<FileEdit> edits) {
     std::ranges::stable_sort(edits, PathLess, &FileEdit::path);
     for (auto first = edits.begin(); first != edits.end();) {
-      const auto end = std::find_if(first, edits.end(),
-                                    [first](const FileEdit& edit) { return edit.path != first->path; });
+      const auto end = std::find_if(
+          first, edits.end(), [first](const FileEdit& edit) { return edit.path != first->path; });
       AddPath({first, end});
       first = end;
     }
@@ -99,7 +100,8 @@ class ReversalPlanner {
   bool Matches(const std::string& path, FileVersion& live, const FileVersion& known) const {
     return IsSameAs(path, live, known) ||
            (live.exists() && known.exists() && IsIndex(path) &&
-            ListSameFiles(caller_, ParentOf(path), OpenContent(path, live.mode), store_.Read(known)));
+            ListSameFiles(caller_, ParentOf(path), OpenContent(path, live.mode),
+                          store_.Read(known)));
   }
 
   // `chain` has all the edits of one path.
@@ -164,8 +166,8 @@ class ReversalPlanner {
 
 }  // namespace
 
-Reversal PlanReversal(const Caller& caller, const ContentStore& store,
-                                      const Action& done, bool force) {
+Reversal PlanReversal(const Caller& caller, const ContentStore& store, const Action& done,
+                      bool force) {
   ReversalPlanner planner(caller, store, force);
   planner.AddRefs(done);
   planner.AddFiles(done.edits);

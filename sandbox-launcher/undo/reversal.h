@@ -21,10 +21,10 @@ struct Reversal {
   std::set<std::string> restored_indexes;
 };
 
-// `done` has the edits and the changes to refs, each the oldest first. With `force`, what has changed
-// since goes back too.
-Reversal PlanReversal(const Caller& caller, const ContentStore& store,
-                                      const Action& done, bool force);
+// `done` has the edits and the changes to refs, each the oldest first. With `force`, what has
+// changed since goes back too.
+Reversal PlanReversal(const Caller& caller, const ContentStore& store, const Action& done,
+                      bool force);
 
 }  // namespace picket
 

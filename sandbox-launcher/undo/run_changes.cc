@@ -35,7 +35,8 @@ class RunSorter {
         repositories_.push_back(ParentOf(edit.path));
     }
     for (const FileEdit& edit : run_.edits) {
-      if (AreSame(edit.before, edit.after) || edit.before.is_left_out() || edit.before.is_unknown() ||
+      if (AreSame(edit.before, edit.after) || edit.before.is_left_out() ||
+          edit.before.is_unknown() ||
           (edit.after.state == FileVersion::State::kIgnored && !edit.before.exists()) ||
           IsLeftToGit(edit))
         continue;
@@ -100,7 +101,7 @@ class RunSorter {
     for (const FileEdit& edit : Within(folder + "/objects")) {
       if (edit.before.is_hashed()) changes_.objects.push_back({edit.path, edit.before});
     }
-    changes_.views.emplace(folder, std::move(later));
+    changes_.repositories.emplace(folder, std::pair(std::move(later), before));
     return absl::OkStatus();
   }
 
@@ -113,13 +114,15 @@ class RunSorter {
   }
 
   // A commit starts as a file of its own, which the trail shows if the workload made it.
-  bool HasUsersCommit(const GitCommand& git, const RefUpdate& update, const RefState& before) const {
+  bool HasUsersCommit(const GitCommand& git, const RefUpdate& update,
+                      const RefState& before) const {
     if (!IsObjectId(update.to)) return false;
     return std::ranges::any_of(
-        git.List({"rev-list", "--stdin"}, '\n', absl::StrCat(update.to, "\n", before.AsExclusions())),
+        git.List({"rev-list", "--stdin"}, '\n',
+                 absl::StrCat(update.to, "\n", before.AsExclusions())),
         [&](const std::string& commit) {
-          const std::span<const FileEdit> loose = Within(
-              absl::StrCat(update.git_folder, "/objects/", commit.substr(0, 2), "/", commit.substr(2)));
+          const std::span<const FileEdit> loose = Within(absl::StrCat(
+              update.git_folder, "/objects/", commit.substr(0, 2), "/", commit.substr(2)));
           return !loose.empty() && !loose[0].before.exists() && !IsWorkloads(loose[0]);
         });
   }
@@ -155,9 +158,9 @@ class RunSorter {
   // A run that was killed has no snapshot of its end, so its trail must say when that was.
   int64_t LastChange() const {
     const std::vector<std::string> pieces = PiecesOf(run_.trail);
-    return run_.finished || pieces.empty()
-               ? INT64_MAX
-               : Examine(pieces.back()).stamp.modified_ns + absl::ToInt64Nanoseconds(absl::Seconds(5));
+    return run_.finished || pieces.empty() ? INT64_MAX
+                                           : Examine(pieces.back()).stamp.modified_ns +
+                                                 absl::ToInt64Nanoseconds(absl::Seconds(5));
   }
 
   const Caller& caller_;

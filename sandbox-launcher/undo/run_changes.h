@@ -21,8 +21,8 @@ struct RunChanges {
   // removed or damaged, and all that a repository had whose refs it changed.
   std::vector<FileEntry> lost_objects;
   std::vector<FileEntry> objects;
-  // By git folder. Each has the objects of both before and after.
-  std::map<std::string, RefView> views;
+  // By git folder: a view with the objects of both before and after, and the refs as they were.
+  std::map<std::string, std::pair<RefView, RefState>> repositories;
   bool tells_user_from_workload = true;
 };
 

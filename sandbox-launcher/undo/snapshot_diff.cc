@@ -58,7 +58,8 @@ std::vector<FileEdit> CompareSnapshots(const Snapshot& before, const Snapshot& a
 }  // namespace
 
 absl::StatusOr<std::vector<FileEdit>> CompareWithStart(const Caller& caller, ContentStore& store,
-                                                       const RunHistory& history, const Action& run) {
+                                                       const RunHistory& history,
+                                                       const Action& run) {
   ASSIGN_OR_RETURN(const Snapshot before, Snapshot::Load(history.start_file()));
   if (before.entries().empty()) return Error(history.start_file(), " is missing");
   ASSIGN_OR_RETURN(const Snapshot after, Rescan(caller, store, {run.roots}, before));

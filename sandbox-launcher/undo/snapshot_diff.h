@@ -11,7 +11,8 @@ namespace picket {
 // In the order of PathLess, and one for each path. Some change nothing: those of what was left out,
 // and those that are needed to read a changed repository as it was.
 absl::StatusOr<std::vector<FileEdit>> CompareWithStart(const Caller& caller, ContentStore& store,
-                                                       const RunHistory& history, const Action& run);
+                                                       const RunHistory& history,
+                                                       const Action& run);
 
 }  // namespace picket
 

@@ -15,11 +15,11 @@
 #include "sandbox-launcher/git/host_repository.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/snapshots/live_files.h"
+#include "sandbox-launcher/snapshots/snapshot.h"
 #include "sandbox-launcher/snapshots/tree_writer.h"
 #include "sandbox-launcher/undo/reversal.h"
 #include "sandbox-launcher/undo/run_changes.h"
 #include "sandbox-launcher/workspace/shown_path.h"
-#include "sandbox-launcher/snapshots/snapshot.h"
 
 namespace picket {
 
@@ -49,10 +49,12 @@ class Undoer {
     const bool was_interrupted = last.kind == Action::Kind::kUndo && !last.finished;
     if (was_interrupted && plan.empty()) RETURN_IF_ERROR(history_.MarkFinished(last));
     if (plan.empty() && !was_interrupted && repaired == 0) {
-      if (const Reversal again = PlanReversal(caller_, store_, Combine(true), false); !again.empty())
+      if (const Reversal again = PlanReversal(caller_, store_, Combine(true), false);
+          !again.empty())
         return CarryOutPlan(again, Action::Kind::kRedo);
     }
-    if (repaired > 0) Say(absl::StrCat("restored ", Counted(repaired, "file"), " of git's objects"));
+    if (repaired > 0)
+      Say(absl::StrCat("restored ", Counted(repaired, "file"), " of git's objects"));
     TellWhatIsLeft(plan);
     if (!plan.empty()) return CarryOutPlan(plan, Action::Kind::kUndo);
     if (repaired == 0) Say(absl::StrCat("nothing is left to restore in ", workspace_));
@@ -174,7 +176,8 @@ class Undoer {
   }
 
   absl::Status UpdateRef(const RefUpdate& update, const Reversal& plan) {
-    ASSIGN_OR_RETURN(HostRepository host, HostRepository::Open(caller_, update.git_folder, workspace_));
+    ASSIGN_OR_RETURN(HostRepository host,
+                     HostRepository::Open(caller_, update.git_folder, workspace_));
     if (IsObjectId(update.to) && !host.HasWhole(update.to)) {
       const std::vector<std::string> chosen = std::exchange(chosen_, {});
       RestoreObjects(run_.objects, update.git_folder + "/objects");
@@ -193,13 +196,15 @@ class Undoer {
   absl::Status CarryOutPlan(const Reversal& plan, Action::Kind kind) {
     Action action{.kind = kind, .workspace = workspace_, .refs = plan.refs, .edits = plan.edits};
     RETURN_IF_ERROR(history_.Begin(caller_, store_, action));
-    const size_t files = action.edits.size() -
-                         CountFailures(action.edits, CarryOut(action.edits, StoredContent()));
+    const size_t files =
+        action.edits.size() - CountFailures(action.edits, CarryOut(action.edits, StoredContent()));
     size_t refs = 0;
     for (const RefUpdate& update : plan.refs) {
       const absl::Status updated = UpdateRef(update, plan);
-      if (updated.ok()) refs++;
-      else Fail(update.path(), updated);
+      if (updated.ok())
+        refs++;
+      else
+        Fail(update.path(), updated);
     }
     RETURN_IF_ERROR(history_.MarkFinished(action));
     std::vector<std::string> paths = chosen_;
@@ -209,7 +214,8 @@ class Undoer {
                      Counted(files, "path"), refs > 0 ? " and " + Counted(refs, "ref") : "", " in ",
                      workspace_, "; to take that back: picket undo ", request_.options,
                      CommandLine(paths)));
-    return failed_ == 0 ? absl::OkStatus() : Error(Counted(failed_, "path"), " could not be restored");
+    return failed_ == 0 ? absl::OkStatus()
+                        : Error(Counted(failed_, "path"), " could not be restored");
   }
 
   const Caller& caller_;

@@ -48,7 +48,8 @@ absl::Status UndoableRun::Finish() {
   const UserRights rights(*caller_);
   if (action_.trail.empty()) return RemoveTree(history_.path());
   ASSIGN_OR_RETURN(ContentStore store, ContentStore::Open(*caller_));
-  absl::StatusOr<std::vector<FileEdit>> edits = CompareWithStart(*caller_, store, history_, action_);
+  absl::StatusOr<std::vector<FileEdit>> edits =
+      CompareWithStart(*caller_, store, history_, action_);
   if (!edits.ok()) {
     // The snapshot of the start stays, and is enough.
     reporter_->Tell(absl::StrCat("warning: cannot note how the run left the workspace (",

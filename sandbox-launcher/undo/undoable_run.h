@@ -21,7 +21,10 @@ class UndoableRun {
 
  private:
   UndoableRun(const Caller& caller, std::string sandbox, RunHistory history, Reporter& reporter)
-      : caller_(&caller), sandbox_(std::move(sandbox)), history_(std::move(history)), reporter_(&reporter) {}
+      : caller_(&caller),
+        sandbox_(std::move(sandbox)),
+        history_(std::move(history)),
+        reporter_(&reporter) {}
 
   const Caller* caller_;
   std::string sandbox_;

@@ -71,9 +71,9 @@ absl::StatusOr<PersistentState> PersistentState::Find(const Caller& caller,
                                                       const std::string& name) {
   PersistentState kept;
   kept.name_ = name;
-  const std::optional<std::string> path =
-      IsIdentifier(name) && name[0] != '.' ? RealPath(absl::StrCat(FolderOf(caller), "/", name))
-                                           : std::nullopt;
+  const std::optional<std::string> path = IsIdentifier(name) && name[0] != '.'
+                                              ? RealPath(absl::StrCat(FolderOf(caller), "/", name))
+                                              : std::nullopt;
   if (!path)
     return absl::NotFoundError(
         absl::StrCat("nothing is kept as ", Quoted(name), "; `picket ps --all` lists what is"));

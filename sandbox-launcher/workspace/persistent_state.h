@@ -14,7 +14,8 @@ namespace picket {
 
 class PersistentState {
  public:
-  // Only in a note of version 1. Of a pending change: when the workload's view of the path began, and whether the host had it.
+  // Only in a note of version 1. Of a pending change: when the workload's view of the path began,
+  // and whether the host had it.
   struct Basis {
     int64_t since_ns = 0;
     bool existed = false;

@@ -19,7 +19,8 @@ TrailWrites::TrailWrites(const std::string& trail) {
     if (record.Is<GapRecord>() ||
         (record.Is<StartRecord>() && record.As<StartRecord>()->tier == "gvisor"))
       complete_ = false;
-    const auto* file = record.Is<FileRecord>() ? std::get_if<FileRecord>(&record.exact().body) : nullptr;
+    const auto* file =
+        record.Is<FileRecord>() ? std::get_if<FileRecord>(&record.exact().body) : nullptr;
     if (file == nullptr || file->only_reads() || record.judgement().refused()) return;
     const bool resolved = file->resolved.value_or(true);
     const bool moves = !file->target->empty();

@@ -14,7 +14,8 @@ class TrailWrites {
   explicit TrailWrites(const std::string& trail);
 
   bool MayHaveChanged(const std::string& path) const;
-  // Also where it may have gone through a link that it has since removed. Then only a name is known.
+  // Also where it may have gone through a link that it has since removed. Then only a name is
+  // known.
   bool MayHaveChangedByStealth(const std::string& path, const std::string& root) const;
 
   bool is_complete() const { return complete_; }

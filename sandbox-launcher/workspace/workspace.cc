@@ -2,13 +2,11 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
-#include <absl/time/clock.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -22,9 +20,8 @@
 #include "sandbox-launcher/git/git_links.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/mounts/link_trust.h"
-#include "sandbox-launcher/review/changes.h"
-#include "sandbox-launcher/review/overlay.h"
 #include "sandbox-launcher/user_rights.h"
+#include "sandbox-launcher/workspace/shown_path.h"
 #include "sandbox-launcher/workspace/ssh_agent.h"
 #include "sandbox-launcher/workspace/stray_work.h"
 
@@ -70,7 +67,7 @@ absl::Status Workspace::AddMounts(Policy& policy, MountPlan& mount_plan) {
   }
   RETURN_IF_ERROR(AddFolders(policy, mount_plan));
   // ResolveLinks saw the host's folders alone: no kept home, and no pending change.
-  if (reviews_ && !kept_->bases.empty()) searched.erase(mount_plan.anchors.workspace);
+  if (changes_.continues()) searched.erase(mount_plan.anchors.workspace);
   std::vector<MountedTree> trees;
   for (const PlannedMount& mount : mount_plan.mounts) {
     if (mount.tree.valid())
@@ -84,7 +81,7 @@ absl::Status Workspace::AddFolders(Policy& policy, MountPlan& mount_plan) {
   if (options_.keep || reviews_) {
     ASSIGN_OR_RETURN(kept_, PersistentState::Claim(caller_, sandbox_));
   }
-  if (reviews_) RETURN_IF_ERROR(AddOverlay(mount_plan));
+  if (reviews_) RETURN_IF_ERROR(changes_.ReviewWorkspace(options_.keep, mount_plan));
   if (!reviews_ && kept_ && kept_->Has(kChangesPart))
     reporter_.Tell(absl::StrCat("warning: this run does not see the pending changes of ", sandbox_,
                                 "; for that: --workspace-mode review"));
@@ -121,29 +118,6 @@ absl::Status Workspace::AddKeptFolder(const PersistentState& kept, const std::st
   return absl::OkStatus();
 }
 
-absl::Status Workspace::AddOverlay(MountPlan& mount_plan) {
-  const std::string& workspace = mount_plan.anchors.workspace;
-  if (kept_->Has(kChangesPart)) {
-    const std::string choices =
-        absl::StrCat("; next: picket apply ", sandbox_, " or picket discard ", sandbox_);
-    ASSIGN_OR_RETURN(const size_t pending, Settle());
-    if (pending > 0 && kept_->workspace != workspace)
-      return Error(Quoted(sandbox_), " has pending changes to ", kept_->workspace, choices);
-    if (pending > 0 && !options_.keep)
-      return Error(Quoted(sandbox_), " has pending changes", choices,
-                   ", or go on with them by --keep");
-  }
-  kept_->workspace = workspace;
-  kept_->last_start_ns = absl::ToUnixNanos(absl::Now());
-  // First, so that changes are never without their note.
-  RETURN_IF_ERROR(kept_->Save());
-  ASSIGN_OR_RETURN(const std::string changes, kept_->Part(kChangesPart));
-  ASSIGN_OR_RETURN(
-      Fd overlay, MakeOverlay(mount_plan.MountOf(workspace)->tree, changes, caller_.state.stage()));
-  mount_plan.Add({.path = workspace, .writable = true, .tree = std::move(overlay)});
-  return absl::OkStatus();
-}
-
 absl::Status Workspace::AddLinkedPaths(Policy& policy, MountPlan& mount_plan) {
   // The shell's name for the workspace, which may go through links.
   const std::string known =
@@ -155,8 +129,10 @@ absl::Status Workspace::AddLinkedPaths(Policy& policy, MountPlan& mount_plan) {
   RETURN_IF_ERROR(linked.AddSystemFolders());
   RETURN_IF_ERROR(AddRepository(policy, linked, mount_plan));
   RETURN_IF_ERROR(linked.AddCallersPaths(policy, is_known ? known : mount_plan.anchors.workspace));
-  ASSIGN_OR_RETURN(git_omissions_, SetUpGit(caller_, {options_.ssh_agent, options_.keep}, linked,
-                                            policy, mount_plan));
+  git_settings_ = ReadUserGitSettings(caller_);
+  ASSIGN_OR_RETURN(git_omissions_,
+                   SetUpGit(caller_, {options_.ssh_agent, options_.keep, git_settings_}, linked,
+                            policy, mount_plan));
   if (std::string lacking = linked.Finish(); !lacking.empty()) reporter_.Tell(std::move(lacking));
   return absl::OkStatus();
 }
@@ -187,15 +163,20 @@ absl::Status Workspace::AddRepository(Policy& policy, LinkedPaths& linked, Mount
   };
   for (const auto& [path, may_write] : folders) {
     const PlannedMount* mount = mount_plan.MountOf(path);
-    if (mount_plan.Shows(path) &&
-        (mount == nullptr || mount->writable || !may_write || mount->path != repository_->top))
+    const bool is_reviewed = reviews_ && path == repository_->common && repository_->stores.empty();
+    if (mount_plan.Shows(path) && (mount == nullptr || mount->writable ||
+                                   !(may_write || is_reviewed) || mount->path != repository_->top))
       continue;
     if (IsWithin(RealPath(caller_.state.path()).value_or(""), path))
       return Error(
           "the repository in ", path,
           " holds Picket's state folder; to show the workload only its own folder: --workspace .");
-    ASSIGN_OR_RETURN(Fd tree, CloneFor(mount_plan, path, may_write));
-    mount_plan.Add({.path = path, .writable = may_write, .tree = std::move(tree)});
+    if (is_reviewed) {
+      RETURN_IF_ERROR(changes_.ReviewGitFolder(path, mount_plan));
+    } else {
+      ASSIGN_OR_RETURN(Fd tree, CloneFor(mount_plan, path, may_write));
+      mount_plan.Add({.path = path, .writable = may_write, .tree = std::move(tree)});
+    }
     // A link in the workspace is no news to the user who sees it there.
     if (RealPath(workspace + "/.git") != path) announce(path, may_write);
   }
@@ -229,95 +210,43 @@ absl::Status Workspace::AddGuards(const Policy& policy, MountPlan& mount_plan) {
   if (options_.keep) kept_links_.emplace(mount_plan);
   RETURN_IF_ERROR(NoteWritableMounts(caller_, mount_plan));
   for (const std::string& file : policy.files) ProtectFile(file, mount_plan);
-  if (!policy.protects_git) return absl::OkStatus();
-  sees_renames_ = policy.hooks != HookSet::kTrace;
-  if (policy.workspace_mode.value_or(WorkspaceMode::kDirect) == WorkspaceMode::kDirect) {
-    swept_ = {mount_plan.anchors.workspace};
-    if (repository_) {
-      if (!IsWithin(repository_->common, swept_[0])) swept_.push_back(repository_->common);
-      swept_.insert(swept_.end(), repository_->stores.begin(), repository_->stores.end());
-      RETURN_IF_ERROR(git_.Protect(*repository_, policy, mount_plan));
-    }
-  }
-  return GuardMountedRepositories(policy, mount_plan);
+  if (repository_) AddHiddenWorkTrees(caller_, *repository_, mount_plan);
+  return changes_.Prepare(policy, repository_, git_settings_.value_or(UserGitSettings()),
+                          mount_plan);
 }
 
-absl::Status Workspace::GuardMountedRepositories(const Policy& policy, MountPlan& mount_plan) {
-  for (const MountRequest& request : policy.mounts) {
-    const std::string top =
-        RealPath(ExpandMountPath(request.path, caller_, mount_plan.anchors)).value_or("");
-    const PlannedMount* mount = mount_plan.MountOf(top);
-    if (std::error_code ignored; mount == nullptr || mount->path != top || !mount->writable ||
-                                 !std::filesystem::is_directory(top, ignored))
-      continue;
-    if (std::ranges::none_of(swept_, [&top](const auto& other) { return IsWithin(top, other); }))
-      swept_.push_back(top);
-    const bool is_bare =
-        access((top + "/HEAD").c_str(), F_OK) == 0 && access((top + "/objects").c_str(), F_OK) == 0;
-    const std::optional<Repository> repository =
-        is_bare ? Repository{top, top, top} : FindRepository(caller_, top);
-    // The workspace's own is guarded already, or else is under review or read-only.
-    if (repository &&
-        (IsWithin(repository->common, top) || !repository_ || repository->top != repository_->top))
-      RETURN_IF_ERROR(git_.Protect(*repository, policy, mount_plan));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Workspace::Begin(const std::string& trail) {
+absl::Status Workspace::Begin(const std::string& trail, EventLoop& loop) {
   trail_ = trail;
   if (ssh_listener_.valid()) ServeSshAgent(caller_, std::move(ssh_listener_));
-  if (!reviews_) return absl::OkStatus();
-  kept_->trails.push_back(trail);
-  return kept_->Save();
+  return changes_.Begin(trail, loop);
 }
 
-absl::StatusOr<size_t> Workspace::Settle() {
-  const absl::StatusOr<Review> review = Review::Of(*kept_);
-  if (absl::IsNotFound(review.status())) return 0;
-  RETURN_IF_ERROR(review.status());
-  ASSIGN_OR_RETURN(const std::vector<Change> changes, review->Prune());
-  std::map<std::string, PersistentState::Basis> bases;
-  for (const Change& change : changes) {
-    const auto known = kept_->bases.find(change.path);
-    // A conflict stays one, even where the path's basis is not known.
-    bases.emplace(change.path,
-                  known != kept_->bases.end()
-                      ? known->second
-                      : PersistentState::Basis{change.conflicts ? 0 : kept_->last_start_ns,
-                                               change.old_mode != 0 || change.conflicts});
+void Workspace::ExplainGit() const {
+  const bool has_fences = std::ranges::any_of(mount_plan_->fences, &Fence::guards_host);
+  const GitActivity git =
+      has_fences || !git_omissions_.empty() ? FindGitActivity(trail_) : GitActivity();
+  if (const std::string line = git.ran ? git_omissions_.Describe(git.used_remote) : "";
+      !line.empty())
+    reporter_.Tell(line);
+  std::vector<std::string> busy;
+  for (const Fence& fence : mount_plan_->fences) {
+    if (fence.guards_host && git.busy.contains(fence.path))
+      busy.push_back(ShownPath(fence.path, mount_plan_->anchors.workspace));
   }
-  kept_->bases = std::move(bases);
-  return changes.size();
+  if (!busy.empty())
+    reporter_.Tell(
+        absl::StrCat("the workload could not remove or replace ", FirstFew(busy, 3),
+                     ", since the host takes hooks or settings from there; do that on the host"));
 }
 
 absl::Status Workspace::Finish(RunResult& result) {
-  absl::Status finished = git_.MergeSettings();
   if (!trail_.empty()) {
-    const GitActivity git =
-        swept_.empty() && git_omissions_.empty() ? GitActivity() : FindGitActivity(trail_);
-    if (!sees_renames_ || git.touched) {
-      for (const std::string& top : swept_) finished.Update(git_.Sweep(top));
-    }
-    for (const std::string& line : {git.ran ? git_omissions_.Describe(git.used_remote) : "",
-                                    DescribeStrayWork(*mount_plan_, trail_)}) {
-      if (!line.empty()) reporter_.Tell(line);
-    }
+    ExplainGit();
+    if (std::string stray = DescribeStrayWork(*mount_plan_, trail_); !stray.empty())
+      reporter_.Tell(std::move(stray));
   }
   kept_links_.reset();
-  if (!kept_) return finished;
-  ASSIGN_OR_RETURN(const size_t pending, reviews_ ? Settle() : 0);
-  if (reviews_) result.pending = pending;
-  if (pending == 0) {
-    finished.Update(kept_->RemoveParts(reviews_ ? std::vector<std::string>{kChangesPart}
-                                                : std::vector<std::string>()));
-    return finished;
-  }
-  if (!trail_.empty())
-    reporter_.Tell(absl::StrCat(Counted(pending, "change"), " to review; next: picket diff ",
-                                sandbox_, ", then picket apply ", sandbox_, " or picket discard ",
-                                sandbox_));
-  return kept_->Save();
+  return changes_.Finish(result);
 }
 
 }  // namespace picket

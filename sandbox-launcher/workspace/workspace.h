@@ -1,4 +1,4 @@
-// Mounts the caller's folders for a run, protects git's files, and saves what the run keeps.
+// Mounts the caller's folders for a run, and those that it keeps.
 #ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
 #define PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
 
@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "audit/trail/run_result.h"
-#include "sandbox-launcher/git/git_guard.h"
+#include "base/event_loop.h"
 #include "sandbox-launcher/git/git_setup.h"
+#include "sandbox-launcher/workspace/change_tracker.h"
 #include "sandbox-launcher/workspace/kept_home_links.h"
 #include "sandbox-launcher/workspace/persistent_state.h"
 
@@ -25,17 +26,13 @@ class Workspace {
  public:
   Workspace(const Caller& caller, const WorkspaceOptions& options, std::string sandbox,
             Reporter& reporter)
-      : caller_(caller),
-        options_(options),
-        sandbox_(std::move(sandbox)),
-        reporter_(reporter),
-        git_(caller, reporter) {}
+      : caller_(caller), options_(options), sandbox_(std::move(sandbox)), reporter_(reporter) {}
 
   // These two come before and after the fences of rules are planned.
   absl::Status AddMounts(Policy& policy, MountPlan& mount_plan);
   absl::Status AddGuards(const Policy& policy, MountPlan& mount_plan);
   // Just before the workload starts, with signals blocked.
-  absl::Status Begin(const std::string& trail);
+  absl::Status Begin(const std::string& trail, EventLoop& loop);
   // Once it is gone and its trail is written. May add to the run's result.
   absl::Status Finish(RunResult& result);
 
@@ -43,28 +40,23 @@ class Workspace {
   absl::Status AddFolders(Policy& policy, MountPlan& mount_plan);
   absl::Status AddRepository(Policy& policy, LinkedPaths& linked, MountPlan& mount_plan);
   absl::Status AddLinkedPaths(Policy& policy, MountPlan& mount_plan);
-  absl::Status AddOverlay(MountPlan& mount_plan);
-  absl::Status GuardMountedRepositories(const Policy& policy, MountPlan& mount_plan);
   absl::Status AddKeptFolder(const PersistentState& kept, const std::string& path,
                              MountPlan& mount_plan) const;
   absl::Status AddSshAgent(Policy& policy, MountPlan& mount_plan);
-  // Drops what does not differ from the host, and notes where the rest began. Returns how many
-  // files do.
-  absl::StatusOr<size_t> Settle();
+  void ExplainGit() const;
 
   const Caller& caller_;
   const WorkspaceOptions options_;
   const std::string sandbox_;
   Reporter& reporter_;
-  GitGuard git_;
+  absl::StatusOr<UserGitSettings> git_settings_;
   std::optional<Repository> repository_;
   GitOmissions git_omissions_;
   const MountPlan* mount_plan_ = nullptr;
   std::optional<PersistentState> kept_;
   std::optional<KeptHomeLinks> kept_links_;
   std::vector<PersistentState> states_;
-  std::vector<std::string> swept_;
-  bool sees_renames_ = true;
+  ChangeTracker changes_{caller_, sandbox_, kept_, reporter_};
   bool reviews_ = false;
   Fd ssh_listener_;
   std::string trail_;
