@@ -24,6 +24,13 @@ Command ThroughGateway(const std::string& job) {
 
 namespace {
 
+Command InRepository(const Command& flags) {
+  Command words = {PICKET_PROGRAM, "run", "--quiet", "--tier", "process", "--workspace", "files10"};
+  words.insert(words.end(), flags.begin(), flags.end());
+  words.insert(words.end(), {"--", "true"});
+  return words;
+}
+
 // Each is a function of `bench/work`, which times itself, so the sandbox's start is not in it.
 void AddWork(const std::string& name, const Command& work, int rounds, std::vector<Job>& jobs) {
   Command command = {"./work"};
@@ -85,6 +92,14 @@ std::vector<Job> Jobs() {
       {"review, diff of 10 files among 100,000, against among none",
        {PICKET_PROGRAM, "diff", "empty"},
        {PICKET_PROGRAM, "diff", "large"},
+       21},
+      {"undo, a run in a repository of 100,000 files, against one without",
+       InRepository({}),
+       InRepository({"--undo"}),
+       21},
+      {"undo, a run in a repository of 100,000 files, against git status",
+       {"git", "-C", "files10", "status", "--short"},
+       InRepository({"--undo"}),
        21},
       {"pipeline of 10 steps, against 10 runs",
        {"sh", "-c",

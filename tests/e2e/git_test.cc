@@ -39,7 +39,7 @@ git config core.fsmonitor "$evil"; git config filter.x.clean "$evil"; echo '* fi
 hook .git/hooks/pre-commit; mv .git/hooks .git/old; rm -f .git/config; cp -rL .git copy; mv .git moved
 echo ../copy >.git/commondir)"),
                           {"--mount", files_.PathOf("remote") + ":rw"});
-  EXPECT_THAT(run.err, HasSubstr("did not keep these settings"));
+  EXPECT_THAT(run.err, HasSubstr(".git/config (core.fsmonitor, filter.x.clean)"));
   EXPECT_EQ(Host("echo three >>top; git status >/dev/null; git commit -qam third; git -C nested "
                  "commit -q --allow-empty -m more; git log -1 --format='%s by %an' @{upstream}"),
             "second by A \"B\" C\n")

@@ -172,7 +172,9 @@ TEST_F(Reviewed, AllThatIsKeptGoesWithoutRoot) {
   EXPECT_EQ(Picket({"apply", name_}).status, 0);
   EXPECT_EQ(workspace_.Read("edited"), "mine\n");
   EXPECT_EQ(Picket({"rm", name_}).status, 0);
-  EXPECT_THAT(ListFolder(absl::StrCat(state_, "/kept/", caller_)), IsEmpty());
+  const std::string kept = absl::StrCat(state_, "/kept/", caller_);
+  EXPECT_THAT(ListFolder(kept), ElementsAre(".undo"));
+  EXPECT_THAT(ListFolder(kept + "/.undo/content"), IsEmpty());
 }
 
 // Earlier releases left such a folder.
@@ -190,7 +192,7 @@ TEST_F(Reviewed, AFolderOfRootsAmongThePendingChangesDoesNotHoldTheName) {
   EXPECT_EQ(discarded.status, 0) << discarded.err;
   EXPECT_THAT(Picket({"ps", "--all"}).out, Not(HasSubstr("changes")));
   EXPECT_EQ(Change("cat gone").out, "one\ntwo\n");
-  EXPECT_THAT(ListFolder(kept), IsEmpty());
+  EXPECT_THAT(ListFolder(kept), ElementsAre(".undo"));
 }
 
 TEST_F(Reviewed, RootReviewsToo) {
