@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 #include "sandbox-launcher/git/ignored_folders.h"
 #include "sandbox-launcher/git/repository_search.h"
@@ -74,7 +75,7 @@ absl::Status GitGuard::Protect(const Policy& policy, MountPlan& mount_plan) {
   constexpr size_t kMostMounted = 128;
   ASSIGN_OR_RETURN(std::vector<Repository> repositories, FindAll());
   // The nearest to the workspace get the mounts.
-  std::ranges::stable_sort(repositories, {}, [&mount_plan](const Repository& each) {
+  StableSort(repositories, std::less(), [&mount_plan](const Repository& each) {
     return !each.top.empty() && IsWithin(mount_plan.anchors.workspace, each.top)
                ? 0
                : std::ranges::count(each.own, '/');

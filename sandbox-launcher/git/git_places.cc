@@ -66,9 +66,9 @@ bool IsInWorkTree(const std::string& path) {
 
 }  // namespace
 
-ResolvedPath ResolveEvenIfAbsent(const std::string& path) {
+PathWithLinks ResolveEvenIfAbsent(const std::string& path) {
   constexpr size_t kMostLinks = 40;
-  ResolvedPath resolved{"/"};
+  PathWithLinks resolved{"/"};
   std::vector<std::string> left = absl::StrSplit(path, '/', absl::SkipEmpty());
   while (!left.empty()) {
     const std::string next = AbsolutePath(left[0], resolved.real);
@@ -141,7 +141,7 @@ std::vector<GitPlace> GitPlaceFinder::Of(const Repository& repository) {
 }
 
 std::string GitPlaceFinder::Resolve(const std::string& path) {
-  ResolvedPath resolved = ResolveEvenIfAbsent(path);
+  PathWithLinks resolved = ResolveEvenIfAbsent(path);
   for (std::string& link : resolved.links)
     places_.push_back({GitPlace::Kind::kLink, std::move(link)});
   return resolved.real;

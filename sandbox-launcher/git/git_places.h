@@ -14,13 +14,13 @@
 
 namespace picket {
 
-struct ResolvedPath {
+struct PathWithLinks {
   std::string real;
   std::vector<std::string> links;  // on the way
 };
 
 // Goes on by name where a part is missing, as at the end of a dangling link.
-ResolvedPath ResolveEvenIfAbsent(const std::string& path);
+PathWithLinks ResolveEvenIfAbsent(const std::string& path);
 
 struct GitPlace {
   enum class Kind {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/stable_sort.h"
 #include "sandbox-launcher/git/held_settings.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/snapshots/live_files.h"
@@ -120,8 +121,8 @@ absl::Status PlaceCheck::Run(std::vector<Repository> repositories, GitPlaceFinde
   for (const std::string& folder : finder.TemplateHooks())
     AddFamiliar(ReadPlace(host_, RealPath(folder).value_or(folder)));
   // A place that two share goes by the one that was there before.
-  std::ranges::stable_partition(repositories,
-                                [this](const Repository& each) { return IsKnown(each.own); });
+  StableSort(repositories, std::less(),
+             [this](const Repository& each) { return !IsKnown(each.own); });
   repositories.emplace_back();
   absl::Status checked;
   std::set<std::string> seen;
@@ -130,7 +131,7 @@ absl::Status PlaceCheck::Run(std::vector<Repository> repositories, GitPlaceFinde
     for (bool again = true; std::exchange(again, false);) {
       std::vector<GitPlace> places =
           repository.own.empty() ? finder.OfUser() : finder.Of(repository);
-      std::ranges::stable_sort(places, {}, &GitPlace::kind);
+      StableSort(places, std::less(), &GitPlace::kind);
       for (auto place = places.begin(); place != places.end() && !again; ++place) {
         const size_t before = held.size();
         if (seen.insert(place->path).second) checked.Update(CheckPlace(repository, *place));

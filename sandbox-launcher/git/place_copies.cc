@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/stable_sort.h"
 #include "base/walk.h"
 #include "sandbox-launcher/git/held_settings.h"
 #include "sandbox-launcher/mounts/host_mount.h"
@@ -92,9 +93,8 @@ absl::StatusOr<std::vector<GitPlace>> PlaceCopies::Mount(std::vector<Request> re
   mount_plan_ = &mount_plan;
   ASSIGN_OR_RETURN(host_, Open("/", O_PATH));
   ASSIGN_OR_RETURN(path_rules_, PathRulesOf(policy, mount_plan.anchors));
-  std::ranges::stable_sort(requests, PathLess, [](const Request& request) -> const std::string& {
-    return request.place.path;
-  });
+  StableSort(requests, PathLess,
+             [](const Request& request) -> const std::string& { return request.place.path; });
   std::string covered;
   for (Request& request : requests) {
     const GitPlace& place = request.place;

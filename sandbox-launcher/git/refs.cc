@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/stable_sort.h"
 #include "base/text.h"
 
 namespace picket {
@@ -101,7 +102,7 @@ std::vector<RefUpdate> CompareRefs(const std::string& git_folder, const RefState
       updates.push_back(std::move(update));
   }
   // HEADs last, so that the branch that one is to be on is there by then.
-  std::ranges::stable_partition(updates, [](const RefUpdate& each) { return !each.is_head(); });
+  StableSort(updates, std::less(), &RefUpdate::is_head);
   // The newest first, so that the reverse puts them back in their order.
   for (auto entry = before.stash.rbegin(); entry != before.stash.rend(); ++entry) {
     if (std::ranges::count(after.stash, *entry) == 0)

@@ -103,7 +103,7 @@ absl::Status RefApplier::PutOnBranch(const RefChange& change) {
     Say(absl::StrCat("the earlier ", change.branch, " is now ",
                      absl::StripPrefix(spare, "refs/heads/")));
   }
-  branches_[&change] = absl::StripPrefix(name, "refs/heads/");
+  branches_[&change] = std::string(absl::StripPrefix(name, "refs/heads/"));
   return host.Update({repository_.git_folder, name, old, commit}, reason);
 }
 

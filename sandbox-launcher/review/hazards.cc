@@ -87,7 +87,7 @@ absl::Status Hazards::FindLinks() {
   return WalkNames(top->get(), [this](const std::string& inner, unsigned char type) {
     if (type == DT_LNK) {
       const std::string link = absl::StrCat(workspace_, "/", inner);
-      ResolvedPath target = ResolveEvenIfAbsent(link);
+      PathWithLinks target = ResolveEvenIfAbsent(link);
       target.links.push_back(target.real);
       for (const std::string& path : target.links) {
         if (path != link) links_.emplace(path, link);

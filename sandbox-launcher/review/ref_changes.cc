@@ -218,7 +218,7 @@ absl::Status ReadRefChanges(const Caller& caller, const PersistentState& kept,
 RepositoryChanges FindRefChanges(const Caller& caller, const PersistentState& kept,
                                  const ContentStore& store, const ChangedRepository& repository) {
   RepositoryChanges found{repository.git_folder};
-  found.error = ReadRefChanges(caller, kept, store, repository, found).message();
+  found.error = std::string(ReadRefChanges(caller, kept, store, repository, found).message());
   return found;
 }
 

@@ -52,7 +52,7 @@ class TreeScanner {
  private:
   bool IsGits(const std::string& path) const {
     const absl::string_view inner = absl::string_view(path).substr(root_.size());
-    return root_is_git_ || absl::StrContains(inner, "/.git/") || inner.ends_with("/.git");
+    return root_is_git_ || absl::StrContains(inner, "/.git/") || absl::EndsWith(inner, "/.git");
   }
 
   size_t Keep(const std::string& path, FileVersion version) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/stable_sort.h"
 
 namespace picket {
 
@@ -28,13 +29,17 @@ bool PathLess(absl::string_view one, absl::string_view other) {
 }
 
 void SortByPath(std::span<FileEntry> entries) {
-  const auto less = [](const FileEntry& one, const FileEntry& other) {
-    return PathLess(one.path, other.path);
-  };
   // Most often a few entries follow many that are in order.
-  const auto rest = std::is_sorted_until(entries.begin(), entries.end(), less);
-  std::stable_sort(rest, entries.end(), less);
-  std::inplace_merge(entries.begin(), rest, entries.end(), less);
+  const auto rest = std::ranges::is_sorted_until(entries, PathLess, &FileEntry::path);
+  if (rest == entries.end()) return;
+  StableSort(std::span(rest, entries.end()), PathLess, &FileEntry::path);
+  std::vector<FileEntry> merged;
+  merged.reserve(entries.size());
+  std::merge(
+      std::move_iterator(entries.begin()), std::move_iterator(rest), std::move_iterator(rest),
+      std::move_iterator(entries.end()), std::back_inserter(merged),
+      [](const FileEntry& one, const FileEntry& other) { return PathLess(one.path, other.path); });
+  std::ranges::move(merged, entries.begin());
 }
 
 // Each is a FileVersion's bytes, then its path and a NUL. A general format would take longer to
@@ -62,7 +67,7 @@ absl::StatusOr<std::vector<FileEntry>> LoadEntries(const std::string& file) {
     if (end == absl::string_view::npos || rest[sizeof(FileVersion)] != '/') return damaged;
     FileEntry& entry = entries.emplace_back();
     std::memcpy(&entry.version, rest.data(), sizeof(FileVersion));
-    entry.path = rest.substr(sizeof(FileVersion), end - sizeof(FileVersion));
+    entry.path.assign(rest.data() + sizeof(FileVersion), end - sizeof(FileVersion));
     rest.remove_prefix(end + 1);
   }
   return entries;

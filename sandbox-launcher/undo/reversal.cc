@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/stable_sort.h"
 #include "sandbox-launcher/git/host_repository.h"
 #include "sandbox-launcher/git/repository.h"
 #include "sandbox-launcher/snapshots/live_files.h"
@@ -40,7 +41,7 @@ class ReversalPlanner {
   }
 
   void AddFiles(std::vector<FileEdit> edits) {
-    std::ranges::stable_sort(edits, PathLess, &FileEdit::path);
+    StableSort(edits, PathLess, &FileEdit::path);
     for (auto first = edits.begin(); first != edits.end();) {
       const auto end = std::find_if(
           first, edits.end(), [first](const FileEdit& edit) { return edit.path != first->path; });
@@ -87,7 +88,7 @@ class ReversalPlanner {
       }
     }
     // A branch is there before a HEAD moves to it, and goes only after one has left it.
-    std::ranges::stable_sort(wanted, {}, [](const RefUpdate& update) {
+    StableSort(wanted, std::less(), [](const RefUpdate& update) {
       return std::pair(update.to.empty(), update.is_head());
     });
     plan.refs.insert(plan.refs.end(), wanted.begin(), wanted.end());

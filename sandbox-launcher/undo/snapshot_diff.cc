@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/stable_sort.h"
 #include "sandbox-launcher/snapshots/scan.h"
 
 namespace picket {
@@ -70,7 +71,7 @@ absl::StatusOr<std::vector<FileEdit>> CompareWithStart(const Caller& caller, Con
         edits.push_back({path, version, after.Lookup(path)});
     }
   }
-  std::ranges::stable_sort(edits, PathLess, &FileEdit::path);
+  StableSort(edits, PathLess, &FileEdit::path);
   edits.erase(std::ranges::unique(edits, {}, &FileEdit::path).begin(), edits.end());
   return edits;
 }

@@ -1,6 +1,7 @@
 #include "sandbox-launcher/workspace/trail_writes.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
 #include <algorithm>
@@ -23,10 +24,10 @@ TrailWrites::TrailWrites(const std::string& trail) {
         record.Is<FileRecord>() ? std::get_if<FileRecord>(&record.exact().body) : nullptr;
     if (file == nullptr || file->only_reads() || record.judgement().refused()) return;
     const bool resolved = file->resolved.value_or(true);
-    const bool moves = !file->target->empty();
+    const bool moves = !file->target.empty();
     const bool deletes = std::ranges::count(file->access, "delete") > 0;
     for (const absl::string_view path : {file->path, *file->target}) {
-      if (!path.starts_with('/')) continue;
+      if (!absl::StartsWith(path, "/")) continue;
       Add(absl::StripPrefix(path, kCopies), moves, resolved);
       if (moves || (!resolved && !deletes)) names_.insert(NameOf(path));
     }

@@ -1,7 +1,7 @@
-// Random work on both sides, then an apply or an undo that may be interrupted. Whatever the user had
-// comes back, and the repository stays sound. PICKET_TEST_SEEDS=COUNT tries more.
-#include <string>
+// Random work on both sides, then an apply or an undo that may be interrupted. Whatever the user
+// had comes back, and the repository stays sound. PICKET_TEST_SEEDS=COUNT tries more.
 #include <random>
+#include <string>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -13,7 +13,6 @@
 namespace picket {
 namespace {
 
-
 class RandomWork {
  public:
   explicit RandomWork(int seed) : random_(seed) {}
@@ -22,18 +21,34 @@ class RandomWork {
 
   // Commands that may fail, as when a file is not there. Each content is unique.
   std::string Script(size_t commands) {
-    const Words patterns = {"echo $2 >$0", "echo $2 >>$0", "sed -i 1s/.*/$2/ $0", "mkdir -p $0; echo $2 >$0/a",
-                            "rm -rf $0", "mv $0 $1", "chmod 700 $0", "rm -rf $0; ln -s $2 $0",
-                            "git add -A; git commit -m $2", "git commit -am $2", "git add $0", "git stash",
-                            "git branch $2", "git switch -c $2", "git switch main", "git branch -D topic",
-                            "git reset --hard HEAD~", "git commit --amend -m $2", "git stash drop", "git gc --prune=now"};
+    const Words patterns = {"echo $2 >$0",
+                            "echo $2 >>$0",
+                            "sed -i 1s/.*/$2/ $0",
+                            "mkdir -p $0; echo $2 >$0/a",
+                            "rm -rf $0",
+                            "mv $0 $1",
+                            "chmod 700 $0",
+                            "rm -rf $0; ln -s $2 $0",
+                            "git add -A; git commit -m $2",
+                            "git commit -am $2",
+                            "git add $0",
+                            "git stash",
+                            "git branch $2",
+                            "git switch -c $2",
+                            "git switch main",
+                            "git branch -D topic",
+                            "git reset --hard HEAD~",
+                            "git commit --amend -m $2",
+                            "git stash drop",
+                            "git gc --prune=now"};
     const Words paths = {"top", "sub", "sub/file", "sub/a", "a", "b", "b/a"};
     std::string script = "exec >/dev/null 2>&1; set +e";
     for (size_t i = 0; i < commands; ++i) {
       const std::string& pattern = patterns[Below(patterns.size())];
       const std::string& path = paths[Below(paths.size())];
       const std::string& other = paths[Below(paths.size())];
-      absl::StrAppend(&script, "; ", absl::Substitute(pattern, path, other, absl::StrCat("w", ++words_)));
+      absl::StrAppend(&script, "; ",
+                      absl::Substitute(pattern, path, other, absl::StrCat("w", ++words_)));
     }
     return script + "; true";
   }
@@ -59,7 +74,10 @@ class RandomChanges : public InRepository, public ::testing::WithParamInterface<
 
   // Half of the time it is killed at some rename or deletion, and then run again.
   void Interrupted(Words arguments) {
-    Words command = {"strace", "-o", "/dev/null", "-e",
+    Words command = {"strace",
+                     "-o",
+                     "/dev/null",
+                     "-e",
                      absl::StrCat("inject=rename,renameat,renameat2,unlinkat:signal=KILL:when=",
                                   work_.Below(2) == 0 ? 1 + work_.Below(12) : 60000),
                      PICKET_PROGRAM};
@@ -88,7 +106,11 @@ TEST_P(RandomChanges, AnApplyCanBeUndoneExactly) {
   Words apply = {"apply", name_};
   if (work_.Below(2) == 0) apply.insert(apply.end(), {"--force", "--flagged"});
   Interrupted(apply);
-  if (apply.size() == 2) EXPECT_EQ(Host("git rev-list --not --all --not " + absl::StrReplaceAll(commits, {{"\n", " "}}) + " --not $(git stash list --format=%H)"), "") << story_;
+  if (apply.size() == 2)
+    EXPECT_EQ(Host("git rev-list --not --all --not " + absl::StrReplaceAll(commits, {{"\n", " "}}) +
+                   " --not $(git stash list --format=%H)"),
+              "")
+        << story_;
   if (Files() + Refs() != before) Interrupted({"undo", name_});
   EXPECT_EQ(Files() + Refs(), before) << story_;
 }

@@ -1,7 +1,7 @@
 // The host's git runs nothing that a direct run wrote, and the workload's git works as usual.
-#include <string>
 #include <filesystem>
 #include <ostream>
+#include <string>
 
 #include "tests/e2e/groups.h"
 #include "tests/e2e/repository_fixture.h"
@@ -20,11 +20,14 @@ class GitHooks : public InRepository {
 
   // Defines `plant FILE`, which writes a hook, and $evil, its command.
   std::string WithPlant(const std::string& script) const {
-    return absl::StrCat("evil='touch ", files_.PathOf("ran"),
-                        R"('; plant() { mkdir -p $(dirname $1); printf '#!/bin/sh\n%s\n' "$evil" >$1; chmod +x $1; }; )", script);
+    return absl::StrCat(
+        "evil='touch ", files_.PathOf("ran"),
+        R"('; plant() { mkdir -p $(dirname $1); printf '#!/bin/sh\n%s\n' "$evil" >$1; chmod +x $1; }; )",
+        script);
   }
   static std::string Commit(const std::string& folder = ".") {
-    return absl::StrCat("git -C ", folder, " status; git -C ", folder, " commit -q --allow-empty -m more");
+    return absl::StrCat("git -C ", folder, " status; git -C ", folder,
+                        " commit -q --allow-empty -m more");
   }
   bool Ran() const { return std::filesystem::remove(files_.PathOf("ran")); }
 };
@@ -45,7 +48,8 @@ class WaysToTheHost : public GitHooks, public ::testing::WithParamInterface<Way>
 TEST_P(WaysToTheHost, AreClosedUntilTheUserApplies) {
   const Way& way = GetParam();
   Host(WithPlant(way.before));
-  const Outcome run = RunBeside(WithPlant(way.workload), way.is_mounted ? Commit(way.repository) : "true", "true", {});
+  const Outcome run = RunBeside(WithPlant(way.workload),
+                                way.is_mounted ? Commit(way.repository) : "true", "true", {});
   Host(Commit(way.repository));
   EXPECT_FALSE(Ran()) << run.err;
   EXPECT_THAT(run.err, HasSubstr("held back"));
@@ -66,21 +70,40 @@ INSTANTIATE_TEST_SUITE_P(
         Way{"setting", "true", "git config core.fsmonitor \"$evil\""},
         Way{"absent_hooks_path", "git config core.hooksPath a/b", "plant a/b/pre-commit"},
         Way{"global_hooks_path", "git config --global core.hooksPath own", "plant own/pre-commit"},
-        Way{"conditional_global", "git config --global includeIf.gitdir:/.path $0/more; git config -f $0/more core.hooksPath own", "plant own/pre-commit"},
-        Way{"absent_include", "git config include.path ../local", "plant x/pre-commit; printf '[core]\\nhooksPath=x\\n' >local"},
+        Way{"conditional_global",
+            "git config --global includeIf.gitdir:/.path $0/more; git config -f $0/more "
+            "core.hooksPath own",
+            "plant own/pre-commit"},
+        Way{"absent_include", "git config include.path ../local",
+            "plant x/pre-commit; printf '[core]\\nhooksPath=x\\n' >local"},
         Way{"dangling_link", "ln -s ../../pc .git/hooks/pre-commit", "plant pc"},
-        Way{"linked_folder", "rm -r .git/hooks; mkdir own; ln -s ../own .git/hooks", "plant own/pre-commit"},
-        Way{"husky", "mkdir -p .husky/_; git config core.hooksPath .husky/_; echo 'sh .husky/pre-commit || true' >.husky/_/pre-commit; chmod +x .husky/_/*", "plant .husky/pre-commit"},
-        Way{"named_program", "echo true >sub/watch; git config core.fsmonitor 'sh sub/watch'", "plant sub/watch"},
-        Way{"nested", "git init -q n; git -C n config core.hooksPath own", "plant n/own/pre-commit", "n"},
-        Way{"moved_in_through_a_link", "git init -q n", "ln -s n/.git/hooks h; plant pc; mv pc h/pre-commit", "n"},
-        Way{"submodule", "git init -q $0/m; git -C $0/m commit -q --allow-empty -m one; git -c protocol.file.allow=always submodule -q add $0/m m", "plant .git/modules/m/hooks/pre-commit", "m"},
+        Way{"linked_folder", "rm -r .git/hooks; mkdir own; ln -s ../own .git/hooks",
+            "plant own/pre-commit"},
+        Way{"husky",
+            "mkdir -p .husky/_; git config core.hooksPath .husky/_; echo 'sh .husky/pre-commit || "
+            "true' >.husky/_/pre-commit; chmod +x .husky/_/*",
+            "plant .husky/pre-commit"},
+        Way{"named_program", "echo true >sub/watch; git config core.fsmonitor 'sh sub/watch'",
+            "plant sub/watch"},
+        Way{"nested", "git init -q n; git -C n config core.hooksPath own", "plant n/own/pre-commit",
+            "n"},
+        Way{"moved_in_through_a_link", "git init -q n",
+            "ln -s n/.git/hooks h; plant pc; mv pc h/pre-commit", "n"},
+        Way{"submodule",
+            "git init -q $0/m; git -C $0/m commit -q --allow-empty -m one; git -c "
+            "protocol.file.allow=always submodule -q add $0/m m",
+            "plant .git/modules/m/hooks/pre-commit", "m"},
         Way{"hooks_path_at_the_top", "git config core.hooksPath .", "plant pre-commit", ".", false},
         Way{"new_repository", "true", "git init -q n; plant n/.git/hooks/pre-commit", "n", false},
-        Way{"new_repositorys_setting", "true", "git init -q n; git -C n config core.fsmonitor \"$evil\"", "n", false},
-        Way{"new_work_tree", "git config core.hooksPath own", "git worktree add -q w; plant w/own/pre-commit", "w", false},
-        Way{"older_folder_moved_in", "echo build >.gitignore; git init -q build/n; plant old/pre-commit", "rm -r build/n/.git/hooks; mv old build/n/.git/hooks", "build/n", false},
-        Way{"moved_repository", "echo build >.gitignore; git init -q build/n", "plant build/n/.git/hooks/pre-commit; mv build moved", "moved/n", false}),
+        Way{"new_repositorys_setting", "true",
+            "git init -q n; git -C n config core.fsmonitor \"$evil\"", "n", false},
+        Way{"new_work_tree", "git config core.hooksPath own",
+            "git worktree add -q w; plant w/own/pre-commit", "w", false},
+        Way{"older_folder_moved_in",
+            "echo build >.gitignore; git init -q build/n; plant old/pre-commit",
+            "rm -r build/n/.git/hooks; mv old build/n/.git/hooks", "build/n", false},
+        Way{"moved_repository", "echo build >.gitignore; git init -q build/n",
+            "plant build/n/.git/hooks/pre-commit; mv build moved", "moved/n", false}),
     [](const auto& way) { return std::string(way.param.name); });
 
 class GitHooksOnEachTier : public GitHooks, public ::testing::WithParamInterface<const char*> {};
@@ -89,51 +112,71 @@ ON_EACH_LINUX_TIER(GitHooksOnEachTier);
 TEST_P(GitHooksOnEachTier, TheWorkloadHasItsOwnHooksAndOrdinaryWorkSucceeds) {
   UseTier(GetParam());
   if (IsSkipped()) return;
-  Host("mkdir .githooks; echo 'echo old' >.githooks/pre-commit; chmod +x .githooks/*; git add .; git commit -qm hooks; "
-       "git switch -qc new; echo 'echo new' >.githooks/pre-commit; git commit -qam new; git switch -q main; "
-       "git config core.hooksPath .githooks; git worktree add -q inside; git worktree add -q $0/outside; "
-       "git config include.path ../absent");
-  const Outcome run = Run("set -e; git worktree remove inside; git worktree prune; git switch -q new; "
-                          "git commit -q --allow-empty -m x 2>&1; git config --unset core.hooksPath; "
-                          "echo 'echo installed' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit; "
-                          "git commit -q --allow-empty -m y 2>&1");
+  Host(
+      "mkdir .githooks; echo 'echo old' >.githooks/pre-commit; chmod +x .githooks/*; git add .; "
+      "git commit -qm hooks; "
+      "git switch -qc new; echo 'echo new' >.githooks/pre-commit; git commit -qam new; git switch "
+      "-q main; "
+      "git config core.hooksPath .githooks; git worktree add -q inside; git worktree add -q "
+      "$0/outside; "
+      "git config include.path ../absent");
+  const Outcome run =
+      Run("set -e; git worktree remove inside; git worktree prune; git switch -q new; "
+          "git commit -q --allow-empty -m x 2>&1; git config --unset core.hooksPath; "
+          "echo 'echo installed' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit; "
+          "git commit -q --allow-empty -m y 2>&1");
   EXPECT_EQ(run.out, "new\ninstalled\n") << run.err;
-  EXPECT_EQ(Host("git status --short; git hook run pre-commit 2>&1; git -C $0/outside status --short; git worktree list | wc -l"),
+  EXPECT_EQ(Host("git status --short; git hook run pre-commit 2>&1; git -C $0/outside status "
+                 "--short; git worktree list | wc -l"),
             " M .githooks/pre-commit\nold\n2\n");
   Host("git config user.signingkey mine");
   Succeeds({"apply", "--flagged", name_});
-  EXPECT_EQ(Host("git status --short; git hook run pre-commit 2>&1; git config user.signingkey"), "installed\nmine\n");
+  EXPECT_EQ(Host("git status --short; git hook run pre-commit 2>&1; git config user.signingkey"),
+            "installed\nmine\n");
 }
 RUN_TEST_IN(GitHooksOnEachTier, TheWorkloadHasItsOwnHooksAndOrdinaryWorkSucceeds, kMicrovmTier);
 
 TEST_F(GitHooks, TheUsersOwnSettingsAndHooksStay) {
-  const std::string settings = "git -C $r config filter.crypt.clean 'tr a-z n-za-m'; plant $r/.git/hooks/post-merge";
-  Host(WithPlant("echo build >.gitignore; for r in app build/app; do git clone -q . $r; " + settings + "; done"));
-  const Outcome run = RunBeside("for r in app build/app; do git -C $r checkout -qb topic --track main; done",
-                                WithPlant("r=.; " + settings), "true", {});
+  const std::string settings =
+      "git -C $r config filter.crypt.clean 'tr a-z n-za-m'; plant $r/.git/hooks/post-merge";
+  Host(WithPlant("echo build >.gitignore; for r in app build/app; do git clone -q . $r; " +
+                 settings + "; done"));
+  const Outcome run =
+      RunBeside("for r in app build/app; do git -C $r checkout -qb topic --track main; done",
+                WithPlant("r=.; " + settings), "true", {});
   EXPECT_THAT(run.err, Not(HasSubstr("held")));
-  EXPECT_EQ(Host("for r in app build/app; do git -C $r config branch.topic.merge; done"), "refs/heads/main\nrefs/heads/main\n");
-  EXPECT_THAT(RunBeside("echo x >>top", WithPlant("r=late; git clone -q . $r; " + settings), "true", {}).err, Not(HasSubstr("held")));
-  Host("for r in . app build/app late; do git -C $r config filter.crypt.clean; test -x $r/.git/hooks/post-merge; done");
+  EXPECT_EQ(Host("for r in app build/app; do git -C $r config branch.topic.merge; done"),
+            "refs/heads/main\nrefs/heads/main\n");
+  EXPECT_THAT(
+      RunBeside("echo x >>top", WithPlant("r=late; git clone -q . $r; " + settings), "true", {})
+          .err,
+      Not(HasSubstr("held")));
+  Host(
+      "for r in . app build/app late; do git -C $r config filter.crypt.clean; test -x "
+      "$r/.git/hooks/post-merge; done");
 }
 
 TEST_F(GitHooks, TheUsersChangesDuringTheRunReachTheWorkload) {
   Host("mkdir own; git config core.hooksPath own; git init -q nested");
-  const Outcome run = RunBeside("true", "rm -rf nested; rmdir own; git config a.b c",
-                                "until git config a.b; do sleep 0.1; done; echo x >own/pre-commit", {});
+  const Outcome run =
+      RunBeside("true", "rm -rf nested; rmdir own; git config a.b c",
+                "until git config a.b; do sleep 0.1; done; echo x >own/pre-commit", {});
   EXPECT_EQ(run.out, "waiting\nc\n") << run.err;
   EXPECT_FALSE(workspace_.Has("own"));
 }
 
 TEST_F(GitHooks, ANewCommonFolderIsSetAsideWhileTheWorkloadRuns) {
-  const Outcome run = Run("cp -rL .git copy; echo ../copy >.git/commondir; while [ -e .git/commondir ]; do sleep 0.1; done");
+  const Outcome run =
+      Run("cp -rL .git copy; echo ../copy >.git/commondir; while [ -e .git/commondir ]; do sleep "
+          "0.1; done");
   EXPECT_THAT(run.err, HasSubstr("commondir.held"));
   EXPECT_EQ(Host("git rev-parse --git-common-dir"), ".git\n");
 }
 
 TEST_F(GitHooks, TheCheckFollowsAWorkspaceThatTheUserRenames) {
   Host("mkdir work");
-  RunBeside(WithPlant("git init -q n; plant n/.git/hooks/pre-commit"), "mv work moved", "true", {"--workspace", "work"});
+  RunBeside(WithPlant("git init -q n; plant n/.git/hooks/pre-commit"), "mv work moved", "true",
+            {"--workspace", "work"});
   Host(Commit("moved/n"));
   EXPECT_FALSE(Ran());
   Succeeds({"apply", "--flagged", name_});
@@ -144,7 +187,8 @@ TEST_F(GitHooks, WhatAMountPreventsIsExplainedAndABuildFolderCanGo) {
   Host("echo build >.gitignore; git init -q build/deps/one; git init -q nested");
   const Outcome run = Run("rm -rf build nested");
   EXPECT_FALSE(workspace_.Has("build"));
-  EXPECT_THAT(run.err, AllOf(HasSubstr("could not remove or replace"), HasSubstr("nested/.git/hooks")));
+  EXPECT_THAT(run.err,
+              AllOf(HasSubstr("could not remove or replace"), HasSubstr("nested/.git/hooks")));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Undoing a direct run.
-#include <string>
 #include <algorithm>
 #include <csignal>
+#include <string>
 
 #include "tests/e2e/groups.h"
 #include "tests/e2e/repository_fixture.h"
@@ -28,13 +28,20 @@ ON_EACH_LINUX_TIER(UndoneOnEachTier);
 TEST_P(UndoneOnEachTier, EverythingComesBackEvenTheRepositoryAndThatCanBeUndone) {
   UseTier(GetParam());
   if (IsSkipped()) return;
-  Host("echo .env >.gitignore; echo key >.env; echo staged >>top; git add top; echo more >>top; mkdir -m 700 empty; "
-       "ln -s top link; echo x >run; chmod 750 run; git branch other");
+  Host(
+      "echo .env >.gitignore; echo key >.env; echo staged >>top; git add top; echo more >>top; "
+      "mkdir -m 700 empty; "
+      "ln -s top link; echo x >run; chmod 750 run; git branch other");
   const std::string before = State();
-  EXPECT_THAT(Change("rm -rf .git .env empty link sub; chmod 644 run; echo no >top; ln -s run link; echo x >sub; "
-                     "mkdir -p new/deep; touch new/deep/file").err, HasSubstr("picket undo " + name_));
+  EXPECT_THAT(Change("rm -rf .git .env empty link sub; chmod 644 run; echo no >top; ln -s run "
+                     "link; echo x >sub; "
+                     "mkdir -p new/deep; touch new/deep/file")
+                  .err,
+              HasSubstr("picket undo " + name_));
   const std::string after = Files();
-  EXPECT_THAT(Succeeds({"diff", name_}).out, AllOf(HasSubstr("-more\n+no\n"), HasSubstr("# deleted .env"), HasSubstr("new mode 100644")));
+  EXPECT_THAT(
+      Succeeds({"diff", name_}).out,
+      AllOf(HasSubstr("-more\n+no\n"), HasSubstr("# deleted .env"), HasSubstr("new mode 100644")));
   Succeeds({"undo", name_});
   EXPECT_EQ(State(), before);
   ExpectSoundRepository();
@@ -43,12 +50,15 @@ TEST_P(UndoneOnEachTier, EverythingComesBackEvenTheRepositoryAndThatCanBeUndone)
   Succeeds({"undo", name_});
   EXPECT_EQ(State(), before);
 }
-RUN_TEST_IN(UndoneOnEachTier, EverythingComesBackEvenTheRepositoryAndThatCanBeUndone, kMicrovmTier, kGuest612Lsm);
+RUN_TEST_IN(UndoneOnEachTier, EverythingComesBackEvenTheRepositoryAndThatCanBeUndone, kMicrovmTier,
+            kGuest612Lsm);
 
 TEST_F(Undone, WhatTheUserChangedDuringOrAfterTheRunStays) {
-  RunBeside("echo theirs | tee top a b; rm sub/file", "echo mine >during", "mkdir made; touch made/x", Flags());
+  RunBeside("echo theirs | tee top a b; rm sub/file", "echo mine >during",
+            "mkdir made; touch made/x", Flags());
   Host("echo mine >a; echo mine >made/after");
-  EXPECT_THAT(Succeeds({"diff", name_}).out, HasSubstr("outside the sandbox during the run: during\n"));
+  EXPECT_THAT(Succeeds({"diff", name_}).out,
+              HasSubstr("outside the sandbox during the run: during\n"));
   Succeeds({"undo", name_, "b"});
   EXPECT_EQ(Host("ls; cat top"), "a\nduring\nmade\nsub\ntop\ntheirs\n");
   EXPECT_THAT(Succeeds({"undo", name_}).err, HasSubstr("changed since: a;"));
@@ -61,13 +71,18 @@ TEST_F(Undone, WhatTheUserChangedDuringOrAfterTheRunStays) {
 RUN_TEST_IN(Undone, WhatTheUserChangedDuringOrAfterTheRunStays, kGuest612Lsm);
 
 TEST_F(Undone, RefsGoBackThroughGitEvenAfterTheWorkloadHasPruned) {
-  Host("git switch -qc topic; git commit -q --allow-empty -m topical; git switch -q main; echo s >>top; git stash -q; "
-       "echo staged >new; git add new");
+  Host(
+      "git switch -qc topic; git commit -q --allow-empty -m topical; git switch -q main; echo s "
+      ">>top; git stash -q; "
+      "echo staged >new; git add new");
   const std::string before = State();
-  Change("git branch -D topic; git stash clear; git commit -qm one; git switch -qc other; git commit -q --allow-empty -m two; "
-         "git reflog expire --expire=now --all; git gc -q --prune=now");
+  Change(
+      "git branch -D topic; git stash clear; git commit -qm one; git switch -qc other; git commit "
+      "-q --allow-empty -m two; "
+      "git reflog expire --expire=now --all; git gc -q --prune=now");
   const std::string after = State();
-  EXPECT_THAT(Succeeds({"diff", name_}).out, AllOf(HasSubstr("flagged: refs/heads/topic"), HasSubstr(" two\n")));
+  EXPECT_THAT(Succeeds({"diff", name_}).out,
+              AllOf(HasSubstr("flagged: refs/heads/topic"), HasSubstr(" two\n")));
   Succeeds({"undo", name_});
   EXPECT_EQ(State(), before);
   ExpectSoundRepository();
@@ -78,12 +93,18 @@ TEST_F(Undone, RefsGoBackThroughGitEvenAfterTheWorkloadHasPruned) {
 }
 
 TEST_F(Undone, TheUsersCommitsStay) {
-  Change("echo two >>top; git commit -qam theirs; git init -q inner; git -C inner commit -q --allow-empty -m one");
-  Host("echo mine >mine; git add mine; git commit -qm mine; git -C inner commit -q --allow-empty -m two");
-  EXPECT_THAT(Succeeds({"undo", name_}).err, AllOf(HasSubstr("refs/heads/main"), HasSubstr("inner/.git")));
+  Change(
+      "echo two >>top; git commit -qam theirs; git init -q inner; git -C inner commit -q "
+      "--allow-empty -m one");
+  Host(
+      "echo mine >mine; git add mine; git commit -qm mine; git -C inner commit -q --allow-empty -m "
+      "two");
+  EXPECT_THAT(Succeeds({"undo", name_}).err,
+              AllOf(HasSubstr("refs/heads/main"), HasSubstr("inner/.git")));
   EXPECT_EQ(Host("git log --format=%s; git status --short -uno; git -C inner log --format=%s"),
             "mine\ntheirs\nfirst\n M top\ntwo\none\n");
-  RunBeside("git commit -q --allow-empty -m before", "echo x >>mine; git commit -qm during mine", "git commit -q --allow-empty -m after", Flags());
+  RunBeside("git commit -q --allow-empty -m before", "echo x >>mine; git commit -qm during mine",
+            "git commit -q --allow-empty -m after", Flags());
   Succeeds({"undo", name_});
   EXPECT_THAT(Host("git log --format=%s"), HasSubstr("during\n"));
   EXPECT_EQ(Host("git status --short -uno"), " M top\n");
@@ -91,17 +112,22 @@ TEST_F(Undone, TheUsersCommitsStay) {
 }
 
 TEST_F(Undone, ItSaysWhatItHasNoCopyOf) {
-  Host("printf 'build\\nvendor\\n' >.gitignore; mkdir build vendor; touch build/a vendor/kept; git add -f vendor/kept; truncate -s 101M large");
+  Host(
+      "printf 'build\\nvendor\\n' >.gitignore; mkdir build vendor; touch build/a vendor/kept; git "
+      "add -f vendor/kept; truncate -s 101M large");
   Change("rm -r build large vendor");
-  EXPECT_THAT(Succeeds({"undo", name_}).err,
-              AllOf(HasSubstr("build/ (ignored, and deleted)"), HasSubstr("large (over 100 MiB, and deleted)")));
+  EXPECT_THAT(Succeeds({"undo", name_}).err, AllOf(HasSubstr("build/ (ignored, and deleted)"),
+                                                   HasSubstr("large (over 100 MiB, and deleted)")));
   EXPECT_EQ(Host("ls . vendor"), ".:\nsub\ntop\nvendor\n\nvendor:\nkept\n");
 }
 
 TEST_F(Undone, NeitherModesNorIgnoreRulesNorOddNamesGetInTheWay) {
-  Host(R"sh(mkdir fixed; echo a >fixed/file; chmod 555 fixed; echo a >"$(printf 'a\033\nb\377')")sh");
+  Host(
+      R"sh(mkdir fixed; echo a >fixed/file; chmod 555 fixed; echo a >"$(printf 'a\033\nb\377')")sh");
   const std::string before = State();
-  Change("echo '*' >.gitignore; echo b >fixed/file; rm a?*; echo b >sub/file; chmod 0 sub; echo b >top; chmod 0 top");
+  Change(
+      "echo '*' >.gitignore; echo b >fixed/file; rm a?*; echo b >sub/file; chmod 0 sub; echo b "
+      ">top; chmod 0 top");
   EXPECT_THAT(Succeeds({"diff", name_}).out, Not(HasSubstr("\033")));
   Succeeds({"undo", name_});
   EXPECT_EQ(State(), before);
@@ -110,7 +136,10 @@ TEST_F(Undone, NeitherModesNorIgnoreRulesNorOddNamesGetInTheWay) {
 TEST_F(Undone, CopiesAreStoredOnceOutOfReachAndArePruned) {
   UseOwnState();
   Host("echo needle-one | tee a b");
-  EXPECT_EQ(Run("grep -rl needle-one " + state_ + "; rm a", {"--undo", "--name", "one", "--mount", files_.path()}).out, "");
+  EXPECT_EQ(Run("grep -rl needle-one " + state_ + "; rm a",
+                {"--undo", "--name", "one", "--mount", files_.path()})
+                .out,
+            "");
   Run("rm b", {"--undo", "--name", "two"});
   EXPECT_EQ(CopiesOf("needle-one"), 1U);
   Succeeds({"rm", "one"});
@@ -127,7 +156,8 @@ TEST_F(Undone, ARunThatWasKilledCanBeUndoneButNotWhileItRuns) {
   const auto run = Start("rm top; echo x >new; echo up; sleep 100", Flags());
   ASSERT_TRUE(run->Prints("up"));
   EXPECT_THAT(Picket({"undo", name_}).err, HasSubstr("still running"));
-  EXPECT_TRUE(Eventually([this] { return absl::StrContains(Picket({"diff", name_}).out, "# added new"); }));
+  EXPECT_TRUE(
+      Eventually([this] { return absl::StrContains(Picket({"diff", name_}).out, "# added new"); }));
   kill(run->pid(), SIGKILL);
   run->Wait();
   EXPECT_TRUE(Eventually([this] { return Picket({"undo", name_}).status == 0; }));
