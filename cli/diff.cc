@@ -80,7 +80,9 @@ class DiffLister {
       }
     }
     for (auto edit = changes.edits.begin(); edit != changes.edits.end(); ++edit) {
-      if (!IsChosen(edit->path, chosen_) || edit->after.is_unknown()) continue;
+      if (!IsChosen(edit->path, chosen_) || edit->after.is_unknown() ||
+          (NameOf(edit->path) == "index" && changes.repositories.contains(ParentOf(edit->path))))
+        continue;
       FileRow row{{edit->path, edit->before.mode, edit->after.mode, [this, edit](bool of_new) {
                      return store_.Read(of_new ? edit->after : edit->before);
                    }}};

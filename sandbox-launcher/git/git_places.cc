@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <array>
@@ -66,25 +67,9 @@ bool IsInWorkTree(const std::string& path) {
 
 }  // namespace
 
-PathWithLinks ResolveEvenIfAbsent(const std::string& path) {
-  constexpr size_t kMostLinks = 40;
-  PathWithLinks resolved{"/"};
-  std::vector<std::string> left = absl::StrSplit(path, '/', absl::SkipEmpty());
-  while (!left.empty()) {
-    const std::string next = AbsolutePath(left[0], resolved.real);
-    left.erase(left.begin());
-    std::error_code is_no_link;
-    const std::string target = std::filesystem::read_symlink(next, is_no_link);
-    if (is_no_link || resolved.links.size() == kMostLinks) {
-      resolved.real = next;
-      continue;
-    }
-    resolved.links.push_back(next);
-    if (target.starts_with('/')) resolved.real = "/";
-    const std::vector<std::string> parts = absl::StrSplit(target, '/', absl::SkipEmpty());
-    left.insert(left.begin(), parts.begin(), parts.end());
-  }
-  return resolved;
+ResolvedPath ResolveOnHost(const std::string& path) {
+  const Fd root = Open("/", O_PATH).value_or(Fd());
+  return FileTrees({{"/", root.get()}}).Resolve(path);
 }
 
 GitPlaceFinder::GitPlaceFinder(const Caller& caller, const UserGitSettings& user)
@@ -141,10 +126,11 @@ std::vector<GitPlace> GitPlaceFinder::Of(const Repository& repository) {
 }
 
 std::string GitPlaceFinder::Resolve(const std::string& path) {
-  PathWithLinks resolved = ResolveEvenIfAbsent(path);
+  ResolvedPath resolved = ResolveOnHost(path);
   for (std::string& link : resolved.links)
     places_.push_back({GitPlace::Kind::kLink, std::move(link)});
-  return resolved.real;
+  // Links that lead nowhere are places themselves, and so stay that way.
+  return resolved.path.value_or("/dev/null");
 }
 
 // Git runs hooks and filters at the top of the work tree.

@@ -8,19 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "policy/compile/file_trees.h"
 #include "sandbox-launcher/git/git_settings.h"
 #include "sandbox-launcher/git/repository.h"
 #include "sandbox-launcher/git/user_git_settings.h"
 
 namespace picket {
 
-struct PathWithLinks {
-  std::string real;
-  std::vector<std::string> links;  // on the way
-};
-
 // Goes on by name where a part is missing, as at the end of a dangling link.
-PathWithLinks ResolveEvenIfAbsent(const std::string& path);
+ResolvedPath ResolveOnHost(const std::string& path);
 
 struct GitPlace {
   enum class Kind {

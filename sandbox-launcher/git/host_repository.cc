@@ -184,10 +184,18 @@ bool HostRepository::HasWhole(const std::string& object) const {
 
 absl::StatusOr<std::optional<Fd>> HostRepository::PackWhatIsDropped(
     std::span<const RefUpdate> updates) const {
+  std::string targets;
+  for (const RefUpdate& update : updates) {
+    if (IsObjectId(update.to)) absl::StrAppend(&targets, update.to, "\n");
+  }
+  const std::vector<std::string> found = git_.List({"cat-file", "--batch-check"}, '\n', targets);
   RefState left = refs_;
   std::string wanted;
   for (const RefUpdate& update : updates) {
-    if (update.git_folder != git_.git_folder()) continue;
+    // One that lacks its object will fail.
+    if (update.git_folder != git_.git_folder() ||
+        std::ranges::count(found, update.to + " missing") > 0)
+      continue;
     left.Set(update);
     if (IsObjectId(update.from)) absl::StrAppend(&wanted, update.from, "\n");
   }

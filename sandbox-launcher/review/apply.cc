@@ -47,13 +47,13 @@ class Applier {
     for (const RefApplier& refs : refs_)
       std::ranges::copy(refs.Updates(), std::back_inserter(action_.refs));
 
+    bool has_commits = true;
+    for (RefApplier& refs : refs_) has_commits &= refs.BringCommits();
     std::optional<RunHistory> history;
     if (!action_.edits.empty() || !action_.refs.empty()) {
       ASSIGN_OR_RETURN(history, RunHistory::Claim(store_, kept_.name(), kept_.last_start_ns));
       RETURN_IF_ERROR(history->Begin(caller_, store_, action_));
     }
-    bool has_commits = true;
-    for (RefApplier& refs : refs_) has_commits &= refs.BringCommits();
     WriteFiles();
     std::set<std::string> pending;
     for (const Change& change : work_.changes) {

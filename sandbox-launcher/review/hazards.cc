@@ -87,8 +87,8 @@ absl::Status Hazards::FindLinks() {
   return WalkNames(top->get(), [this](const std::string& inner, unsigned char type) {
     if (type == DT_LNK) {
       const std::string link = absl::StrCat(workspace_, "/", inner);
-      PathWithLinks target = ResolveEvenIfAbsent(link);
-      target.links.push_back(target.real);
+      ResolvedPath target = ResolveOnHost(link);
+      target.links.push_back(target.path.value_or(link));
       for (const std::string& path : target.links) {
         if (path != link) links_.emplace(path, link);
       }

@@ -124,7 +124,9 @@ class ReversalPlanner {
     if (!target && force_) target = go_back(true);
     if (!target || live.is_unknown()) return plan.kept.push_back(path);
     if (IsIndex(path)) plan.restored_indexes.insert(ParentOf(path));
-    if (!Matches(path, live, *target)) AddEdit({path, live, *target}, plan.edits);
+    // An index is noted even if it stays, so that it stays too when this is taken back.
+    const bool goes_with_refs = IsIndex(path) && target->is_hashed() && !plan.refs.empty();
+    if (goes_with_refs || !Matches(path, live, *target)) AddEdit({path, live, *target}, plan.edits);
   }
 
   // A folder that holds anything else stays. So does all of a repository that does, since its

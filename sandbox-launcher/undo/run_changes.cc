@@ -35,6 +35,10 @@ class RunSorter {
         repositories_.push_back(ParentOf(edit.path));
     }
     for (const FileEdit& edit : run_.edits) {
+      if (IsIndexThatStaysAsRefsMove(edit)) {
+        changes_.edits.push_back(edit);
+        continue;
+      }
       if (AreSame(edit.before, edit.after) || edit.before.is_left_out() ||
           edit.before.is_unknown() ||
           (edit.after.state == FileVersion::State::kIgnored && !edit.before.exists()) ||
@@ -125,6 +129,18 @@ class RunSorter {
               update.git_folder, "/objects/", commit.substr(0, 2), "/", commit.substr(2)));
           return !loose.empty() && !loose[0].before.exists() && !IsWorkloads(loose[0]);
         });
+  }
+
+  // It must not follow the refs back, as after a commit of what was staged.
+  bool IsIndexThatStaysAsRefsMove(const FileEdit& edit) const {
+    const std::string own = ParentOf(edit.path);
+    return NameOf(edit.path) == "index" && edit.before.is_hashed() && edit.after.is_hashed() &&
+           std::ranges::any_of(changes_.refs,
+                               [&own](const RefUpdate& ref) {
+                                 return own == ref.git_folder ||
+                                        ParentOf(own) == ref.git_folder + "/worktrees";
+                               }) &&
+           ListSameFiles(caller_, own, store_.Read(edit.before), store_.Read(edit.after));
   }
 
   bool IsLeftToGit(const FileEdit& edit) {

@@ -43,12 +43,14 @@ class Undoer {
     if (lock.ok()) flock(lock->get(), LOCK_EX);
     ASSIGN_OR_RETURN(chosen_, request_.choose(workspace_, AllPaths()));
 
-    const size_t repaired = RestoreObjects(run_.lost_objects);
+    const size_t repaired = RestoreObjects(run_.lost_objects, chosen_);
     Reversal plan = PlanReversal(caller_, store_, Combine(false), request_.force);
     Action& last = actions_.back();
     const bool was_interrupted = last.kind == Action::Kind::kUndo && !last.finished;
     if (was_interrupted && plan.empty()) RETURN_IF_ERROR(history_.MarkFinished(last));
-    if (plan.empty() && !was_interrupted && repaired == 0) {
+    // Objects that git has packed since an undo are not what is left of it.
+    const bool has_undone_refs = !Combine(true).refs.empty();
+    if (plan.empty() && !was_interrupted && (repaired == 0 || has_undone_refs)) {
       if (const Reversal again = PlanReversal(caller_, store_, Combine(true), false);
           !again.empty())
         return CarryOutPlan(again, Action::Kind::kRedo);
@@ -162,11 +164,12 @@ class Undoer {
     failed_++;
   }
 
-  size_t RestoreObjects(const std::vector<FileEntry>& objects, const std::string& folder = "/") {
+  size_t RestoreObjects(const std::vector<FileEntry>& objects,
+                        const std::vector<std::string>& chosen) {
     std::vector<FileEdit> edits;
     for (const auto& [path, version] : objects) {
       // Git rewrites its lists of objects, which would name packs that are no longer there.
-      if (!IsWithin(path, folder) || !IsChosen(path, chosen_) ||
+      if (!IsChosen(path, chosen) ||
           MatchesAny(path, {"*/objects/info/packs", "*/commit-graph*", "*/multi-pack-index*"}))
         continue;
       if (FileVersion live = Examine(path); !live.is_folder() && !IsSameAs(path, live, version))
@@ -175,19 +178,23 @@ class Undoer {
     return edits.size() - CountFailures(edits, CarryOut(edits, StoredContent()));
   }
 
+  // Git may have pruned what a ref led to.
+  void RestoreObjectsOf(const RefUpdate& update) {
+    const absl::StatusOr<HostRepository> host =
+        HostRepository::Open(caller_, update.git_folder, workspace_);
+    if (!host.ok() || !IsObjectId(update.to) || host->HasWhole(update.to)) return;
+    RestoreObjects(run_.objects, {update.git_folder + "/objects"});
+    for (const std::string& file : history_.PacksOf(update.git_folder)) {
+      if (const absl::StatusOr<Fd> pack = Open(file, O_RDONLY); pack.ok())
+        host->AddObjects(*pack).IgnoreError();
+    }
+  }
+
   absl::Status UpdateRef(const RefUpdate& update, const Reversal& plan) {
     ASSIGN_OR_RETURN(HostRepository host,
                      HostRepository::Open(caller_, update.git_folder, workspace_));
-    if (IsObjectId(update.to) && !host.HasWhole(update.to)) {
-      const std::vector<std::string> chosen = std::exchange(chosen_, {});
-      RestoreObjects(run_.objects, update.git_folder + "/objects");
-      chosen_ = chosen;
-      for (const std::string& file : history_.PacksOf(update.git_folder)) {
-        if (const absl::StatusOr<Fd> pack = Open(file, O_RDONLY); pack.ok())
-          host.AddObjects(*pack).IgnoreError();
-      }
-      if (!host.HasWhole(update.to)) return Error("git no longer has all of ", update.to);
-    }
+    if (IsObjectId(update.to) && !host.HasWhole(update.to))
+      return Error("git no longer has all of ", update.to);
     const Checkout* checkout = host.CheckoutOn(host.refs().BranchOf(update.name));
     return host.Update(update, "picket undo " + request_.sandbox,
                        checkout == nullptr || !plan.restored_indexes.contains(checkout->own));
@@ -195,6 +202,7 @@ class Undoer {
 
   absl::Status CarryOutPlan(const Reversal& plan, Action::Kind kind) {
     Action action{.kind = kind, .workspace = workspace_, .refs = plan.refs, .edits = plan.edits};
+    for (const RefUpdate& update : plan.refs) RestoreObjectsOf(update);
     RETURN_IF_ERROR(history_.Begin(caller_, store_, action));
     const size_t files =
         action.edits.size() - CountFailures(action.edits, CarryOut(action.edits, StoredContent()));

@@ -4,8 +4,9 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "tests/e2e/groups.h"
 #include "tests/e2e/repository_fixture.h"
@@ -89,6 +90,9 @@ class RandomChanges : public InRepository, public ::testing::WithParamInterface<
       done = Picket(std::move(arguments));
     }
     absl::StrAppend(&story_, done.err);
+    // A conflict is the only failure that may come of this.
+    EXPECT_TRUE(done.status == 0 || absl::StrContains(done.err, "a conflict")) << story_;
+    EXPECT_THAT(done.err, Not(HasSubstr("git:"))) << story_;
     ExpectSoundRepository();
   }
 
@@ -102,15 +106,16 @@ TEST_P(RandomChanges, AnApplyCanBeUndoneExactly) {
   Run(Told("workload", 10), {"--workspace-mode", "review", "--name", name_});
   Host(Told("after", work_.Below(5)));
   const std::string before = Files() + Refs();
-  const std::string commits = Host("git rev-list --all");
+  const std::string commits = Host("git rev-list --branches");
   Words apply = {"apply", name_};
   if (work_.Below(2) == 0) apply.insert(apply.end(), {"--force", "--flagged"});
   Interrupted(apply);
-  if (apply.size() == 2)
-    EXPECT_EQ(Host("git rev-list --not --all --not " + absl::StrReplaceAll(commits, {{"\n", " "}}) +
-                   " --not $(git stash list --format=%H)"),
-              "")
-        << story_;
+  if (apply.size() == 2) {
+    for (const absl::string_view commit : absl::StrSplit(commits, '\n', absl::SkipEmpty()))
+      EXPECT_THAT(Host("git rev-list --branches"), HasSubstr(std::string(commit))) << story_;
+  } else {
+    EXPECT_THAT(Picket({"diff", name_}).out, IsEmpty()) << story_;
+  }
   if (Files() + Refs() != before) Interrupted({"undo", name_});
   EXPECT_EQ(Files() + Refs(), before) << story_;
 }

@@ -93,7 +93,8 @@ INSTANTIATE_TEST_SUITE_P(
             "git init -q $0/m; git -C $0/m commit -q --allow-empty -m one; git -c "
             "protocol.file.allow=always submodule -q add $0/m m",
             "plant .git/modules/m/hooks/pre-commit", "m"},
-        Way{"hooks_path_at_the_top", "git config core.hooksPath .", "plant pre-commit", ".", false},
+        Way{"hooks_path_at_the_top", "git config core.hooksPath $PWD", "plant pre-commit", ".",
+            false},
         Way{"new_repository", "true", "git init -q n; plant n/.git/hooks/pre-commit", "n", false},
         Way{"new_repositorys_setting", "true",
             "git init -q n; git -C n config core.fsmonitor \"$evil\"", "n", false},

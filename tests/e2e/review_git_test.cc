@@ -205,7 +205,7 @@ TEST_F(ReviewedGit, AnIgnoredFolderIsOneLineAndIsAppliedWholeOrNotAtAll) {
   EXPECT_EQ(run.result["pending"], 3);
   EXPECT_THAT(Diff(), AllOf(HasSubstr("# modified node_modules/ (ignored by git, 51 files)"),
                             HasSubstr("# added out/ (ignored by git, 2 files)"),
-                            Not(HasSubstr("index.js"))));
+                            Not(HasSubstr("a/node_modules"))));
   EXPECT_THAT(Picket({"diff", name_, "node_modules/old"}).out, HasSubstr("-1\n+2\n"));
   EXPECT_THAT(Picket({"apply", name_, "node_modules/new"}).err, HasSubstr("whole or not at all"));
   Succeeds({"apply", name_});

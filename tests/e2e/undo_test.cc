@@ -3,6 +3,7 @@
 #include <csignal>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "tests/e2e/groups.h"
 #include "tests/e2e/repository_fixture.h"
 
