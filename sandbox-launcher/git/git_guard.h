@@ -33,6 +33,7 @@ class GitGuard {
   // Once the workload is gone. `trail` is empty if it never ran.
   absl::Status Finish(const std::string& trail, std::vector<HeldChange>& held);
 
+  const PlaceCopies& copies() const { return copies_; }
   const WritableRoots& roots() const { return roots_; }
 
  private:

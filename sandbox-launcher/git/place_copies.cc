@@ -165,13 +165,14 @@ void PlaceCopies::Refresh() {
   }
 }
 
-absl::Status PlaceCopies::CollectSettings(const Copy& copy, const PlaceFile& after,
+absl::Status PlaceCopies::CollectSettings(Copy& copy, const PlaceFile& after,
                                           std::vector<HeldChange>& held) const {
   const std::string& path = copy.request.place.path;
   const std::string on_host = roots_.OnHost(path);
   const PlaceFile host = FileAt(ReadPlace(host_, on_host), on_host);
   if (!S_ISREG(after.mode) || after.is_opaque || !S_ISREG(host.mode) || host.is_opaque)
     return Error("it is not a file of settings");
+  copy.before_collecting = host;
   ASSIGN_OR_RETURN(std::optional<HeldChange> change,
                    HoldRiskySettings(caller_, on_host, FileAt(copy.originals, path), after, host));
   if (change) held.push_back(*std::move(change));
@@ -179,7 +180,7 @@ absl::Status PlaceCopies::CollectSettings(const Copy& copy, const PlaceFile& aft
 }
 
 void PlaceCopies::Collect(std::vector<HeldChange>& held, std::vector<std::string>& warnings) {
-  for (const Copy& copy : copies_) {
+  for (Copy& copy : copies_) {
     const GitPlace& place = copy.request.place;
     PlaceFiles own = ReadPlace(tree_, place.path);
     if (!FileAt(own, place.path).is_opaque) {
@@ -210,6 +211,12 @@ void PlaceCopies::Collect(std::vector<HeldChange>& held, std::vector<std::string
 void PlaceCopies::RemovePlaceholders() {
   const UserRights rights(caller_);
   placeholders_.RemoveAll([this](const std::string& path) { return roots_.OnHost(path); });
+}
+
+PlaceFiles PlaceCopies::BeforeCollecting() const {
+  PlaceFiles places;
+  for (const Copy& copy : copies_) places[copy.request.place.path] = copy.before_collecting;
+  return places;
 }
 
 PlaceFiles PlaceCopies::Originals() const {

@@ -37,6 +37,8 @@ class PlaceCopies {
 
   // The host's files, as the workload was given them.
   PlaceFiles Originals() const;
+  // Each copied place. The host's file is there as it was before Collect, if that wrote to it.
+  PlaceFiles BeforeCollecting() const;
   bool empty() const { return copies_.empty(); }
 
  private:
@@ -45,11 +47,12 @@ class PlaceCopies {
     PlaceFiles originals;
     std::string stamps;  // of the host's files when they were last read
     bool was_absent = false;
+    PlaceFile before_collecting;
   };
 
   bool NeedsReadOnly(const GitPlace& place, const PlaceFiles& files, const MountPlan& mount_plan);
   absl::Status MakeTree(MountPlan& mount_plan);
-  absl::Status CollectSettings(const Copy& copy, const PlaceFile& after,
+  absl::Status CollectSettings(Copy& copy, const PlaceFile& after,
                                std::vector<HeldChange>& held) const;
 
   const Caller& caller_;

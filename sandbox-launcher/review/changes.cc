@@ -207,7 +207,9 @@ class LayerScanner {
       }
     }
     // A folder that has made way for this file is gone already if an apply was interrupted.
-    const bool is_clean = IsSameAs(path, host, base) || (base.is_folder() && !host.exists());
+    // And a placeholder comes and goes with any run.
+    const bool is_clean = IsSameAs(path, host, base) || (base.is_folder() && !host.exists()) ||
+                          (layer_.held && base.stamp.size == 0 && host.stamp.size == 0);
     Change& change = Add(path, host, workload);
     change.conflicts = !is_clean && !Merge(base, change);
     if (change.merged && change.merged_mode == (host.mode & kComparedMode) &&

@@ -17,6 +17,20 @@
 
 namespace picket {
 
+namespace {
+
+absl::Status LeaveOutUsersPart(const PlaceFiles& copied, ContentStore& store, FileEdit& edit) {
+  const auto place = std::ranges::find_if(
+      copied, [&edit](const auto& each) { return IsWithin(edit.path, each.first); });
+  if (place == copied.end()) return absl::OkStatus();
+  edit.before = edit.after;
+  if (place->second.mode == 0 || !edit.after.exists()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Fd content, MemoryFile("picket-place", place->second.content));
+  return store.Add(content, edit.path, edit.before);
+}
+
+}  // namespace
+
 absl::StatusOr<UndoableRun> UndoableRun::Start(const Caller& caller, const std::string& sandbox,
                                                std::vector<std::string> roots, Reporter& reporter) {
   RETURN_IF_ERROR(PersistentState::MakeFolderFor(caller));
@@ -44,7 +58,7 @@ absl::Status UndoableRun::NoteTrail(const std::string& trail) {
   return history_.Save(action_);
 }
 
-absl::Status UndoableRun::Finish() {
+absl::Status UndoableRun::Finish(const PlaceFiles& copied) {
   const UserRights rights(*caller_);
   if (action_.trail.empty()) return RemoveTree(history_.path());
   ASSIGN_OR_RETURN(ContentStore store, ContentStore::Open(*caller_));
@@ -57,6 +71,7 @@ absl::Status UndoableRun::Finish() {
     return absl::OkStatus();
   }
   action_.edits = *std::move(edits);
+  for (FileEdit& edit : action_.edits) RETURN_IF_ERROR(LeaveOutUsersPart(copied, store, edit));
   action_.finished = true;
   RETURN_IF_ERROR(history_.Save(action_));
   unlink(history_.start_file().c_str());

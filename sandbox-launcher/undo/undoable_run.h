@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "sandbox-launcher/git/place_files.h"
 #include "sandbox-launcher/supervisor/reporter.h"
 #include "sandbox-launcher/undo/history.h"
 
@@ -17,7 +18,9 @@ class UndoableRun {
   static absl::StatusOr<UndoableRun> Start(const Caller& caller, const std::string& sandbox,
                                            std::vector<std::string> roots, Reporter& reporter);
   absl::Status NoteTrail(const std::string& trail);
-  absl::Status Finish();
+  // `copied` are the places of git's of which the workload had only a copy. What has changed there
+  // is the user's, but for the step from the file that is given.
+  absl::Status Finish(const PlaceFiles& copied);
 
  private:
   UndoableRun(const Caller& caller, std::string sandbox, RunHistory history, Reporter& reporter)

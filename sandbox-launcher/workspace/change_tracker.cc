@@ -70,7 +70,8 @@ absl::Status ChangeTracker::Finish(RunResult& result) {
   if (review_) review_->StopSnapshot();
   std::vector<HeldChange> held;
   absl::Status finished = guard_ ? guard_->Finish(trail_, held) : absl::OkStatus();
-  if (undo_) finished.Update(undo_->Finish());
+  if (undo_)
+    finished.Update(undo_->Finish(guard_ ? guard_->copies().BeforeCollecting() : PlaceFiles()));
   undo_.reset();
   finished.Update(Keep(held, result));
   return finished;

@@ -166,6 +166,19 @@ TEST_F(GitHooks, TheUsersChangesDuringTheRunReachTheWorkload) {
   EXPECT_FALSE(workspace_.Has("own"));
 }
 
+TEST_F(GitHooks, APlaceholderLastsAsLongAsAnyRunAndIsNoConflict) {
+  Host("git config include.path ../local");
+  flags_.clear();
+  const auto other = Start("echo up; " + Await("stop"));
+  ASSERT_TRUE(other->Prints("up"));
+  Run("echo '[a]' >local", {"--name", name_});
+  EXPECT_EQ(Host("wc -c <local; touch stop"), "0\n");
+  other->Wait();
+  EXPECT_FALSE(workspace_.Has("local"));
+  Succeeds({"apply", name_, "local"});
+  EXPECT_EQ(workspace_.Read("local"), "[a]\n");
+}
+
 TEST_F(GitHooks, ANewCommonFolderIsSetAsideWhileTheWorkloadRuns) {
   const Outcome run =
       Run("cp -rL .git copy; echo ../copy >.git/commondir; while [ -e .git/commondir ]; do sleep "

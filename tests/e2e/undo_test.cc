@@ -93,6 +93,15 @@ TEST_F(Undone, RefsGoBackThroughGitEvenAfterTheWorkloadHasPruned) {
   ExpectSoundRepository();
 }
 
+TEST_F(Undone, TheUsersSettingsAndHooksStayAndTheWorkloadsGo) {
+  RunBeside("git config user.name B; git config a.theirs x; echo theirs >.git/hooks/pre-push",
+            "git config a.mine x; echo mine >.git/hooks/pre-push", "true", Flags());
+  EXPECT_EQ(Host("git config user.name"), "B\n");
+  Succeeds({"undo", name_});
+  EXPECT_EQ(Host("git config user.name; git config --get-regexp '^a[.]'; cat .git/hooks/pre-push"),
+            "A\na.mine x\nmine\n");
+}
+
 TEST_F(Undone, TheUsersCommitsStay) {
   Change(
       "echo two >>top; git commit -qam theirs; git init -q inner; git -C inner commit -q "
