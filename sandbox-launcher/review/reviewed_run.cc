@@ -79,6 +79,8 @@ absl::Status ReviewedRun::TakeSnapshot(const std::string& git_folder) const {
   if (!git_folder.empty()) ScanInto(caller_, store, options, file).IgnoreError();
   setpriority(PRIO_PROCESS, 0, 10);
   options.roots = {kept_.workspace};
+  // Or it would compete with the start.
+  options.on_large = [] { absl::SleepFor(absl::Milliseconds(250)); };
   if (!kept_.git_folder.empty() && !IsWithin(kept_.workspace, kept_.git_folder))
     options.roots.push_back(kept_.git_folder);
   return ScanInto(caller_, store, options, file);

@@ -23,6 +23,7 @@ namespace picket {
 
 namespace {
 
+constexpr size_t kFewFiles = 500;
 constexpr size_t kMostScanned = 1'000'000;
 
 bool ChangesIgnoreRules(const std::string& path) { return path.ends_with("/.gitignore"); }
@@ -45,6 +46,10 @@ class TreeScanner {
     }
     changed |= entries_.size() != previous.entries().size();
     return Snapshot(std::move(entries_));
+  }
+
+  void NoteLarge() {
+    if (options_.on_large && !std::exchange(is_large_, true)) options_.on_large();
   }
 
   bool changed = false;
@@ -143,6 +148,7 @@ class TreeScanner {
       entries_[index].version.state = FileVersion::State::kUnreadable;
       return absl::OkStatus();
     }
+    if (entries_.size() + names->size() > kFewFiles) NoteLarge();
     if (entries_.size() + names->size() > kMostScanned)
       return Error(root_, " has more than ", kMostScanned, " files outside ignored folders");
     for (const std::string& name : *names) {
@@ -187,6 +193,7 @@ class TreeScanner {
   std::vector<FileEntry> entries_;
   std::string root_;
   bool root_is_git_ = false;
+  bool is_large_ = false;
   bool rules_changed_ = false;
   // All three index `entries_`.
   size_t first_ = 0;
@@ -217,8 +224,10 @@ absl::Status ScanInto(const Caller& caller, ContentStore& store, const ScanOptio
     return link(from.c_str(), to.c_str()) == 0;
   };
   share(last, draft);
-  const Snapshot previous = Snapshot::Load(draft).value_or(Snapshot());
   TreeScanner scanner(caller, store, options, true);
+  if (std::cmp_greater(Examine(draft).stamp.size, kFewFiles * 2 * sizeof(FileVersion)))
+    scanner.NoteLarge();
+  const Snapshot previous = Snapshot::Load(draft).value_or(Snapshot());
   ASSIGN_OR_RETURN(const Snapshot snapshot, scanner.Run(previous));
   if (scanner.changed) {
     RETURN_IF_ERROR(store.Sync());

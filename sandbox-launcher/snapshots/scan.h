@@ -18,7 +18,10 @@ inline constexpr int64_t kLargestCopy = 100 << 20;
 struct ScanOptions {
   std::vector<std::string> roots;  // none within another
   bool without_git_objects = false;
-  std::function<void()> on_slow;  // called once, if copying takes seconds
+  // Each is called once at most: if copying takes seconds, and before work on more than a few
+  // hundred files.
+  std::function<void()> on_slow;
+  std::function<void()> on_large;
 };
 
 // Reads only the files whose stamps differ from those in `previous`. The folders which that has,
