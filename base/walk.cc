@@ -22,14 +22,15 @@ absl::Status Walk(int parent, const char* name, const std::string& prefix, int d
   const std::unique_ptr<DIR, int (*)(DIR*)> entries(fdopendir(folder.get()), closedir);
   if (!entries) return absl::OkStatus();
   const int fd = folder.Release();
+  absl::Status walked;
   while (const dirent* entry = readdir(entries.get())) {
     const absl::string_view own = entry->d_name;
     if (own == "." || own == "..") continue;
     const std::string path = absl::StrCat(prefix, own);
     if (enters(fd, *entry, path))
-      RETURN_IF_ERROR(Walk(fd, entry->d_name, path + "/", depth + 1, enters));
+      walked.Update(Walk(fd, entry->d_name, path + "/", depth + 1, enters));
   }
-  return absl::OkStatus();
+  return walked;
 }
 
 }  // namespace

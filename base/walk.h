@@ -15,7 +15,8 @@ namespace picket {
 // `path` is relative to the tree's top. Returns whether to enter it, if it is a folder.
 using Visitor = std::function<bool(const std::string& path, const struct stat& info)>;
 
-// Entries that vanish or cannot be opened are passed over. Fails where folders nest too deep.
+// Entries that vanish or cannot be opened are passed over. So are folders that nest too deep,
+// and then it fails once it has visited the rest.
 absl::Status WalkTree(int top, const Visitor& visit);
 
 // Faster, where only names and types matter. `type` is one of readdir's, and never DT_UNKNOWN.

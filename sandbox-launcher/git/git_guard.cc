@@ -22,11 +22,14 @@
 
 namespace picket {
 
-absl::StatusOr<std::vector<Repository>> GitGuard::FindAll() const {
+std::vector<Repository> GitGuard::FindAll(bool warns) const {
   std::vector<Repository> all;
   std::set<std::pair<std::string, std::string>> seen;
   for (const std::string& root : roots_.paths()) {
-    ASSIGN_OR_RETURN(std::vector<Repository> found, FindRepositories(caller_, roots_.OnHost(root)));
+    auto [found, walked] = FindRepositories(caller_, roots_.OnHost(root));
+    if (warns && !walked.ok())
+      reporter_.Tell(absl::StrCat("warning: in ", root, ", ", walked.message(),
+                                  "; the hooks of repositories below that are not checked"));
     for (Repository& repository : found) {
       if (seen.emplace(repository.top, repository.own).second) all.push_back(std::move(repository));
     }
@@ -73,7 +76,7 @@ void GitGuard::ProtectLinksTo(const Repository& repository, MountPlan& mount_pla
 
 absl::Status GitGuard::Protect(const Policy& policy, MountPlan& mount_plan) {
   constexpr size_t kMostMounted = 128;
-  ASSIGN_OR_RETURN(std::vector<Repository> repositories, FindAll());
+  std::vector<Repository> repositories = FindAll(false);
   // The nearest to the workspace get the mounts.
   StableSort(repositories, std::less(), [&mount_plan](const Repository& each) {
     return !each.top.empty() && IsWithin(mount_plan.anchors.workspace, each.top)
@@ -171,7 +174,7 @@ absl::Status GitGuard::Finish(const std::string& trail, std::vector<HeldChange>&
   copies_.RemovePlaceholders();
   if (trail.empty()) return finished;
   // As root, so that no folder's mode can hide one.
-  ASSIGN_OR_RETURN(std::vector<Repository> repositories, FindAll());
+  std::vector<Repository> repositories = FindAll(true);
   const UserRights rights(caller_);
   check_.AddFamiliar(copies_.Originals());
   finished.Update(check_.Run(std::move(repositories), finder_, trail, held));

@@ -37,7 +37,7 @@ class GitGuard {
   const WritableRoots& roots() const { return roots_; }
 
  private:
-  absl::StatusOr<std::vector<Repository>> FindAll() const;
+  std::vector<Repository> FindAll(bool warns) const;
   std::set<std::string> FindDisposable(const std::vector<std::string>& paths) const;
   bool MustStayRemovable(const Repository& repository) const;
   void ProtectLinksTo(const Repository& repository, MountPlan& mount_plan) const;

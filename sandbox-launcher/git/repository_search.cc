@@ -36,21 +36,21 @@ class RepositorySearch {
     fstat(top_.get(), &top_info_);
   }
 
-  absl::StatusOr<std::vector<Repository>> Run() && {
+  FoundRepositories Run() && {
     if (std::optional<Repository> around = FindRepository(caller_, root_)) {
       for (const std::string& store : around->stores) found_.push_back({around->top, store, store});
       found_.insert(found_.begin(), *std::move(around));
     }
-    RETURN_IF_ERROR(WalkNames(top_.get(), [this](const std::string& path, unsigned char type) {
-      return Visit(path, type);
-    }));
+    const absl::Status walked = WalkNames(
+        top_.get(),
+        [this](const std::string& path, unsigned char type) { return Visit(path, type); });
     for (const std::string& folder : git_folders_) {
       if (std::ranges::count(found_, folder, &Repository::own) > 0) continue;
       const bool is_bare =
           absl::StrContains(ReadGitFile(caller_, folder + "/config").value_or(""), "bare = true");
       found_.push_back({is_bare ? folder : "", folder, CommonFolderOf(folder)});
     }
-    return std::move(found_);
+    return {std::move(found_), walked};
   }
 
  private:
@@ -104,10 +104,9 @@ class RepositorySearch {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Repository>> FindRepositories(const Caller& caller,
-                                                         const std::string& root) {
+FoundRepositories FindRepositories(const Caller& caller, const std::string& root) {
   absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, root, O_PATH | O_DIRECTORY);
-  if (!top.ok()) return std::vector<Repository>();
+  if (!top.ok()) return {};
   return RepositorySearch(caller, root, *std::move(top)).Run();
 }
 

@@ -9,10 +9,14 @@
 
 namespace picket {
 
+struct FoundRepositories {
+  std::vector<Repository> repositories;
+  absl::Status walked;  // why some folders were not searched
+};
+
 // Each work tree at or below `root`, the one that `root` is in, and each git folder there that has
 // none. The last kind has itself for a top if it is bare, and otherwise no top.
-absl::StatusOr<std::vector<Repository>> FindRepositories(const Caller& caller,
-                                                         const std::string& root);
+FoundRepositories FindRepositories(const Caller& caller, const std::string& root);
 
 }  // namespace picket
 

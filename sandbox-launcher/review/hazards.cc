@@ -73,11 +73,11 @@ absl::StatusOr<Hazards> Hazards::Create(const Caller& caller, const std::string&
                    Evaluator::Create(std::move(tables), {workspace, caller.home}));
   GitPlaceFinder finder(caller, ReadUserGitSettings(caller).value_or(UserGitSettings()));
   std::vector<GitPlace> places = finder.OfUser();
-  ASSIGN_OR_RETURN(const std::vector<Repository> repositories, FindRepositories(caller, workspace));
-  for (const Repository& repository : repositories)
+  for (const Repository& repository : FindRepositories(caller, workspace).repositories)
     std::ranges::copy(finder.Of(repository), std::back_inserter(places));
   for (const GitPlace& place : places) hazards.git_places_.push_back(place.path);
-  RETURN_IF_ERROR(hazards.FindLinks());
+  // What is too deep for it is too deep to be reviewed.
+  hazards.FindLinks().IgnoreError();
   return hazards;
 }
 

@@ -156,7 +156,10 @@ class TreeScanner {
       const std::span known = std::span(entries_).subspan(first_, carried - first_);
       if (path == state_ || std::ranges::binary_search(known, path, PathLess, &FileEntry::path))
         continue;
-      if (const FileVersion version = Examine(path); version.is_folder())
+      // As where its path is too long.
+      if (const FileVersion version = Examine(path); version.is_unknown())
+        entries_[index].version.state = FileVersion::State::kUnreadable;
+      else if (version.is_folder())
         undecided_.push_back(Keep(path, version));
       else
         RETURN_IF_ERROR(AddFile(path, version));

@@ -197,6 +197,15 @@ TEST_F(GitHooks, TheCheckFollowsAWorkspaceThatTheUserRenames) {
   EXPECT_TRUE(workspace_.Has("moved/n/.git/hooks/pre-commit"));
 }
 
+TEST_F(GitHooks, AFolderThatNestsTooDeepHidesNoOther) {
+  const Outcome run = Run(
+      WithPlant("mkdir -p $(yes d/ | head -300 | tr -d '\\n'); for r in a z; do git init -q $r; "
+                "plant $r/.git/hooks/pre-commit; done"));
+  EXPECT_THAT(run.err, HasSubstr("nest more than 256 deep"));
+  Host(Commit("a") + "; " + Commit("z"));
+  EXPECT_FALSE(Ran());
+}
+
 TEST_F(GitHooks, WhatAMountPreventsIsExplainedAndABuildFolderCanGo) {
   Host("echo build >.gitignore; git init -q build/deps/one; git init -q nested");
   const Outcome run = Run("rm -rf build nested");

@@ -41,7 +41,7 @@ PK_INLINE int guard_change(__u8 access, __u8 flags, const struct vfsmount* mount
   judge_file(s, sandbox);
   // For stamp_new_folder, once the folder is there.
   if (access == PK_CREATE && is_mkdir_call(s->syscall) && s->m.current.count)
-    __builtin_memcpy(event->arguments, s->place, sizeof(s->place));
+    __builtin_memcpy(event->arguments, (const void*)s->place, sizeof(s->place));
   if (!refuses(s, sandbox)) {
     if (s->m.trial) return end_guard(s, 0);
     remember_change(s, sandbox);
