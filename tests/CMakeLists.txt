@@ -66,3 +66,6 @@ foreach(name cluster dashboards packages)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
 endforeach()
 set_tests_properties(cluster PROPERTIES COST 700)
+
+# Only for `scripts/test --full`.
+set_tests_properties(cluster e2e-linux-6.1-tracepoints PROPERTIES LABELS slow)

@@ -58,7 +58,7 @@ absl::StatusOr<std::vector<FileEntry>> LoadEntries(const std::string& file) {
   const auto size = static_cast<size_t>(lseek(stored.get(), 0, SEEK_END));
   const absl::StatusOr<Mapping> mapped = Mapping::Shared(stored.get(), 0, size, PROT_READ);
   absl::string_view rest = mapped.ok() ? absl::string_view(mapped->As<char>(), size) : "";
-  const absl::Status damaged = Error(file, " is damaged, or of a newer Picket");
+  absl::Status damaged = Error(file, " is damaged, or of a newer Picket");
   if (!absl::ConsumePrefix(&rest, kEntriesHeader)) return damaged;
   std::vector<FileEntry> entries;
   entries.reserve(rest.size() / (sizeof(FileVersion) + 16));

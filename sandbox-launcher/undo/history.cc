@@ -93,7 +93,7 @@ absl::StatusOr<std::vector<Action>> RunHistory::Load() const {
     const absl::StatusOr<std::string> bytes = ReadFile(FileOf(number, "note"), 1 << 30);
     if (absl::IsNotFound(bytes.status())) return actions;
     RETURN_IF_ERROR(bytes.status());
-    const absl::Status damaged = Error(FileOf(number, "note"), " is damaged, or of a newer Picket");
+    absl::Status damaged = Error(FileOf(number, "note"), " is damaged, or of a newer Picket");
     const nlohmann::json note = nlohmann::json::from_cbor(*bytes, true, false);
     if (!note.is_object() || note.value("v", 0) != kHistoryVersion) return damaged;
     Action& action = actions.emplace_back(ActionOf(note));

@@ -34,7 +34,7 @@ absl::Status MakeFolderOf(const std::string& path, uid_t uid, gid_t gid) {
 // An overlay can leave files of root's in `bin`. They wait in `user_folder` for the user's next
 // run.
 absl::Status EmptyBin(const std::string& bin, const std::string& user_folder) {
-  const absl::Status removed = RemoveTree(bin);
+  absl::Status removed = RemoveTree(bin);
   if (removed.ok() || geteuid() == 0) return removed;
   const std::string leftovers = absl::StrCat(user_folder, "/", kLeftovers);
   RETURN_IF_ERROR(MakeFolder(leftovers, 0700));
