@@ -23,7 +23,7 @@ void NoteGitUse(const Record& record, GitActivity& activity) {
 }  // namespace
 
 GitActivity FindGitActivity(const std::string& trail) {
-  const GitActivity unknown{true, true};
+  GitActivity unknown{true, true};
   if (FindStored(PathOfPiece(trail, 1))) return unknown;
   // Past this size, reading it would hold up the end of the run.
   constexpr uintmax_t kLongestRead = 2 << 20;

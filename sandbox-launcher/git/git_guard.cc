@@ -88,6 +88,7 @@ absl::Status GitGuard::Protect(const Policy& policy, MountPlan& mount_plan) {
   {
     const UserRights rights(caller_);
     std::vector<std::string> tops;
+    tops.reserve(repositories.size());
     for (const Repository& each : repositories)
       tops.push_back(each.top.empty() ? each.own : each.top);
     const std::set<std::string> disposable = FindDisposable(tops);
@@ -116,6 +117,7 @@ absl::Status GitGuard::Protect(const Policy& policy, MountPlan& mount_plan) {
       return roots_.RootOf(request.place.path).empty();
     });
     std::vector<std::string> paths;
+    paths.reserve(requests.size());
     for (const auto& request : requests) paths.push_back(request.place.path);
     const std::set<std::string> in_ignored = FindDisposable(paths);
     std::erase_if(requests, [&](const auto& request) {

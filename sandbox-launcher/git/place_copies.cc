@@ -67,8 +67,9 @@ bool PlaceCopies::NeedsReadOnly(const GitPlace& place, const PlaceFiles& files,
     return path_rules_->Judge({.kind = PK_FILE, .path = path, .access = PK_WRITE}).rules;
   };
   for (const auto& [path, file] : files) {
+    size += file.content.size();
     // A copy has a second path, which a rule that names the first would miss.
-    if (file.is_opaque || (size += file.content.size()) > kMostCopied ||
+    if (file.is_opaque || size > kMostCopied ||
         (path_rules_ && !std::ranges::includes(hits(kCopies + path), hits(path))))
       return true;
   }

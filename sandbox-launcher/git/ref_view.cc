@@ -39,11 +39,12 @@ bool HoldsObjects(const std::string& file) {
 }
 
 absl::StatusOr<RefView> RefView::Create(const Caller& caller, const Source& source) {
-  std::string folder = absl::StrCat(ContentStore::PathOf(caller), "/", kStoredDrafts, "/XXXXXX");
+  const std::string drafts = absl::StrCat(ContentStore::PathOf(caller), "/", kStoredDrafts);
   // A run that copies nothing has no store.
-  if (mkdtemp(folder.data()) == nullptr &&
-      mkdtemp((folder = "/dev/shm/picket-git-XXXXXX").data()) == nullptr)
-    return ErrnoError("cannot make a folder in /dev/shm");
+  std::string folder =
+      (access(drafts.c_str(), F_OK) == 0 ? drafts : "/dev/shm") + "/picket-git-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    return ErrnoError("cannot make a folder in ", ParentOf(folder));
   RefView view(caller, folder);
   for (const char* inner : {"/refs", "/objects", "/objects/info"})
     RETURN_IF_ERROR(MakeFolder(folder + inner, 0700));

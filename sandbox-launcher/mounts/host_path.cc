@@ -27,7 +27,8 @@ bool WalkPath(const std::string& path, HostPath& at, int& links_left) {
     }
     std::error_code error;
     const std::string target = std::filesystem::read_symlink(next, error);
-    if (error || --links_left < 0 || !WalkPath(target, at, links_left)) return false;
+    --links_left;
+    if (error || links_left < 0 || !WalkPath(target, at, links_left)) return false;
     at.links[next] = at.real;
   }
   return true;

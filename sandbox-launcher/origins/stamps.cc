@@ -52,10 +52,11 @@ void Stamps::UpdateFolder(const std::string& path) {
 bool Stamps::UpdateTree(const std::string& path, size_t& budget) {
   if (!files_.Open(path, O_RDONLY | O_DIRECTORY).valid()) return false;
   for (const auto& [name, is_folder] : files_.List(path)) {
+    if (budget == 0) return false;
+    --budget;
     const std::string inner = AbsolutePath(name, path);
     const auto file = files_.Examine(inner);
-    if (budget-- == 0 || !file || !(is_folder ? UpdateTree(inner, budget) : Update(*file) != 0))
-      return false;
+    if (!file || !(is_folder ? UpdateTree(inner, budget) : Update(*file) != 0)) return false;
   }
   return true;
 }

@@ -80,9 +80,10 @@ FileVersion Bases::FromSnapshot(const std::string& path, int64_t start_ns) {
 
 FileVersion Bases::Capture(const std::string& path, FileVersion host, bool for_merging) {
   const FileVersion seen = host;
+  if (!for_merging && host.has_content()) bytes_to_hash_ -= host.stamp.size + 4096;
   if (for_merging && host.stamp.size <= kLargestCopy)
     store_->AddFile(path, host).IgnoreError();
-  else if (host.has_content() && (bytes_to_hash_ -= host.stamp.size + 4096) > 0)
+  else if (!for_merging && bytes_to_hash_ > 0)
     AddDigest(path, host).IgnoreError();
   return !host.is_hashed() || Examine(path).stamp == seen.stamp ? host : FileVersion::Unknown();
 }

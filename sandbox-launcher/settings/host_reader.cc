@@ -65,7 +65,7 @@ std::vector<HostFile> HostSettingsReader::Read(const std::string& folder,
 // Fails only at a limit. Any other failure is noted with its file.
 absl::Status HostSettingsReader::Add(const std::string& path, const std::string& name, int depth,
                                      std::vector<HostFile>& files) {
-  const absl::Status too_much =
+  absl::Status too_much =
       absl::ResourceExhaustedError(absl::StrCat("the settings would pass ", kMaxSettingsBytes >> 20,
                                                 " MiB or ", kMaxSettingsNames, " files"));
   const auto leave_out = [&](const absl::Status& why) {

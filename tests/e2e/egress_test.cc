@@ -38,9 +38,9 @@ TEST_P(Egress, AnAllowedNameIsReachedAndRecordedWithItsProcessAndBytes) {
 
 TEST_P(Egress, WithNoEgressNothingGetsOut) {
   UsePolicy("egress: []");
-  const Outcome run =
-      Run("getent hosts marker.no.test || echo unresolved; bash -c ': >/dev/tcp/203.0.113.10/7000' "
-          "2>&1");
+  const Outcome run = Run(
+      "getent ahostsv4 marker.no.test || echo unresolved; bash -c ': >/dev/tcp/203.0.113.10/7000' "
+      "2>&1");
   EXPECT_THAT(run.out, StartsWith(absl::StrCat(
                            "unresolved\nbash: connect: ",
                            tier_ == "gvisor" ? "Connection refused" : "Operation not permitted")));
