@@ -48,9 +48,13 @@ class Undoer {
     Action& last = actions_.back();
     const bool was_interrupted = last.kind == Action::Kind::kUndo && !last.finished;
     if (was_interrupted && plan.empty()) RETURN_IF_ERROR(history_.MarkFinished(last));
-    // Objects that git has packed since an undo are not what is left of it.
-    const bool has_undone_refs = !Combine(true).refs.empty();
-    if (plan.empty() && !was_interrupted && (repaired == 0 || has_undone_refs)) {
+    // Objects that git has packed since an undo, and logs that it has cut, are not what is left of
+    // it.
+    const bool is_upkeep = plan.refs.empty() && !Combine(true).refs.empty() &&
+                           std::ranges::all_of(plan.edits, [](const FileEdit& edit) {
+                             return MatchesAny(edit.path, {"*/.git/logs/*", "*/.git/*/logs/*"});
+                           });
+    if (!was_interrupted && (is_upkeep || (plan.empty() && repaired == 0))) {
       if (const Reversal again = PlanReversal(caller_, store_, Combine(true), false);
           !again.empty())
         return CarryOutPlan(again, Action::Kind::kRedo);
