@@ -221,7 +221,7 @@ class Applier {
       }
       if (bases.empty()) continue;
       // The workload's copies go only once the host's are on disk.
-      const Layer& own = work_.layers[layer];
+      const ChangeLayer& own = work_.layers[layer];
       if (const auto host = Open(own.held ? ParentOf(bases[0].path) : own.host, O_RDONLY);
           host.ok())
         RETURN_IF_ERROR(Check(syncfs(host->get()), "cannot store the changes"));

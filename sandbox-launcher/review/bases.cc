@@ -34,7 +34,7 @@ bool WasMovedIn(const std::string& path, const std::string& top, int64_t start_n
 
 }  // namespace
 
-absl::StatusOr<Bases> Bases::Load(const PersistentState& kept, const Layer& layer,
+absl::StatusOr<Bases> Bases::Load(const PersistentState& kept, const ChangeLayer& layer,
                                   ContentStore& store) {
   Bases bases(kept, store, layer.host);
   bases.settled_ = kept.settled || layer.held;
@@ -142,7 +142,7 @@ std::vector<FileEntry> Bases::RefFilesOf(const std::string& git_folder) {
   return files;
 }
 
-absl::Status ReplaceBases(const Layer& layer, std::vector<FileEntry> bases) {
+absl::Status ReplaceBases(const ChangeLayer& layer, std::vector<FileEntry> bases) {
   ASSIGN_OR_RETURN(const Snapshot noted, Snapshot::Load(layer.bases_file()));
   bases.insert(bases.begin(), noted.entries().begin(), noted.entries().end());
   return Snapshot(std::move(bases)).Save(layer.bases_file());

@@ -18,7 +18,7 @@ namespace picket {
 
 class Bases {
  public:
-  static absl::StatusOr<Bases> Load(const PersistentState& kept, const Layer& layer,
+  static absl::StatusOr<Bases> Load(const PersistentState& kept, const ChangeLayer& layer,
                                     ContentStore& store);
 
   // `host` is what is there now. `copied_up` says that the workload's file began as the host's.
@@ -51,7 +51,7 @@ class Bases {
 };
 
 // Notes these in place of any bases that their paths had.
-absl::Status ReplaceBases(const Layer& layer, std::vector<FileEntry> bases);
+absl::Status ReplaceBases(const ChangeLayer& layer, std::vector<FileEntry> bases);
 
 }  // namespace picket
 

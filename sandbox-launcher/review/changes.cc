@@ -47,7 +47,7 @@ bool DropFromLayer(const std::string& path) {
 
 class LayerScanner {
  public:
-  LayerScanner(const Caller& caller, const Layer& layer, ContentStore& store, Bases bases,
+  LayerScanner(const Caller& caller, const ChangeLayer& layer, ContentStore& store, Bases bases,
                const PruneOptions* prune)
       : caller_(caller), layer_(layer), store_(store), bases_(std::move(bases)), prune_(prune) {}
 
@@ -271,7 +271,7 @@ class LayerScanner {
   }
 
   const Caller& caller_;
-  const Layer& layer_;
+  const ChangeLayer& layer_;
   ContentStore& store_;
   Bases bases_;
   const PruneOptions* prune_;
@@ -300,7 +300,7 @@ FileDifference Change::Difference() const {
 }
 
 absl::StatusOr<LayerChanges> FindChanges(const Caller& caller, const PersistentState& kept,
-                                         const Layer& layer, ContentStore& store,
+                                         const ChangeLayer& layer, ContentStore& store,
                                          const PruneOptions* prune) {
   ASSIGN_OR_RETURN(Bases bases, Bases::Load(kept, layer, store));
   return LayerScanner(caller, layer, store, std::move(bases), prune).Run();

@@ -66,7 +66,7 @@ struct PruneOptions {
 // the layer what no longer differs and notes the bases of the rest. No sandbox may be using it
 // then.
 absl::StatusOr<LayerChanges> FindChanges(const Caller& caller, const PersistentState& kept,
-                                         const Layer& layer, ContentStore& store,
+                                         const ChangeLayer& layer, ContentStore& store,
                                          const PruneOptions* prune = nullptr);
 
 // Whether this folder of a layer hides all of the host's at that place.

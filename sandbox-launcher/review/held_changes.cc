@@ -15,7 +15,7 @@ namespace picket {
 
 absl::Status SaveHeldChanges(const PersistentState& kept, ContentStore& store,
                              const std::vector<HeldChange>& changes) {
-  const Layer layer = HeldLayerOf(kept);
+  const ChangeLayer layer = HeldLayerOf(kept);
   for (const std::string& folder : {layer.folder, layer.upper()})
     RETURN_IF_ERROR(MakeFolder(folder, 0700));
   ASSIGN_OR_RETURN(const Fd upper, Open(layer.upper(), O_PATH));

@@ -12,7 +12,7 @@ namespace picket {
 // In a layer's folder.
 inline constexpr const char* kUpperLayer = "/upper";
 
-struct Layer {
+struct ChangeLayer {
   std::string upper() const { return folder + kUpperLayer; }
   std::string bases_file() const { return folder + "/bases.tree"; }
 
@@ -22,18 +22,18 @@ struct Layer {
   bool held = false;
 };
 
-inline Layer HeldLayerOf(const PersistentState& kept) {
+inline ChangeLayer HeldLayerOf(const PersistentState& kept) {
   return {"", absl::StrCat(kept.path(), "/", kHeldPart), true};
 }
 
 // Those that exist.
-inline std::vector<Layer> LayersOf(const PersistentState& kept) {
-  std::vector<Layer> layers = {{kept.workspace, absl::StrCat(kept.path(), "/", kChangesPart)},
-                               HeldLayerOf(kept)};
+inline std::vector<ChangeLayer> LayersOf(const PersistentState& kept) {
+  std::vector<ChangeLayer> layers = {{kept.workspace, absl::StrCat(kept.path(), "/", kChangesPart)},
+                                     HeldLayerOf(kept)};
   if (!kept.git_folder.empty())
     layers.push_back({kept.git_folder, absl::StrCat(kept.path(), "/", kGitChangesFolder)});
   std::erase_if(layers,
-                [](const Layer& layer) { return access(layer.upper().c_str(), F_OK) != 0; });
+                [](const ChangeLayer& layer) { return access(layer.upper().c_str(), F_OK) != 0; });
   return layers;
 }
 

@@ -22,7 +22,7 @@ namespace picket {
 namespace {
 
 // A folder that the workload adds also counts if a .gitignore of its own names it.
-std::set<std::string> FindIgnored(const Caller& caller, const Layer& layer,
+std::set<std::string> FindIgnored(const Caller& caller, const ChangeLayer& layer,
                                   const std::vector<Change>& changes) {
   std::set<std::string> folders;
   std::vector<std::string> added;
@@ -45,7 +45,8 @@ std::set<std::string> FindIgnored(const Caller& caller, const Layer& layer,
   return ignored;
 }
 
-void MarkIgnoredFolders(const Caller& caller, const Layer& layer, std::vector<Change>& changes) {
+void MarkIgnoredFolders(const Caller& caller, const ChangeLayer& layer,
+                        std::vector<Change>& changes) {
   const std::set<std::string> ignored = FindIgnored(caller, layer, changes);
   if (ignored.empty()) return;
   for (Change& change : changes) {
@@ -106,7 +107,7 @@ absl::StatusOr<PendingWork> PendingWork::Load(const Caller& caller, const Persis
   if (work.layers.empty())
     return absl::NotFoundError(absl::StrCat(Quoted(kept.name()), " has no pending changes"));
   for (size_t index = 0; index < work.layers.size(); ++index) {
-    const Layer& layer = work.layers[index];
+    const ChangeLayer& layer = work.layers[index];
     if (const absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, layer.host + "/", O_PATH);
         !top.ok())
       return Error("the workspace of ", Quoted(kept.name()), ": ", top.status().message());
@@ -169,7 +170,7 @@ absl::StatusOr<PendingCount> Settle(const Caller& caller, PersistentState& kept,
       prune.git_folders.insert(repository.git_folder);
     if (stays) count.reviewed += repository.error.empty() ? repository.refs.size() : 1;
   }
-  for (const Layer& layer : work->layers) {
+  for (const ChangeLayer& layer : work->layers) {
     if ((layer.held ? count.held : count.reviewed) > 0)
       RETURN_IF_ERROR(FindChanges(caller, kept, layer, store, &prune).status());
   }

@@ -29,7 +29,7 @@ struct PendingWork {
   // Of the files and the refs.
   std::vector<std::string> Paths() const;
 
-  std::vector<Layer> layers;
+  std::vector<ChangeLayer> layers;
   std::vector<Change> changes;
   std::vector<RepositoryChanges> repositories;
 };

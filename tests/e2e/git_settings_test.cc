@@ -176,6 +176,7 @@ TEST_F(UserGit, SettingsThatAWorkloadCouldEditNameNoNewFile) {
   files_.Write("home/ignore", "listed\n");
   workspace_.Write("gitconfig", "[core]\nexcludesFile = ~/ignore\n");
   Host("ln -sf $PWD/gitconfig ~/.gitconfig");
+  UsePolicy("sandbox: {protect_git: false}");
   Run("git config -f gitconfig commit.template '~/private'; git config -f gitconfig include.path "
       "'~/private'");
   const Outcome run = Run("git check-ignore listed; grep -rs hunter2 ~ /etc/picket-git");

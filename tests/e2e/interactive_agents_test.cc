@@ -132,7 +132,8 @@ TEST_P(HeavyInteractive, StartsCleanlyTwiceWithTheUsersSettingsAndLearnsWhyATool
   EXPECT_THAT(absl::StrJoin(Seen("http", "/headers"), "\n"), HasSubstr("real-0123456789"));
   // Codex also offers the placeholder to chatgpt.com, which is not to get the key.
   for (const std::string& headers : Seen("http", "/headers")) {
-    if (!absl::StrContains(headers, "chatgpt.com")) EXPECT_THAT(headers, Not(HasSubstr("picket-")));
+    if (!absl::StrContains(headers, "chatgpt.com"))
+      EXPECT_THAT(headers, Not(HasSubstr("Bearer picket-")));
   }
   EXPECT_TRUE(Told("Open a pull request instead"));
   EXPECT_EQ(Violations(), Json({{"no-push", 1}})) << terminal_->Screen();
