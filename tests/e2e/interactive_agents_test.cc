@@ -1,6 +1,7 @@
 // The real agents in a real terminal, against the mock model.
 #include <sys/mount.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/match.h"
@@ -83,7 +84,10 @@ class HeavyInteractive : public Networked, public ::testing::WithParamInterface<
           const std::string before = std::exchange(screen, terminal_->Screen());
           absl::SleepFor(absl::Milliseconds(700));
           for (const Dialog& dialog : dialogs) {
-            if (!absl::StrContains(screen, dialog.text)) continue;
+            // One that has been answered may stay on the screen.
+            if (!absl::StrContains(screen, dialog.text) ||
+                std::ranges::count(answered, dialog.text) >= 5)
+              continue;
             if (!absl::StrContains(before, dialog.text)) return false;
             answered.push_back(dialog.text);
             for (const std::string& key : dialog.keys) terminal_->Press(key);

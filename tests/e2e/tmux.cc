@@ -33,7 +33,8 @@ void Tmux::Enter(const std::string& text) const {
 ::testing::AssertionResult Tmux::Shows(const std::string& text) const {
   std::string screen;
   const bool shown = Eventually([&] {
-    if (absl::StrContains(screen = Screen(), text)) return true;
+    screen = Screen();
+    if (absl::StrContains(screen, text)) return true;
     absl::SleepFor(absl::Milliseconds(50));
     return false;
   });
