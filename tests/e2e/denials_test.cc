@@ -17,7 +17,7 @@ ON_EACH_LINUX_TIER(DenialsFile);
 
 TEST_P(DenialsFile, HasEachDenialAsSoonAsItsFailureIsSeen) {
   const Outcome run =
-      Run("for i in 1 2 3 4 5; do /usr/bin/id >/dev/null; tail -n 1 $PICKET_DENIALS; done");
+      Run("for i in 1 2 3 4 5; do /usr/bin/id >/dev/null; cat $PICKET_DENIALS | tail -n 1; done");
   const std::vector<Json> lines = run.Lines();
   ASSERT_EQ(lines.size(), 5U) << run.err;
   for (size_t i = 0; i < lines.size(); ++i) {
