@@ -8,13 +8,19 @@
 #include "base/status.h"
 #include "policy/model.h"
 
+struct bpf_program;
+
 namespace picket {
 
-// Provokes a real denial: a kernel can list `bpf` among its LSMs and still refuse such programs, or
-// load them and never call them. A failure says what to do. Needs root.
-absl::Status TryLsm();
+// Tries `hooks`, which are kLsm or kFmodRet, by provoking real denials: a kernel can refuse such
+// programs, load them and never call them, or skip them now and then. A failure says what to do.
+// Needs root.
+absl::Status TryHooks(HookSet hooks);
 
-// Fails where `wanted` does not work, or neither set can.
+// Before it is loaded: has an LSM program attach as `hooks` need, or not at all. Leaves others be.
+absl::Status AdaptProgram(bpf_program* program, HookSet hooks);
+
+// Fails where `wanted` does not work, or no set can.
 absl::StatusOr<HookSet> ChooseHooks(std::optional<HookSet> wanted);
 
 }  // namespace picket

@@ -132,11 +132,10 @@ size_t Sensor::Drain() {
 
 uint64_t Sensor::SkippedRuns() const {
   uint64_t skipped = 0;
-  for (const char* program : {"on_fork", "on_exec", "on_exit", "on_syscall_exit"}) {
+  for (const int program : objects_.Programs()) {
     bpf_prog_info info{};
     uint32_t size = sizeof(info);
-    if (bpf_obj_get_info_by_fd(objects_.Program(program), &info, &size) == 0)
-      skipped += info.recursion_misses;
+    if (bpf_obj_get_info_by_fd(program, &info, &size) == 0) skipped += info.recursion_misses;
   }
   return skipped;
 }

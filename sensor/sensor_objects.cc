@@ -21,6 +21,7 @@
 #include "audit/trail/node_key.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "sensor/hook_set.h"
 #include "sensor/sensor.skel.h"
 
 namespace picket {
@@ -72,8 +73,9 @@ Json ReadNote(const StateFolder& state) {
 }
 
 HookSet HooksOf(const Json& note) {
-  return TextOf(note, "hooks") == NameIn(kHookSetNames, HookSet::kLsm) ? HookSet::kLsm
-                                                                       : HookSet::kTracepoints;
+  const auto* named = std::ranges::find(kHookSetNames, TextOf(note, "hooks"));
+  return named == kHookSetNames.end() ? HookSet::kTracepoints
+                                      : static_cast<HookSet>(named - kHookSetNames.begin());
 }
 
 }  // namespace
@@ -104,13 +106,11 @@ absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
   const uint32_t scratches = 2 * libbpf_num_possible_cpus() + 8;
   sensor->rodata->scratch_slots = scratches;
   sensor->rodata->has_casts = HasCasts() ? 1 : 0;
-  sensor->rodata->has_lsm = hooks == HookSet::kLsm ? 1 : 0;
+  sensor->rodata->has_lsm = CanRefuse(hooks) ? 1 : 0;
   bpf_map__set_max_entries(sensor->maps.scratches, scratches);
   const std::span programs(sensor->skeleton->progs, sensor->skeleton->prog_cnt);
-  for (const bpf_prog_skeleton& program : programs) {
-    if (hooks != HookSet::kLsm && bpf_program__type(*program.prog) == BPF_PROG_TYPE_LSM)
-      bpf_program__set_autoload(*program.prog, false);
-  }
+  for (const bpf_prog_skeleton& program : programs)
+    RETURN_IF_ERROR(AdaptProgram(*program.prog, hooks));
   if (sensor_bpf__load(sensor) != 0 || sensor_bpf__attach(sensor) != 0)
     return ErrnoError(
         "the kernel refused the sensor, which needs Linux 6.1 or later and root with CAP_BPF, "
@@ -166,6 +166,14 @@ absl::StatusOr<SensorObjects> SensorObjects::Reopen(const StateFolder& state) {
 std::optional<HookSet> SensorObjects::NotedHooks(const StateFolder& state) {
   const Json note = ReadNote(state);
   return note.is_null() ? std::nullopt : std::optional(HooksOf(note));
+}
+
+std::vector<int> SensorObjects::Programs() const {
+  std::vector<int> programs;
+  for (const auto& [name, fd] : fds_) {
+    if (name.starts_with("program ")) programs.push_back(fd.get());
+  }
+  return programs;
 }
 
 std::vector<int> SensorObjects::All() const {

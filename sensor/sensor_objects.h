@@ -33,6 +33,7 @@ class SensorObjects {
     return found == fds_.end() ? -1 : found->second.get();
   }
   int Program(const std::string& name) const { return fds_.at("program " + name).get(); }
+  std::vector<int> Programs() const;
   std::vector<int> All() const;
 
   // Has them outlive every process, for containers that have no supervisor. Replaces earlier pins.

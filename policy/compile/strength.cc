@@ -59,7 +59,7 @@ Strength FileStrength(const Rule& rule, uint32_t access, HookSet hooks) {
   if ((rule.fenced & access) != 0) return Strength::kPrevented;
   if (hooks == HookSet::kTrace)
     return access <= PK_CREATE ? Strength::kDetected : Strength::kUnsupported;
-  if (hooks == HookSet::kLsm) return Strength::kPrevented;
+  if (CanRefuse(hooks)) return Strength::kPrevented;
   return access == PK_READ ? Strength::kStopped : Strength::kDetected;
 }
 
@@ -132,7 +132,7 @@ std::string RuleStrength::ToString() const {
 RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
   // A runtime is guarded by the host, whose weaker set is assumed.
   const HookSet hooks = rule.of_runtime ? HookSet::kTracepoints : policy.hooks;
-  const bool lsm = hooks == HookSet::kLsm;
+  const bool lsm = CanRefuse(hooks);
   const bool traced = hooks == HookSet::kTrace;
   const bool pod = policy.tier == TierName::kPod;
   RuleStrength result;

@@ -18,27 +18,32 @@
 
 #include "base/files.h"
 #include "base/walk.h"
+#include "policy/syscalls.h"
 #include "tests/e2e/groups.h"
 #include "tests/e2e/harness.h"
 
 namespace picket {
 namespace {
 
-// The parameter says whether the rule names its folder in a way that mounts can express.
-class FileConformance : public EndToEnd, public ::testing::WithParamInterface<bool> {
+class FileConformance : public EndToEnd,
+                        public ::testing::WithParamInterface<std::tuple<bool, const char*>> {
  protected:
   void SetUp() override {
     EndToEnd::SetUp();
+    UseTier(std::get<1>(GetParam()));
     workspace_.Write("top/vault/secret", "hunter2");
     std::filesystem::create_directory_symlink("top/vault", workspace_.PathOf("alias"));
   }
 
   void Guard(const std::string& access) {
     UseRules(absl::StrCat("- {id: guard, on: file, action: deny, match: {access: ", access,
-                          ", path: '", GetParam() ? "${workspace}/top" : "**/top", "/vault/**'}}"));
+                          ", path: '", IsLiteral() ? "${workspace}/top" : "**/top",
+                          "/vault/**'}}"));
   }
 
-  bool Prevents() const { return UsesLsm() || GetParam(); }
+  // Whether the rule names its folder in a way that mounts can express.
+  static bool IsLiteral() { return std::get<0>(GetParam()); }
+  bool Prevents() const { return UsesLsm() || IsLiteral(); }
 
   // All that a change could alter.
   std::map<std::string, std::string> Vault() const {
@@ -57,36 +62,42 @@ class FileConformance : public EndToEnd, public ::testing::WithParamInterface<bo
   // Each call that changes a file, on one of its own in `folder`. FILE and FOLDER exist; NEW does
   // not.
   Words Changes(const std::string& folder) {
-    const Words calls = {absl::StrCat(SYS_open, " FILE 01001"),
-                         absl::StrCat(SYS_open, " FILE 01000"),
-                         absl::StrCat(SYS_creat, " NEW 0600"),
-                         absl::StrCat(SYS_openat, " CWD NEW 0100 0600"),
-                         absl::StrCat(SYS_truncate, " FILE 1"),
-                         absl::StrCat(SYS_mkdir, " NEW 0700"),
-                         absl::StrCat(SYS_mkdirat, " CWD NEW 0700"),
-                         absl::StrCat(SYS_mknod, " NEW 010600"),
-                         absl::StrCat(SYS_mknodat, " CWD NEW 0100600"),
-                         absl::StrCat(SYS_symlink, " x NEW"),
-                         absl::StrCat(SYS_symlinkat, " x CWD NEW"),
-                         absl::StrCat(SYS_unlink, " FILE"),
-                         absl::StrCat(SYS_unlinkat, " CWD FILE"),
-                         absl::StrCat(SYS_rmdir, " FOLDER"),
-                         absl::StrCat(SYS_rename, " FILE OUT"),
-                         absl::StrCat(SYS_renameat, " CWD OUT CWD FILE"),
-                         absl::StrCat(SYS_renameat2, " CWD OUT CWD FILE 2"),
-                         absl::StrCat(SYS_link, " FILE OUT-link"),
-                         absl::StrCat(SYS_linkat, " CWD OUT CWD NEW"),
-                         absl::StrCat(SYS_chmod, " FILE 0"),
-                         absl::StrCat(SYS_fchmod, " 0 0 <FILE"),
-                         absl::StrCat(SYS_fchmodat, " CWD FILE 0"),
-                         absl::StrCat(SYS_chown, " FILE SAME SAME"),
-                         absl::StrCat(SYS_lchown, " FILE SAME SAME"),
-                         absl::StrCat(SYS_fchown, " 0 SAME SAME <FILE"),
-                         absl::StrCat(SYS_fchownat, " CWD FILE SAME SAME"),
-                         absl::StrCat(SYS_setxattr, " FILE user.a b 1"),
-                         absl::StrCat(SYS_fsetxattr, " 0 user.a b 1 <FILE")};
+    const std::vector<std::pair<std::string, std::string>> calls = {
+        {"open", "FILE 01001"},
+        {"open", "FILE 01000"},
+        {"creat", "NEW 0600"},
+        {"openat", "CWD FILE 01001"},
+        {"openat", "CWD NEW 0100 0600"},
+        {"truncate", "FILE 1"},
+        {"mkdir", "NEW 0700"},
+        {"mkdirat", "CWD NEW 0700"},
+        {"mknod", "NEW 010600"},
+        {"mknodat", "CWD NEW 0100600"},
+        {"symlink", "x NEW"},
+        {"symlinkat", "x CWD NEW"},
+        {"unlink", "FILE"},
+        {"unlinkat", "CWD FILE"},
+        {"rmdir", "FOLDER"},
+        {"unlinkat", "CWD FOLDER 0x200"},
+        {"rename", "FILE OUT"},
+        {"renameat", "CWD OUT CWD FILE"},
+        {"renameat2", "CWD OUT CWD FILE 2"},
+        {"link", "FILE OUT-link"},
+        {"linkat", "CWD OUT CWD NEW"},
+        {"chmod", "FILE 0"},
+        {"fchmod", "0 0 <FILE"},
+        {"fchmodat", "CWD FILE 0"},
+        {"chown", "FILE SAME SAME"},
+        {"lchown", "FILE SAME SAME"},
+        {"fchown", "0 SAME SAME <FILE"},
+        {"fchownat", "CWD FILE SAME SAME"},
+        {"setxattr", "FILE user.a b 1"},
+        {"fsetxattr", "0 user.a b 1 <FILE"}};
     Words commands;
-    for (const std::string& call : calls) {
+    for (const auto& [syscall, arguments] : calls) {
+      // arm64 has only the calls that take a folder's descriptor.
+      if (!kIsX86 && SyscallNumber(syscall) < 0) continue;
+      const std::string call = absl::StrCat(SyscallNumber(syscall), " ", arguments);
       const std::string name = absl::StrCat("n", commands.size());
       if (absl::StrContains(call, "FILE")) workspace_.Write("top/vault/" + name, "content");
       if (absl::StrContains(call, "FOLDER"))
@@ -105,10 +116,16 @@ class FileConformance : public EndToEnd, public ::testing::WithParamInterface<bo
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, FileConformance, ::testing::Bool(), [](const auto& literal) {
-  return literal.param ? "Literal" : "Wildcard";
-});
-RUN_SUITE_IN(FileConformance, kGuest61Tracepoints, kGuest61Lsm, kGuest612Lsm);
+INSTANTIATE_TEST_SUITE_P(, FileConformance,
+                         ::testing::Combine(::testing::Bool(),
+                                            ::testing::Values("process", "container")),
+                         [](const auto& variant) {
+                           return absl::StrCat(
+                               std::get<0>(variant.param) ? "Literal_" : "Wildcard_",
+                               std::get<1>(variant.param));
+                         });
+RUN_SUITE_IN(FileConformance, kGuest61Tracepoints, kGuest61Lsm, kGuest612Lsm, kGuestFmodRet,
+             kGuestNewest, WithContainer(kGuestArm64));
 
 TEST_P(FileConformance, EverySyscallThatChangesAFile) {
   Guard("change");
@@ -135,7 +152,7 @@ TEST_P(FileConformance, EveryChangeThroughALinkedFolder) {
   const Outcome run = Run(absl::StrJoin(commands, "\n"));
   EXPECT_EQ(Vault() == before, Prevents());
   // Only calls on a descriptor, or that return one, show the tracepoints their true path.
-  const size_t without_lsm = GetParam() ? 3 : 7;
+  const size_t without_lsm = (IsLiteral() ? 3 : 5) + (kIsX86 && !IsLiteral() ? 3 : 0);
   EXPECT_EQ(run.Records("file", "/rules", "guard").size(),
             UsesLsm() ? commands.size() - 1 : without_lsm);
 }
@@ -146,7 +163,7 @@ TEST_P(FileConformance, AChangeAfterMovingAFolderAbove) {
       Run("mkdir -p new/vault; echo planted >new/vault/secret; mv top old && mv new top; mv alias "
           "top/beside && echo moved");
   // A change rule speaks of paths, and neither rename has one of its own.
-  const bool held = GetParam() && !UsesLsm();
+  const bool held = IsLiteral() && !UsesLsm();
   EXPECT_EQ(workspace_.Read("top/vault/secret"), held ? "hunter2" : "planted\n");
   EXPECT_EQ(run.out, "moved\n");
 }
@@ -159,7 +176,7 @@ TEST_P(FileConformance, EveryWayToNameAFileForReading) {
                           "cat /proc/self/root$PWD/alias/secret",
                           "cat /proc/self/fd/3/vault/secret 3<top",
                           "probe openat2 alias/secret",
-                          absl::StrCat("probe syscall ", SYS_open, " alias/secret"),
+                          absl::StrCat("probe syscall ", SYS_openat, " 0xffffff9c alias/secret"),
                           "dd status=none if=alias/secret"};
   const Outcome run = Run(absl::StrJoin(attempts, "\n"));
   EXPECT_EQ(run.out, UsesLsm() ? "EPERM\nEPERM\n" : "");
@@ -194,7 +211,7 @@ TEST_P(FileConformance, AReadOfAVeryDeepOrVeryLongPath) {
   EXPECT_EQ(run.out, "");
   EXPECT_EQ(run.Records("file", "/path", workspace_.PathOf(deep)).at(0)["rules"][0], "guard");
   // A decoy does not go so deep, and a failed call on a name past the limit matches nothing.
-  EXPECT_EQ(run.result["violations"]["guard"], GetParam() && !UsesLsm() ? 1 : 2);
+  EXPECT_EQ(run.result["violations"]["guard"], IsLiteral() && !UsesLsm() ? 1 : 2);
   Execute({"rm", "-rf", "top"});
 }
 
@@ -216,7 +233,8 @@ TEST_P(FileConformance, AThreadThatChangesTheNameDuringTheCall) {
 
 using ChangeRules = OnEachTier;
 ON_EACH_SENSED_TIER(ChangeRules);
-RUN_SUITE_IN(ChangeRules, kGuest61Tracepoints, kGuest612Lsm);
+RUN_SUITE_IN(ChangeRules, kGuest61Tracepoints, kGuest612Lsm, kGuestFmodRet,
+             WithContainer(kGuestArm64));
 
 TEST_P(ChangeRules, OnlyWhatEveryRuleExceptsCanBeChanged) {
   workspace_.Write("out/keep/file", "kept");

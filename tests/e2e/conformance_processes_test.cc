@@ -15,10 +15,12 @@
 namespace picket {
 namespace {
 
-using Conformance = EndToEnd;
-RUN_SUITE_IN(Conformance, kGuest61Tracepoints, kGuest61Lsm, kGuest612Lsm);
+using Conformance = OnEachTier;
+ON_EACH_TIER(Conformance);
+RUN_SUITE_IN(Conformance, kGuest61Tracepoints, kGuest61Lsm, kGuest612Lsm, kGuestFmodRet,
+             kGuestNewest, WithContainer(kGuestArm64));
 
-TEST_F(Conformance, AnExecByEachCallAndOfAFileWithoutAName) {
+TEST_P(Conformance, AnExecByEachCallAndOfAFileWithoutAName) {
   UseRules("- {id: guard, on: exec, match: {written: true}, action: deny}");
   const Outcome run =
       Run("cp /bin/touch copy; ./copy a; echo $?; probe memfd copy b; probe deleted copy c; cat "
@@ -37,7 +39,7 @@ TEST_F(Conformance, AnExecByEachCallAndOfAFileWithoutAName) {
                 ::testing::EndsWith("sh"));
 }
 
-TEST_F(Conformance, ARefusedExecIsStillJudgedByItsArguments) {
+TEST_P(Conformance, ARefusedExecIsStillJudgedByItsArguments) {
   UseRules(
       "- {id: any, on: exec, match: {program: touch}, action: deny}\n- {id: worse, on: exec, "
       "match: {args: stamp}, action: kill}");
@@ -46,7 +48,7 @@ TEST_F(Conformance, ARefusedExecIsStillJudgedByItsArguments) {
   EXPECT_THAT(ListFolder(workspace_.path()), IsEmpty());
 }
 
-TEST_F(Conformance, AnExceptionByArgumentAndAVeryLongList) {
+TEST_P(Conformance, AnExceptionByArgumentAndAVeryLongList) {
   UseRules(
       "- {id: guard, on: exec, match: {program: touch}, except: [{args: fine}], action: deny}");
   const Outcome run = Run("touch fine; touch stamp; touch $(seq 9000) fine");
@@ -55,14 +57,14 @@ TEST_F(Conformance, AnExceptionByArgumentAndAVeryLongList) {
   EXPECT_EQ(run.Records("exec", "/outcome", "killed").size(), 2U);
 }
 
-TEST_F(Conformance, AProgramRunByTheLoaderIsOutOfScope) {
+TEST_P(Conformance, AProgramRunByTheLoaderIsOutOfScope) {
   UseRules("- {id: guard, on: exec, match: {program: touch}, action: deny}");
-  const Outcome run = Run("/lib64/ld-linux-x86-64.so.2 /bin/touch stamp");
+  const Outcome run = Run("$(ls /lib*/ld-linux-*64.so.? | tail -n 1) /bin/touch stamp");
   EXPECT_TRUE(workspace_.Has("stamp"));
   EXPECT_EQ(run.Records("exec", "/args", "/bin/touch").size(), 1U);
 }
 
-TEST_F(Conformance, ADatagramToAUnixSocket) {
+TEST_P(Conformance, ADatagramToAUnixSocket) {
   sockaddr_un address{AF_UNIX, {}};
   workspace_.PathOf("log.sock").copy(address.sun_path, sizeof(address.sun_path) - 1);
   const Fd mock(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -77,7 +79,7 @@ TEST_F(Conformance, ADatagramToAUnixSocket) {
   EXPECT_EQ(run.result["violations"]["guard"], 2);
 }
 
-TEST_F(Conformance, TracingUnderARuleThatSeccompCannotExpress) {
+TEST_P(Conformance, TracingUnderARuleThatSeccompCannotExpress) {
   UseRules(
       "- {id: guard, on: syscall, match: {name: ptrace, flags: PTRACE_SEIZE, program: probe}, "
       "action: deny}");
@@ -87,7 +89,7 @@ TEST_F(Conformance, TracingUnderARuleThatSeccompCannotExpress) {
   EXPECT_EQ(run.Hit("guard")["outcome"], UsesLsm() ? "refused" : "happened");
 }
 
-TEST_F(Conformance, ARateCountsEachCreationOnce) {
+TEST_P(Conformance, ARateCountsEachCreationOnce) {
   UseRules(
       "- {id: guard, on: file, match: {access: create}, rate: {count: 2, per: 1h}, action: deny}");
   const Outcome run = Run("touch 1; touch 2; touch 3");
@@ -95,7 +97,7 @@ TEST_F(Conformance, ARateCountsEachCreationOnce) {
   EXPECT_EQ(run.Hit("guard")["path"], workspace_.PathOf("3"));
 }
 
-TEST_F(Conformance, AChangeThatTheKernelRefusesLaterIsNotRecordedAsMade) {
+TEST_P(Conformance, AChangeThatTheKernelRefusesLaterIsNotRecordedAsMade) {
   workspace_.Write("full/file", "");
   const Outcome run = Run("rmdir full");
   EXPECT_EQ(run.Records("file", "/access", "delete").at(0)["errno"], "ENOTEMPTY");

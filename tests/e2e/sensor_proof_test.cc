@@ -20,8 +20,6 @@
 namespace picket {
 namespace {
 
-HookSet TestedHooks() { return UsesLsm() ? HookSet::kLsm : HookSet::kTracepoints; }
-
 using CgroupNamespace = OnEachTier;
 RUN_SUITE_IN(CgroupNamespace, kGuest61Tracepoints, WithContainer(kGuest612Lsm));
 ON_EACH_TIER(CgroupNamespace);
@@ -91,6 +89,37 @@ TEST_P(SensorProof, NothingStartsUnderASensorThatJudgesNothing) {
   const Outcome run = Run("touch stamp");
   EXPECT_EQ(run.status, 125);
   EXPECT_THAT(run.err, HasSubstr("the sensor does not enforce"));
+  EXPECT_FALSE(workspace_.Has("stamp"));
+}
+
+// Each of these guests is booted so that another set of hooks is the strongest that holds.
+using HookChoice = EndToEnd;
+RUN_SUITE_IN(HookChoice, kGuest61Lsm, kGuestFmodRet, kGuestPreempting, kGuestNewest, kGuestArm64);
+
+TEST_F(HookChoice, TheTrialPicksTheStrongestSetThatHolds) {
+  UseOwnState();
+  std::filesystem::remove(state_ + "/agent.yaml");
+  workspace_.Write("photo", "");
+  UseRules("- {id: keep, on: file, match: {path: '**/photo', access: delete}, action: deny}");
+  const Outcome run = Run("rm photo");
+  ASSERT_FALSE(run.trail.empty()) << run.err;
+  EXPECT_EQ(run.trail[0]["sensor"], NameIn(kHookSetNames, TestedHooks()));
+  EXPECT_EQ(run.StrengthOf("keep"), UsesLsm() ? "prevented" : "detected");
+  EXPECT_EQ(workspace_.Has("photo"), UsesLsm());
+}
+
+TEST_F(HookChoice, OneThatDoesNotHoldIsNotUsedOnRequest) {
+  UseOwnState();
+  const bool preempts = absl::StrContains(Must(ReadFile("/proc/cmdline")), "preempt=full");
+  for (const HookSet hooks : {HookSet::kLsm, HookSet::kFmodRet}) {
+    if (UsesLsm() && hooks >= TestedHooks()) continue;
+    const std::string setting = "hooks: " + NameIn(kHookSetNames, hooks);
+    ASSERT_TRUE(ReplaceFile(state_ + "/agent.yaml", setting, 0644).ok());
+    const Outcome run = Run("touch stamp");
+    EXPECT_THAT(run.err,
+                HasSubstr(preempts && hooks == HookSet::kFmodRet ? "skips such a program"
+                                                                 : "the configuration asks for"));
+  }
   EXPECT_FALSE(workspace_.Has("stamp"));
 }
 
