@@ -147,7 +147,10 @@ absl::Status AddMatching(const Value& name, std::set<int>& syscalls) {
       any = true;
     }
   }
-  if (any) return absl::OkStatus();
+  // One list serves both processors, though arm64 lacks the older calls, such as mkdir.
+  if (any ||
+      (!kIsX86 && seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86_64, name.text.c_str()) >= 0))
+    return absl::OkStatus();
   return name.where.Error(
       "unknown syscall ", Quoted(name.text),
       Suggest(name.text, std::vector<absl::string_view>(known.begin(), known.end())));
@@ -189,6 +192,9 @@ absl::StatusOr<std::set<int>> SyscallsNamed(const AnyOf& names) {
       return name.where.Error(name.text, " cannot be judged, because it never returns");
     }
   }
+  if (syscalls.empty() && !names.empty())
+    return names[0].where.Error(kArchitecture, " has no syscall ", Quoted(names[0].text),
+                                "; list beside it the one that does its work there");
   return syscalls;
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/architecture.h"
 #include "base/status.h"
 #include "bpf/abi.h"
 #include "policy/model.h"
@@ -18,10 +19,9 @@ namespace picket {
 // The highest syscall number that Picket knows. In a launched sandbox, newer calls fail with
 // ENOSYS, on which programs use the older ones.
 inline constexpr int kNewestSyscall = 452;
-// No call has a number in this range on x86-64, and a launched sandbox refuses them likewise.
-inline constexpr int kFirstUnassignedSyscall = 337;
+// No call has a number in this range, and a launched sandbox refuses them likewise.
+inline constexpr int kFirstUnassignedSyscall = kIsX86 ? 337 : 295;
 inline constexpr int kLastUnassignedSyscall = 423;
-
 // In a rule, this name stands for every call that Picket has no name for.
 inline constexpr const char* kUnknownSyscalls = "unknown";
 

@@ -86,7 +86,7 @@ void AddSocketLimits(Instructions& program) {
 // x32 calls have numbers far above the newest.
 Instructions KnownCallsOnly() {
   return {Load(offsetof(seccomp_data, arch)),
-          IfEqual(AUDIT_ARCH_X86_64, 1, 0),
+          IfEqual(kIsX86 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64, 1, 0),
           Fail(ENOSYS),
           LoadSyscall(),
           BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kNewestSyscall, 2, 0),
@@ -109,13 +109,18 @@ void AddSetIdLimits(Instructions& program) {
                                     {syscall, index, S_ISGID, S_ISGID}};
   };
   using Place = std::pair<uint32_t, uint32_t>;
-  for (const auto& [syscall, mode] :
-       {Place(SYS_chmod, 1), Place(SYS_fchmod, 1), Place(SYS_fchmodat, 2), Place(kFchmodat2, 2),
-        Place(SYS_creat, 1), Place(SYS_mknod, 1), Place(SYS_mknodat, 2)}) {
+  std::vector<Place> modes = {
+      {SYS_fchmod, 1}, {SYS_fchmodat, 2}, {kFchmodat2, 2}, {SYS_mknodat, 2}};
+  std::vector<Place> open_flags = {{SYS_openat, 2}};
+#ifdef __x86_64__
+  modes.insert(modes.end(), {{SYS_chmod, 1}, {SYS_creat, 1}, {SYS_mknod, 1}});
+  open_flags.emplace_back(SYS_open, 1);
+#endif
+  for (const auto& [syscall, mode] : modes) {
     AddRefusal({static_cast<int>(syscall), EPERM, {set_id(syscall, mode)}}, program);
   }
   // The mode of an open that creates nothing may be any garbage.
-  for (const auto& [syscall, flags] : {Place(SYS_open, 1), Place(SYS_openat, 2)}) {
+  for (const auto& [syscall, flags] : open_flags) {
     const std::vector<pk_argument> creates = {{syscall, flags, O_CREAT, O_CREAT},
                                               {syscall, flags, O_TMPFILE, O_TMPFILE}};
     AddRefusal({static_cast<int>(syscall), EPERM, {set_id(syscall, flags + 1), creates}}, program);
@@ -156,7 +161,7 @@ absl::StatusOr<std::vector<sock_filter>> BuildSeccompFilter(const Policy& policy
   for (const Rule& rule : policy.rules) {
     if (traced || rule.of_runtime) continue;
     // Attributes can set permissions, and their LSM hooks know no path. Tools fall back to chmod.
-    if (policy.hooks == HookSet::kLsm && rule.kind == PK_FILE && rule.blocks() &&
+    if (CanRefuse(policy.hooks) && rule.kind == PK_FILE && rule.blocks() &&
         (AccessesOf(rule) & PK_CHMOD) != 0) {
       for (const int syscall : {SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr,
                                 SYS_lremovexattr, SYS_fremovexattr})

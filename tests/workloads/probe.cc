@@ -51,7 +51,11 @@ long Syscall(const Words& words) {
 }
 
 long Syscall32(long number) {
+#ifdef __x86_64__
   asm volatile("int $0x80" : "+a"(number) : : "memory");
+#else
+  std::abort();  // a 64-bit program has no such entry
+#endif
   errno = static_cast<int>(-number);
   return number;
 }
