@@ -2,6 +2,7 @@
 #ifndef PICKET_CONTROL_CGROUP_H_
 #define PICKET_CONTROL_CGROUP_H_
 
+#include <absl/strings/strip.h>
 #include <sys/types.h>
 
 #include <cstdint>
@@ -30,7 +31,9 @@ class Cgroup {
   std::vector<std::string> AllPaths() const;
   std::string path() const { return absl::StrCat(layout_.unified, "/", name_); }
   // As an OCI runtime's `cgroupsPath`.
-  std::string OciPath() const { return layout_.hybrid() ? name_ : "/" + name_; }
+  std::string OciPath() const {
+    return layout_.hybrid() ? name_ : std::string(absl::StripPrefix(path(), "/sys/fs/cgroup"));
+  }
 
   absl::Status Create(const Limits& limits);
   // The groups that hold its limits, each with the place where a language runtime looks for it.

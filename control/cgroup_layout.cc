@@ -49,17 +49,22 @@ absl::StatusOr<CgroupLayout> ParseCgroupLayout(absl::string_view mountinfo,
         "systemd.unified_cgroup_hierarchy=1");
   }
   // A v2 group that holds processes cannot pass controllers down, so there sandboxes go at the top.
+  const auto folder_of = [&](const std::string& group) {
+    return AbsolutePath(absl::StrCat(unified_mount, "/", absl::StripPrefix(group, unified_root)),
+                        "/");
+  };
   const std::string parent = layout.hybrid() ? own[""] : unified_root;
-  layout.unified =
-      AbsolutePath(absl::StrCat(unified_mount, "/", absl::StripPrefix(parent, unified_root)), "/");
+  layout.unified = folder_of(parent);
+  layout.own = folder_of(own[""]);
   layout.unified_level =
       static_cast<int>(Words(absl::StrSplit(parent, '/', absl::SkipEmpty())).size());
   return layout;
 }
 
-absl::StatusOr<CgroupLayout> FindCgroupLayout() {
+absl::StatusOr<CgroupLayout> FindCgroupLayout(const std::string& process) {
   ASSIGN_OR_RETURN(const std::string mountinfo, ReadFile("/proc/self/mountinfo", 64 << 20));
-  ASSIGN_OR_RETURN(const std::string own_groups, ReadFile("/proc/self/cgroup"));
+  ASSIGN_OR_RETURN(const std::string own_groups,
+                   ReadFile(absl::StrCat("/proc/", process, "/cgroup")));
   return ParseCgroupLayout(mountinfo, own_groups);
 }
 

@@ -14,6 +14,8 @@ struct CgroupLayout {
   // The folder for new groups in the v2 hierarchy, and its depth there.
   std::string unified;
   int unified_level = 0;
+  // The folder of the process's own group in the v2 hierarchy.
+  std::string own;
   // The same for each v1 controller: the caller's own group, so that its limits still hold.
   std::map<std::string, std::string> legacy;
 
@@ -23,13 +25,15 @@ struct CgroupLayout {
 // Takes the text of /proc/self/mountinfo and of /proc/self/cgroup.
 absl::StatusOr<CgroupLayout> ParseCgroupLayout(absl::string_view mountinfo,
                                                absl::string_view own_groups);
-absl::StatusOr<CgroupLayout> FindCgroupLayout();
+// As it is for that process, by its name in /proc.
+absl::StatusOr<CgroupLayout> FindCgroupLayout(const std::string& process = "self");
 
 // Fails, saying what to do, if limits could not be set with this controller.
 absl::Status CheckController(const CgroupLayout& layout, const std::string& controller);
 
-// Passes a v2 controller down to the groups that Picket makes. The top group of a container can do
-// that only while it has no process of its own, so its processes first move to a group `init`.
+// Passes a v2 controller down to the groups that Picket makes. A scope, or the top group of a
+// container, can do that only while it has no process of its own, so its processes first move to a
+// group `init`.
 absl::Status EnableController(const CgroupLayout& layout, const std::string& controller);
 
 }  // namespace picket

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "control/systemd_scope.h"
 #include "tests/support/scratch.h"
 
 namespace picket {
@@ -26,6 +27,12 @@ TEST(CgroupLayout, OnHybridSandboxesGoBelowTheCallersGroups) {
   EXPECT_EQ(layout.unified_level, 2);
   EXPECT_EQ(layout.legacy.at("cpu"), "/sys/fs/cgroup/cpu,cpuacct");
   EXPECT_EQ(layout.legacy.at("memory"), "/sys/fs/cgroup/memory/job");
+}
+
+TEST(CgroupLayout, AScopeGoesInTheCallersSliceOfTheSystemsManager) {
+  EXPECT_EQ(SliceOf("/user.slice/user-7.slice/user@7.service/app.slice/a.scope"), "user-7.slice");
+  EXPECT_EQ(SliceOf("/ci.slice/runner.service"), "ci.slice");
+  EXPECT_EQ(SliceOf("/init.scope"), "system.slice");
 }
 
 TEST(CgroupLayout, AHostWithoutV2IsToldHowToGetIt) {
