@@ -11,9 +11,12 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "control/cgroup.h"
+#include "control/systemd_scope.h"
+#include "gateway/confine.h"
 #include "policy/compile/compile.h"
 #include "policy/compile/strength.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/service/client.h"
 #include "sandbox-launcher/tiers/tier.h"
 #include "sensor/hook_set.h"
 #include "sensor/sensor.h"
@@ -58,23 +61,40 @@ void ExamineCgroups(std::vector<Finding>& findings) {
   }
 }
 
+// Picket makes its own namespaces as root, so only a workload's meet this restriction of Ubuntu's.
+void ExamineUserNamespaces(std::vector<Finding>& findings) {
+  constexpr const char* kSetting = "apparmor_restrict_unprivileged_userns";
+  if (ReadFile(absl::StrCat("/proc/sys/kernel/", kSetting)).value_or("") != "1\n") return;
+  findings.push_back({"user namespaces", false,
+                      absl::StrCat("AppArmor restricts them (kernel.", kSetting,
+                                   "), so under nested_namespaces a browser can make its own "
+                                   "sandbox only with an AppArmor profile that allows userns. "
+                                   "Nothing else in Picket is affected"),
+                      true});
+}
+
 // Binds a cgroup as a run does, which fails unless a test process is denied in it.
 absl::Status TryDenial(SensorObjects objects) {
   ASSIGN_OR_RETURN(const auto sensor, Sensor::Create(std::move(objects), [](const EventView&) {}));
-  ASSIGN_OR_RETURN(CgroupLayout layout, FindCgroupLayout());
-  Cgroup cgroup(std::move(layout), absl::StrCat("picket-doctor-", arc4random()));
+  const std::string name = absl::StrCat("picket-doctor-", arc4random());
+  ASSIGN_OR_RETURN(CgroupLayout layout, ClaimCgroupLayout(name, "Picket's test of a denial"));
+  Cgroup cgroup(std::move(layout), name);
   RETURN_IF_ERROR(cgroup.Create({}));
   ASSIGN_OR_RETURN(const Tables none, Compile({}));
   return sensor->Bind({.cgroup = cgroup.path(), .tables = none.bytes}).status();
 }
 
 std::string DescribeHooks(HookSet hooks, bool configured) {
-  if (hooks == HookSet::kLsm)
-    return "lsm: files, connects and execs are prevented; execs by their arguments are stopped";
+  if (CanRefuse(hooks))
+    return absl::StrCat(
+        NameIn(kHookSetNames, hooks),
+        ": files, connects and execs are prevented; execs by their arguments are stopped");
   return absl::StrCat(
       "tracepoints: IP connects are prevented; execs, reads and Unix connects stopped; file "
       "changes detected, unless a mount prevents them. No LSM hooks: ",
-      configured ? "the configuration says so" : std::string(TryLsm().message()));
+      configured ? "the configuration says so"
+                 : absl::StrCat(TryHooks(HookSet::kLsm).message(),
+                                ". No fmod_ret hooks: ", TryHooks(HookSet::kFmodRet).message()));
 }
 
 void ExamineSensor(std::optional<HookSet> wanted, std::vector<Finding>& findings) {
@@ -101,7 +121,10 @@ std::vector<Finding> ExamineHost(const Caller& caller) {
                             "available"));
     findings.back().optional = static_cast<TierName>(tier) > TierName::kContainer;
   }
+  ExamineUserNamespaces(findings);
   if (geteuid() != 0) {
+    findings.push_back(From("service", ConnectToService(state).status(), "you need no sudo"));
+    findings.back().optional = true;
     findings.push_back({"sensor", false, "only root can try it; run: sudo picket doctor"});
     return findings;
   }
@@ -109,6 +132,9 @@ std::vector<Finding> ExamineHost(const Caller& caller) {
   findings.push_back(From(
       "configuration", config.status(),
       config.ok() ? "the node's policy has " + Counted(config->policy.rules.size(), "rule") : ""));
+  if (config.ok() && config->admit.admits_anyone())
+    findings.push_back(
+        From("landlock", CheckLandlock(), "confines the gateways of admitted users"));
   ExamineSensor(config.ok() ? config->hooks : std::nullopt, findings);
   findings.push_back(From("state folder", state.Prepare(), state.path()));
   return findings;

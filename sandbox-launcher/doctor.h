@@ -14,7 +14,7 @@ struct Finding {
   std::string name;
   bool ok = false;
   std::string detail;     // with the fix, where it is not ok
-  bool optional = false;  // a tier that most hosts do without
+  bool optional = false;  // something that most hosts can do without
 };
 
 // Tries each feature for real where it can.

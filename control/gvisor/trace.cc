@@ -102,8 +102,17 @@ void ReadField(const WireField& field, TraceMessage& message) {
 }  // namespace
 
 bool IsDecodedOnExit(int syscall) {
-  return syscall == SYS_open || syscall == SYS_openat || syscall == SYS_creat ||
-         syscall == SYS_connect;
+#ifdef __x86_64__
+  if (syscall == SYS_open || syscall == SYS_creat) return true;
+#endif
+  return syscall == SYS_openat || syscall == SYS_connect;
+}
+
+bool IsFork(int syscall) {
+#ifdef __x86_64__
+  if (syscall == SYS_fork || syscall == SYS_vfork) return true;
+#endif
+  return syscall == SYS_clone;
 }
 
 Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls, bool for_pods) {
@@ -119,13 +128,15 @@ Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls, boo
                            "syscall/socket/exit", "syscall/connect/enter"})
     add(name, false);
   if (for_pods) add("container/start", false);
-  for (const char* name :
-       {"execve/enter", "execveat/enter", "open/exit", "openat/exit", "creat/exit", "connect/exit"})
+  for (const char* name : {"execve/enter", "execveat/enter", "openat/exit", "connect/exit"})
     add(absl::StrCat("syscall/", name), true);
   // gVisor drops, uncounted, any message with text that is not UTF-8. A raw one has no text, and so
   // shows up the loss.
-  std::set<int> raw = {SYS_open,     SYS_openat, SYS_creat, SYS_connect, SYS_execve,
-                       SYS_execveat, SYS_clone,  SYS_fork,  SYS_vfork};
+  std::set<int> raw = {SYS_openat, SYS_connect, SYS_execve, SYS_execveat, SYS_clone};
+#ifdef __x86_64__
+  for (const char* name : {"syscall/open/exit", "syscall/creat/exit"}) add(name, true);
+  raw.insert({SYS_open, SYS_creat, SYS_fork, SYS_vfork});
+#endif
   raw.insert(syscalls.begin(), syscalls.end());
   // gVisor has no point for later calls, and fails them with ENOSYS.
   for (const int syscall : raw) {

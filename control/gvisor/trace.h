@@ -22,6 +22,7 @@ Json TraceConfig(const std::string& endpoint, const std::set<int>& syscalls, boo
 
 // Whether a raw kSyscall is followed by a decoded message, unless that cannot be encoded.
 bool IsDecodedOnExit(int syscall);
+bool IsFork(int syscall);
 
 struct TraceMessage {
   // The values are gVisor's.

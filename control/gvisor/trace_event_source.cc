@@ -220,8 +220,7 @@ void TraceEventSource::OnSyscall(const TraceMessage& message, Process& process) 
   CountUndecoded(process.awaited.erase(message.thread));
   if (IsDecodedOnExit(syscall) && process.awaited.size() < kMaxPerProcess)
     process.awaited.insert(message.thread);
-  if (syscall >= SYS_clone && syscall <= SYS_vfork && message.error == EAGAIN)
-    responder_->NoteLimit("pids");
+  if (IsFork(syscall) && message.error == EAGAIN) responder_->NoteLimit("pids");
   if (!parts_.named_syscalls.contains(syscall)) return;
   const uint32_t error = FailureOf(message);
   Enforce(Judge({.kind = PK_SYSCALL,

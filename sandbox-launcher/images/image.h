@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "audit/trail/retention.h"
+#include "base/files.h"
 #include "base/json.h"
 #include "base/status.h"
 #include "sandbox-launcher/caller.h"
@@ -16,17 +18,22 @@ struct Image {
   // For the trail's first record.
   Json Describe() const;
 
+  // A path to its files that needs no rights to the folders above them.
+  std::string root() const { return PathOfFd(tree.get()); }
+
   std::string reference;
-  std::string root;
+  Fd tree;  // its files, as a detached mount
   // These are empty for a root folder, which is used as it is.
   std::string digest;  // of its manifest, or else its ID
   std::string id;      // the digest of its configuration, which has those of its layers
   std::vector<std::string> environment;
+  std::string cached;  // its folder in the cache
+  Fd lock;             // keeps it there
 };
 
 // `reference` is an absolute path, with any `:TAG`, or else a registry's.
 absl::StatusOr<Image> ObtainImage(const std::string& reference, const Caller& caller,
-                                  Reporter& reporter);
+                                  const Retention& retention, Reporter& reporter);
 
 }  // namespace picket
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "audit/trail/node_key.h"
+#include "base/architecture.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -41,14 +42,21 @@ absl::StatusOr<std::string> ReadDocument(const ImageStore& store, const std::str
   return text.ok() ? text : Error(name, ": ", text.status().message());
 }
 
-std::string BlobOf(const Json& descriptor) {
-  return "blobs/" + absl::StrReplaceAll(TextOf(descriptor, "digest"), {{":", "/"}});
+// An OCI layout has its blobs in folders, and skopeo's `dir:` has them at the top.
+enum class BlobNames { kLayout, kFlat };
+
+std::string BlobOf(const Json& descriptor, BlobNames names = BlobNames::kLayout) {
+  const std::string digest = TextOf(descriptor, "digest");
+  return names == BlobNames::kFlat ? digest.substr(digest.find(':') + 1)
+                                   : "blobs/" + absl::StrReplaceAll(digest, {{":", "/"}});
 }
 
-absl::StatusOr<std::string> ReadBlob(const ImageStore& store, const Json& descriptor) {
-  ASSIGN_OR_RETURN(std::string text, ReadDocument(store, BlobOf(descriptor)));
+absl::StatusOr<std::string> ReadBlob(const ImageStore& store, const Json& descriptor,
+                                     BlobNames names = BlobNames::kLayout) {
+  const std::string name = BlobOf(descriptor, names);
+  ASSIGN_OR_RETURN(std::string text, ReadDocument(store, name));
   if ("sha256:" + Sha256(text) != TextOf(descriptor, "digest"))
-    return Error(BlobOf(descriptor), " does not have its SHA-256 digest; the image is damaged");
+    return Error(name, " does not have its SHA-256 digest; the image is damaged");
   return text;
 }
 
@@ -67,7 +75,7 @@ absl::StatusOr<Json> Choose(const Json& entries, const std::string& tag) {
   std::vector<std::string> all_tags;
   for (const Json& entry : entries.is_array() ? entries : Json::array()) {
     const Json& platform = FieldOf(entry, "platform");
-    if (TextOf(platform, "architecture", "amd64") != "amd64" ||
+    if (TextOf(platform, "architecture", kArchitecture) != kArchitecture ||
         TextOf(platform, "os", "linux") != "linux")
       continue;
     const std::vector<std::string> tags = TagsOf(entry);
@@ -82,7 +90,7 @@ absl::StatusOr<Json> Choose(const Json& entries, const std::string& tag) {
       chosen.push_back(entry);
   }
   if (chosen.size() == 1 || (!chosen.empty() && all_tags.empty())) return chosen[0];
-  if (all_tags.empty() && tag.empty()) return Error("it has no image for linux/amd64");
+  if (all_tags.empty() && tag.empty()) return Error("it has no image for linux/", kArchitecture);
   return Error(chosen.empty() ? "it has no image tagged " + Quoted(tag) : "it has several images",
                "; add :TAG to its path, with one of: ", absl::StrJoin(all_tags, ", "));
 }
@@ -94,6 +102,18 @@ absl::Status NameLayers(const std::vector<std::string>& names, Manifest& manifes
   return absl::OkStatus();
 }
 
+absl::StatusOr<Manifest> FromManifest(const ImageStore& store, const Json& document,
+                                      BlobNames blob_names) {
+  if (!FieldOf(document, "layers").is_array()) return Error("it has no manifest with layers");
+  ASSIGN_OR_RETURN(const std::string config,
+                   ReadBlob(store, FieldOf(document, "config"), blob_names));
+  ASSIGN_OR_RETURN(Manifest manifest, ReadConfiguration(config));
+  std::vector<std::string> names;
+  for (const Json& layer : document["layers"]) names.push_back(BlobOf(layer, blob_names));
+  RETURN_IF_ERROR(NameLayers(names, manifest));
+  return manifest;
+}
+
 absl::StatusOr<Manifest> FromIndex(const ImageStore& store, Json document, std::string tag) {
   Json descriptor;
   for (int hops = 0; hops < kMaxHops && document.contains("manifests"); ++hops) {
@@ -101,13 +121,8 @@ absl::StatusOr<Manifest> FromIndex(const ImageStore& store, Json document, std::
     ASSIGN_OR_RETURN(const std::string text, ReadBlob(store, descriptor));
     ASSIGN_OR_RETURN(document, Parse(text, BlobOf(descriptor)));
   }
-  if (!FieldOf(document, "layers").is_array()) return Error("its index leads to no manifest");
-  ASSIGN_OR_RETURN(const std::string config, ReadBlob(store, FieldOf(document, "config")));
-  ASSIGN_OR_RETURN(Manifest manifest, ReadConfiguration(config));
+  ASSIGN_OR_RETURN(Manifest manifest, FromManifest(store, document, BlobNames::kLayout));
   manifest.digest = TextOf(descriptor, "digest");
-  std::vector<std::string> names;
-  for (const Json& layer : document["layers"]) names.push_back(BlobOf(layer));
-  RETURN_IF_ERROR(NameLayers(names, manifest));
   return manifest;
 }
 
@@ -165,9 +180,10 @@ absl::StatusOr<ByteSource> ImageStore::Open(const std::string& name) const {
 
 absl::StatusOr<Manifest> ReadConfiguration(const std::string& text) {
   ASSIGN_OR_RETURN(const Json config, Parse(text, "its configuration"));
-  const std::string platform =
-      absl::StrCat(TextOf(config, "os", "linux"), "/", TextOf(config, "architecture", "amd64"));
-  if (platform != "linux/amd64") return Error("it is built for ", platform, ", not linux/amd64");
+  const std::string platform = absl::StrCat(TextOf(config, "os", "linux"), "/",
+                                            TextOf(config, "architecture", kArchitecture));
+  if (platform != absl::StrCat("linux/", kArchitecture))
+    return Error("it is built for ", platform, ", not linux/", kArchitecture);
   const std::string id = "sha256:" + Sha256(text);
   Manifest manifest{
       .digest = id, .id = id, .environment = TextsOf(FieldOf(config, "config"), "Env")};
@@ -186,7 +202,8 @@ absl::StatusOr<Manifest> ReadManifest(const ImageStore& store, const std::string
     if (absl::IsNotFound(text.status())) continue;
     RETURN_IF_ERROR(text.status());
     ASSIGN_OR_RETURN(Json document, Parse(*text, name));
-    return name == "index.json" ? FromIndex(store, std::move(document), tag)
+    if (name == "index.json") return FromIndex(store, std::move(document), tag);
+    return document.is_object() ? FromManifest(store, document, BlobNames::kFlat)
                                 : FromDocker(store, document, tag);
   }
   return Error(

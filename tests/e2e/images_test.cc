@@ -55,7 +55,12 @@ TEST_P(Images, EveryFormIsUnpackedOnce) {
 }
 
 TEST_P(Images, ARegistrysImageIsPulledOnce) {
+  // As newer builders do.
   MakeLayout();
+  Do({"sh", "-ec",
+      "mv $0 $0.gzip; skopeo copy -q --dest-compress-format zstd oci:$0.gzip oci:$0:one; grep -rq "
+      "tar+zstd $0/blobs",
+      layout_});
   files_.Write("home/.config/containers/registries.conf",
                "[[registry]]\nlocation = '127.0.0.1:5000'\ninsecure = true\n");
   const Process registry({"python3", "-B", TESTS_FOLDER "/mocks/registry.py"}, layout_,
@@ -75,6 +80,28 @@ TEST_P(Images, ARootFolderIsLeftAsItIsAndRulesApplyInIt) {
   EXPECT_EQ(run.result["rule"], "secret") << run.err;
   EXPECT_EQ(workspace_.Read("file"), "made\n");
   EXPECT_THAT(ListFolder(files_.PathOf("root")), ::testing::UnorderedElementsAre("bin", "secret"));
+}
+
+TEST_P(Images, TheCacheKeepsOnlyWhatFitsOrIsInUse) {
+  UseOwnState("images: {size: 1MiB, age: 1d}");
+  const auto cached = [this] { return ListFolder(state_ + "/images"); };
+  const auto make = [this](const std::string& name) {
+    layout_ = files_.PathOf(name);
+    MakeLayout({"/" + name});
+    return layout_;
+  };
+  const auto running = Start("echo up; " + Await("go") + "cat /data/kept", {"--image", make("a")});
+  ASSERT_TRUE(running->Prints("up"));
+  ExpectWorks(make("b"));
+  EXPECT_EQ(cached().size(), 2U);
+  ExpectWorks(make("c"));
+  EXPECT_EQ(cached().size(), 2U);
+  workspace_.Write("go", "");
+  EXPECT_EQ(running->Wait().out, "up\nnew\n");
+
+  Do({"sh", "-c", "touch -d '2 days ago' $0/images/*/used", state_});
+  EXPECT_THAT(ExpectWorks(layout_).err, Not(HasSubstr("unpacking")));
+  EXPECT_EQ(cached().size(), 1U);
 }
 
 TEST_P(Images, ALayerWritesNothingOutsideItsRoot) {

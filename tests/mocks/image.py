@@ -6,6 +6,7 @@ import gzip
 import hashlib
 import io
 import json
+import platform
 import sys
 import tarfile
 from pathlib import Path
@@ -50,7 +51,8 @@ def main():
             (outside + "/absolute", b""), ("../" * 20 + outside + "/climbed", b""),
             ("link", outside), ("link/through", b""), ("link/.wh.victim", b""),
             ("etc/passwd", outside + "/victim"), ("etc/hosts", outside + "/hosts")]))
-    config = {"architecture": "amd64", "os": "linux", "config": {"Env": ["FROM=image"]},
+    architecture = "amd64" if platform.machine() == "x86_64" else "arm64"
+    config = {"architecture": architecture, "os": "linux", "config": {"Env": ["FROM=image"]},
               "rootfs": {"type": "layers", "diff_ids": [digest(data) for data in layers]}}
     manifest = {"schemaVersion": 2, "mediaType": MEDIA + "manifest.v1+json",
                 "config": store("config.v1+json", json.dumps(config).encode()),

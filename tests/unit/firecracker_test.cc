@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
 
+#include <filesystem>
 #include <map>
 #include <set>
 
 #include "sandbox-launcher/tiers/microvm/frames.h"
 #include "sandbox-launcher/tiers/microvm/machine.h"
+#include "tests/support/scratch.h"
 
 namespace picket {
 namespace {
@@ -30,6 +32,20 @@ TEST(Firecracker, ItsConfigurationHasTheRequiredFieldsAndNoOthers) {
   EXPECT_EQ(config["drives"][1]["is_read_only"], false);
   EXPECT_THAT(TextOf(config["drives"][1], "drive_id"), ::testing::MatchesRegex("[a-z0-9_]+"));
   EXPECT_EQ(absl::StrCat(TextOf(config["vsock"], "uds_path"), "_", kVsockPort), kChannelFile);
+}
+
+TEST(Firecracker, ItsJailIsNamedForTheFileThatALinkLeadsTo) {
+  const Scratch folder;
+  std::filesystem::create_symlink(folder.Write("firecracker-v1.13.1-x86_64", ""),
+                                  folder.PathOf("firecracker"));
+  EXPECT_EQ(JailerFolder(folder.PathOf("firecracker")), "/firecracker-v1.13.1-x86_64/guest/root");
+}
+
+TEST(Firecracker, AVersionWithoutAcpiIsRefused) {
+  for (const char* printed : {"Firecracker v1.8.0\n", "Firecracker v1.13.1\n\nmore"})
+    EXPECT_TRUE(CheckFirecrackerVersion(printed).ok()) << printed;
+  for (const char* printed : {"Firecracker v1.7.0\n", "Firecracker v0.25.2", "", "usage"})
+    EXPECT_FALSE(CheckFirecrackerVersion(printed).ok()) << printed;
 }
 
 }  // namespace

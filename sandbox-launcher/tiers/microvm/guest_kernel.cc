@@ -4,7 +4,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
-#include <asm/bootparam.h>
 #include <fcntl.h>
 
 #include <filesystem>
@@ -48,13 +47,17 @@ absl::StatusOr<std::string> DownloadKernel(const std::string& staging, Reporter&
 // Firecracker takes only this form, and QEMU boots it a second sooner.
 absl::StatusOr<std::string> ExtractElf(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string image, ReadFile(path, kMaxKernelBytes));
-  boot_params header{};
-  image.copy(reinterpret_cast<char*>(&header), sizeof(header));
-  const size_t start = (header.hdr.setup_sects + 1) * size_t{512} + header.hdr.payload_offset;
-  // The last four bytes are its size.
-  ASSIGN_OR_RETURN(Fd payload,
-                   MemoryFile("picket-kernel",
-                              absl::ClippedSubstr(image, start, header.hdr.payload_length - 4)));
+  // The offsets are those of x86's boot protocol.
+  const auto field = [&image](size_t offset, size_t size) {
+    size_t value = 0;
+    absl::ClippedSubstr(image, offset).copy(reinterpret_cast<char*>(&value), size);
+    return value;
+  };
+  const size_t setup_sectors = field(0x1f1, 1);
+  const size_t start = (setup_sectors + 1) * 512 + field(0x248, 4);
+  // The payload's last four bytes are its size once unpacked.
+  ASSIGN_OR_RETURN(Fd payload, MemoryFile("picket-kernel",
+                                          absl::ClippedSubstr(image, start, field(0x24c, 4) - 4)));
   lseek(payload.get(), 0, SEEK_SET);
   ASSIGN_OR_RETURN(const ByteSource elf, Decompress(BytesOf(std::move(payload))));
   return ReadWhole(elf, kMaxKernelBytes);

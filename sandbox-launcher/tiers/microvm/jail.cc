@@ -82,8 +82,11 @@ MountPlan SystemOnly(const MountPlan& mount_plan) {
 }
 
 std::optional<std::string> FindShareServer() {
-  constexpr const char* kPath = "/usr/lib/qemu/virtiofsd";
-  return access(kPath, X_OK) == 0 ? std::optional<std::string>(kPath) : std::nullopt;
+  // QEMU had its own until version 8, and some distributions link that path to the one in Rust.
+  for (const char* path : {"/usr/lib/qemu/virtiofsd", "/usr/libexec/virtiofsd"}) {
+    if (access(path, X_OK) == 0) return path;
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<Fd> ListenIn(const std::string& folder, const std::string& name) {
@@ -125,7 +128,7 @@ absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& mount_plan, boo
             if (request.mount_plan.maps_owner) RETURN_IF_ERROR(ForbidSetIdFiles());
             return ExecWith(request, {listener.get()}, FindShareServer().value_or(""),
                             {"virtiofsd", "--fd=3", "-o",
-                             absl::StrCat("source=/tmp,sandbox=namespace,log_level=err,cache=",
+                             absl::StrCat("source=/tmp,sandbox=namespace,cache=",
                                           changes ? "auto" : "always")});
           }));
   return std::pair(server, std::move(client));

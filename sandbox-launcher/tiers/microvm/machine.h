@@ -26,6 +26,7 @@ struct Machine {
 
   // Has its files and the channel's socket, and is all that the monitor sees of the host's.
   std::string folder;
+  std::string run_folder;  // holds that one, at JailerFolder
   int64_t memory_mib = 0;
   int cpus = 1;
   bool emulated = false;
@@ -45,8 +46,11 @@ bool BootsWithKvm(const std::string& kernel);
 std::vector<std::string> QemuCommand(const Machine& machine, const std::string& folder);
 absl::StatusOr<pid_t> StartQemu(const Machine& machine, const TierRequest& request);
 
-// Where, in a folder of the run's own, the jailer expects the machine's.
-inline constexpr const char* kJailerFolder = "/firecracker/guest/root";
+// Where, in a folder of the run's own, the jailer expects the machine's. It goes by the real name
+// of `program`, which is often a link to one with a version in its name.
+std::string JailerFolder(const std::string& program);
+// Fails for a version that is too old, given what `firecracker --version` prints.
+absl::Status CheckFirecrackerVersion(absl::string_view printed);
 Json FirecrackerConfig(const Machine& machine);
 absl::StatusOr<pid_t> StartFirecracker(const Machine& machine, const TierRequest& request);
 

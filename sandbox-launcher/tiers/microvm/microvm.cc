@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/architecture.h"
 #include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -36,6 +37,7 @@
 #include "sandbox-launcher/tiers/microvm/tunnel.h"
 #include "sandbox-launcher/tiers/microvm/write_back.h"
 #include "sandbox-launcher/tiers/spawn.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -71,7 +73,7 @@ class RunFolder {
   ~RunFolder() { Remove(); }
 
   // Removes those of runs that were killed. The caller holds the lock on `machines`.
-  absl::Status Create(const std::string& machines) {
+  absl::Status Create(const std::string& machines, const std::string& inner) {
     std::error_code ignored;
     for (const std::string& name : ListFolder(machines)) {
       const absl::StatusOr<Fd> other = Open(absl::StrCat(machines, "/", name), O_RDONLY);
@@ -83,8 +85,8 @@ class RunFolder {
     if (mkdtemp(path.data()) == nullptr) return ErrnoError("cannot make a folder in ", machines);
     path_ = path;
     ASSIGN_OR_RETURN(lock_, Open(path_, O_RDONLY));
-    std::filesystem::create_directories(ParentOf(path_ + kJailerFolder), ignored);
-    RETURN_IF_ERROR(MakeFolder(path_ + kJailerFolder, 0755));
+    std::filesystem::create_directories(ParentOf(path_ + inner), ignored);
+    RETURN_IF_ERROR(MakeFolder(path_ + inner, 0755));
     return Check(flock(lock_.get(), LOCK_EX), "cannot lock ", path_);
   }
 
@@ -119,6 +121,7 @@ class MicrovmTier : public Tier {
   }
 
   absl::Status CheckAvailable(const Caller& /*caller*/) const override {
+    if (!kIsX86) return Error("the microvm tier runs only on x86-64; choose another tier");
     if ((FindSystemProgram(kQemu) || HasFirecracker()) && FindSystemProgram("depmod"))
       return absl::OkStatus();
     return Error(
@@ -128,12 +131,13 @@ class MicrovmTier : public Tier {
 
   absl::Status Prepare(const TierPlan& plan) override {
     policy_ = &plan.policy;
-    image_ = plan.image;
+    image_ = plan.image ? &*plan.image : nullptr;
     // The guest has only as many processors as the workload may use.
     CPU_ZERO(&plan.workload.settings.inherited.processors);
     // The guest makes its own, since a share's cache would show it late.
     std::erase_if(plan.mount_plan.mounts,
                   [](const PlannedMount& mount) { return mount.path == kDenialsFolder; });
+    const RootRights root;
     const std::string machines = plan.caller.state.machines();
     RETURN_IF_ERROR(MakeFolder(machines, 0700));
     ASSIGN_OR_RETURN(const Fd lock, Open(machines, O_RDONLY));
@@ -142,8 +146,10 @@ class MicrovmTier : public Tier {
     ASSIGN_OR_RETURN(release_, ReadFile(kernel + "/release"));
     machine_.emulated = !HasKvm(machines, kernel, plan.reporter);
     RETURN_IF_ERROR(ChooseMonitor(plan));
-    RETURN_IF_ERROR(run_folder_.Create(machines));
-    machine_.folder = run_folder_.path() + kJailerFolder;
+    const std::string inner = JailerFolder(FindSystemProgram("firecracker").value_or("qemu"));
+    RETURN_IF_ERROR(run_folder_.Create(machines, inner));
+    machine_.run_folder = run_folder_.path();
+    machine_.folder = run_folder_.path() + inner;
     const Limits& limits = plan.policy.limits;
     machine_.memory_mib = (limits.memory.value_or(0) >> 20) / 32 * 34 + kGuestOwnMib;
     machine_.cpus =
@@ -174,9 +180,9 @@ class MicrovmTier : public Tier {
 
   absl::Status StartInit(const TierRequest& request) override {
     request_.emplace(request);
-    if (image_) RETURN_IF_ERROR(AddImage(request));
+    if (image_ != nullptr) RETURN_IF_ERROR(AddImage(request));
     RETURN_IF_ERROR(on_disks_ ? AddMountDisks(request) : AddShare(kMountsVolume, request));
-    if (!image_) RETURN_IF_ERROR(AddShare(kSystemVolume, request));
+    if (image_ == nullptr) RETURN_IF_ERROR(AddShare(kSystemVolume, request));
     RETURN_IF_ERROR(AddPrivateDisk(request));
     ASSIGN_OR_RETURN(const Fd listener, ListenIn(machine_.folder, kChannelFile));
     RETURN_IF_ERROR(GiveToMonitor(kChannelFile));
@@ -239,7 +245,11 @@ class MicrovmTier : public Tier {
           "no guest boots with KVM on this host; enable virtualisation, or pass --allow-emulation, "
           "which is slow and no security boundary (after a fix, delete ",
           plan.caller.state.machines(), "/kvm)");
-    firecracker_ = HasFirecracker() && image_ && !machine_.emulated;
+    firecracker_ = HasFirecracker() && image_ != nullptr && !machine_.emulated;
+    if (firecracker_) {
+      ASSIGN_OR_RETURN(const std::string version, RunProgram({"firecracker", "--version"}));
+      RETURN_IF_ERROR(CheckFirecrackerVersion(version));
+    }
     on_disks_ = firecracker_ || plan.policy.disks;
     if (on_disks_)
       std::erase_if(plan.mount_plan.mounts, std::mem_fn(&PlannedMount::is_linked_file));
@@ -247,10 +257,10 @@ class MicrovmTier : public Tier {
       return Error(
           "Firecracker needs KVM and --image; otherwise install QEMU (apt-get install "
           "qemu-system-x86)");
-    if (!FindShareServer() && !(on_disks_ && image_))
+    if (!FindShareServer() && !(on_disks_ && image_ != nullptr))
       return Error(
-          "sharing folders with a guest needs QEMU's virtiofsd (apt-get install "
-          "qemu-system-common); or pass --image and --disks");
+          "sharing folders with a guest needs virtiofsd (apt-get install virtiofsd, or on Debian "
+          "12 qemu-system-common); or pass --image and --disks");
     return absl::OkStatus();
   }
 
@@ -290,12 +300,13 @@ class MicrovmTier : public Tier {
   // Kept beside an unpacked image. A root folder may change, and is copied for each run.
   absl::Status AddImage(const TierRequest& request) {
     const std::string file = absl::StrCat(machine_.folder, "/", kSystemVolume);
-    const std::string kept = image_->id.empty() ? "" : image_->root + ".ext4";
+    const std::string kept = image_->id.empty() ? "" : image_->cached + "/root.ext4";
     machine_.disks.push_back({kSystemVolume});
     if (access(kept.c_str(), F_OK) == 0) return AddFile(kept, kSystemVolume);
-    ASSIGN_OR_RETURN(const Fd tree, CloneHostTree(RealPath(image_->root).value_or(""), false));
-    RETURN_IF_ERROR(
-        MakeDisk({.tree = tree, .label = kSystemVolume, .file = file, .as_root = true}, request));
+    // A root folder may hold files that a served caller could not read.
+    const bool as_root = !kept.empty() || ServedCaller() == nullptr;
+    RETURN_IF_ERROR(MakeDisk(
+        {.tree = image_->tree, .label = kSystemVolume, .file = file, .as_root = as_root}, request));
     ASSIGN_OR_RETURN(const Fd made, Open(file, O_RDONLY));
     RETURN_IF_ERROR(Check(fchmod(made.get(), 0644), "cannot share the image's disk"));
     // Another run may have got there first.
@@ -344,7 +355,7 @@ class MicrovmTier : public Tier {
   }
 
   const Policy* policy_ = nullptr;
-  std::optional<Image> image_;
+  const Image* image_ = nullptr;
   std::optional<TierRequest> request_;
   std::string release_;
   bool firecracker_ = false;

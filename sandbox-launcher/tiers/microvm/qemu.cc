@@ -2,7 +2,6 @@
 #include <absl/strings/match.h>
 #include <absl/time/clock.h>
 #include <sched.h>
-#include <x86intrin.h>
 
 #include <cstdint>
 #include <string>
@@ -28,7 +27,7 @@ int64_t MeasureCycleKhz() {
   const auto sample = [] {
     for (;;) {
       const absl::Duration before = MonotonicNow();
-      const uint64_t cycles = __rdtsc();
+      const uint64_t cycles = __builtin_readcyclecounter();
       if (MonotonicNow() - before < absl::Microseconds(20)) return std::pair(before, cycles);
     }
   };
