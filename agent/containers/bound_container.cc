@@ -201,6 +201,17 @@ absl::Status BoundContainer::RestartHelpers() {
   return StartHelpers(policy);
 }
 
+absl::Status BoundContainer::FollowResolver() {
+  if (!container_.ReadResolver()) return absl::OkStatus();
+  // The next agent finds the resolver in the trail.
+  ASSIGN_OR_RETURN(StartRecord start, sandbox_->trail().ReadStart());
+  start.container = container_.Describe().container;
+  RETURN_IF_ERROR(sandbox_->Rotate(std::move(start)));
+  if (!gateway_) return absl::OkStatus();
+  gateway_->Finish();
+  return RestartHelpers();
+}
+
 absl::Status BoundContainer::UpdatePolicy(const EffectivePolicy& effective) {
   // A container that is being stopped keeps the rule that stopped it, until it is resumed.
   if (effective.hash == policy_hash_ || !cgroup_events_.valid() ||

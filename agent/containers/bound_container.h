@@ -41,6 +41,9 @@ class BoundContainer {
   // Does nothing if it has this policy. No instruction of the container's runs under a mix of the
   // two.
   absl::Status UpdatePolicy(const EffectivePolicy& effective);
+  // Takes up the resolver that the engine has given it since the hook. Call it only before its
+  // start, since a workload could name any.
+  absl::Status FollowResolver();
   // Carries out a kill or a freeze that the sensor has begun, and whatever else is due. Returns
   // whether the container has ended, and its trail with it.
   bool Reconcile();

@@ -58,16 +58,7 @@ void Inspect(Container& container, const std::vector<std::string>& environment,
   };
   container.anchors = {anchor(cwd), anchor(home)};
 
-  for (const absl::string_view line :
-       absl::StrSplit(ReadInside(container.Root(), "/etc/resolv.conf"), '\n')) {
-    const std::vector<std::string> words =
-        absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
-    if (words.size() < 2) continue;
-    if (words[0] == "search") container.search = {words.begin() + 1, words.end()};
-    if (words[0] == "nameserver" && Address::Parse(words[1]))
-      absl::StrAppend(&container.resolver, container.resolver.empty() ? "" : ",",
-                      JoinHostAndPort(words[1], 53));
-  }
+  container.ReadResolver();
 }
 
 // The mount, and the path in the hierarchy that it shows.
@@ -152,6 +143,20 @@ absl::StatusOr<Container> Container::Running(const std::string& id, const std::s
   Inspect(container, ReadProcessList(pid, "environ"),
           std::filesystem::read_symlink(process + "/cwd", gone), StatusNumber(process, "Uid:"));
   return container;
+}
+
+bool Container::ReadResolver() {
+  const auto before = std::pair(std::exchange(resolver, ""), std::exchange(search, {}));
+  for (const absl::string_view line :
+       absl::StrSplit(ReadInside(Root(), "/etc/resolv.conf"), '\n')) {
+    const std::vector<std::string> words =
+        absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+    if (words.size() < 2) continue;
+    if (words[0] == "search") search = {words.begin() + 1, words.end()};
+    if (words[0] == "nameserver" && Address::Parse(words[1]))
+      absl::StrAppend(&resolver, resolver.empty() ? "" : ",", JoinHostAndPort(words[1], 53));
+  }
+  return before != std::pair(resolver, search);
 }
 
 std::string Container::Root() const {

@@ -26,6 +26,8 @@ struct Container {
 
   // Where this process sees the container's files.
   std::string Root() const;
+  // Sets `resolver` and `search` from its resolv.conf. Returns whether they have changed.
+  bool ReadResolver();
   // Its short name, as a sandbox.
   std::string SandboxId() const;
 

@@ -151,6 +151,11 @@ absl::StatusOr<ContainerRequest::Reply> ContainerManager::Admit(const ContainerR
   return kSettled;
 }
 
+absl::Status ContainerManager::PrepareStart(const ContainerStartRequest& request) {
+  const auto found = bound_.find(Container{.id = request.id}.SandboxId());
+  return found == bound_.end() ? absl::OkStatus() : found->second->FollowResolver();
+}
+
 absl::StatusOr<GvisorGate::Answer> ContainerManager::DecideOnGvisor(Container& container) {
   if (retired_ || !policies_->selection().MaySelect(container.pod))
     return GvisorGate::Answer::kPass;

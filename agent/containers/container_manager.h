@@ -32,6 +32,7 @@ class ContainerManager {
   void FlushTrails();
 
   absl::StatusOr<ContainerRequest::Reply> Admit(const ContainerRequest& request);
+  absl::Status PrepareStart(const ContainerStartRequest& request);
   RetireRequest::Reply Retire(const StateFolder& state);
   // An operator's requests, for a container that it has.
   absl::Status Handle(const KillRequest& request);

@@ -44,13 +44,63 @@ absl::StatusOr<std::map<std::string, std::string>> ReadPolicyFiles(const std::st
   return files;
 }
 
+// Loads the policies of `folder`, which holds these files.
+absl::StatusOr<std::vector<NamedPolicy>> LoadPolicyFolder(
+    const std::map<std::string, std::string>& files, const std::string& folder,
+    const AgentConfig& config, HookSet hooks) {
+  const Selection exemptions{.exempt = config.containers->exempt};
+  std::vector<NamedPolicy> entries;
+  std::set<std::string> used;
+  for (const auto& [name, text] : files) {
+    const std::string path = absl::StrCat(folder, "/", name);
+    ASSIGN_OR_RETURN(Policy policy, LoadPolicy({path}));
+    if (!policy.select) continue;
+    const std::string stem = name.substr(0, name.rfind('.'));
+    if (!IsIdentifier(stem))
+      return Error(path, ": a policy's name may have only letters, digits, _, - and .");
+    if (std::ranges::count(entries, stem, &NamedPolicy::name) > 0)
+      return Error(path, ": another policy has the name ", stem);
+    for (const std::string& space : policy.select->namespaces) {
+      if (exemptions.Exempts({space, "*"}))
+        return Error(path, ": it selects ", space, ", which the agent's configuration exempts");
+    }
+    policy.hooks = hooks;
+    RETURN_IF_ERROR(AdaptToPod(policy));
+    RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
+    RETURN_IF_ERROR(CheckStrengths(policy).status());
+    ASSIGN_OR_RETURN(const ExampleResults examples,
+                     RunExamples(policy, {"/workspace", "/home/picket"}));
+    if (!examples.failures.empty()) return Error(examples.failures[0]);
+    used.insert(policy.files.begin(), policy.files.end());
+    entries.push_back({stem,
+                       Sha256(stem + ToLine(Describe(policy)) + ToLine(Describe(config.policy))),
+                       std::move(policy)});
+  }
+  for (const auto& [name, text] : files) {
+    if (const std::string path = absl::StrCat(folder, "/", name); !used.contains(path))
+      return Error(path, ": it has no select, and no policy that has one extends it");
+  }
+  return entries;
+}
+
+absl::Status CheckFloorOfPods(const AgentConfig& config) {
+  Policy floor{.egress = config.policy.egress, .rules = config.policy.rules};
+  return AdaptToPod(floor);
+}
+
 }  // namespace
+
+absl::Status CheckPolicyFolder(const AgentConfig& config) {
+  RETURN_IF_ERROR(CheckFloorOfPods(config));
+  const std::string& folder = config.containers->policies;
+  ASSIGN_OR_RETURN(const auto files, ReadPolicyFiles(folder));
+  return LoadPolicyFolder(files, folder, config, config.hooks.value_or(HookSet::kLsm)).status();
+}
 
 absl::StatusOr<std::unique_ptr<PolicyFolder>> PolicyFolder::Open(const Node& node,
                                                                  const AgentConfig& config,
                                                                  std::function<void()> on_change) {
-  Policy floor{.egress = config.policy.egress, .rules = config.policy.rules};
-  RETURN_IF_ERROR(AdaptToPod(floor));
+  RETURN_IF_ERROR(CheckFloorOfPods(config));
   std::unique_ptr<PolicyFolder> folder(new PolicyFolder(node, config, std::move(on_change)));
   folder->selection_ = {
       .exempt = config.containers->exempt,
@@ -107,14 +157,18 @@ absl::Status PolicyFolder::Adopt(const Files& files) {
   };
   remove();
   const absl::Cleanup tidy = remove;
-  absl::StatusOr<std::vector<Entry>> entries = Load(files, copy);
+  RETURN_IF_ERROR(MakeFolder(copy, 0700));
+  for (const auto& [name, text] : files)
+    RETURN_IF_ERROR(ReplaceFile(absl::StrCat(copy, "/", name), text, 0600));
+  absl::StatusOr<std::vector<NamedPolicy>> entries =
+      LoadPolicyFolder(files, copy, config_, node_.sensor.objects().hooks());
   if (!entries.ok())
     return Error(
         absl::StrReplaceAll(entries.status().message(), {{copy, config_.containers->policies}}));
 
   Selection selection = selection_;
   selection.selectors.clear();
-  for (const Entry& entry : *entries) selection.selectors.push_back(*entry.policy.select);
+  for (const NamedPolicy& entry : *entries) selection.selectors.push_back(*entry.policy.select);
   std::string kept;
   Json::to_cbor(Json(files), kept);
   RETURN_IF_ERROR(ReplaceFile(KeptPolicies(node_.state), kept, 0600));
@@ -125,50 +179,11 @@ absl::Status PolicyFolder::Adopt(const Files& files) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<PolicyFolder::Entry>> PolicyFolder::Load(const Files& files,
-                                                                    const std::string& copy) const {
-  RETURN_IF_ERROR(MakeFolder(copy, 0700));
-  for (const auto& [name, text] : files)
-    RETURN_IF_ERROR(ReplaceFile(absl::StrCat(copy, "/", name), text, 0600));
-  std::vector<Entry> entries;
-  std::set<std::string> used;
-  for (const auto& [name, text] : files) {
-    const std::string path = absl::StrCat(copy, "/", name);
-    ASSIGN_OR_RETURN(Policy policy, LoadPolicy({path}));
-    if (!policy.select) continue;
-    const std::string stem = name.substr(0, name.rfind('.'));
-    if (!IsIdentifier(stem))
-      return Error(path, ": a policy's name may have only letters, digits, _, - and .");
-    if (std::ranges::count(entries, stem, &Entry::name) > 0)
-      return Error(path, ": another policy has the name ", stem);
-    for (const std::string& space : policy.select->namespaces) {
-      if (selection_.Exempts({space, "*"}))
-        return Error(path, ": it selects ", space, ", which the agent's configuration exempts");
-    }
-    policy.hooks = node_.sensor.objects().hooks();
-    RETURN_IF_ERROR(AdaptToPod(policy));
-    RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
-    RETURN_IF_ERROR(CheckStrengths(policy).status());
-    ASSIGN_OR_RETURN(const ExampleResults examples,
-                     RunExamples(policy, {"/workspace", "/home/picket"}));
-    if (!examples.failures.empty()) return Error(examples.failures[0]);
-    used.insert(policy.files.begin(), policy.files.end());
-    entries.push_back({stem,
-                       Sha256(stem + ToLine(Describe(policy)) + ToLine(Describe(config_.policy))),
-                       std::move(policy)});
-  }
-  for (const auto& [name, text] : files) {
-    if (const std::string path = absl::StrCat(copy, "/", name); !used.contains(path))
-      return Error(path, ": it has no select, and no policy that has one extends it");
-  }
-  return entries;
-}
-
 std::shared_ptr<const EffectivePolicy> PolicyFolder::EffectivePolicyOf(const PodName& pod,
                                                                        const Labels& labels) {
   std::vector<std::pair<std::string, const Policy*>> parts;
   std::string hashes;
-  for (const Entry& entry : entries_) {
+  for (const NamedPolicy& entry : entries_) {
     if (!entry.policy.select->Selects(pod.space, labels)) continue;
     parts.emplace_back(entry.name, &entry.policy);
     hashes += entry.hash;

@@ -22,6 +22,17 @@ struct EffectivePolicy {
   Policy policy;
 };
 
+// One file of the folder.
+struct NamedPolicy {
+  std::string name;
+  std::string hash;
+  Policy policy;
+};
+
+// Fails if an agent would find the folder invalid. Unless the configuration names a set of hooks,
+// it assumes the strongest.
+absl::Status CheckPolicyFolder(const AgentConfig& config);
+
 class PolicyFolder {
  public:
   // Fails if the folder is invalid, and no earlier agent has kept a valid one.
@@ -38,17 +49,10 @@ class PolicyFolder {
 
  private:
   using Files = std::map<std::string, std::string>;
-  struct Entry {
-    std::string name;
-    std::string hash;
-    Policy policy;
-  };
-
   PolicyFolder(const Node& node, const AgentConfig& config, std::function<void()> on_change)
       : node_(node), config_(config), on_change_(std::move(on_change)) {}
   absl::Status Reload();
   absl::Status Adopt(const Files& files);
-  absl::StatusOr<std::vector<Entry>> Load(const Files& files, const std::string& copy) const;
   void OnFolderEvent();
 
   Node node_;
@@ -57,7 +61,7 @@ class PolicyFolder {
   Fd notifications_;
   bool reload_due_ = false;
 
-  std::vector<Entry> entries_;
+  std::vector<NamedPolicy> entries_;
   std::map<std::string, std::shared_ptr<const EffectivePolicy>> effective_policies_;
   Selection selection_;
 };

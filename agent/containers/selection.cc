@@ -40,7 +40,8 @@ absl::Status Selection::Write(const StateFolder& state) const {
                  {"selected_pods", selected_pods},
                  {"wait_ms", absl::ToInt64Milliseconds(wait)}};
   for (const Selector& selector : selectors) stored["selectors"].push_back(selector.ToJson());
-  return ReplaceFile(SelectionPath(state), ToLine(stored), 0600);
+  // The hook also runs for the containers of users who are not root.
+  return ReplaceFile(SelectionPath(state), ToLine(stored), 0644);
 }
 
 void Selection::Remove(const StateFolder& state) { unlink(SelectionPath(state).c_str()); }

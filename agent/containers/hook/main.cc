@@ -83,6 +83,11 @@ absl::Status Admit(const StateFolder& state) {
     labels = LabelsOf(annotations);
     if (!selection->Selects(pod, *labels)) return absl::OkStatus();
   }
+  // In a rootless engine's user namespace, the hook seems to be root.
+  if (struct stat folder{}; stat(state.path().c_str(), &folder) != 0 || folder.st_uid != geteuid())
+    return Error(
+        "a policy selects this container, and Picket can guard only those that root starts; start "
+        "it as root, or use picket run");
   const absl::Time deadline = absl::Now() + selection->wait;
   // The second try carries the runtime's labels, however long they took to come.
   for (int tries = 0; tries < 2 || absl::Now() < deadline; ++tries) {

@@ -1,9 +1,14 @@
 #include "agent/containers/hook/runtime.h"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 
 #include "absl/strings/strip.h"
+#include "agent/api/control_socket.h"
+#include "agent/api/messages.h"
 #include "agent/containers/bundle.h"
+#include "base/channel.h"
 #include "base/child.h"
 #include "base/files.h"
 
@@ -21,14 +26,26 @@ absl::Status AddHook(const StateFolder& state, const std::string& bundle) {
   return ReplaceFile(bundle + "/config.json", config.dump(), 0600);
 }
 
+// Docker 28 connects a container's networks, and writes its resolv.conf, between `create` and
+// `start`. Without an answer the container still starts, since it is guarded already.
+void AnnounceStart(const StateFolder& state, const std::string& id) {
+  constexpr timeval kTimeout{20, 0};
+  Channel agent(ConnectToControlSocket(state).value_or(Fd()));
+  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &kTimeout, sizeof(kTimeout));
+  if (agent.Send(Encode(ContainerStartRequest{id})).ok()) agent.Receive().IgnoreError();
+}
+
 }  // namespace
 
 absl::Status ExecRuntime(const StateFolder& state, const std::vector<std::string>& command) {
   // The first of these is the verb; what follows `exec` is the container's own command.
   const auto verb = std::ranges::find_if(command, [](const std::string& word) {
-    return word == "create" || word == "run" || word == "exec";
+    return word == "create" || word == "run" || word == "start" || word == "exec";
   });
-  if (verb != command.end() && *verb != "exec") RETURN_IF_ERROR(AddHook(state, BundleOf(command)));
+  if (verb != command.end() && *verb == "start")
+    AnnounceStart(state, command.back());
+  else if (verb != command.end() && *verb != "exec")
+    RETURN_IF_ERROR(AddHook(state, BundleOf(command)));
   return Exec(FindSystemProgram(command[0]).value_or(command[0]), command, OwnEnvironment());
 }
 

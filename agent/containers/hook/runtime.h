@@ -12,8 +12,8 @@
 
 namespace picket {
 
-// Adds the hook to the bundle of a `create` or a `run`, and executes the command. Returns only if
-// it fails.
+// Adds the hook to the bundle of a `create` or a `run`, or tells the agent of a `start`. Then
+// executes the command, and returns only if that fails.
 absl::Status ExecRuntime(const StateFolder& state, const std::vector<std::string>& command);
 
 }  // namespace picket
