@@ -4,15 +4,20 @@
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/un.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <optional>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "agent/api/client.h"
 #include "agent/api/control_socket.h"
 #include "agent/api/sandbox_registry.h"
+#include "agent/containers/policy_folder.h"
 #include "agent/server.h"
+#include "agent/service_listener.h"
 #include "base/files.h"
 
 namespace picket {
@@ -65,12 +70,24 @@ void TuneProcess() {
   LogToStderr();
 }
 
-}  // namespace
+// Tells systemd of the agent's state, where that has asked.
+void NotifySystemd(absl::string_view state) {
+  const std::string name(absl::NullSafeStringView(std::getenv("NOTIFY_SOCKET")));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const size_t size = name.copy(address.sun_path, sizeof(address.sun_path));
+  if (name.empty()) return;
+  if (name[0] == '@') address.sun_path[0] = '\0';
+  sendto(Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get(), state.data(), state.size(), 0,
+         reinterpret_cast<const sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + size);
+}
 
-absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool on_demand,
-                      const std::function<void()>& on_ready) {
-  TuneProcess();
-  RETURN_IF_ERROR(state.Prepare());
+// Serves under one configuration, and returns the next if SIGHUP has brought one. Sandboxes pass
+// from one to the next as they do from agent to agent.
+absl::StatusOr<std::optional<AgentConfig>> ServeUnder(const AgentConfig& config,
+                                                      const StateFolder& state,
+                                                      const AgentOptions& options,
+                                                      ServiceListener& service) {
+  const bool on_demand = options.on_demand;
   // Before the lock, so that the next agent need not wait while these empty their queues.
   Metrics metrics;
   Outputs outputs(config.outputs, metrics);
@@ -78,8 +95,19 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
   ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(state));
   Server server(state, config, key, metrics, outputs, *loop, on_demand);
-  RETURN_IF_ERROR(
-      loop->OnSignals({SIGTERM, SIGINT, SIGHUP}, [&server](int) { server.Shutdown(); }));
+  std::optional<AgentConfig> next;
+  bool stops = false;
+  RETURN_IF_ERROR(loop->OnSignals({SIGTERM, SIGINT, SIGHUP}, [&](int signal) {
+    stops |= signal != SIGHUP;
+    if (!stops) {
+      absl::StatusOr<AgentConfig> loaded = options.load_config();
+      if (!loaded.ok())
+        return spdlog::error("the configuration stays as it was: {}",
+                             std::string(loaded.status().message()));
+      next = *std::move(loaded);
+    }
+    server.Shutdown();
+  }));
 
   // Listening first lets supervisors queue while the sensor loads.
   ASSIGN_OR_RETURN(Fd listener, ListenForSupervisors(state));
@@ -88,13 +116,42 @@ absl::Status RunAgent(const StateFolder& state, const AgentConfig& config, bool 
   RETURN_IF_ERROR(server.Start(std::move(listener)));
   if (!config.metrics.empty())
     RETURN_IF_ERROR(metrics.Serve(config.metrics, [&state] { return AskStatus(state); }));
+  // One that comes and goes would serve a user only now and then.
+  if (!on_demand) RETURN_IF_ERROR(service.Serve(config.admit, *loop));
   // Loading leaves the kernel's whole type information behind as free memory.
   malloc_trim(0);
   if (!on_demand) spdlog::info("the agent is serving {}", state.path());
-  on_ready();
+  options.on_ready();
+  NotifySystemd("READY=1");
   loop->Run();
   metrics.StopServing();
+  return stops ? std::nullopt : next;
+}
+
+}  // namespace
+
+absl::Status RunAgent(const StateFolder& state, const AgentOptions& options) {
+  TuneProcess();
+  ASSIGN_OR_RETURN(std::optional<AgentConfig> config, options.load_config());
+  RETURN_IF_ERROR(state.Prepare());
+  ServiceListener service(state);
+  for (std::optional<AgentConfig> working; config;) {
+    absl::StatusOr<std::optional<AgentConfig>> next = ServeUnder(*config, state, options, service);
+    if (next.ok()) {
+      working = std::exchange(config, *std::move(next));
+      continue;
+    }
+    if (!working) return next.status();
+    spdlog::error("the configuration stays as it was: {}", std::string(next.status().message()));
+    config = std::exchange(working, std::nullopt);
+  }
   return absl::OkStatus();
+}
+
+absl::Status CheckAgentConfig(const AgentConfig& config) {
+  RETURN_IF_ERROR(Admission(config.admit).status());
+  if (!config.metrics.empty()) RETURN_IF_ERROR(Metrics::ParseAddress(config.metrics).status());
+  return config.containers ? CheckPolicyFolder(config) : absl::OkStatus();
 }
 
 }  // namespace picket

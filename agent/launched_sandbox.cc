@@ -15,6 +15,7 @@ absl::Status LaunchedSandbox::Reserve(ClientId supervisor, ReserveRequest reques
   if (request.hooks != node_.sensor.objects().hooks())
     return Error("the agent has just changed its hooks; try again");
   supervisor_ = supervisor;
+  ownership_ = Ownership(request.start);
   ASSIGN_OR_RETURN(watched_,
                    WatchedSandbox::Reserve(node_, std::move(request), clients_.PidOf(supervisor),
                                            std::bind_front(&LaunchedSandbox::Notify, this)));
@@ -28,6 +29,7 @@ absl::Status LaunchedSandbox::Inherit(const RegistryEntry& entry, InheritedBindi
   ASSIGN_OR_RETURN(watched_,
                    WatchedSandbox::Inherit(node_, entry, bindings,
                                            std::bind_front(&LaunchedSandbox::Notify, this)));
+  ownership_ = Ownership(watched_->trail().ReadStart().value_or(StartRecord()));
   return absl::OkStatus();
 }
 

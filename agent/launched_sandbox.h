@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/client_connections.h"
+#include "agent/ownership.h"
 #include "agent/watched_sandbox.h"
 
 namespace picket {
@@ -45,6 +46,7 @@ class LaunchedSandbox {
   void Flush();
 
   std::optional<ClientId> supervisor() const { return supervisor_; }
+  const Ownership& ownership() const { return ownership_; }
   WatchedSandbox& watched() { return *watched_; }
 
  private:
@@ -56,6 +58,7 @@ class LaunchedSandbox {
   std::vector<AgentNotice> backlog_;  // for the supervisor, when it rejoins
   std::vector<ClientId> awaiting_end_;
   std::vector<ClientId> awaiting_allow_;
+  Ownership ownership_;
   std::unique_ptr<WatchedSandbox> watched_;
 };
 

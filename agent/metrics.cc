@@ -13,6 +13,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "policy/address.h"
 #include "policy/model.h"
 
 namespace picket {
@@ -130,6 +131,17 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
 
 Metrics::~Metrics() = default;
 
+absl::StatusOr<std::string> Metrics::ParseAddress(const std::string& address) {
+  std::string listen = address;
+  if (absl::StartsWith(address, ":")) listen = "0.0.0.0" + address;
+  if (!absl::StrContains(address, ':')) listen = "127.0.0.1:" + address;
+  if (absl::string_view port = address; absl::ConsumePrefix(&port, "localhost:"))
+    listen = absl::StrCat("127.0.0.1:", port);
+  if (!ParsePort(SplitHostAndPort(listen).second).ok())
+    return Error("cannot serve metrics on ", address, ": it is not PORT or IP:PORT");
+  return listen;
+}
+
 absl::Status Metrics::Serve(const std::string& address, std::function<Health()> ask) {
   on_request = [this, ask = std::move(ask)](absl::string_view path, int& status) {
     const Health health = ask();
@@ -139,11 +151,7 @@ absl::Status Metrics::Serve(const std::string& address, std::function<Health()> 
   };
   static CivetCallbacks callbacks;
   callbacks.begin_request = BeginRequest;
-  std::string listen = address;
-  if (absl::StartsWith(address, ":")) listen = "0.0.0.0" + address;
-  if (!absl::StrContains(address, ':')) listen = "127.0.0.1:" + address;
-  if (absl::string_view port = address; absl::ConsumePrefix(&port, "localhost:"))
-    listen = absl::StrCat("127.0.0.1:", port);
+  ASSIGN_OR_RETURN(const std::string listen, ParseAddress(address));
   try {
     families_->exposer = std::make_unique<prometheus::Exposer>(listen, 1, &callbacks);
   } catch (const std::exception&) {

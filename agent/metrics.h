@@ -26,6 +26,9 @@ class Metrics {
   // for each request, on another thread.
   absl::Status Serve(const std::string& address, std::function<Health()> ask);
 
+  // Returns the address as IP:PORT.
+  static absl::StatusOr<std::string> ParseAddress(const std::string& address);
+
   // Frees the address for the next agent.
   void StopServing();
 

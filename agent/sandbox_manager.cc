@@ -27,6 +27,13 @@ size_t SandboxManager::CountRunning() const {
 }
 
 void SandboxManager::Reserve(const Node& node, ClientId supervisor, ReserveRequest request) {
+  const std::optional<uid_t> user = Ownership(request.start).served_user();
+  const int64_t most = node.config.admit.sandboxes;
+  if (user && std::ranges::count(sandboxes_, user, [](const auto& each) {
+                return each.second->ownership().served_user();
+              }) >= most)
+    return clients_.Reply(supervisor, Error("the node lets each user run at most ", most,
+                                            " at once (admit.sandboxes); end another sandbox"));
   const std::string name = request.sandbox;
   auto sandbox = std::make_unique<LaunchedSandbox>(node, clients_);
   if (const absl::Status reserved = sandbox->Reserve(supervisor, std::move(request));

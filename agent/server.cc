@@ -94,9 +94,14 @@ void Server::ServeSupervisor(ClientId client, Request request) {
 
 template <typename Request>
 void Server::ServeOperator(ClientId client, const Request& request) {
-  if (containers_.Has(request.sandbox)) return clients_.Reply(client, containers_.Handle(request));
-  if (LaunchedSandbox* sandbox = sandboxes_.Find(request.sandbox))
-    return sandbox->Handle(client, request);
+  if (containers_.Has(request.sandbox)) {
+    const absl::Status permitted = Ownership().Check(request, {});
+    return clients_.Reply(client, permitted.ok() ? containers_.Handle(request) : permitted);
+  }
+  if (LaunchedSandbox* sandbox = sandboxes_.Find(request.sandbox)) {
+    const absl::Status permitted = sandbox->ownership().Check(request, sandbox->watched().entry());
+    return permitted.ok() ? sandbox->Handle(client, request) : clients_.Reply(client, permitted);
+  }
   clients_.Reply(client, Error("no sandbox named ", Quoted(request.sandbox), " is running"));
 }
 
@@ -117,6 +122,9 @@ void Server::Dispatch(ClientId client, AgentRequest request) {
                  [&](AllowRequest& allow) { ServeOperator(client, allow); },
                  [&](ContainerRequest& container) {
                    clients_.Reply(client, containers_.Admit(container));
+                 },
+                 [&](ContainerStartRequest& start) {
+                   clients_.Reply(client, containers_.PrepareStart(start));
                  },
                  [&](RetireRequest&) {
                    clients_.Reply<RetireRequest::Reply>(client, containers_.Retire(state_));

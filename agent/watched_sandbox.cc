@@ -220,14 +220,16 @@ absl::Status WatchedSandbox::ChangePolicy(ReserveRequest request) {
   });
 }
 
+absl::Status WatchedSandbox::Rotate(StartRecord start) {
+  ASSIGN_OR_RETURN(const RecordingSpec spec, ReadRecordingSpec(node_.state, entry().sandbox));
+  RecordAllThatWaits(false);
+  return trail_->StartNextPiece(std::move(start), spec, binding_->state().binding);
+}
+
 void WatchedSandbox::RotateIfFull() {
   if (!IsPieceFull()) return;
-  const absl::Status rotated = [this] {
-    ASSIGN_OR_RETURN(StartRecord start, trail_->ReadStart());
-    ASSIGN_OR_RETURN(const RecordingSpec spec, ReadRecordingSpec(node_.state, entry().sandbox));
-    RecordAllThatWaits(false);
-    return trail_->StartNextPiece(std::move(start), spec, binding_->state().binding);
-  }();
+  absl::StatusOr<StartRecord> start = trail_->ReadStart();
+  const absl::Status rotated = start.ok() ? Rotate(*std::move(start)) : start.status();
   if (rotated.ok()) return;
   spdlog::error("{}", std::string(rotated.message()));
   next_rotation_ = MonotonicNow() + absl::Seconds(10);

@@ -62,6 +62,8 @@ class WatchedSandbox {
   }
   // Goes on in a new piece, so that retention can compress the old. It drains the ring.
   void RotateIfFull();
+  // Goes on in a new piece of the trail, under the same policy.
+  absl::Status Rotate(StartRecord start);
 
   // Writes its records out, and freezes it if its trail has no room. Returns a notice of a new
   // freeze.

@@ -101,7 +101,7 @@ int CheckCommand(const Invocation& invocation) {
       Options("check",
               "Validate each policy, run its rules' examples, and print each rule's strength.")
           .Value("--tier", tier_name, "TIER", "One of run's, or pod; default: the policy's own")
-          .Value("--hooks", hooks_name, "SET", "lsm or tracepoints; default: this host's")
+          .Value("--hooks", hooks_name, "SET", "lsm, fmod_ret or tracepoints; default: this host's")
           .Flag("--json", json, "One JSON object for each policy")
           .Arguments("POLICY", sources, "A file, or picket:NAME")
           .Parse(invocation);

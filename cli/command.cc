@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <absl/time/clock.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
@@ -85,6 +86,10 @@ absl::Status Options::Parse(const Invocation& invocation) {
     return Error(error.what(), "; see ", app_->get_name(), " --help");
   }
   return absl::OkStatus();
+}
+
+bool NeedsElevation(const Invocation& invocation) {
+  return geteuid() != 0 && !invocation.caller.served;
 }
 
 int Fail(const absl::Status& error, int status) {

@@ -20,7 +20,7 @@ inline constexpr int kExitFinding = 1;
 inline constexpr int kExitMisuse = 2;
 
 struct Invocation {
-  Caller caller;
+  const Caller& caller;
   std::vector<std::string> arguments;  // as typed, from the command's name on
   std::string options_like;            // for completion: only list the options that begin so
 };
@@ -48,6 +48,9 @@ class Options {
  private:
   std::unique_ptr<CLI::App> app_;
 };
+
+// Whether the command must first be run again with privileges, by RunElevated.
+bool NeedsElevation(const Invocation& invocation);
 
 // Prints the error, and returns `status`; 0 if the "error" is only that help was shown.
 int Fail(const absl::Status& error, int status);
@@ -98,6 +101,7 @@ struct Command {
   absl::string_view name;
   int (*run)(const Invocation&);
   absl::string_view summary;
+  bool is_served = false;  // it needs root, and the service runs it for users who are not
 };
 
 std::span<const Command> Commands();

@@ -5,27 +5,29 @@
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
+#include "agent/api/service.h"
 #include "agent/containers/helper_process.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "gateway/gateway.h"
+#include "sandbox-launcher/service/monitor.h"
 #include "sandbox-launcher/tiers/microvm/guest/boot.h"
 
 namespace picket {
 namespace {
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"run", RunCommand, "Run a command in a sandbox, watched and enforced"},
+    {"run", RunCommand, "Run a command in a sandbox, watched and enforced", true},
     {"ps", PsCommand, "List sandboxes"},
-    {"kill", KillCommand, "End a running sandbox"},
-    {"resume", ResumeCommand, "Thaw a frozen sandbox"},
-    {"allow", AllowCommand, "Let a running sandbox reach one more host"},
+    {"kill", KillCommand, "End a running sandbox", true},
+    {"resume", ResumeCommand, "Thaw a frozen sandbox", true},
+    {"allow", AllowCommand, "Let a running sandbox reach one more host", true},
     {"diff", DiffCommand, "Show what a sandbox changed"},
     {"apply", ApplyCommand, "Carry its pending changes into the workspace"},
     {"discard", DiscardCommand, "Drop them"},
     {"undo", UndoCommand, "Restore what a direct run or an apply changed"},
     {"rm", RmCommand, "Remove what is kept of a sandbox"},
-    {"pipeline", PipelineCommand, "Run steps, each in its own sandbox"},
+    {"pipeline", PipelineCommand, "Run steps, each in its own sandbox", true},
     {"profiles", ProfilesCommand, "List the built-in policies, or print one"},
     {"check", CheckCommand,
      "Validate policies, run their examples, and print each rule's strength"},
@@ -52,6 +54,20 @@ std::string Usage() {
   return usage + "\n`picket COMMAND --help` lists a command's options.\n";
 }
 
+int RunAndFlush(const Command& command, const Invocation& invocation) {
+  const int status = command.run(invocation);
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+             ? status
+             : Fail(ErrnoError("cannot write the output"), kExitFinding);
+}
+
+int RunServed(const Caller& caller, const std::vector<std::string>& arguments) {
+  const auto* command = std::ranges::find(kCommands, arguments[0], &Command::name);
+  if (command == kCommands.end() || !command->is_served)
+    return Fail(Error("the service does not run ", Quoted(arguments[0])), kExitMisuse);
+  return RunAndFlush(*command, {caller, arguments});
+}
+
 int Main(std::vector<std::string> arguments) {
   std::string handover;
   if (arguments.size() > 2 && arguments[0] == kElevatedFlag) {
@@ -65,6 +81,7 @@ int Main(std::vector<std::string> arguments) {
   const std::string name = arguments[0];
   if (name == kGatewayCommand) RunGateway();
   if (name == kHolderCommand) RunHolder();
+  if (name == kServeCommand) RunMonitor(RunServed);
   if (name == kGuestCommand && getpid() == 1) RunGuest();
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
     Print(name == "--version" ? "picket " PICKET_VERSION "\n" : Usage());
@@ -74,12 +91,9 @@ int Main(std::vector<std::string> arguments) {
   for (const Command& command : kCommands) {
     names.push_back(command.name);
     if (command.name != name) continue;
-    absl::StatusOr<Caller> caller = IdentifyCaller(handover);
+    const absl::StatusOr<Caller> caller = IdentifyCaller(handover);
     if (!caller.ok()) return Fail(caller.status(), name == "run" ? 125 : kExitMisuse);
-    const int status = command.run({*std::move(caller), std::move(arguments)});
-    return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
-               ? status
-               : Fail(ErrnoError("cannot write the output"), kExitFinding);
+    return RunAndFlush(command, {*caller, std::move(arguments)});
   }
   return Fail(Error("unknown command ", Quoted(name), Suggest(name, names)), kExitMisuse);
 }

@@ -7,6 +7,8 @@
 #include "cli/command.h"
 #include "policy/parse/egress.h"
 #include "policy/parse/quantity.h"
+#include "sandbox-launcher/service/client.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -14,13 +16,15 @@ namespace {
 
 template <typename Request>
 int Ask(const Invocation& invocation, Request request) {
-  if (geteuid() != 0) {
-    const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
+  if (NeedsElevation(invocation)) {
+    const absl::StatusOr<int> elevated = RunElevated(invocation.caller, invocation.arguments);
     return elevated.ok() ? *elevated : Fail(elevated.status(), kExitFinding);
   }
   absl::StatusOr<std::string> sandbox = ResolveSandbox(invocation.caller, request.sandbox);
   if (!sandbox.ok()) return Fail(sandbox.status(), kExitFinding);
   request.sandbox = *std::move(sandbox);
+  if (invocation.caller.served) request.user = invocation.caller.uid;
+  const RootRights root;
   // Sandboxes outlive an agent.
   const StateFolder& state = invocation.caller.state;
   absl::StatusOr<AgentClient> agent = ReadRegistry(state).empty()

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "sandbox-launcher/pipeline/runner.h"
+#include "sandbox-launcher/service/client.h"
 
 namespace picket {
 
@@ -36,8 +37,8 @@ int PipelineCommand(const Invocation& invocation) {
   options.output_to_stderr = json;
   const absl::StatusOr<Pipeline> pipeline = LoadPipeline(file);
   if (!pipeline.ok()) return Fail(pipeline.status(), kExitFinding);
-  if (geteuid() != 0) {
-    const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
+  if (NeedsElevation(invocation)) {
+    const absl::StatusOr<int> elevated = RunElevated(invocation.caller, invocation.arguments);
     return elevated.ok() ? *elevated : Fail(elevated.status(), kExitFinding);
   }
   const absl::StatusOr<std::vector<Json>> rows = RunPipeline(*pipeline, invocation.caller, options);

@@ -18,6 +18,7 @@
 #include "sandbox-launcher/launch.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
 #include "sandbox-launcher/output_file.h"
+#include "sandbox-launcher/service/client.h"
 
 namespace picket {
 
@@ -232,8 +233,9 @@ int RunCommand(const Invocation& invocation) {
   const absl::Status parsed = ParseFlags(invocation, flags);
   if (absl::IsCancelled(parsed)) return 0;
   if (!parsed.ok()) return Run(flags, parsed, invocation.caller);
-  if (geteuid() == 0) return Run(flags, RequestOf(flags, invocation.caller), invocation.caller);
-  const absl::StatusOr<int> elevated = RunElevated(invocation.arguments);
+  if (!NeedsElevation(invocation))
+    return Run(flags, RequestOf(flags, invocation.caller), invocation.caller);
+  const absl::StatusOr<int> elevated = RunElevated(invocation.caller, invocation.arguments);
   return elevated.ok() ? *elevated : Run(flags, elevated.status(), invocation.caller);
 }
 

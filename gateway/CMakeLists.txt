@@ -14,6 +14,10 @@ list(JOIN asynchronous "$|^" any_of_them)
 picket_library(gateway-core EXCEPT "^${any_of_them}$" USES policy openssl zlib Boost::headers)
 picket_library(gateway SOURCES ${asynchronous} USES gateway-core libcares)
 # Boost 1.74 does not know that this compiler has coroutines.
-target_compile_definitions(gateway PRIVATE BOOST_ASIO_HAS_CO_AWAIT BOOST_ASIO_HAS_STD_COROUTINE
-                                           BOOST_ASIO_DISABLE_CONCEPTS)
+if(Boost_VERSION VERSION_LESS 1.81)
+  target_compile_definitions(gateway PRIVATE BOOST_ASIO_HAS_CO_AWAIT BOOST_ASIO_HAS_STD_COROUTINE
+                                             BOOST_ASIO_DISABLE_CONCEPTS)
+endif()
+# What replaces the calls that c-ares deprecates is not in Debian 12.
+target_compile_definitions(gateway PRIVATE CARES_NO_DEPRECATED)
 target_precompile_headers(gateway PRIVATE io.h <nlohmann/json.hpp>)

@@ -3,14 +3,23 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/bpf.h>
+#include <linux/capability.h>
+#include <linux/landlock.h>
+#include <linux/securebits.h>
 #include <seccomp.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <memory>
+
+#include "base/architecture.h"
+#include "base/files.h"
 
 namespace picket {
 
@@ -33,7 +42,7 @@ absl::Status RestrictSyscalls() {
                            "connect",
                            "epoll_create1",
                            "epoll_ctl",
-                           "epoll_wait",
+                           kIsX86 ? "epoll_wait" : "epoll_pwait",
                            "eventfd2",
                            "exit_group",
                            "fcntl",
@@ -54,7 +63,7 @@ absl::Status RestrictSyscalls() {
                            "munmap",
                            "newfstatat",
                            "pipe2",
-                           "poll",
+                           kIsX86 ? "poll" : "ppoll",
                            "read",
                            "recvfrom",
                            "recvmsg",
@@ -85,17 +94,62 @@ absl::Status RestrictSyscalls() {
                                                : Error("cannot restrict its syscalls");
 }
 
+// With the owner's file-system ID, the owner's files would be open to the gateway.
+absl::Status ReadOnlySystemFiles() {
+  RETURN_IF_ERROR(CheckLandlock());
+  constexpr uint64_t kReading = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
+  const landlock_ruleset_attr handled{.handled_access_fs = kReading};
+  ASSIGN_OR_RETURN(const Fd rules,
+                   Own(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0),
+                       "cannot restrict its files"));
+  for (const char* file : {"/etc/hosts", "/etc/resolv.conf", "/etc/passwd", "/usr/lib"}) {
+    ASSIGN_OR_RETURN(const Fd folder, Open(ParentOf(RealPath(file).value_or(file)), O_PATH));
+    const landlock_path_beneath_attr beneath{kReading, folder.get()};
+    RETURN_IF_ERROR(
+        Check(syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &beneath, 0),
+              "cannot restrict its files"));
+  }
+  return Check(syscall(SYS_landlock_restrict_self, rules.get(), 0), "cannot restrict its files");
+}
+
+// A firewall or a route that speaks of a user goes by the file-system IDs of a socket's maker, and
+// one that speaks of a unit by its cgroup. With its other IDs, the owner cannot trace the gateway.
+absl::Status BecomeGatewayOf(const SocketOwner& owner) {
+  RETURN_IF_ERROR(WriteExisting(owner.cgroup + "/cgroup.procs", "0"));
+  RETURN_IF_ERROR(ReadOnlySystemFiles());
+  if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) != 0 ||
+      setgroups(owner.groups.size(), owner.groups.data()) != 0 ||
+      setresgid(kGatewayId, kGatewayId, kGatewayId) != 0 ||
+      setresuid(kGatewayId, kGatewayId, kGatewayId) != 0)
+    return ErrnoError("cannot become user ", kGatewayId);
+  setfsgid(owner.gid);
+  setfsuid(owner.uid);
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  const std::array<__user_cap_data_struct, 2> none{};
+  return Check(syscall(SYS_capset, &header, none.data()), "cannot drop capabilities");
+}
+
 }  // namespace
 
-absl::Status Confine(bool dies_with_parent) {
+absl::Status CheckLandlock() {
+  return Check(syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION),
+               "without sudo, a sandbox's network needs landlock among the kernel's LSMs");
+}
+
+absl::Status Confine(bool dies_with_parent, const SocketOwner& owner) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  if (setgroups(0, nullptr) != 0 || setresgid(kGatewayId, kGatewayId, kGatewayId) != 0 ||
-      setresuid(kGatewayId, kGatewayId, kGatewayId) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0 ||
-      prctl(PR_SET_PDEATHSIG, dies_with_parent ? SIGKILL : 0) != 0)
+  if (owner.uid != 0) {
+    RETURN_IF_ERROR(BecomeGatewayOf(owner));
+  } else if (setgroups(0, nullptr) != 0 || setresgid(kGatewayId, kGatewayId, kGatewayId) != 0 ||
+             setresuid(kGatewayId, kGatewayId, kGatewayId) != 0) {
     return ErrnoError("cannot become user ", kGatewayId);
+  }
+  if (prctl(PR_SET_DUMPABLE, 0) != 0 ||
+      prctl(PR_SET_PDEATHSIG, dies_with_parent ? SIGKILL : 0) != 0)
+    return ErrnoError("cannot protect the gateway");
   return RestrictSyscalls();
 }
 

@@ -211,7 +211,7 @@ void Serve(Channel& control) {
       fds[kSandboxesFd].get(), plan.slot * sizeof(pk_sandbox), sizeof(pk_sandbox), PROT_READ);
   Require(sandbox.status());
   fds[kSandboxesFd].Close();
-  Require(Confine(fds.size() == kGatewayFds));
+  Require(Confine(fds.size() == kGatewayFds, plan.owner));
   // Never destroyed: its sessions would report while the rest of it is gone.
   (new Gateway(control, std::move(plan), *std::move(sandbox), std::move(fds)))->Run(start->rules);
 }

@@ -19,12 +19,13 @@ static void from_json(const nlohmann::json& json, Secret& secret) {
   secret = {json.at("name"), json.at("stand_in"), json.at("value"), json.at("hosts")};
 }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressGrant, cidr, ports)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SocketOwner, uid, gid, groups, cgroup)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Proxy, host, port, authorization)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, citations, grants,
                                    heeds_marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
-                                   added_hosts, upload_limit, peers, search, hostname)
+                                   added_hosts, upload_limit, peers, search, hostname, owner)
 
 bool GatewayPlan::CanResolveTo(const std::string& typed, const std::string& host) const {
   // A name with a dot may expand only to a service of the cluster, since a host outside could serve

@@ -2,6 +2,8 @@
 #ifndef PICKET_GATEWAY_PLAN_H_
 #define PICKET_GATEWAY_PLAN_H_
 
+#include <sys/types.h>
+
 #include <map>
 #include <optional>
 #include <set>
@@ -39,6 +41,14 @@ struct GatewayRules {
   bool heeds_marks = false;  // a mark could close a connection
 };
 
+// Whose traffic the gateway's is to the host's firewall and routes.
+struct SocketOwner {
+  uid_t uid = 0;  // 0: the gateway's own
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+  std::string cgroup;  // a folder of cgroup v2
+};
+
 struct GatewayPlan {
   uint32_t slot = 0;
   std::vector<Secret> secrets;
@@ -51,6 +61,7 @@ struct GatewayPlan {
   std::set<std::string> peers;      // hosts that are other sandboxes
   std::vector<std::string> search;  // the domains that a pod's resolver tries a name under
   std::string hostname;             // the sandbox's own, in lower case
+  SocketOwner owner;
 
   // Whether the name may resolve to an internal address: it was given by --add-host, or is a
   // service of the cluster.

@@ -40,10 +40,15 @@ inline constexpr Names<2> kModeNames = {"enforce", "audit"};
 enum class Strength { kUnsupported, kDetected, kStopped, kPrevented };
 inline constexpr Names<4> kStrengthNames = {"unsupported", "detected", "stopped", "prevented"};
 
-// The first two are a Linux kernel's. The last is gVisor's trace stream.
-enum class HookSet { kTracepoints, kLsm, kTrace };
-inline constexpr Names<2> kHookSetNames = {"tracepoints", "lsm"};
-inline constexpr Names<3> kSensorNames = {"tracepoints", "lsm", "gvisor"};
+// The first three are a Linux kernel's. The last is gVisor's trace stream.
+enum class HookSet { kTracepoints, kLsm, kFmodRet, kTrace };
+inline constexpr Names<3> kHookSetNames = {"tracepoints", "lsm", "fmod_ret"};
+inline constexpr Names<4> kSensorNames = {"tracepoints", "lsm", "fmod_ret", "gvisor"};
+
+// Whether the sensor judges operations at the kernel's security hooks, where it can refuse them.
+constexpr bool CanRefuse(HookSet hooks) {
+  return hooks == HookSet::kLsm || hooks == HookSet::kFmodRet;
+}
 
 enum class TierName { kProcess, kContainer, kGvisor, kMicrovm, kWasm, kPod };
 inline constexpr Names<6> kTierNames = {"process", "container", "gvisor", "microvm", "wasm", "pod"};

@@ -11,37 +11,21 @@
 
 #include "sandbox-launcher/caller.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
+#include "sandbox-launcher/thread_identity.h"
 
 namespace picket {
 
 // Whether root is denied any of these paths.
 bool RefusesRoot(const std::vector<std::string>& paths);
 
-// While one exists, this thread has another user's IDs, and still has root's capabilities. The
-// files that it makes are that user's.
-class ActingUser {
+// While one exists, this thread has another user's IDs, and whatever capabilities it had. The files
+// that it makes are that user's.
+class ActingUser : IdentityScope {
  public:
   // Does nothing unless it is `needed`.
   ActingUser(const Caller& caller, bool needed);
   // Does nothing unless a mount of the plan refuses root.
   explicit ActingUser(const MountPlan& mount_plan);
-  // Goes back to root inside another's scope, to write in the state folder.
-  static ActingUser Root();
-
-  ActingUser(const ActingUser&) = delete;
-  ~ActingUser();
-
- private:
-  struct Ids {
-    uid_t uid = 0;
-    gid_t gid = 0;
-    std::vector<gid_t> groups;
-  };
-
-  ActingUser(const Ids& ids, bool needed);
-  static void Switch(const Ids& ids);
-
-  std::optional<Ids> previous_;
 };
 
 }  // namespace picket

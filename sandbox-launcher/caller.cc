@@ -67,7 +67,20 @@ std::vector<gid_t> GroupsOfAccount(const Caller& caller) {
   return groups;
 }
 
+// The account's home stands in for one that is not an absolute path.
+void FindAccount(const std::string& home, Caller& caller) {
+  const passwd* account = getpwuid(caller.uid);
+  caller.name = account != nullptr ? account->pw_name : absl::StrCat("user", caller.uid);
+  caller.home = AbsolutePath(
+      absl::StartsWith(home, "/") ? home : (account != nullptr ? account->pw_dir : "/"), "/");
+}
+
 }  // namespace
+
+void DescribeCaller(const std::vector<std::string>& environment, Caller& caller) {
+  AddVariables(environment, caller);
+  FindAccount(caller.Variable("HOME").value_or(""), caller);
+}
 
 std::optional<std::string> Caller::Variable(const std::string& variable) const {
   const auto entry = environment.find(variable);
@@ -88,13 +101,9 @@ absl::StatusOr<Caller> IdentifyCaller(const std::string& handover) {
     }
   }
   if (!handover.empty()) RETURN_IF_ERROR(TakeHandover(handover, caller));
-  const passwd* account = getpwuid(caller.uid);
-  caller.name = account != nullptr ? account->pw_name : absl::StrCat("user", caller.uid);
   // Under a plain sudo, HOME and the groups are root's.
   const bool plain_sudo = caller.uid != getuid() && handover.empty();
-  const std::string home = plain_sudo ? "" : caller.Variable("HOME").value_or("");
-  caller.home = AbsolutePath(
-      absl::StartsWith(home, "/") ? home : (account != nullptr ? account->pw_dir : "/"), "/");
+  FindAccount(plain_sudo ? "" : caller.Variable("HOME").value_or(""), caller);
   if (plain_sudo) {
     caller.groups = GroupsOfAccount(caller);
   } else if (caller.uid != 0) {
@@ -103,7 +112,7 @@ absl::StatusOr<Caller> IdentifyCaller(const std::string& handover) {
   return caller;
 }
 
-absl::StatusOr<int> RunElevated(const std::vector<std::string>& arguments) {
+absl::StatusOr<int> RunThroughSudo(const std::vector<std::string>& arguments) {
   const std::optional<std::string> sudo = FindSystemProgram("sudo");
   const std::optional<std::string> self = RealPath("/proc/self/exe");
   if (!sudo || !self) return Error("this needs root, and sudo is not installed; run it as root");

@@ -1,4 +1,4 @@
-// The person behind sudo, and how Picket becomes root for them.
+// The person behind sudo or the service, and how Picket becomes root for them through sudo.
 #ifndef PICKET_SANDBOX_LAUNCHER_CALLER_H_
 #define PICKET_SANDBOX_LAUNCHER_CALLER_H_
 
@@ -32,6 +32,10 @@ struct Caller {
   pid_t process = getpid();
   // The unprivileged Picket that is waiting for this one, as a pidfd.
   Fd elevated_from;
+  // Whether they came through the service, and so must gain nothing. `cgroup` is then the folder of
+  // their own group in cgroup v2.
+  bool served = false;
+  std::string cgroup;
 
   std::optional<std::string> Variable(const std::string& variable) const;
 };
@@ -39,8 +43,11 @@ struct Caller {
 // `handover` is the value of kElevatedFlag, or empty.
 absl::StatusOr<Caller> IdentifyCaller(const std::string& handover);
 
+// Sets the environment, and then the name and the home, of a caller whose IDs are known.
+void DescribeCaller(const std::vector<std::string>& environment, Caller& caller);
+
 // Runs this program again through sudo, and returns its exit status.
-absl::StatusOr<int> RunElevated(const std::vector<std::string>& arguments);
+absl::StatusOr<int> RunThroughSudo(const std::vector<std::string>& arguments);
 
 }  // namespace picket
 

@@ -8,6 +8,7 @@
 #include "agent/api/reservation.h"
 #include "base/bit_names.h"
 #include "base/json_fields.h"
+#include "control/systemd_scope.h"
 #include "sandbox-launcher/acting_user.h"
 #include "sandbox-launcher/exec_failure.h"
 #include "sandbox-launcher/inherited.h"
@@ -15,6 +16,7 @@
 #include "sandbox-launcher/origins/run_origins.h"
 #include "sandbox-launcher/run_plan.h"
 #include "sandbox-launcher/supervisor/supervisor.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -70,7 +72,9 @@ class Launcher {
     RETURN_IF_ERROR(plan_.Make(agent, sandbox_, inherited_));
     ASSIGN_OR_RETURN(private_folders_, PrivateFolders::Create(state, token_));
     plan_.mounts.private_folders = private_folders_->path();
-    Cgroup& cgroup = cgroup_.emplace(plan_.cgroup_layout, "picket-" + token_);
+    const std::string name = "picket-" + token_;
+    ASSIGN_OR_RETURN(CgroupLayout layout, ClaimCgroupLayout(name, "Picket sandbox " + sandbox_));
+    Cgroup& cgroup = cgroup_.emplace(std::move(layout), name);
     ReserveRequest reservation = std::move(plan_.reservation);
     reservation.run = token_;
     reservation.cgroups = cgroup.AllPaths();
@@ -93,7 +97,10 @@ class Launcher {
     const Policy& policy = request_.policy;
     EventSource* source = tier_->event_source();
     ASSIGN_OR_RETURN(stdio_, Stdio::Plan(request_.descriptors, source != nullptr, reporter_));
-    origins_.emplace(request_.caller, policy, plan_.mounts, reporter_);
+    {
+      const ServedRights served;
+      origins_.emplace(request_.caller, policy, plan_.mounts, reporter_);
+    }
     ASSIGN_OR_RETURN(init_pid_, init_.AwaitReady());
     RETURN_IF_ERROR(tier_->Locate(init_pid_, cgroup));
     RETURN_IF_ERROR(cgroup.Limit(tier_->HostLimits(policy.limits), HostOomKill()));
@@ -108,6 +115,7 @@ class Launcher {
     RETURN_IF_ERROR(WatchDisk(cgroup));
     RETURN_IF_ERROR(InheritMarks(agent));
     const auto explain = [this](int error) {
+      const ServedRights served;
       return ExplainExecFailure(request_.caller, plan_.mounts, request_.command[0], error);
     };
     ASSIGN_OR_RETURN(std::unique_ptr<Watchdog> watchdog, StartWatchdog(cgroup));
@@ -135,12 +143,16 @@ class Launcher {
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));
     RETURN_IF_ERROR(origins_->Start(*tier_, cgroup, sensor_, supervisor_->loop()));
-    RETURN_IF_ERROR(workspace_.Begin(*trail_, supervisor_->loop()));
+    {
+      const ServedRights served;
+      RETURN_IF_ERROR(workspace_.Begin(*trail_, supervisor_->loop()));
+    }
     RETURN_IF_ERROR(init_.StartWorkload(plan_.workload, *stdio_));
     RETURN_IF_ERROR(stdio_->Start());
     RunResult result = supervisor_->Run();
     result.AddFailure(tier_->Finish(result));
     if (!request_.step.on_end) return result;
+    const ServedRights served;
     result.AddFailure(request_.step.on_end(Marks(), result));
     return result;
   }
@@ -203,6 +215,7 @@ class Launcher {
   }
 
   absl::Status FinishWorkspace(RunResult& result) {
+    const ServedRights served;
     const ActingUser acting(plan_.mounts);
     return workspace_.Finish(result);
   }
@@ -254,6 +267,8 @@ RunResult Launch(LaunchRequest request) {
   for (const int signal : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   if (inherited->Ignores(SIGHUP)) std::signal(SIGHUP, SIG_IGN);
+  // Each part that handles the caller's paths goes back to ServedRights.
+  const RootRights root;
   return Launcher(std::move(request), *inherited).Run();
 }
 

@@ -8,6 +8,8 @@
 
 #include "agent/api/config.h"
 #include "agent/api/reservation.h"
+#include "control/cgroup_ceiling.h"
+#include "policy/compile/floor.h"
 #include "policy/compile/prepare.h"
 #include "policy/compile/strength.h"
 #include "policy/parse/settings.h"
@@ -24,6 +26,7 @@
 #include "sandbox-launcher/seccomp.h"
 #include "sandbox-launcher/settings/copy.h"
 #include "sandbox-launcher/tiers/escape_rules.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -48,6 +51,7 @@ std::vector<std::string> CallersFolders(const LaunchRequest& request) {
 absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& mount_plan) {
   for (const auto& [source, path, writable] : step.folders) {
     ASSIGN_OR_RETURN(Fd tree, CloneFor(mount_plan, source, writable));
+    const RootRights root;
     mount_attr sealed{.attr_set = writable ? uint64_t{0} : MOUNT_ATTR_NOEXEC};
     RETURN_IF_ERROR(Check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &sealed, sizeof(sealed)),
                           "cannot restrict ", path));
@@ -70,15 +74,16 @@ absl::Status AddStep(const StepOptions& step, Policy& policy, MountPlan& mount_p
 absl::Status RunPlan::Make(const AgentClient& agent, const std::string& sandbox,
                            const Inherited& inherited) {
   Policy& policy = request_.policy;
+  ASSIGN_OR_RETURN(const AgentConfig node, LoadAgentConfig(request_.caller.state, agent.config()));
+  const ServedRights served;
   const bool refuses_root = RefusesRoot(CallersFolders(request_));
   {
     const ActingUser acting(request_.caller, refuses_root);
-    RETURN_IF_ERROR(PreparePolicy(agent));
+    RETURN_IF_ERROR(PreparePolicy(agent.hooks(), node));
     RETURN_IF_ERROR(PlanFiles(sandbox));
   }
   mounts.refuses_root = refuses_root;
   ASSIGN_OR_RETURN(mounts.init, UnpackInit(request_.caller.state.path()));
-  ASSIGN_OR_RETURN(cgroup_layout, FindCgroupLayout());
   ASSIGN_OR_RETURN(const std::vector<std::string> weaknesses, CheckStrengths(policy));
   warnings.insert(warnings.end(), weaknesses.begin(), weaknesses.end());
   workload = {request_.anchors.workspace, request_.command};
@@ -99,32 +104,41 @@ absl::Status RunPlan::Make(const AgentClient& agent, const std::string& sandbox,
   return absl::OkStatus();
 }
 
-absl::Status RunPlan::PreparePolicy(const AgentClient& agent) {
+absl::Status RunPlan::PreparePolicy(HookSet hooks, const AgentConfig& node) {
   const Caller& caller = request_.caller;
+  std::vector<std::string> lowered;
   const auto adapt = [&](Policy& policy) {
     RETURN_IF_ERROR(CheckTier(policy));
+    const Limits asked = policy.limits;
     RETURN_IF_ERROR(tier_.Adapt(policy));
     ApplyDefaultLimits(policy.limits);
+    if (caller.served) {
+      const Limits ceiling = CeilingOfCgroup(caller.cgroup);
+      LowerLimits(ceiling, "your cgroup", policy.limits);
+      Limits own = asked;
+      lowered = LowerLimits(ceiling, "your cgroup", own);
+    }
     return tier_.CheckAvailable(caller);
   };
   const auto find_root = [&]() -> absl::StatusOr<std::string> {
     const std::optional<Value>& image = request_.policy.image;
     if (!image) return "";
-    const ActingUser root = ActingUser::Root();
-    ASSIGN_OR_RETURN(image_, image->where.Place(ObtainImage(image->text, caller, reporter_)));
-    return image_->root;
+    ASSIGN_OR_RETURN(image_,
+                     image->where.Place(ObtainImage(image->text, caller, node.images, reporter_)));
+    return image_->root();
   };
-  ASSIGN_OR_RETURN(const AgentConfig node, LoadAgentConfig(caller.state, agent.config()));
-  ASSIGN_OR_RETURN(warnings, picket::PreparePolicy(
-                                 {agent.hooks(), request_.anchors, &node.policy, adapt, find_root},
-                                 request_.policy));
+  ASSIGN_OR_RETURN(warnings,
+                   picket::PreparePolicy({hooks, request_.anchors, &node.policy, adapt, find_root},
+                                         request_.policy));
+  warnings.insert(warnings.end(), lowered.begin(), lowered.end());
   return absl::OkStatus();
 }
 
 absl::Status RunPlan::PlanFiles(const std::string& sandbox) {
   Policy& policy = request_.policy;
   ASSIGN_OR_RETURN(mounts, PlanMounts(request_.caller, request_.anchors, policy, sandbox,
-                                      image_ ? image_->root : "", request_.step.user));
+                                      image_ ? image_->root() : "", request_.step.user));
+  if (image_) mounts.image_tree = image_->tree.get();
   RETURN_IF_ERROR(workspace_.AddMounts(policy, mounts));
   RETURN_IF_ERROR(AddStep(request_.step, policy, mounts));
   mounts.fences = PlanFences(mounts.mounts, request_.anchors, policy);
@@ -166,6 +180,7 @@ StartRecord RunPlan::DescribeStart() const {
                     .runtime = tier_.DescribeRuntime(),
                     .inputs = request_.step.inputs};
   DescribePolicy(request_.policy, start);
+  if (caller.served) start.service = true;
   if (request_.workspace.keep) start.keep = true;
   if (request_.workspace.ssh_agent) start.ssh_agent = true;
   if (image_) start.image = image_->Describe();

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "agent/api/client.h"
-#include "control/cgroup_layout.h"
+#include "agent/api/config.h"
 #include "sandbox-launcher/launch.h"
 #include "sandbox-launcher/network/network.h"
 #include "sandbox-launcher/supervisor/denial_file.h"
@@ -29,7 +29,6 @@ class RunPlan {
                     const Inherited& inherited);
 
   std::vector<std::string> warnings;
-  CgroupLayout cgroup_layout;
   MountPlan mounts;
   DenialFile denials;
   WorkloadSpec workload;
@@ -37,7 +36,7 @@ class RunPlan {
   ReserveRequest reservation;  // without the run's token and its cgroups
 
  private:
-  absl::Status PreparePolicy(const AgentClient& agent);
+  absl::Status PreparePolicy(HookSet hooks, const AgentConfig& node);
   absl::Status PlanFiles(const std::string& sandbox);
   absl::Status PlanNetwork();
   StartRecord DescribeStart() const;

@@ -13,8 +13,8 @@
 namespace picket {
 namespace {
 
-absl::Status ParseRetention(const Yaml& node, Retention& retention) {
-  RETURN_IF_ERROR(node.ExpectKeys("retention", {"size", "age"}));
+absl::Status ParseRetention(const std::string& name, const Yaml& node, Retention& retention) {
+  RETURN_IF_ERROR(node.ExpectKeys(name, {"size", "age"}));
   for (const auto& [key, given] : node.entries) {
     ASSIGN_OR_RETURN(const std::string text, given->Text(key->text));
     if (key->text == "age") {
@@ -81,15 +81,18 @@ absl::Status ParseContainers(const Yaml& node, ContainersConfig& config) {
 }
 
 absl::Status ParseSetting(const std::string& key, const Yaml& given, AgentConfig& config) {
-  if (key == "retention") return ParseRetention(given, config.retention);
+  if (key == "retention") return ParseRetention(key, given, config.retention);
+  if (key == "images") return ParseRetention(key, given, config.images);
   if (key == "containers") return ParseContainers(given, config.containers.emplace());
   if (key == "outputs") {
     ASSIGN_OR_RETURN(config.outputs, ParseOutputs(given));
+  } else if (key == "admit") {
+    ASSIGN_OR_RETURN(config.admit, ParseAdmit(given));
   } else if (key == "metrics") {
     ASSIGN_OR_RETURN(config.metrics, given.Text(key));
   } else if (key == "hooks") {
-    ASSIGN_OR_RETURN(const size_t choice,
-                     given.Choice(key, {kHookSetNames[0], kHookSetNames[1], "auto"}));
+    ASSIGN_OR_RETURN(const size_t choice, given.Choice(key, {kHookSetNames[0], kHookSetNames[1],
+                                                             kHookSetNames[2], "auto"}));
     if (choice < kHookSetNames.size()) config.hooks = static_cast<HookSet>(choice);
   } else {
     ASSIGN_OR_RETURN(config.policy, LoadNodePolicy(given));
@@ -112,9 +115,9 @@ absl::StatusOr<AgentConfig> LoadAgentConfig(const StateFolder& state, const std:
   if (absent()) return config;
   ASSIGN_OR_RETURN(const std::string text, ReadFile(file, kMaxYamlBytes));
   ASSIGN_OR_RETURN(const Yaml::Ptr root, ParseYaml(text, file));
-  RETURN_IF_ERROR(
-      root->ExpectKeys("the agent's configuration",
-                       {"metrics", "hooks", "policy", "retention", "outputs", "containers"}));
+  RETURN_IF_ERROR(root->ExpectKeys(
+      "the agent's configuration",
+      {"metrics", "hooks", "policy", "retention", "outputs", "containers", "admit", "images"}));
   for (const auto& [key, given] : root->entries)
     RETURN_IF_ERROR(ParseSetting(key->text, *given, config));
   return config;

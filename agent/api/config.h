@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/api/admission.h"
 #include "agent/api/output_config.h"
 #include "audit/trail/retention.h"
 #include "base/status.h"
@@ -33,6 +34,8 @@ struct AgentConfig {
   std::string metrics;           // an address, or empty for none
   std::optional<HookSet> hooks;  // without one, the strongest that works
   Retention retention;
+  Retention images;
+  AdmitConfig admit;
   std::vector<OutputConfig> outputs;
   Policy policy;
   std::optional<ContainersConfig> containers;

@@ -175,7 +175,7 @@ struct FinishRequest {
   PICKET_FIELDS(end)
 };
 
-// ---- From an operator
+// ---- From an operator. `user` is set where the service asks, for someone who is not root.
 
 // The reply waits until the sandbox is gone.
 struct KillRequest {
@@ -183,7 +183,8 @@ struct KillRequest {
   using Reply = Done;
   std::string sandbox;
   std::string by;
-  PICKET_FIELDS(sandbox, by)
+  std::optional<uid_t> user;
+  PICKET_FIELDS(sandbox, by, user)
 };
 
 struct ResumeRequest {
@@ -191,7 +192,8 @@ struct ResumeRequest {
   using Reply = Done;
   std::string sandbox;
   std::string by;
-  PICKET_FIELDS(sandbox, by)
+  std::optional<uid_t> user;
+  PICKET_FIELDS(sandbox, by, user)
 };
 
 struct AllowRequest {
@@ -201,7 +203,8 @@ struct AllowRequest {
   std::string by;
   std::string allow;  // an entry for the egress
   std::string for_;   // a duration, or empty
-  PICKET_FIELDS(sandbox, by, allow, for_)
+  std::optional<uid_t> user;
+  PICKET_FIELDS(sandbox, by, allow, for_, user)
 };
 
 struct RetireRequest {
@@ -230,11 +233,20 @@ struct ContainerRequest {
   PICKET_FIELDS(id, pid, root, shares_root, annotations, process, labels)
 };
 
+// The runtime is about to start a container that it has created.
+struct ContainerStartRequest {
+  static constexpr const char* kOp = "container-start";
+  using Reply = Done;
+  std::string id;
+  PICKET_FIELDS(id)
+};
+
 using AgentRequest =
     std::variant<HelloRequest, StatusRequest, YieldRequest, ReserveRequest, ArmRequest,
                  RejoinRequest, GatewayRequest, ChangePolicyRequest, ForwardedEvents, LimitReport,
                  FrozenReport, ThawedReport, AllowedReport, FinishRequest, KillRequest,
-                 ResumeRequest, AllowRequest, RetireRequest, ContainerRequest, DenialsRequest>;
+                 ResumeRequest, AllowRequest, RetireRequest, ContainerRequest,
+                 ContainerStartRequest, DenialsRequest>;
 
 // ---- From the agent
 

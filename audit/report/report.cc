@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include <boost/algorithm/hex.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -128,7 +129,7 @@ absl::StatusOr<std::string> RenderReport(const std::vector<std::string>& pieces,
     }));
   }
   // The page's own policy lets no other script run.
-  const std::string hash = absl::Base64Escape(absl::HexStringToBytes(Sha256(kReportScript)));
+  const std::string hash = absl::Base64Escape(boost::algorithm::unhex(Sha256(kReportScript)));
   return absl::StrReplaceAll(kReportPage, {{"%HASH%", hash},
                                            {"%STYLE%", kReportStyle},
                                            {"%SCRIPT%", kReportScript},

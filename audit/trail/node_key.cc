@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/hex.hpp>
 
 #include "absl/strings/escaping.h"
 #include "base/files.h"
@@ -111,7 +112,7 @@ absl::StatusOr<PublicKey> PublicKey::Read(const std::string& source) {
   ASSIGN_OR_RETURN(const std::string whole, IsHex(source, 64) ? source : ReadFile(source));
   const absl::string_view text =
       absl::StripAsciiWhitespace(absl::StripPrefix(whole, "\xef\xbb\xbf"));
-  const std::string raw = IsHex(text, 64) ? absl::HexStringToBytes(text) : "";
+  const std::string raw = IsHex(text, 64) ? boost::algorithm::unhex(std::string(text)) : "";
   const Bio pem(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
   key.key_.reset(raw.empty() ? PEM_read_bio_PUBKEY(pem.get(), nullptr, nullptr, nullptr)
                              : EVP_PKEY_new_raw_public_key(
@@ -129,7 +130,7 @@ absl::StatusOr<PublicKey> PublicKey::Read(const std::string& source) {
 
 bool PublicKey::Verifies(absl::string_view message, absl::string_view signature) const {
   if (!IsHex(signature, 128) || absl::AsciiStrToLower(signature) != signature) return false;
-  const std::string bytes = absl::HexStringToBytes(signature);
+  const std::string bytes = boost::algorithm::unhex(std::string(signature));
   const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   return EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
          EVP_DigestVerify(context.get(), reinterpret_cast<const uint8_t*>(bytes.data()),

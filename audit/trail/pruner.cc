@@ -10,6 +10,7 @@
 #include "audit/trail/deletions.h"
 #include "audit/trail/pieces.h"
 #include "audit/trail/record.h"
+#include "audit/trail/trail_reader.h"
 #include "base/files.h"
 #include "policy/parse/quantity.h"
 
@@ -63,7 +64,7 @@ Pruned Pruner::Prune(const std::vector<RunningTrail>& running, absl::Time as_of,
   std::ranges::sort(finished, {}, [](const Run& run) {
     return std::tie(run.pieces.back().modified, run.pieces.back().path);
   });
-  pruned_.status.Update(FitFinished(finished));
+  pruned_.status.Update(FitByUser(std::move(finished)));
   return std::exchange(pruned_, {});
 }
 
@@ -89,13 +90,53 @@ absl::Status Pruner::FitRunning(Run& run, std::optional<int64_t> keep) {
   return absl::OkStatus();
 }
 
-absl::Status Pruner::FitFinished(std::vector<Run>& runs) {
+// So that no user of the service can push out another's trails, each has an equal claim on the
+// size, and all other runs together have one more. What one leaves unused goes to the rest.
+absl::Status Pruner::FitByUser(std::vector<Run> runs) {
+  const auto bytes_of = [](const std::vector<Run>& some) {
+    int64_t bytes = 0;
+    for (const Run& run : some) bytes += run.Bytes();
+    return bytes;
+  };
+  if (bytes_of(runs) <= sizes_.total) return absl::OkStatus();
+  std::map<uid_t, std::vector<Run>> by_user;
+  std::map<std::string, uid_t> users;
+  for (Run& run : runs) {
+    const uid_t user = users[RunOf(run.pieces[0].path)] = ServedUserOf(run);
+    by_user[user].push_back(std::move(run));
+  }
+  served_users_ = std::move(users);
+  std::multimap<int64_t, std::vector<Run>*> smallest_first;
+  for (auto& [user, own] : by_user) smallest_first.emplace(bytes_of(own), &own);
+  int64_t room = sizes_.total;
+  int64_t claims = std::ssize(by_user);
+  for (const auto& [bytes, own] : smallest_first) {
+    const int64_t size = std::min(bytes, room / claims--);
+    RETURN_IF_ERROR(FitFinished(*own, size));
+    room -= std::min(size, bytes_of(*own));
+  }
+  return absl::OkStatus();
+}
+
+// 0 for a run that did not come through the service.
+uid_t Pruner::ServedUserOf(const Run& run) {
+  const std::string& path = run.pieces[0].path;
+  if (const auto known = served_users_.find(RunOf(path)); known != served_users_.end())
+    return known->second;
+  absl::StatusOr<TrailReader> reader = TrailReader::OpenStored(path);
+  Record first;
+  const StartRecord* start =
+      reader.ok() && reader->Next(first).value_or(false) ? first.As<StartRecord>() : nullptr;
+  return start != nullptr && start->service && start->caller ? start->caller->uid : 0;
+}
+
+absl::Status Pruner::FitFinished(std::vector<Run>& runs, int64_t size) {
   int64_t total = 0;
   for (const Run& run : runs) total += run.Bytes();
-  if (total <= sizes_.total) return absl::OkStatus();
+  if (total <= size) return absl::OkStatus();
   // An equal part, but not so small that any long run on a busy node is past it.
-  const int64_t share = sizes_.total / std::min<int64_t>(std::ssize(runs), 16);
-  RETURN_IF_ERROR(CompressFinished(runs, share, total));
+  const int64_t share = size / std::min<int64_t>(std::ssize(runs), 16);
+  RETURN_IF_ERROR(CompressFinished(runs, size, share, total));
 
   std::vector<Run*> large;
   for (Run& run : runs) {
@@ -103,9 +144,9 @@ absl::Status Pruner::FitFinished(std::vector<Run>& runs) {
   }
   std::ranges::sort(large, {}, [](const Run* run) { return std::pair(-run->Bytes(), run); });
   for (Run* run : large) {
-    if (total <= sizes_.total) break;
+    if (total <= size) break;
     const int64_t others = total - run->Bytes();
-    RETURN_IF_ERROR(Trim(*run, std::max(share, sizes_.total - others), run == &runs.back()));
+    RETURN_IF_ERROR(Trim(*run, std::max(share, size - others), run == &runs.back()));
     total = others + run->Bytes();
   }
   // What a run must keep beyond its share is not made up for by others.
@@ -114,7 +155,7 @@ absl::Status Pruner::FitFinished(std::vector<Run>& runs) {
 
   for (const bool with_violations : {false, true}) {
     for (Run& run : std::span(runs).first(runs.size() - 1)) {
-      if (total <= sizes_.total) return absl::OkStatus();
+      if (total <= size) return absl::OkStatus();
       if (HasViolations(run) != with_violations) continue;
       total -= counted(run);
       for (Piece& piece : run.pieces)
@@ -126,7 +167,8 @@ absl::Status Pruner::FitFinished(std::vector<Run>& runs) {
 }
 
 // Runs that are past their share come first. The newest stay plain, for whoever reads a result.
-absl::Status Pruner::CompressFinished(std::vector<Run>& runs, int64_t share, int64_t& total) {
+absl::Status Pruner::CompressFinished(std::vector<Run>& runs, int64_t size, int64_t share,
+                                      int64_t& total) {
   std::vector<Run*> order;
   std::vector<Run*> small;
   int64_t recent = 0;
@@ -142,9 +184,9 @@ absl::Status Pruner::CompressFinished(std::vector<Run>& runs, int64_t share, int
   std::ranges::reverse(order);
   order.insert(order.end(), small.rbegin(), small.rend());
   for (Run* run : order) {
-    if (total <= sizes_.total) break;
+    if (total <= size) break;
     const int64_t others = total - run->Bytes();
-    RETURN_IF_ERROR(Compress(*run, sizes_.total - others));
+    RETURN_IF_ERROR(Compress(*run, size - others));
     total = others + run->Bytes();
   }
   return absl::OkStatus();

@@ -52,11 +52,14 @@ class Pruner {
   std::map<std::string, Run> List() const;
   absl::Status Expire(Run& run);
   absl::Status FitRunning(Run& run, std::optional<int64_t> keep);
-  absl::Status FitFinished(std::vector<Run>& runs);
-  absl::Status CompressFinished(std::vector<Run>& runs, int64_t share, int64_t& total);
+  absl::Status FitByUser(std::vector<Run> runs);
+  absl::Status FitFinished(std::vector<Run>& runs, int64_t size);
+  absl::Status CompressFinished(std::vector<Run>& runs, int64_t size, int64_t share,
+                                int64_t& total);
   absl::Status Trim(Run& run, int64_t size, bool is_newest);
   absl::Status Compress(Run& run, int64_t size);
   absl::Status Delete(Piece& piece, const std::string& why);
+  uid_t ServedUserOf(const Run& run);
   bool HasViolations(const Piece& piece);
   bool HasViolations(const Run& run);
 
@@ -64,6 +67,7 @@ class Pruner {
   const Retention retention_;
   const NodeKey key_;
   std::map<std::string, bool> has_violations_;  // by path
+  std::map<std::string, uid_t> served_users_;   // by run
   // These are of the pass that is under way.
   TrailSizes sizes_;
   std::stop_token stop_;

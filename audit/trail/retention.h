@@ -11,8 +11,9 @@
 
 namespace picket {
 
+// Of trails, or of cached images.
 struct Retention {
-  std::optional<int64_t> size;  // without one: 4 GiB, or a tenth of the disk if that is less
+  std::optional<int64_t> size;
   std::optional<absl::Duration> age;
 };
 

@@ -72,6 +72,7 @@ struct StartRecord {
   Json strengths;
   std::optional<Json> runtime;
   std::optional<Json> inputs;
+  std::optional<bool> service;  // the caller came through the service, and not through sudo
   std::optional<bool> keep;
   std::optional<bool> ssh_agent;
   std::optional<Json> image;
@@ -83,8 +84,8 @@ struct StartRecord {
   std::optional<uint64_t> generation;
   std::optional<PreviousPiece> previous;
   PICKET_FIELDS(tier, command, caller, user, labels, workspace, home, pod, container, sensor,
-                picket, mandate, policy, strengths, runtime, inputs, keep, ssh_agent, image,
-                network, host, kernel, key, generation, previous)
+                picket, mandate, policy, strengths, runtime, inputs, service, keep, ssh_agent,
+                image, network, host, kernel, key, generation, previous)
 };
 
 struct PolicyRecord {

@@ -1,5 +1,7 @@
 #include "gateway/http/http_request.h"
 
+#include <boost/algorithm/hex.hpp>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -45,7 +47,7 @@ std::string PercentDecoded(absl::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
         absl::ascii_isxdigit(text[i + 2])) {
-      decoded += absl::HexStringToBytes(text.substr(i + 1, 2));
+      decoded += boost::algorithm::unhex(std::string(text.substr(i + 1, 2)));
       i += 2;
     } else {
       decoded += text[i];

@@ -18,14 +18,18 @@ std::vector<std::string> ApplyFloor(const Policy& node, Policy& policy) {
   });
   policy.rules.insert(policy.rules.end(), node.rules.begin(), node.rules.end());
   policy.node_egress = node.node_egress;
+  return LowerLimits(node.limits, "the node's policy", policy.limits);
+}
 
+std::vector<std::string> LowerLimits(const Limits& ceilings, absl::string_view source,
+                                     Limits& limits) {
   std::vector<std::string> warnings;
   const auto lower = [&](const char* name, auto limit) {
-    const auto& ceiling = node.limits.*limit;
-    auto& own = policy.limits.*limit;
+    const auto& ceiling = ceilings.*limit;
+    auto& own = limits.*limit;
     if (!ceiling) return;
     if (own > ceiling)
-      warnings.push_back(absl::StrCat("the node's policy lowers the ", name, " limit to its own"));
+      warnings.push_back(absl::StrCat(source, " lowers the ", name, " limit to its own"));
     if (!own || own > ceiling) own = ceiling;
   };
   lower("timeout", &Limits::timeout);

@@ -183,7 +183,10 @@ absl::Status PlaceCopies::CollectSettings(Copy& copy, const PlaceFile& after,
 void PlaceCopies::Collect(std::vector<HeldChange>& held, std::vector<std::string>& warnings) {
   for (Copy& copy : copies_) {
     const GitPlace& place = copy.request.place;
-    PlaceFiles own = ReadPlace(tree_, place.path);
+    PlaceFiles own = [&] {
+      const RootRights root;
+      return ReadPlace(tree_, place.path);
+    }();
     if (!FileAt(own, place.path).is_opaque) {
       for (const auto& [path, file] : copy.originals) own[path];
     }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "sandbox-launcher/user_rights.h"
 
 asm(".section .rodata\n"
     "picket_init_start: .incbin \"" PICKET_INIT_FILE
@@ -18,6 +19,7 @@ absl::StatusOr<std::string> UnpackInit(const std::string& folder) {
   // The first page holds the build ID, so two builds never share a name.
   std::string path = absl::StrCat(folder, "/init-",
                                   absl::Hex(std::hash<std::string_view>()(image.substr(0, 4096))));
+  const RootRights root;
   struct stat info{};
   if (stat(path.c_str(), &info) != 0 || static_cast<size_t>(info.st_size) != image.size())
     RETURN_IF_ERROR(ReplaceFile(path, {image.data(), image.size()}, 0555));

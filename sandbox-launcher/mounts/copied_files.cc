@@ -27,7 +27,11 @@ absl::Status WriteCopiedFile(const CopiedFile& file, uid_t uid, gid_t gid) {
 absl::Status WriteCopiedFiles(const MountPlan& mount_plan) {
   const absl::Cleanup restore_umask = [previous = umask(022)] { umask(previous); };
   for (const CopiedFile& file : mount_plan.files) {
-    const bool is_workloads = mount_plan.inner_root || mount_plan.MountOf(file.path) != nullptr;
+    const PlannedMount* mount = mount_plan.MountOf(file.path);
+    // There the workload sees the host's own file, which must stay as it is.
+    if (mount != nullptr && mount->type == PlannedMount::Type::kHost) continue;
+    if (file.path != AbsolutePath(file.path, "/")) return Error("cannot copy in ", file.path);
+    const bool is_workloads = mount_plan.inner_root || mount != nullptr;
     const absl::Status written = is_workloads
                                      ? WriteCopiedFile(file, mount_plan.uid, mount_plan.gid)
                                      : WriteCopiedFile(file, 0, 0);

@@ -1,6 +1,7 @@
 #include "sandbox-launcher/mounts/fence_plan.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cstdint>
 #include <map>
@@ -124,7 +125,12 @@ class Planner {
   }
 
   bool IsWritable(const std::string& path) const {
-    return MountOf(path) != nullptr && MountOf(path)->writable;
+    const PlannedMount* mount = MountOf(path);
+    // A fence that allows writing must not lift what the host has made read-only.
+    struct statvfs host{};
+    return mount != nullptr && mount->writable &&
+           (mount->type != PlannedMount::Type::kHost || statvfs(path.c_str(), &host) != 0 ||
+            (host.f_flag & ST_RDONLY) == 0);
   }
 
   // Only what is there from the start, and is all that the pattern means, can be mounted on.
@@ -205,7 +211,7 @@ class Planner {
 
 std::vector<Fence> PlanFences(const std::vector<PlannedMount>& mounts, const Anchors& anchors,
                               Policy& policy) {
-  if (policy.hooks == HookSet::kLsm && !policy.root) return {};
+  if (CanRefuse(policy.hooks) && !policy.root) return {};
   Planner planner(mounts, anchors, policy);
   for (Rule& rule : policy.rules) planner.Add(rule);
   return planner.Finish();

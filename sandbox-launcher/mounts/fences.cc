@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/walk.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 namespace {
@@ -64,11 +65,16 @@ absl::Status MakeDecoy(const Fd& original, const std::string& decoy) {
   struct stat top{};
   RETURN_IF_ERROR(Check(fstat(original.get(), &top), "cannot examine it"));
   RETURN_IF_ERROR(Check(make(decoy, top), "cannot make a decoy"));
-  size_t names = 0;
-  // Names that are left out are hidden all the same.
-  WalkTree(original.get(), [&](const std::string& path, const struct stat& info) {
-    return ++names <= kMostNames && make(absl::StrCat(decoy, "/", path), info) == 0;
-  }).IgnoreError();
+  std::vector<std::pair<std::string, struct stat>> names;
+  {
+    const ServedRights served;
+    // Names that are left out are hidden all the same.
+    WalkTree(original.get(), [&names](const std::string& path, const struct stat& info) {
+      if (names.size() < kMostNames) names.emplace_back(path, info);
+      return names.size() < kMostNames;
+    }).IgnoreError();
+  }
+  for (const auto& [path, info] : names) make(absl::StrCat(decoy, "/", path), info);
   return absl::OkStatus();
 }
 

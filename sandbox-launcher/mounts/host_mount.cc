@@ -15,6 +15,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/child.h"
 #include "base/files.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -44,10 +45,11 @@ constexpr int kWholeTree = AT_EMPTY_PATH | AT_RECURSIVE;
 
 // A user namespace exists only while a process or a descriptor holds it.
 absl::StatusOr<Fd> MakeUserNamespace(const std::string& users, const std::string& groups) {
+  const RootRights root;
   alignas(16) std::array<char, 32 << 10> stack;
   const auto hold = [](void* /*unused*/) __attribute__((no_sanitize("address"))) {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    return static_cast<int>(syscall(SYS_pause));
+    return static_cast<int>(syscall(SYS_ppoll, nullptr, 0, nullptr, nullptr));
   };
   const pid_t holder = clone(hold, stack.data() + stack.size(),
                              CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, nullptr);
@@ -86,6 +88,14 @@ absl::StatusOr<Fd> OpenWithoutLinks(int folder, const std::string& path, int fla
 absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
                                  std::optional<uid_t> mapped_id) {
   ASSIGN_OR_RETURN(const Fd source, OpenWithoutLinks(AT_FDCWD, path, O_PATH));
+  struct stat info{};
+  RETURN_IF_ERROR(Check(fstat(source.get(), &info), "cannot find the owner of ", path));
+  // A served caller can lend only what is their own.
+  if (const Caller* served = ServedCaller()) {
+    info.st_uid = served->uid;
+    info.st_gid = served->gid;
+  }
+  const RootRights root;
   ASSIGN_OR_RETURN(
       Fd tree, Own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | kWholeTree),
                    "cannot mount ", path, " (Picket needs root with CAP_SYS_ADMIN)"));
@@ -96,8 +106,6 @@ absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
                         "cannot restrict the mount of ", path));
   if (!mapped_id) return tree;
 
-  struct stat info{};
-  RETURN_IF_ERROR(Check(fstat(source.get(), &info), "cannot find the owner of ", path));
   ASSIGN_OR_RETURN(const Fd map, MakeUserNamespace(SwappingMap(info.st_uid, *mapped_id),
                                                    SwappingMap(info.st_gid, *mapped_id)));
   // Unmapped, a read-only tree only shows less: what anyone may read.
@@ -110,6 +118,7 @@ absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
 }
 
 absl::StatusOr<Fd> MakeMemoryTree(uid_t uid, gid_t gid) {
+  const RootRights root;
   ASSIGN_OR_RETURN(const Fd system,
                    Own(fsopen("tmpfs", FSOPEN_CLOEXEC), "cannot make a memory file system"));
   for (const auto& [key, value] : {std::pair("uid", absl::StrCat(uid)),

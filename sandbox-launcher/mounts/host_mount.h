@@ -16,7 +16,8 @@ namespace picket {
 inline constexpr uid_t kUnprivilegedId = 60999;
 
 // Opens `path`, which must hold no link. With a `mapped_id`, files of whoever owns `path` appear to
-// be that user's, and the reverse, so nothing on the host needs a new owner.
+// be that user's, and the reverse, so nothing on the host needs a new owner. For a served caller,
+// only their own files do.
 absl::StatusOr<Fd> CloneHostTree(const std::string& path, bool writable,
                                  std::optional<uid_t> mapped_id = std::nullopt);
 

@@ -9,6 +9,7 @@
 
 #include "audit/trail/node_key.h"
 #include "base/files.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -22,6 +23,7 @@ bool HasNote(const Caller& caller, const std::string& name) {
 
 absl::Status AddNote(const Caller& caller, const std::string& name) {
   if (HasNote(caller, name)) return absl::OkStatus();
+  const RootRights root;
   // `diff` looks for notes without root.
   RETURN_IF_ERROR(MakeFolder(NotesFolder(caller), 0711));
   return Open(absl::StrCat(NotesFolder(caller), "/", name), O_WRONLY | O_CREAT, 0600).status();

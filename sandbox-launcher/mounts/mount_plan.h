@@ -92,6 +92,7 @@ struct MountPlan {
   std::string private_folders;
   // A folder that takes the place of the system's. It is never changed.
   std::string image;
+  int image_tree = -1;  // on the host, the detached mount that this path names
   // The workload is root in a user namespace, and may change its copy of the image.
   bool inner_root = false;
   // A published port reaches only IPv4 there, so servers on `localhost` should choose that.

@@ -16,6 +16,7 @@
 #include "sandbox-launcher/mounts/etc.h"
 #include "sandbox-launcher/mounts/fences.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -40,6 +41,25 @@ absl::Status WriteNew(const std::string& path, absl::string_view content, mode_t
   return WriteAll(file.get(), content);
 }
 
+// A mount would take a served caller past a folder that they may not enter.
+std::vector<std::string> ReachableEtcPaths() {
+  const ServedRights served;
+  std::vector<std::string> paths = SharedEtcPaths();
+  std::erase_if(paths, [](const std::string& path) {
+    return access(path.c_str(), F_OK) != 0 && errno == EACCES;
+  });
+  return paths;
+}
+
+// The image's own text of a file in /etc, or none.
+std::string ReadImageAccounts(const std::string& name) {
+  const ServedRights served;
+  const absl::StatusOr<Fd> file = OpenWithoutLinks(AT_FDCWD, "etc/" + name, O_PATH);
+  struct stat info{};
+  if (!file.ok() || fstat(file->get(), &info) != 0 || !S_ISREG(info.st_mode)) return "";
+  return ReadFile(PathOfFd(file->get())).value_or("");
+}
+
 // Works in the current folder, the new root, which spares every call a walk down to it.
 class RootBuilder {
  public:
@@ -48,13 +68,7 @@ class RootBuilder {
 
   absl::Status Build(const Cgroup& cgroup) {
     RETURN_IF_ERROR(mount_plan_.image.empty() ? MountHostSystem(cgroup) : PrepareImageRoot(cgroup));
-    for (const auto& [name, text] : mount_plan_.etc) {
-      const std::string path = "/etc/" + name;
-      RETURN_IF_ERROR(Reach(ParentOf(path), true).status());
-      if (!IsOwn(root_ + ParentOf(path)))
-        return Error("cannot add ", path, ", since its folder is the host's");
-      RETURN_IF_ERROR(Replace(path, text));
-    }
+    for (const auto& [name, text] : mount_plan_.etc) RETURN_IF_ERROR(Replace("/etc/" + name, text));
     RETURN_IF_ERROR(Bind(mount_plan_.init, kInitPath, false));
     RETURN_IF_ERROR(SetAttributes(root_ + kInitPath, 0, MOUNT_ATTR_NOEXEC));
     // One call for all that is shared. The root itself still has mount points to take.
@@ -66,14 +80,16 @@ class RootBuilder {
     for (const PlannedMount& mount : mount_plan_.mounts) RETURN_IF_ERROR(Attach(mount));
     for (const auto& [path, target] : mount_plan_.links) {
       // Where it cannot be made, the link is visible already.
-      if (Reach(ParentOf(path), true).ok() && IsOwn(root_ + ParentOf(path)))
-        Link(target, path).IgnoreError();
+      if (const absl::StatusOr<Fd> folder = Reach(ParentOf(path), true);
+          folder.ok() && IsOwn(*folder))
+        std::ignore = symlinkat(target.c_str(), folder->get(), NameOf(path).c_str());
     }
     RETURN_IF_ERROR(CoverJavaStores());
     RETURN_IF_ERROR(WriteCopiedFiles(mount_plan_));
     RETURN_IF_ERROR(BuildFences(mount_plan_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
-    return mount_plan_.inner_root ? absl::OkStatus() : SetAttributes(root_, MOUNT_ATTR_RDONLY);
+    return SetAttributes(root_, mount_plan_.inner_root ? 0 : MOUNT_ATTR_RDONLY,
+                         MOUNT_ATTR_NOSYMFOLLOW);
   }
 
  private:
@@ -81,7 +97,7 @@ class RootBuilder {
     for (const char* folder : {"/proc", "/run", "/etc", "/dev"})
       RETURN_IF_ERROR(MakeOwnFolder(folder));
     for (const char* folder : kSystemFolders) RETURN_IF_ERROR(Share(folder));
-    for (const std::string& path : SharedEtcPaths()) RETURN_IF_ERROR(Share(path));
+    for (const std::string& path : ReachableEtcPaths()) RETURN_IF_ERROR(Share(path));
     for (const auto& [name, content] : OwnEtcFiles(mount_plan_))
       RETURN_IF_ERROR(WriteNew(absl::StrCat(root_, "/etc/", name), content, 0644));
     if (!mount_plan_.all_authorities.empty()) RETURN_IF_ERROR(CoverSystemBundles());
@@ -95,11 +111,8 @@ class RootBuilder {
     for (const char* folder : {"/proc", "/sys", "/run", "/etc", "/dev"})
       RETURN_IF_ERROR(Reach(folder, true).status());
     for (auto [name, content] : OwnEtcFiles(mount_plan_)) {
-      if (name == "passwd" || name == "group") {
-        const absl::StatusOr<Fd> own = OpenWithoutLinks(AT_FDCWD, "etc/" + name, O_PATH);
-        if (struct stat info{}; own.ok() && fstat(own->get(), &info) == 0 && S_ISREG(info.st_mode))
-          content = MergeAccounts(content, ReadFile(PathOfFd(own->get())).value_or(""));
-      }
+      if (name == "passwd" || name == "group")
+        content = MergeAccounts(content, ReadImageAccounts(name));
       RETURN_IF_ERROR(Replace("/etc/" + name, content));
     }
     for (const char* bundle : kSystemBundles) {
@@ -119,14 +132,15 @@ class RootBuilder {
     return absl::OkStatus();
   }
 
-  // Only in a folder that has been reached.
-  absl::Status Replace(const std::string& path, absl::string_view content) const {
-    unlink((root_ + path).c_str());
-    RETURN_IF_ERROR(WriteNew(root_ + path, content, 0644));
-    return Check(mount_plan_.inner_root
-                     ? lchown((root_ + path).c_str(), mount_plan_.uid, mount_plan_.gid)
-                     : 0,
-                 "cannot hand over ", path);
+  absl::Status Replace(const std::string& path, absl::string_view content) {
+    ASSIGN_OR_RETURN(const Fd folder, Reach(ParentOf(path), true));
+    if (!IsOwn(folder)) return Error("cannot add ", path, ", since its folder is the host's");
+    const std::string name = absl::StrCat(PathOfFd(folder.get()), "/", NameOf(path));
+    unlink(name.c_str());
+    RETURN_IF_ERROR(WriteNew(name, content, 0644));
+    return Check(
+        mount_plan_.inner_root ? lchown(name.c_str(), mount_plan_.uid, mount_plan_.gid) : 0,
+        "cannot hand over ", path);
   }
 
   static uint64_t MountIdOf(const std::string& path) {
@@ -135,8 +149,10 @@ class RootBuilder {
     return info.stx_mnt_id;
   }
 
-  bool IsOwn(const std::string& path) const {
-    return own_mounts_.contains(MountIdOf(path)) || private_mounts_.contains(MountIdOf(path));
+  // By descriptor, since the caller can change what a path leads to in their own folders.
+  bool IsOwn(const Fd& place) const {
+    const uint64_t id = MountIdOf(PathOfFd(place.get()));
+    return own_mounts_.contains(id) || private_mounts_.contains(id);
   }
 
   absl::Status Link(const std::string& target, const std::string& path) const {
@@ -151,7 +167,7 @@ class RootBuilder {
     for (const std::string& name : names) {
       const bool last = &name == &names.back();
       absl::StatusOr<Fd> next = OpenWithoutLinks(at.get(), name, O_PATH);
-      if (absl::IsNotFound(next.status()) && IsOwn(PathOfFd(at.get()))) {
+      if (absl::IsNotFound(next.status()) && IsOwn(at)) {
         RETURN_IF_ERROR(Make(at, name, !last || is_folder, !last));
         next = OpenWithoutLinks(at.get(), name, O_PATH);
       }
@@ -264,21 +280,27 @@ class RootBuilder {
     struct stat info{};
     const bool is_folder = fstat(mount.tree.get(), &info) != 0 || S_ISDIR(info.st_mode);
     ASSIGN_OR_RETURN(const Fd target, Reach(mount.path, is_folder));
-    if (mount.tree.valid()) {
-      return Check(move_mount(mount.tree.get(), "", target.get(), "",
-                              MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-                   "cannot mount ", mount.path);
-    }
+    if (mount.tree.valid()) return MoveTo(mount.tree, target, mount.path);
     if (mount.type == PlannedMount::Type::kHidden)
       return MountMemory(PathOfFd(target.get()), MS_RDONLY, "mode=0");
-    RETURN_IF_ERROR(mount.path == "/dev/shm"
-                        ? MountMemory(PathOfFd(target.get()), MS_NODEV, "mode=1777")
-                        : MountPrivateFolder(mount, target));
-    private_mounts_.insert(MountIdOf(root_ + mount.path));
-    return absl::OkStatus();
+    if (mount.path == "/dev/shm") {
+      RETURN_IF_ERROR(MountMemory(PathOfFd(target.get()), MS_NODEV, "mode=1777"));
+      private_mounts_.insert(MountIdOf(root_ + mount.path));
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(const Fd tree, MakePrivateFolder(mount));
+    private_mounts_.insert(MountIdOf(PathOfFd(tree.get())));
+    return MoveTo(tree, target, mount.path);
   }
 
-  absl::Status MountPrivateFolder(const PlannedMount& planned, const Fd& target) const {
+  static absl::Status MoveTo(const Fd& tree, const Fd& target, const std::string& path) {
+    return Check(move_mount(tree.get(), "", target.get(), "",
+                            MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+                 "cannot mount ", path);
+  }
+
+  // Returns it as a detached mount.
+  absl::StatusOr<Fd> MakePrivateFolder(const PlannedMount& planned) const {
     const std::string& path = planned.path;
     const bool is_home = path == mount_plan_.anchors.home;
     const std::string source = mount_plan_.PrivateFolderOf(planned);
@@ -286,11 +308,13 @@ class RootBuilder {
     if (is_home)
       RETURN_IF_ERROR(Check(chown(source.c_str(), mount_plan_.uid, mount_plan_.gid),
                             "cannot hand over ", path));
-    RETURN_IF_ERROR(
-        Check(mount(source.c_str(), PathOfFd(target.get()).c_str(), nullptr, MS_BIND, nullptr),
-              "cannot mount ", path));
+    ASSIGN_OR_RETURN(Fd tree,
+                     Own(open_tree(AT_FDCWD, source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
+                         "cannot mount ", path));
     // The state folder's disk may forbid programs, which builds run from /tmp.
-    return SetAttributes(root_ + path, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC);
+    RETURN_IF_ERROR(SetAttributes(PathOfFd(tree.get()), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+                                  MOUNT_ATTR_NOEXEC));
+    return tree;
   }
 
   const MountPlan& mount_plan_;
@@ -306,10 +330,14 @@ absl::Status MountImage(const MountPlan& mount_plan, const std::string& root) {
   if (mount_plan.inner_root)
     RETURN_IF_ERROR(
         Check(chown("upper", mount_plan.uid, mount_plan.gid), "cannot hand over the root"));
-  RETURN_IF_ERROR(Check(mount(mount_plan.image.c_str(), "lower", nullptr, MS_BIND, nullptr),
-                        "cannot mount ", mount_plan.image));
+  RETURN_IF_ERROR(
+      Check(mount_plan.image_tree >= 0
+                ? move_mount(mount_plan.image_tree, "", AT_FDCWD, "lower", MOVE_MOUNT_F_EMPTY_PATH)
+                : mount(mount_plan.image.c_str(), "lower", nullptr, MS_BIND, nullptr),
+            "cannot mount the image"));
+  // Until the root is built, an image's link would lead root to the host's files.
   return Check(
-      mount("overlay", root.c_str(), "overlay", MS_NOSUID | MS_NODEV,
+      mount("overlay", root.c_str(), "overlay", MS_NOSUID | MS_NODEV | MS_NOSYMFOLLOW,
             mount_plan.inner_root ? "lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on"
                                   : "lowerdir=lower,upperdir=upper,workdir=work"),
       "cannot mount the image through overlayfs");

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "gateway/confine.h"
 #include "gateway/http/redactor.h"
 #include "gateway/tcp/proxy.h"
 #include "policy/compile/compile.h"
@@ -13,6 +14,7 @@
 #include "policy/evaluate/egress_advice.h"
 #include "policy/parse/egress.h"
 #include "policy/parse/quantity.h"
+#include "sandbox-launcher/network/node_reach.h"
 #include "sandbox-launcher/network/peers.h"
 
 namespace picket {
@@ -34,6 +36,15 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Pol
   }
   plan.resolver = options.resolver;
   plan.added_hosts = options.added_hosts;
+  absl::StatusOr<ProxySettings> proxy = ProxySettings::From(caller.environment);
+  if (caller.served) {
+    plan.owner = {caller.uid, caller.gid, caller.groups, caller.cgroup};
+    if (HasEgress(policy)) RETURN_IF_ERROR(CheckLandlock());
+    RETURN_IF_ERROR(CheckNamesWithinNode(policy, plan));
+    if (absl::Status within = CheckProxiesWithinNode(policy, proxy.value_or(ProxySettings()));
+        !within.ok())
+      proxy = std::move(within);
+  }
   for (const EgressEntry& entry : policy.egress) {
     if (!entry.peer) continue;
     plan.peers.insert(entry.host);
@@ -41,7 +52,6 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Pol
     plan.added_hosts[entry.host] = {"192.0.0.8"};
   }
   plan.upload_limit = policy.limits.upload.value_or(-1);
-  const absl::StatusOr<ProxySettings> proxy = ProxySettings::From(caller.environment);
   if (!policy.egress.empty()) RETURN_IF_ERROR(proxy.status());
   plan.proxy = proxy.value_or(ProxySettings());
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/escaping.h"
 #include "base/files.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 constexpr size_t kPlaceholderKeyBytes = 32;
 
 absl::StatusOr<std::string> LoadPlaceholderKey(const StateFolder& state) {
+  const RootRights root;
   const std::string path = state.path() + "/placeholder.key";
   if (access(path.c_str(), F_OK) != 0) {
     std::string key(kPlaceholderKeyBytes, '\0');

@@ -20,7 +20,6 @@
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/origins/git_index.h"
 #include "sandbox-launcher/origins/guarded_paths.h"
-#include "sandbox-launcher/tiers/spawn.h"
 #include "sandbox-launcher/user_rights.h"
 
 namespace picket {
@@ -144,8 +143,7 @@ class CommitFinder {
     const auto as_caller = [this] {
       alarm(kMostSeconds);
       RETURN_IF_ERROR(Check(chdir("/"), "cannot enter /"));
-      return caller_.uid != 0 ? DropPrivileges(caller_.uid, caller_.gid, caller_.groups)
-                              : absl::OkStatus();
+      return BecomeUser(caller_.uid, caller_.gid, caller_.groups);
     };
     const absl::StatusOr<std::string> listed =
         RunProgram(command, as_caller, {"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1"});

@@ -38,7 +38,7 @@ GuardedPaths::GuardedPaths(const Policy& policy, Anchors anchors) : anchors_(std
     for (const Clause& except : rule.except) {
       if (except.Find(Field::kOrigin) != nullptr) AddGuard(rule, except);
     }
-    if (policy.hooks != HookSet::kLsm && rule.blocks() && rule.action == PK_DENY && !rule.rate &&
+    if (!CanRefuse(policy.hooks) && rule.blocks() && rule.action == PK_DENY && !rule.rate &&
         TestsField(rule, Field::kOrigin) && (AccessesOf(rule) & PK_READ) != 0 &&
         TestsOnlyTheFile(rule.match) && std::ranges::all_of(rule.except, TestsOnlyTheFile))
       denials_.rules.push_back(rule);

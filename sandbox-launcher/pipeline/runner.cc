@@ -25,6 +25,7 @@
 #include "sandbox-launcher/pipeline/fingerprint.h"
 #include "sandbox-launcher/pipeline/seal.h"
 #include "sandbox-launcher/tiers/tier.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -309,7 +310,10 @@ absl::StatusOr<std::vector<Json>> RunPipeline(const Pipeline& pipeline, const Ca
   RETURN_IF_ERROR(
       Check(chdir(ParentOf(pipeline.file).c_str()), "cannot enter the folder of ", pipeline.file));
   ASSIGN_OR_RETURN(Anchors anchors, ChooseAnchors(caller, ""));
-  RETURN_IF_ERROR(caller.state.Prepare());
+  {
+    const RootRights root;
+    RETURN_IF_ERROR(caller.state.Prepare());
+  }
   ASSIGN_OR_RETURN(
       PersistentState kept,
       PersistentState::Claim(caller, "pipeline." + Sha256(pipeline.file).substr(0, 12)));

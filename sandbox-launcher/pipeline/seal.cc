@@ -86,7 +86,7 @@ absl::StatusOr<Json> Seal(const std::string& raw, const std::string& sealed,
   for (const auto& [path, info] : entries) {
     std::string hash = "folder";
     if (S_ISDIR(info.st_mode)) {
-      RETURN_IF_ERROR(Check(mkdirat(to.get(), path.c_str(), 0555), "cannot copy ", Quoted(path)));
+      RETURN_IF_ERROR(Check(mkdirat(to.get(), path.c_str(), 0755), "cannot copy ", Quoted(path)));
     } else {
       ASSIGN_OR_RETURN(const Fd copy, Own(openat(to.get(), path.c_str(),
                                                  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444),
@@ -98,6 +98,11 @@ absl::StatusOr<Json> Seal(const std::string& raw, const std::string& sealed,
     RETURN_IF_ERROR(Check(fchownat(to.get(), path.c_str(), owner.uid, owner.gid, 0),
                           "cannot hand over ", Quoted(path)));
     manifest += ManifestLine(hash, path);
+  }
+  for (const auto& [path, info] : entries) {
+    if (S_ISDIR(info.st_mode))
+      RETURN_IF_ERROR(
+          Check(fchmodat(to.get(), path.c_str(), 0555, 0), "cannot seal ", Quoted(path)));
   }
   return Json{{"digest", "sha256:" + Sha256(manifest)}, {"files", files}, {"bytes", bytes}};
 }

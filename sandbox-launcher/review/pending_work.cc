@@ -108,6 +108,9 @@ absl::StatusOr<PendingWork> PendingWork::Load(const Caller& caller, const Persis
     return absl::NotFoundError(absl::StrCat(Quoted(kept.name()), " has no pending changes"));
   for (size_t index = 0; index < work.layers.size(); ++index) {
     const ChangeLayer& layer = work.layers[index];
+    if (!layer.held && !layer.host.starts_with('/'))
+      return Error("the changes in ", kept.path(), " have lost the note of their workspace; copy ",
+                   "what you need from there, and then: picket rm ", kept.name());
     if (const absl::StatusOr<Fd> top = OpenWithoutLinks(AT_FDCWD, layer.host + "/", O_PATH);
         !top.ok())
       return Error("the workspace of ", Quoted(kept.name()), ": ", top.status().message());

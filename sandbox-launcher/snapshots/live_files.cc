@@ -1,10 +1,10 @@
 #include "sandbox-launcher/snapshots/live_files.h"
 
-#include <absl/strings/escaping.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 
+#include <boost/algorithm/hex.hpp>
 #include <climits>
 #include <string>
 #include <vector>
@@ -73,7 +73,7 @@ bool IsSameAs(const std::string& path, FileVersion& live, const FileVersion& oth
 }
 
 void SetDigest(absl::string_view hex, FileVersion& version) {
-  absl::HexStringToBytes(hex).copy(version.digest.data(), version.digest.size());
+  boost::algorithm::unhex(std::string(hex)).copy(version.digest.data(), version.digest.size());
   version.state = FileVersion::State::kHashed;
 }
 

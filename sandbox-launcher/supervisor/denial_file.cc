@@ -8,10 +8,12 @@
 #include "base/files.h"
 #include "sandbox-launcher/init/denial_hook.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
 absl::Status DenialFile::AddTo(MountPlan& mount_plan) {
+  const RootRights root;
   // It is read-only because it is root's. A read-only mount would stop this process too.
   ASSIGN_OR_RETURN(Fd tree, MakeMemoryTree(0, 0));
   ASSIGN_OR_RETURN(folder_, OpenWithoutLinks(tree.get(), ".", O_RDONLY | O_DIRECTORY));

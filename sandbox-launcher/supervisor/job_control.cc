@@ -20,6 +20,18 @@ sigset_t SetOf(int signal) {
 
 }  // namespace
 
+void StopAsJob(pid_t target) {
+  const sigset_t stop = SetOf(SIGTSTP);
+  std::signal(SIGTSTP, SIG_DFL);
+  kill(target, SIGTSTP);
+  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  std::signal(SIGTSTP, SIG_IGN);
+  const sigset_t resume = SetOf(SIGCONT);
+  const timespec now{};
+  sigtimedwait(&resume, nullptr, &now);
+}
+
 // The key went to the sandbox's terminal, so the rest of the job, sudo included, has yet to hear of
 // it. Without a keyboard nobody could resume the job, and the workload alone stays stopped.
 void JobControl::OnWorkloadStopped() {
@@ -40,17 +52,7 @@ void JobControl::Suspend(pid_t target) {
     return controller_.Kill(RunResult::Failure(frozen.message()));
   ShareTerminal();
 
-  // Returns once the job is continued, or at once where there is no shell that could do so.
-  const sigset_t stop = SetOf(SIGTSTP);
-  std::signal(SIGTSTP, SIG_DFL);
-  kill(target, SIGTSTP);
-  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
-  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
-  std::signal(SIGTSTP, SIG_IGN);
-  const sigset_t resume = SetOf(SIGCONT);
-  const timespec now{};
-  sigtimedwait(&resume, nullptr, &now);
-
+  StopAsJob(target);
   // A limit may have ended the sandbox meanwhile, which the loop will hear of.
   controller_.Thaw(FreezeReason::kSuspended).IgnoreError();
   OnContinueSignal();

@@ -9,6 +9,11 @@
 
 namespace picket {
 
+// For a process that has blocked SIGTSTP and SIGCONT: stops `target`, which is as for kill(2) and
+// includes this process. Returns once the job is continued, or at once where there is no shell that
+// could do so.
+void StopAsJob(pid_t target);
+
 class JobControl {
  public:
   // `terminal` may be null.

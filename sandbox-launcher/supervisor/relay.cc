@@ -6,6 +6,9 @@
 #include <thread>
 #include <vector>
 
+#include "sandbox-launcher/supervisor/foreground.h"
+#include "sandbox-launcher/user_rights.h"
+
 namespace picket {
 
 namespace {
@@ -18,7 +21,13 @@ bool WaitUntilReady(int fd, short events, int stop) {
 
 absl::Status Copy(int from, int to, int stop) {
   std::vector<char> buffer(1 << 16);
+  const bool is_keyboard = isatty(from) != 0;
   while (WaitUntilReady(from, POLLIN, stop)) {
+    // These keys are for the shell.
+    if (is_keyboard && !IsInForeground(from)) {
+      usleep(50'000);
+      continue;
+    }
     const ssize_t size = read(from, buffer.data(), buffer.size());
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) continue;
     if (size <= 0) break;
@@ -58,6 +67,8 @@ absl::Status OutputDropped() {
 Relay::Relay(Fd from, Fd to, int stop) {
   std::promise<absl::Status> done;
   status_ = done.get_future();
+  // The thread keeps these rights. Some files judge each write by who makes it.
+  const ServedRights served;
   std::thread([from = std::move(from), to = std::move(to), stop, done = std::move(done)]() mutable {
     const absl::Status status = Copy(from.get(), to.get(), stop);
     from.Close();

@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "base/text.h"
 #include "sandbox-launcher/supervisor/relay.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -24,6 +25,7 @@ absl::StatusOr<std::shared_ptr<Screen>> Screen::Start(Fd master) {
   std::shared_ptr<Screen> screen(new Screen(std::move(master)));
   ASSIGN_OR_RETURN(screen->wake_,
                    Own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"));
+  const ServedRights served;
   // Detached, because nothing interrupts a write to a terminal that has stalled.
   std::thread([screen] { screen->Run(); }).detach();
   return screen;

@@ -8,18 +8,9 @@
 #include "absl/time/clock.h"
 #include "base/channel.h"
 #include "sandbox-launcher/supervisor/descriptor_kinds.h"
+#include "sandbox-launcher/supervisor/foreground.h"
 
 namespace picket {
-
-namespace {
-
-// A terminal that does not control this process has no jobs.
-bool IsInForeground() {
-  const pid_t foreground = tcgetpgrp(STDOUT_FILENO);
-  return foreground < 0 || foreground == getpgrp();
-}
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Terminal>> Terminal::Find(bool remote, Reporter& reporter) {
   std::unique_ptr<Terminal> terminal(new Terminal(reporter));
@@ -39,7 +30,7 @@ void Terminal::Describe(InitSpec& spec) const {
   // Unless it is raw, the caller's terminal processes output itself.
   if (keyboard_ < 0) spec.settings.c_oflag &= ~OPOST;
   // Behind a prompt, the settings are those of the shell's line editor.
-  if (!IsInForeground()) {
+  if (!IsInForeground(STDOUT_FILENO)) {
     spec.settings.c_lflag |= ICANON | ECHO;
     spec.settings.c_iflag |= ICRNL;
   }
@@ -73,7 +64,7 @@ InitMessage Terminal::FollowWindowSize() const {
 }
 
 void Terminal::TakeKeyboard() {
-  if (!IsInForeground()) return ReleaseKeyboard();
+  if (!IsInForeground(STDOUT_FILENO)) return ReleaseKeyboard();
   if (keyboard_ < 0) return;
   if (!keys_) {
     tcgetattr(keyboard_, &settings_);
@@ -93,7 +84,7 @@ void Terminal::ReleaseKeyboard() {
   // Another reader may have taken the key that the relay is waiting for.
   keys_->Finish(absl::Now() + absl::Seconds(1)).IgnoreError();
   keys_.reset();
-  if (IsInForeground()) tcsetattr(keyboard_, TCSANOW, &settings_);
+  if (IsInForeground(STDOUT_FILENO)) tcsetattr(keyboard_, TCSANOW, &settings_);
 }
 
 void Terminal::Release() {
@@ -104,7 +95,7 @@ void Terminal::Release() {
 bool Terminal::Take() {
   if (!screen_) return false;
   TakeKeyboard();
-  return IsInForeground() && screen_->Return();
+  return IsInForeground(STDOUT_FILENO) && screen_->Return();
 }
 
 absl::Status Terminal::Finish(absl::Time deadline, bool reset) {

@@ -3,9 +3,12 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include <set>
+
 #include "base/child.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "sandbox-launcher/inherited.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/mounts/root.h"
 #include "sandbox-launcher/tiers/spawn.h"
@@ -74,6 +77,8 @@ class ContainerTier : public Tier {
   }
 
   absl::Status StartInit(const TierRequest& request) override {
+    groups_.insert(request.mount_plan.groups.begin(), request.mount_plan.groups.end());
+    groups_.insert(request.mount_plan.gid);
     // When runc leaves, init becomes this process's child.
     RETURN_IF_ERROR(Check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt the container"));
     ASSIGN_OR_RETURN(const pid_t runc, Spawn(CLONE_NEWNS, request, [&request, path = *runc_] {
@@ -83,7 +88,18 @@ class ContainerTier : public Tier {
     return status == 0 ? absl::OkStatus() : Error("runc failed with status ", status);
   }
 
+  // runc takes a group's number for a name first, and looks that up in the image's /etc/group.
+  absl::Status Locate(pid_t init, const Cgroup& cgroup) override {
+    ASSIGN_OR_RETURN(const std::vector<gid_t> groups, ReadGroups(init));
+    for (const gid_t group : groups) {
+      if (!groups_.contains(group))
+        return Error("runc put the workload in group ", group, ", which is not the caller's");
+    }
+    return Tier::Locate(init, cgroup);
+  }
+
  private:
+  std::set<gid_t> groups_;
   std::optional<std::string> runc_ = FindSystemProgram("runc");
 };
 

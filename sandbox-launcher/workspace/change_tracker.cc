@@ -51,6 +51,7 @@ absl::Status ChangeTracker::Prepare(const Policy& policy,
 
 void ChangeTracker::PollSoon(EventLoop& loop) {
   loop.After(absl::Milliseconds(500), [this, &loop] {
+    const ServedRights served;
     const ActingUser acting(*mount_plan_);
     if (guard_) guard_->Poll();
     PollSoon(loop);

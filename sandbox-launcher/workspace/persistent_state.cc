@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "policy/parse/values.h"
-#include "sandbox-launcher/acting_user.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
@@ -51,7 +51,7 @@ std::string PersistentState::FolderOf(const Caller& caller) {
 }
 
 absl::Status PersistentState::MakeFolderFor(const Caller& caller) {
-  const ActingUser root = ActingUser::Root();
+  const RootRights root;
   RETURN_IF_ERROR(MakeFolder(caller.state.kept(), 0755));
   return MakeFolderOf(FolderOf(caller), caller.uid, caller.gid);
 }
@@ -59,7 +59,6 @@ absl::Status PersistentState::MakeFolderFor(const Caller& caller) {
 absl::StatusOr<PersistentState> PersistentState::Claim(const Caller& caller,
                                                        const std::string& name, bool shared) {
   RETURN_IF_ERROR(MakeFolderFor(caller));
-  const ActingUser root = ActingUser::Root();
   RETURN_IF_ERROR(MakeFolderOf(absl::StrCat(FolderOf(caller), "/", name), caller.uid, caller.gid));
   RemoveTree(absl::StrCat(FolderOf(caller), "/", kLeftovers)).IgnoreError();
   ASSIGN_OR_RETURN(PersistentState kept, Find(caller, name));

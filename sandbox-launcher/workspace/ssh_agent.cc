@@ -1,9 +1,7 @@
 #include "sandbox-launcher/workspace/ssh_agent.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -18,17 +16,17 @@
 #include "base/files.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/tiers/spawn.h"
+#include "sandbox-launcher/user_rights.h"
 
 namespace picket {
 
 namespace {
 
-absl::StatusOr<Fd> ReachSshAgent(const std::string& path, uid_t uid) {
+absl::StatusOr<Fd> ReachSshAgent(const std::string& path) {
   ASSIGN_OR_RETURN(Fd agent,
                    Own(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof(address.sun_path) - 1);
-  const absl::Cleanup restore = [user = setfsuid(uid)] { setfsuid(user); };
   RETURN_IF_ERROR(
       Check(connect(agent.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
             "--ssh-agent: cannot reach ", path));
@@ -70,7 +68,10 @@ absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& mount_plan) {
     return Error(
         "--ssh-agent: SSH_AUTH_SOCK is not set; start an agent, and start picket without sudo, "
         "which drops it");
-  RETURN_IF_ERROR(ReachSshAgent(*path, caller.uid).status());
+  {
+    const UserRights rights(caller);
+    RETURN_IF_ERROR(ReachSshAgent(*path).status());
+  }
   ASSIGN_OR_RETURN(Fd tree, MakeMemoryTree(mount_plan.uid, mount_plan.gid));
   const std::string name = absl::StrCat(PathOfFd(tree.get()), "/", NameOf(kSshSocket));
   ASSIGN_OR_RETURN(Fd listener, ListenAt(name, SOCK_STREAM));
@@ -81,14 +82,15 @@ absl::StatusOr<Fd> PlanSshAgent(const Caller& caller, MountPlan& mount_plan) {
 }
 
 void ServeSshAgent(const Caller& caller, Fd listener) {
-  std::thread([path = caller.Variable("SSH_AUTH_SOCK").value_or(""), uid = caller.uid,
+  // The threads keep these rights.
+  const UserRights rights(caller);
+  std::thread([path = caller.Variable("SSH_AUTH_SOCK").value_or(""),
                listener = std::move(listener)] {
     static std::counting_semaphore<> places(32);
     while (true) {
       places.acquire();
-      std::thread([&path, uid,
-                   client = Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC))] {
-        if (const absl::StatusOr<Fd> agent = ReachSshAgent(path, uid); agent.ok())
+      std::thread([&path, client = Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC))] {
+        if (const absl::StatusOr<Fd> agent = ReachSshAgent(path); agent.ok())
           RelaySshRequests(client, *agent);
         places.release();
       }).detach();

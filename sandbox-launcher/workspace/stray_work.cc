@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "sandbox-launcher/mounts/host_mount.h"
+#include "sandbox-launcher/user_rights.h"
 #include "sandbox-launcher/workspace/run_records.h"
 
 namespace picket {
@@ -37,6 +38,8 @@ void AddWrittenEntries(const std::string& folder, const std::string& trail,
 
 // What the sandbox's own folders above the workspace hold, apart from the way to what was planned.
 std::set<std::string> EntriesAboveWorkspace(const MountPlan& mount_plan, const std::string& trail) {
+  // The private folders are behind one of root's.
+  const RootRights root;
   std::set<std::string> paths;
   for (std::string folder = ParentOf(mount_plan.anchors.workspace); folder != "/";
        folder = ParentOf(folder)) {

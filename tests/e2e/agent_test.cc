@@ -21,7 +21,7 @@ TEST_F(Agent, TheTrailIsAChainFromStartToEnd) {
   EXPECT_EQ(workspace_.Read("copy.jsonl"), Must(ReadFile(TextOf(run.result, "trail"))));
   ExpectWholeChain(workspace_.PathOf("copy.jsonl"));
   EXPECT_EQ(run.Records("", "/sandbox", "chained").size(), run.trail.size());
-  EXPECT_EQ(run.trail.front()["sensor"], UsesLsm() ? "lsm" : "tracepoints");
+  EXPECT_EQ(run.trail.front()["sensor"], NameIn(kHookSetNames, TestedHooks()));
   EXPECT_EQ(run.trail.front()["labels"]["team"], "a=b");
   EXPECT_EQ(run.trail.front()["strengths"].size(), run.trail.front()["policy"]["rules"].size());
   EXPECT_EQ(run.trail.back()["reason"], "exited");

@@ -25,7 +25,7 @@ ON_EACH_LINUX_TIER(Inheritance);
 TEST_P(Inheritance, ATeamsFolderCanBeAWorkspace) {
   ASSERT_EQ(chown(workspace_.path().c_str(), 0, kTeamId), 0);
   ASSERT_EQ(chmod(workspace_.path().c_str(), 02770), 0);
-  EXPECT_EQ(Run("id -Gn; echo x >one").out, absl::StrCat(kCallerName, " ", kTeamName, "\n"));
+  EXPECT_EQ(Run("id -Gn; echo x >one").out, Host("id -Gn"));
   EXPECT_EQ(Shell("boxed sh -c 'echo y >two'; cat one two").out, "x\ny\n");
 }
 

@@ -26,6 +26,7 @@ class Released : public EndToEnd {
                                      image, files_.PathOf("image")});
     SKIP_UNLESS(mounted.status == 0, "needs xz and a loop device: " + mounted.err);
     state_ = "/mnt/state";
+    CallThroughSudo();
     // The user who made those runs.
     caller_ = 65534;
   }

@@ -22,8 +22,7 @@ class Git : public OnEachTier {
   }
 
   Outcome RunIn(const std::string& folder, const std::string& script) const {
-    Process process(RunCommand({"sh", "-c", script}), folder, Environment());
-    return Finish(process);
+    return Finish(*Launch(RunCommand({"sh", "-c", script}), folder));
   }
 };
 ON_EACH_LINUX_TIER(Git);

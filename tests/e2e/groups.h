@@ -25,6 +25,12 @@ struct TestGroup {
 inline constexpr TestGroup kGuest61Tracepoints{.name = "linux-6.1-tracepoints"};
 inline constexpr TestGroup kGuest61Lsm{.name = "linux-6.1-lsm"};
 inline constexpr TestGroup kGuest612Lsm{.name = "linux-6.12-lsm"};
+// As a stock Ubuntu is booted: `bpf` is not among the LSMs.
+inline constexpr TestGroup kGuestFmodRet{.name = "linux-6.1-fmod_ret"};
+// The same, on a kernel that preempts, where only the tracepoints hold.
+inline constexpr TestGroup kGuestPreempting{.name = "linux-6.12-tracepoints"};
+inline constexpr TestGroup kGuestNewest{.name = "linux-newest-lsm"};
+inline constexpr TestGroup kGuestArm64{.name = "linux-arm64-lsm"};
 // Without KVM, each microVM takes ten seconds to start.
 inline constexpr TestGroup kMicrovmTier{.name = "microvm", .tier = "microvm"};
 

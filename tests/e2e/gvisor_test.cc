@@ -22,8 +22,8 @@ class Gvisor : public Networked {
     UseTier("gvisor");
   }
 
-  static Fd TraceStreamOf(const Process& picket) {
-    const Fd process = Must(OpenPidFd(picket.pid()));
+  Fd TraceStream() const {
+    const Fd process = Must(OpenPidFd(Supervisor()));
     for (int fd = 0; fd < 256; ++fd) {
       Fd copy(static_cast<int>(syscall(SYS_pidfd_getfd, process.get(), fd, 0)));
       sockaddr_un address{};
@@ -99,7 +99,7 @@ TEST_F(Gvisor, ARuleThatItCannotSeeStopsTheStart) {
 TEST_F(Gvisor, LosingTheTraceStreamEndsTheSandbox) {
   const auto picket = Start("echo up; sleep 100; echo late");
   ASSERT_TRUE(picket->Prints("up"));
-  ASSERT_EQ(shutdown(TraceStreamOf(*picket).get(), SHUT_RDWR), 0);
+  ASSERT_EQ(shutdown(TraceStream().get(), SHUT_RDWR), 0);
   const Outcome run = Finish(*picket);
   EXPECT_EQ(run.status, 137);
   EXPECT_EQ(run.out, "up\n");
@@ -111,10 +111,10 @@ TEST_F(Gvisor, DroppedMessagesBecomeAGap) {
       Start("exec 3>opens; echo up; while [ ! -e done ]; do : </etc/passwd; echo >&3; done");
   ASSERT_TRUE(picket->Prints("up"));
   // Its watchdog would freeze the sandbox.
-  const pid_t watchdog = ChildNamed(*picket, "picket-watchdog");
+  const pid_t watchdog = HelperNamed("picket-watchdog");
   kill(watchdog, SIGSTOP);
-  const Fd stream = TraceStreamOf(*picket);
-  kill(picket->pid(), SIGSTOP);
+  const Fd stream = TraceStream();
+  kill(Supervisor(), SIGSTOP);
   // Until a whole open has gone by without adding to the stream.
   int queued = 0;
   size_t opens = 0;
@@ -128,7 +128,7 @@ TEST_F(Gvisor, DroppedMessagesBecomeAGap) {
         return queued > 0 && opens_now >= opens + 2;
       },
       absl::Minutes(3)));
-  kill(picket->pid(), SIGCONT);
+  kill(Supervisor(), SIGCONT);
   kill(watchdog, SIGCONT);
   workspace_.Write("done", "");
   const Outcome run = Finish(*picket);

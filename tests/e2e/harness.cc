@@ -1,5 +1,6 @@
 #include "tests/e2e/harness.h"
 
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
@@ -16,6 +17,8 @@
 #include "audit/trail/node_key.h"
 #include "base/child.h"
 #include "base/files.h"
+#include "base/text.h"
+#include "policy/parse/rule.h"
 #include "sensor/hook_set.h"
 #include "tests/e2e/caller_account.h"
 #include "tests/e2e/tmux.h"
@@ -30,13 +33,20 @@ pid_t AgentOf(const std::string& state) {
 }
 
 std::string HooksSetting() {
-  return absl::StrCat("hooks: ", UsesLsm() ? "lsm" : "tracepoints", "\n");
+  return absl::StrCat("hooks: ", NameIn(kHookSetNames, TestedHooks()), "\n");
+}
+
+// An earlier test may have made a mount namespace, and the service refuses a caller from another.
+void JoinMountsOf(pid_t process) {
+  const Fd mounts = Must(Open(absl::StrCat("/proc/", process, "/ns/mnt"), O_RDONLY));
+  ASSERT_EQ(unshare(CLONE_FS), 0);
+  ASSERT_EQ(setns(mounts.get(), CLONE_NEWNS), 0);
 }
 
 struct Shared {
   Shared() {
     std::filesystem::copy_file(PROBE_PROGRAM, tools.PathOf("probe"));
-    state.Write("agent.yaml", HooksSetting());
+    state.Write("agent.yaml", absl::StrCat(HooksSetting(), "admit: {groups: ", kAdmittedId, "}"));
     // Kept up, since loading the sensor takes seconds under emulation.
     agent.emplace(Words{PICKET_PROGRAM, "agent"}, "/", Words{"PICKET_STATE_DIR=" + state.path()});
     agent->Says("picket: ");
@@ -65,10 +75,13 @@ void StopAgent(const std::string& state) {
   EXPECT_TRUE(Eventually([&socket] { return !std::filesystem::exists(socket); }));
 }
 
-bool UsesLsm() {
+HookSet TestedHooks() {
   const char* named = std::getenv("PICKET_TEST_HOOKS");
-  static const bool kUsesLsm = named != nullptr ? absl::string_view(named) == "lsm" : TryLsm().ok();
-  return kUsesLsm;
+  static const HookSet kHooks =
+      named == nullptr
+          ? Must(ChooseHooks(std::nullopt))
+          : static_cast<HookSet>(Must(AsYaml({named, {}}).Choice("set of hooks", kHookSetNames)));
+  return kHooks;
 }
 
 void ExpectWholeChain(const std::string& trail) {
@@ -160,6 +173,8 @@ Outcome Process::Wait() {
 void EndToEnd::SetUp() {
   SKIP_UNLESS(geteuid() == 0, "needs root");
   state_ = SharedFolders().state.path();
+  served_ = std::getenv("PICKET_TEST_SERVICE") != nullptr;
+  if (served_) JoinMountsOf(SharedFolders().agent->pid());
   std::filesystem::create_directory(files_.PathOf("home"));
   workspace_.GiveTo(caller_);
   files_.GiveTo(caller_);
@@ -167,6 +182,7 @@ void EndToEnd::SetUp() {
 
 void EndToEnd::CallAsRoot() {
   caller_ = 0;
+  served_ = false;
   workspace_.GiveTo(0);
   files_.GiveTo(0);
 }
@@ -196,6 +212,7 @@ void EndToEnd::UseTier(const std::string& tier) {
 }
 
 void EndToEnd::UseOwnState(const std::string& configuration) {
+  served_ = false;
   state_ = ParentOf(files_.Write("state/agent.yaml", HooksSetting() + configuration));
   for (const std::string& path : {state_, state_ + "/agent.yaml"})
     ASSERT_EQ(chown(path.c_str(), 0, 0), 0);
@@ -243,7 +260,7 @@ Words EndToEnd::Environment() const {
   values.insert({{"PICKET_STATE_DIR", state_},
                  {"PATH", SharedFolders().tools.path() + ":/usr/bin:/bin"},
                  {"HOME", files_.PathOf("home")}});
-  if (caller_ != 0)
+  if (caller_ != 0 && !served_)
     values.insert({{"SUDO_UID", absl::StrCat(caller_)}, {"SUDO_GID", absl::StrCat(caller_)}});
   // Under sudo, Picket takes the home folder from the account.
   SetCallerHome(values["HOME"]);
@@ -256,15 +273,22 @@ Outcome EndToEnd::Execute(const Words& command) const {
   return Process(command, workspace_.path(), Environment()).Wait();
 }
 
-std::unique_ptr<Process> EndToEnd::StartAsCaller(const Words& command) const {
-  if (caller_ == 0) return std::make_unique<Process>(command, workspace_.path(), Environment());
+Words EndToEnd::AsUser(uid_t user, const Words& command) const {
   Words words = {"setpriv",
-                 absl::StrCat("--reuid=", caller_),
-                 absl::StrCat("--regid=", caller_),
-                 "--init-groups",
+                 absl::StrCat("--reuid=", user),
+                 absl::StrCat("--regid=", user),
+                 served_ ? absl::StrCat("--groups=", kTeamId, ",", kAdmittedId) : "--init-groups",
                  "--pdeathsig=keep",
                  FindSystemProgram(command[0]).value_or(command[0])};
+  // Keeps sudo from standing in unnoticed.
+  if (served_) words.insert(words.begin() + 1, "--no-new-privs");
   words.insert(words.end(), command.begin() + 1, command.end());
+  return words;
+}
+
+std::unique_ptr<Process> EndToEnd::StartAsCaller(const Words& command) const {
+  if (caller_ == 0) return std::make_unique<Process>(command, workspace_.path(), Environment());
+  const Words words = AsUser(caller_, command);
   Words environment = Environment();
   std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SUDO_"); });
   return std::make_unique<Process>(words, workspace_.path(), environment);
@@ -282,9 +306,10 @@ std::unique_ptr<Tmux> EndToEnd::OpenTerminal() const {
 }
 
 Outcome EndToEnd::Picket(Words arguments) const {
-  const bool needs_root = std::set<std::string>{"agent",    "allow",  "doctor", "kill",
-                                                "pipeline", "resume", "retire", "run"}
-                              .contains(arguments.at(0));
+  const std::string& name = arguments.at(0);
+  const bool needs_root =
+      MatchesAny(name, {"agent", "doctor", "retire"}) ||
+      (!served_ && MatchesAny(name, {"allow", "kill", "pipeline", "resume", "run"}));
   arguments.insert(arguments.begin(), PICKET_PROGRAM);
   return needs_root ? Execute(arguments) : AsCaller(arguments);
 }
@@ -307,7 +332,12 @@ Words EndToEnd::RunCommand(const Words& command, const Words& flags) const {
 
 std::unique_ptr<Process> EndToEnd::Start(const std::string& script, const Words& flags,
                                          int terminal) const {
-  return std::make_unique<Process>(RunCommand({"sh", "-c", script}, flags), workspace_.path(),
+  return Launch(RunCommand({"sh", "-c", script}, flags), workspace_.path(), terminal);
+}
+
+std::unique_ptr<Process> EndToEnd::Launch(const Words& command, const std::string& folder,
+                                          int terminal) const {
+  return std::make_unique<Process>(served_ ? AsUser(caller_, command) : command, folder,
                                    Environment(), terminal);
 }
 
@@ -325,8 +355,7 @@ Outcome EndToEnd::Finish(Process& process) const {
 }
 
 Outcome EndToEnd::RunDirectly(const Words& command, const Words& flags) const {
-  Process process(RunCommand(command, flags), workspace_.path(), Environment());
-  return Finish(process);
+  return Finish(*Launch(RunCommand(command, flags), workspace_.path()));
 }
 
 Words EndToEnd::CgroupsOf(const std::string& sandbox) const {
@@ -336,9 +365,17 @@ Words EndToEnd::CgroupsOf(const std::string& sandbox) const {
   throw std::runtime_error(sandbox + " is not running");
 }
 
-pid_t ChildNamed(const Process& parent, const std::string& name) {
+pid_t EndToEnd::Supervisor() const {
+  for (const RegistryEntry& entry : ReadRegistry(StateFolder(state_))) {
+    if (IsSupervised(StateFolder(state_), entry.sandbox)) return entry.supervisor;
+  }
+  throw std::runtime_error("no sandbox is running");
+}
+
+pid_t EndToEnd::HelperNamed(const std::string& name) const {
+  const pid_t parent = Supervisor();
   const std::string children =
-      Must(ReadFile(absl::StrCat("/proc/", parent.pid(), "/task/", parent.pid(), "/children")));
+      Must(ReadFile(absl::StrCat("/proc/", parent, "/task/", parent, "/children")));
   for (const absl::string_view child : absl::StrSplit(children, ' ', absl::SkipEmpty())) {
     if (ReadFile(absl::StrCat("/proc/", child, "/comm")).value_or("") == name + "\n")
       return std::stoi(std::string(child));

@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "base/fd.h"
 #include "base/json.h"
+#include "policy/model.h"
 #include "tests/support/scratch.h"
 
 namespace picket {
@@ -23,13 +24,17 @@ using Words = std::vector<std::string>;
 
 // The user and group of the ordinary user who calls Picket in the tests.
 inline constexpr uid_t kCallerId = 4321;
+// The tests' agents admit this group, which the caller has only when it is to use the service.
+inline constexpr gid_t kAdmittedId = 4340;
 
 // Polls until it holds. Only a failing test waits out the `timeout`.
 bool Eventually(const std::function<bool()>& condition, absl::Duration timeout = absl::Minutes(1));
 
-// Whether the tests' agents use LSM hooks. PICKET_TEST_HOOKS names the set; without it, the
-// strongest that works.
-bool UsesLsm();
+// Those of the tests' agents. PICKET_TEST_HOOKS names the set; without it, the strongest that
+// works.
+HookSet TestedHooks();
+// The LSM programs are the same however they are attached.
+inline bool UsesLsm() { return CanRefuse(TestedHooks()); }
 
 // Ends the agent of that state folder, if one is running.
 void StopAgent(const std::string& state);
@@ -70,8 +75,6 @@ class Process {
   pid_t pid_ = 0;
 };
 
-pid_t ChildNamed(const Process& parent, const std::string& name);
-
 class Tmux;
 
 class EndToEnd : public ::testing::Test {
@@ -86,6 +89,10 @@ class EndToEnd : public ::testing::Test {
   pid_t AgentPid() const;
   // Makes root the caller, in place of an ordinary user.
   void CallAsRoot();
+  // Has the caller come through the service, in place of sudo. With PICKET_TEST_SERVICE, that is
+  // the default wherever the tests' shared agent is used.
+  void CallThroughService() { served_ = true; }
+  void CallThroughSudo() { served_ = false; }
   // A guest always has those hooks.
   bool UsesLsm() const { return tier_ == "microvm" || picket::UsesLsm(); }
   // Later runs use this policy.
@@ -98,6 +105,8 @@ class EndToEnd : public ::testing::Test {
   // As the caller, who may use sudo.
   Outcome AsCaller(const Words& command) const { return StartAsCaller(command)->Wait(); }
   std::unique_ptr<Process> StartAsCaller(const Words& command) const;
+  // The command, behind what makes root that user.
+  Words AsUser(uid_t user, const Words& command) const;
   // Runs a script as the caller, expects it to succeed, and returns what it prints.
   std::string Host(const std::string& script) const;
   // In the workspace. It needs tmux.
@@ -106,6 +115,9 @@ class EndToEnd : public ::testing::Test {
   Words RunCommand(const Words& command, const Words& flags = {}) const;
   std::unique_ptr<Process> Start(const std::string& script, const Words& flags = {},
                                  int terminal = -1) const;
+  // Starts what RunCommand gave, through sudo or the service.
+  std::unique_ptr<Process> Launch(const Words& command, const std::string& folder,
+                                  int terminal = -1) const;
   // Waits, and reads the result and the trail.
   Outcome Finish(Process& process) const;
   Outcome RunDirectly(const Words& command, const Words& flags = {}) const;
@@ -119,10 +131,15 @@ class EndToEnd : public ::testing::Test {
 
   // The cgroups of the one sandbox with this ID, while it runs.
   Words CgroupsOf(const std::string& sandbox) const;
+  // Of the one sandbox that is running. Through the service, that is not the process that the test
+  // started.
+  pid_t Supervisor() const;
+  pid_t HelperNamed(const std::string& name) const;
 
   Scratch workspace_;
   Scratch files_;  // not visible to the workload
   uid_t caller_ = kCallerId;
+  bool served_ = false;
   std::string tier_ = "process";
   std::string state_;
   std::string policy_;

@@ -92,7 +92,7 @@ TEST_P(Isolation, BothSidesEditTheWorkspaceAndTheCallerOwnsIt) {
 TEST_P(Isolation, AWorkloadOfRootsCannotLeaveASetUidFile) {
   CallAsRoot();
   const Outcome run = Run(absl::StrCat("touch a; chmod u+s a; chmod g+s a; probe syscall ",
-                                       SYS_open, " b 0x41 04755; chmod 700 a"));
+                                       SYS_openat, " 0xffffff9c b 0x41 04755; chmod 700 a"));
   EXPECT_EQ(run.out, "EPERM\n");
   EXPECT_EQ(std::filesystem::status(workspace_.PathOf("a")).permissions(),
             std::filesystem::perms::owner_all);

@@ -97,10 +97,11 @@ TEST_F(Networked, WhenTheGatewayDiesNothingGetsOutAndTheUserIsTold) {
                 "'; client connect 203.0.113.10 7000; client connect ok.test 7000",
             {"--name", "cut", "--allow", "ok.test:7000", "--allow", "203.0.113.10:7000"});
   ASSERT_TRUE(running->Prints("before"));
-  const std::string status = Must(ReadFile(absl::StrCat("/proc/", GatewayOf(*running), "/status")));
+  const std::string status =
+      Must(ReadFile(absl::StrCat("/proc/", HelperNamed("picket-gateway"), "/status")));
   for (const char* line : {"Uid:\t60998\t60998\t60998", "CapEff:\t0000000000000000", "Seccomp:\t2"})
     EXPECT_THAT(status, HasSubstr(line));
-  kill(GatewayOf(*running), SIGKILL);
+  kill(HelperNamed("picket-gateway"), SIGKILL);
   ASSERT_TRUE(running->Says("the gateway died; nothing more gets in or out"));
   EXPECT_EQ(Picket({"allow", "cut", "api.test"}).status, 1);
   workspace_.Write("go", "");
@@ -131,7 +132,7 @@ for each in sockets:
   const auto running =
       Start("/usr/bin/python3 connect.py", {"--allow", "ok.test", "--name", "syn"});
   ASSERT_TRUE(running->Prints("resolved"));
-  const pid_t gateway = GatewayOf(*running);
+  const pid_t gateway = HelperNamed("picket-gateway");
   kill(gateway, SIGSTOP);
   workspace_.Write("go", "");
   EXPECT_TRUE(running->Prints("retransmitted"));
@@ -143,7 +144,7 @@ for each in sockets:
 TEST_F(Networked, AStoppedGatewayStillEndsWithItsRun) {
   const auto running = Start("curl -s ok.test; " + Await("go"), {"--allow", "ok.test"});
   ASSERT_TRUE(running->Prints("hello"));
-  kill(GatewayOf(*running), SIGSTOP);
+  kill(HelperNamed("picket-gateway"), SIGSTOP);
   workspace_.Write("go", "");
   const Outcome run = Finish(*running);
   EXPECT_EQ(run.status, 0);
@@ -183,7 +184,7 @@ TEST_F(Networked, TheNodesEgressIsACeiling) {
 TEST_F(Networked, TheGatewayDiesWithItsSupervisor) {
   const auto running = Start("curl -s ok.test; sleep 100", {"--allow", "ok.test"});
   ASSERT_TRUE(running->Prints("hello"));
-  const Fd gateway = Must(OpenPidFd(GatewayOf(*running)));
+  const Fd gateway = Must(OpenPidFd(HelperNamed("picket-gateway")));
   kill(running->pid(), SIGKILL);
   pollfd death{gateway.get(), POLLIN, 0};
   EXPECT_EQ(poll(&death, 1, 60'000), 1);

@@ -39,7 +39,9 @@ TestVariant VariantOf(const ::testing::TestInfo& info) {
   constexpr std::array<std::string_view, 4> kTiers = {"process", "container", "gvisor", "microvm"};
   const std::string_view name = info.name();
   const size_t slash = name.find('/');
-  const std::string_view parameter = slash == std::string_view::npos ? "" : name.substr(slash + 1);
+  // A tier comes last in the parameter's name.
+  const std::string_view parameter =
+      slash == std::string_view::npos ? "" : name.substr(name.find_last_of("/_") + 1);
   return {.suite = info.test_suite_name(),
           .test = name.substr(0, slash),
           .tier = std::ranges::count(kTiers, parameter) != 0 ? parameter : ""};

@@ -75,8 +75,6 @@ Words Networked::Seen(const std::string& kind, const std::string& field) {
   return values;
 }
 
-pid_t Networked::GatewayOf(const Process& picket) { return ChildNamed(picket, "picket-gateway"); }
-
 void NetworkedOnEachTier::SetUp() {
   Networked::SetUp();
   UseTier(GetParam());

@@ -22,8 +22,6 @@ class Networked : public EndToEnd {
   static const Scratch& Mocks();
   // One field, by JSON Pointer, of each thing of this kind that has reached the mocks in this test.
   static Words Seen(const std::string& kind, const std::string& field = "/kind");
-  // The gateway of the run that `picket` is.
-  static pid_t GatewayOf(const Process& picket);
 
   // Has Picket trust the mocks' authority, as a caller behind a company's own would.
   void TrustMocks() { variables_.push_back("SSL_CERT_FILE=" + Mocks().PathOf("ca.crt")); }

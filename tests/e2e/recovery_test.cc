@@ -50,13 +50,13 @@ TEST_F(Recovery, WithNoAgentRulesHoldAndTheNextOneContinuesTheTrail) {
   ASSERT_TRUE(Eventually(
       [this] { return !Picket({"log", "bereft", "--json", "--rule", "no"}).out.empty(); }));
   // Stopped, the supervisor starts no other.
-  kill(process->pid(), SIGSTOP);
+  kill(Supervisor(), SIGSTOP);
   kill(AgentPid(), SIGKILL);
   workspace_.Write("go", "");
   EXPECT_TRUE(Eventually([&cgroup] {
     return std::ranges::count(Must(ReadFile(cgroup + "/cgroup.procs")), '\n') == 2;
   }));
-  kill(process->pid(), SIGCONT);
+  kill(Supervisor(), SIGCONT);
   const Outcome run = Finish(*process);
   EXPECT_THAT(ListFolder(workspace_.path()), ElementsAre("go"));
   EXPECT_FALSE(std::filesystem::exists(cgroup));

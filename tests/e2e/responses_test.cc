@@ -134,7 +134,7 @@ TEST_P(Endings, KillingTheSupervisorLeavesNothingBehind) {
   const Words cgroups = CgroupsOf("orphan");
   // With the agent stopped, only the sandbox's own tie to its supervisor can end it.
   kill(AgentPid(), SIGSTOP);
-  kill(process->pid(), SIGKILL);
+  kill(Supervisor(), SIGKILL);
   EXPECT_TRUE(Eventually([&cgroups] { return !IsPopulated(cgroups[0]); }));
   kill(AgentPid(), SIGCONT);
   EXPECT_TRUE(Eventually([this] {

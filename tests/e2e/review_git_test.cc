@@ -31,6 +31,7 @@ ON_EACH_LINUX_TIER(ReviewedGitOnEachTier);
 TEST_P(ReviewedGitOnEachTier, CommitsFastForwardTheBranchAndWhatIsStagedStays) {
   UseTier(GetParam());
   if (IsSkipped()) return;
+  if (tier_ == "gvisor") CallThroughSudo();
   Change(
       "echo two >>top; mkdir new; echo x >new/file; git add .; git commit -qm second; echo loose "
       ">notes");
@@ -154,10 +155,9 @@ TEST_F(ReviewedGit, ItCommitsFromASubfolderAndFromALinkedWorkTree) {
        {workspace_.PathOf("sub"), files_.PathOf("linked/sub"), files_.PathOf("linked")}) {
     const std::string git = "git -C " + folder;
     const std::string before = Host(git + " rev-parse HEAD");
-    Process process(
+    const Outcome run = Finish(*Launch(
         RunCommand({"sh", "-ec", "echo $$ >>file; git add file; git commit -qm inside"}, Flags()),
-        folder, Environment());
-    const Outcome run = Finish(process);
+        folder));
     EXPECT_EQ(Host(git + " rev-parse HEAD"), before);
     Succeeds({"apply", name_});
     EXPECT_EQ(Host(absl::StrCat(git, " rev-parse HEAD~; ", git, " status --short")), before)

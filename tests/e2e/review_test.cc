@@ -47,6 +47,7 @@ class ReviewedOnEachTier : public Reviewed, public ::testing::WithParamInterface
   void SetUp() override {
     Reviewed::SetUp();
     UseTier(GetParam());
+    if (tier_ == "gvisor") CallThroughSudo();
   }
 };
 ON_EACH_LINUX_TIER(ReviewedOnEachTier);

@@ -78,9 +78,9 @@ TEST_P(SyscallRules, ACallDeniedByNameOrFlagFails) {
 }
 
 TEST_P(SyscallRules, ARuleThatSeccompCannotExpressKillsAfterTheCall) {
-  UseRules("- {id: by-probe, on: syscall, match: {name: mkdir, program: probe}, action: deny}");
-  const Outcome run =
-      Run(absl::StrCat("mkdir free; probe syscall ", SYS_mkdir, " made 0755; echo $?"));
+  UseRules("- {id: by-probe, on: syscall, match: {name: mkdirat, program: probe}, action: deny}");
+  const Outcome run = Run(
+      absl::StrCat("mkdir free; probe syscall ", SYS_mkdirat, " 0xffffff9c made 0755; echo $?"));
   EXPECT_TRUE(workspace_.Has("free"));
   EXPECT_EQ(run.out, "137\n");
   EXPECT_EQ(run.Hit("by-probe")["outcome"], "happened");

@@ -48,15 +48,15 @@ TEST_F(Wasm, RulesAndLimitsHold) {
 
 // A process that joins the sandbox's cgroup stands in for a runtime that has been broken into.
 TEST_F(Wasm, ARuntimeThatExecutesIsKilled) {
-  Process picket(RunCommand({"module.wasm", "spin", ""}, {"--name", "strays"}), workspace_.path(),
-                 Environment());
+  const auto picket =
+      Launch(RunCommand({"module.wasm", "spin", ""}, {"--name", "strays"}), workspace_.path());
   ASSERT_TRUE(
       Eventually([this] { return absl::StrContains(Picket({"log", "strays"}).out, "-- spin"); }));
   EXPECT_EQ(Execute({"sh", "-c",
                      "echo $$ >" + CgroupsOf("strays").at(0) + "/cgroup.procs; exec /bin/true"})
                 .status,
             137);
-  EXPECT_EQ(Finish(picket).result["rule"], "picket:runtime-escape");
+  EXPECT_EQ(Finish(*picket).result["rule"], "picket:runtime-escape");
 }
 
 TEST_F(Wasm, OnlyModulesRun) {

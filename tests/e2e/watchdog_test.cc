@@ -20,7 +20,8 @@ class StoppedSupervisor : public OnEachTier {
     const auto process = Start("echo up; " + Await("go") + "while :; do " + work + "; done", flags);
     EXPECT_TRUE(process->Prints("up"));
     const std::string cgroup = CgroupsOf("stopped")[0];
-    kill(process->pid(), SIGSTOP);
+    const pid_t supervisor = Supervisor();
+    kill(supervisor, SIGSTOP);
     workspace_.Write("go", "");
     // Another kernel's workload is frozen, since nothing would judge it.
     const bool has_runtime = tier_ == "gvisor" || tier_ == "microvm";
@@ -28,7 +29,7 @@ class StoppedSupervisor : public OnEachTier {
       return !IsPopulated(cgroup) ||
              (has_runtime && ReadCounter(cgroup + "/cgroup.events", "frozen") == 1);
     }));
-    kill(process->pid(), SIGCONT);
+    kill(supervisor, SIGCONT);
     return Finish(*process);
   }
 };
@@ -57,7 +58,7 @@ RUN_SUITE_IN(WatchdogProcess, kGuest612Lsm);
 TEST_F(WatchdogProcess, ItsDeathEndsTheRun) {
   const auto process = Start("echo up; sleep 600");
   ASSERT_TRUE(process->Prints("up"));
-  kill(ChildNamed(*process, "picket-watchdog"), SIGKILL);
+  kill(HelperNamed("picket-watchdog"), SIGKILL);
   const Outcome run = Finish(*process);
   EXPECT_EQ(run.status, 137);
   EXPECT_THAT(run.err, HasSubstr("watchdog died"));
@@ -150,7 +151,7 @@ TEST_F(WatchdogProcess, AChangeThatBeatsItIsRefusedOrFreezesTheRun) {
   const auto process = Start("echo up; " + Await("go") + "rm -f team.yaml; echo tried; sleep 600",
                              {"--name", "raced"});
   ASSERT_TRUE(process->Prints("up"));
-  const pid_t watchdog = ChildNamed(*process, "picket-watchdog");
+  const pid_t watchdog = HelperNamed("picket-watchdog");
   kill(watchdog, SIGSTOP);
   AsCaller({"sh", "-c", "sed -i 1p team.yaml; : >go"});
   ASSERT_TRUE(process->Prints("tried"));

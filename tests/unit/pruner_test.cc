@@ -28,11 +28,13 @@ class Pruning : public ::testing::Test {
   // A run with a piece for each letter: `v` has a violation, and `q` has none. Each record comes to
   // some 40 bytes when compressed. Returns the pieces.
   std::vector<std::string> AddRun(const std::string& sandbox, const std::string& letters,
-                                  int records) {
+                                  int records, uid_t served_user = 0) {
     const absl::Time start = absl::Now() - absl::Hours(1) + absl::Seconds(++runs_);
     std::vector<std::string> pieces = {state_.NewTrailPath(sandbox, start)};
     for (const char letter : letters) {
       const auto trail = Must(TrailWriter::Create(pieces.back(), sandbox, start, 0, key_));
+      if (served_user != 0)
+        trail->Add({}, StartRecord{.caller = CallerFields{served_user}, .service = true});
       for (int i = 0; i < records; ++i) trail->AddRendered(FileRecord::kType, {}, Fields());
       pieces.push_back(PathOfPiece(pieces[0], std::ssize(pieces)));
       RunResult end{.violations = letter == 'v' ? Json{{"rule", 1}} : Json::object()};
@@ -62,6 +64,17 @@ class Pruning : public ::testing::Test {
   NodeKey key_ = Must(NodeKey::Load(state_));
   int runs_ = 0;
 };
+
+TEST_F(Pruning, AUsersFloodPushesOutOnlyTheirOwnRuns) {
+  const std::string of_root = AddRun("root", "q", 400)[0];
+  const std::string of_neighbour = AddRun("neighbour", "q", 400, 1001)[0];
+  const std::string first = AddRun("flood", "v", 150, 1002)[0];
+  for (int i = 0; i < 40; ++i) AddRun("flood", "v", 150, 1002);
+  Prune();
+  EXPECT_TRUE(FindStored(of_root));
+  EXPECT_TRUE(FindStored(of_neighbour));
+  EXPECT_FALSE(FindStored(first));
+}
 
 TEST_F(Pruning, CompressesBeforeItDeletesAndKeepsWhoMayRead) {
   const std::string old = AddRun("old", "q", 1000)[0];

@@ -3,6 +3,7 @@
 #include <openssl/pem.h>
 #include <sys/resource.h>
 
+#include <boost/algorithm/hex.hpp>
 #include <csignal>
 #include <fstream>
 
@@ -38,7 +39,7 @@ class Trail : public ::testing::Test {
         PEM_read_bio_PUBKEY(pem.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
     const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
                                                                           EVP_MD_CTX_free);
-    const std::string signature = absl::HexStringToBytes(TextOf(Json::parse(line), "signature"));
+    const std::string signature = boost::algorithm::unhex(TextOf(Json::parse(line), "signature"));
     return EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key.get()) == 1 &&
            EVP_DigestVerify(context.get(), reinterpret_cast<const uint8_t*>(signature.data()),
                             signature.size(), reinterpret_cast<const uint8_t*>(message.data()),

@@ -99,6 +99,10 @@ class GvisorTier : public Tier {
       return Error(
           "gVisor serves files as root, whom the file system of the workspace or of a mount "
           "refuses; choose another tier or, for FUSE, mount it with -o allow_root");
+    if (plan.caller.served && plan.policy.workspace_mode == WorkspaceMode::kReview)
+      return Error(
+          "gVisor makes files as root, which a review through the service does not admit; choose "
+          "another tier, or use sudo");
     if (plan.policy.oom_kill == OomKill::kProcess)
       plan.reporter.Tell(
           "warning: gVisor cannot kill one process for want of memory, so the memory limit ends "
