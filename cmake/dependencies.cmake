@@ -7,17 +7,24 @@ find_package(prometheus-cpp REQUIRED)
 find_package(civetweb REQUIRED)
 find_package(CLI11 REQUIRED)
 find_path(TOML_HEADERS toml++/toml.h REQUIRED)  # used without its shared library
-find_package(Boost 1.74 REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
+pkg_check_modules(libelf REQUIRED libelf)
 
 # Every shared library delays every `picket run`, so those that Debian has as archives are linked in.
 function(static_dependency name)
   pkg_check_modules(${name} REQUIRED ${ARGN})
   list(REMOVE_ITEM ${name}_STATIC_LIBRARIES dl m pthread rt
        bz2 nettle xml2)  # for formats of libarchive that no image has
+  set(shared "")
+  # That release's archive lacks some of its own functions.
+  if(elf IN_LIST ${name}_STATIC_LIBRARIES AND libelf_VERSION VERSION_EQUAL 0.192)
+    list(REMOVE_ITEM ${name}_STATIC_LIBRARIES elf)
+    set(shared elf)
+  endif()
   list(JOIN ${name}_STATIC_LIBRARIES ",-l" libraries)
   add_library(${name} INTERFACE)
   target_link_libraries(${name} INTERFACE
-    "-Wl,--push-state,-Bstatic,--start-group,-l${libraries},--end-group,--pop-state")
+    "-Wl,--push-state,-Bstatic,--start-group,-l${libraries},--end-group,--pop-state" ${shared})
 endfunction()
 
 set_target_properties(spdlog::spdlog_header_only PROPERTIES INTERFACE_LINK_LIBRARIES fmt::fmt-header-only)
