@@ -19,15 +19,10 @@ picket_test(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)
 
-add_executable(parsers-fuzzer fuzz/parsers_fuzzer.cc ${GATEWAY_PARSERS}
-  ../control/gvisor/trace.cc ../control/gvisor/trace_events.cc
-  ../sandbox-launcher/tiers/microvm/frames.cc ../sandbox-launcher/tiers/microvm/report.cc
-  ../agent/recording/event_fields.cc ../sensor/owned_event.cc)
-target_link_libraries(parsers-fuzzer PRIVATE audit openssl Boost::headers)
-set(fuzzing -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-target_compile_options(parsers-fuzzer PRIVATE -O1 -gline-tables-only ${fuzzing})
-target_link_options(parsers-fuzzer PRIVATE ${fuzzing})
-add_test(NAME fuzz COMMAND ${PROJECT_SOURCE_DIR}/scripts/fuzz)
+# The arm64 tree has no fuzzing runtime.
+if(NOT CMAKE_CROSSCOMPILING)
+  include(fuzz/fuzzer.cmake)
+endif()
 
 add_executable(probe workloads/probe.cc)
 target_link_options(probe PRIVATE -static -s)
@@ -44,28 +39,45 @@ target_compile_definitions(e2e-tests PRIVATE
 add_test(NAME e2e COMMAND e2e-tests --group=host)
 set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
 
+add_test(NAME e2e-service COMMAND e2e-tests --group=host)
+set_tests_properties(e2e-service PROPERTIES
+  TIMEOUT 1500 RUN_SERIAL ON ENVIRONMENT PICKET_TEST_SERVICE=1)
+
 add_test(NAME e2e-microvm COMMAND e2e-tests --group=microvm)
 set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500 COST 400)
 
-# guest_test(KERNEL HOOKS SECONDS). SECONDS is a guess, so that the longest starts first.
-function(guest_test kernel hooks seconds)
-  add_test(NAME e2e-linux-${kernel}-${hooks}
-    COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${kernel} -- $<TARGET_FILE:e2e-tests>
-            --group=linux-${kernel}-${hooks}
+# guest_test(GUEST HOOKS SECONDS [KERNEL_ARGUMENTS]). SECONDS is a guess, so that the longest starts
+# first.
+function(guest_test guest hooks seconds)
+  add_test(NAME e2e-linux-${guest}-${hooks}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${guest} -- $<TARGET_FILE:e2e-tests>
+            --group=linux-${guest}-${hooks}
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_tests_properties(e2e-linux-${kernel}-${hooks} PROPERTIES
-    TIMEOUT 1500 COST ${seconds} ENVIRONMENT PICKET_TEST_HOOKS=${hooks})
+  set_tests_properties(e2e-linux-${guest}-${hooks} PROPERTIES TIMEOUT 1500 COST ${seconds}
+    ENVIRONMENT "PICKET_TEST_HOOKS=${hooks};PICKET_GUEST_BOOT=${ARGN}")
 endfunction()
+if(CMAKE_CROSSCOMPILING)
+  guest_test(arm64 lsm 500)
+  # That guest has none of this machine's files but the folder that it starts in.
+  set_tests_properties(e2e-linux-arm64-lsm PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  return()
+endif()
+set(without_bpf_lsm lsm=landlock,lockdown,yama,integrity,apparmor)
 guest_test(6.1 tracepoints 600)
 guest_test(6.1 lsm 250)
+guest_test(6.1 fmod_ret 200 ${without_bpf_lsm})
 guest_test(6.12 lsm 500)
+guest_test(6.12 tracepoints 50 "${without_bpf_lsm} preempt=full")
+guest_test(newest lsm 200)
 
-foreach(name cluster dashboards packages)
+foreach(name cluster dashboards packages systemd)
   add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m unittest -v test_${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fleet)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
 endforeach()
 set_tests_properties(cluster PROPERTIES COST 700)
+set_tests_properties(systemd PROPERTIES COST 400)
 
 # Only for `scripts/test --full`.
-set_tests_properties(cluster e2e-linux-6.1-tracepoints PROPERTIES LABELS slow)
+set_tests_properties(cluster e2e-service e2e-linux-6.1-tracepoints e2e-linux-newest-lsm
+  PROPERTIES LABELS slow)

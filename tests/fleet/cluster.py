@@ -61,6 +61,7 @@ def make_images():
 
 class ClusterTest(FleetTest):
     needs = ["coredns", "etcd", "helm", "kubelet", "qemu-system-x86_64", "umoci"]
+    guest = "6.1"
 
     def start_cluster(self):
         make_network()
@@ -68,8 +69,8 @@ class ClusterTest(FleetTest):
         make_images()
         shutil.copytree(TOP / "tests/fleet/node-files", "node-files")
         os.mkdir("jobs")
-        self.start(TOP / "scripts/in-guest", "6.1", "--", TOP / "tests/fleet/node", grace=30,
-                   env={**os.environ, "PICKET_GUEST_TAP": "node"})
+        self.start(TOP / "scripts/in-guest", self.guest, "--", TOP / "tests/fleet/node",
+                   grace=30, env={**os.environ, "PICKET_GUEST_TAP": "node"})
         self.start("etcd", "--data-dir=etcd")
         self.start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--secure-port=443",
                    f"--advertise-address={API}", "--service-cluster-ip-range=10.96.0.0/24",

@@ -38,11 +38,14 @@ def eventually(condition, what, timeout=180):
 
 class FleetTest(unittest.TestCase):
     needs: list[str] = []
+    guest = ""  # one to download before the test leaves the network
 
     def setUp(self):
         missing = [name for name in self.needs if not shutil.which(name)]
         if missing or os.geteuid() != 0:
             (self.fail if "CI" in os.environ else self.skipTest)(f"needs {missing or 'root'}")
+        if self.guest:
+            run(TOP / "scripts/in-guest", "--prepare", self.guest)
         self.assertEqual(ctypes.CDLL(None).unshare(CLONE_NEWNET), 0)
         run("ip", "link", "set", "lo", "up")
         # A guest has its own /tmp and /var/tmp.

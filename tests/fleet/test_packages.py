@@ -1,7 +1,7 @@
-"""Picket as it is installed, and as far as it builds for arm64."""
+"""Picket as it is installed."""
 
-import os
 import pathlib
+import re
 
 from support import TOP, FleetTest, run
 
@@ -41,7 +41,7 @@ class Packages(FleetTest):
         run("cpack", "--config", TOP / "build/CPackConfig.cmake", "-B", ".")
         self.assertRegex(
             run("unshare", "--mount", "sh", "-ec", INSTALL_AND_RUN, TOP),
-            "^works\nstatus 137\npicket\nExecStart=/usr/bin/picket agent\n"
+            "^works\nstatus 137\npicket\nExecStart=/usr/bin/picket agent\n.* --check\n"
             ".*/usr/bin/picket-hook.*\n *--workspace-mode.*\ncomplete .* picket\nremoved\n$")
 
     def test_cmake_installs_under_any_prefix(self):
@@ -50,17 +50,9 @@ class Packages(FleetTest):
         self.assertIn(f"ExecStart={self.folder}/bin/picket",
                       pathlib.Path("lib/systemd/system/picket.service").read_text())
 
-
-class Arm64(FleetTest):
-    needs = ["clang-19", "bpftool"]
-    headers = "/usr/aarch64-linux-gnu/include"
-
-    def test_the_sensor_and_the_syscall_tables_compile(self):
-        if not os.path.isdir(self.headers) and "CI" not in os.environ:
-            self.skipTest("needs libstdc++-12-dev-arm64-cross")
-        run("clang-19", f"@{TOP}/bpf/flags.txt", "-D__TARGET_ARCH_arm64", "-D__aarch64__",
-            f"-isystem{self.headers}", f"-I{TOP}", "-c", TOP / "bpf/sensor.bpf.c", "-o", "sensor.o")
-        self.assertIn("orig_x0", run("bpftool", "btf", "dump", "file", "sensor.o"))
-        run("clang++-19", "--target=aarch64-linux-gnu", "-std=c++20", "-Wall", "-Werror",
-            f"-I{TOP}", "-c", TOP / "policy/syscalls.cc", "-o", "syscalls.o")
-        self.assertIn("aarch64", run("file", "syscalls.o"))
+    def test_the_demo_builds_all_that_is_installed(self):
+        demo = (TOP / "scripts/demo").read_text()
+        built = run("ninja", "-C", TOP / "build", "-t", "commands",
+                    re.findall(r"^scripts/build (\w+)$", demo, re.MULTILINE)[0])
+        for made in ["picket.1", "completion fish", "-o picket-hook "]:
+            self.assertIn(made, built)
