@@ -72,6 +72,18 @@ void LaunchedSandbox::Handle(const DenialsRequest& /*request*/) {
   clients_.Reply<DenialsRequest::Reply>(*supervisor_, watched_->recorder().TakeDenials());
 }
 
+void LaunchedSandbox::Handle(RecordRequest request) {
+  RecordRequest::Reply reply;
+  watched_->HearGateway();
+  if (request.command && request.command->pid)
+    request.command->violations = reply.violations =
+        watched_->recorder().TakeViolationsOf(*request.command->pid);
+  if (request.command) watched_->trail().Add(*request.command);
+  if (request.question) watched_->trail().Add(*request.question);
+  Flush();
+  clients_.Reply<RecordRequest::Reply>(*supervisor_, reply);
+}
+
 void LaunchedSandbox::Handle(const LimitReport& report) {
   watched_->recorder().NoteLimit(report.limit, report.value, watched_->Mono());
 }
@@ -117,7 +129,7 @@ void LaunchedSandbox::Handle(ClientId client, const ResumeRequest& request) {
 
 void LaunchedSandbox::Handle(ClientId client, const AllowRequest& request) {
   awaiting_allow_.push_back(client);
-  Notify(AllowNotice{client, request.by, request.allow, request.for_});
+  Notify(AllowNotice{client, request.by, request.allow, request.for_, request.widening});
 }
 
 bool LaunchedSandbox::Sweep() {

@@ -28,6 +28,7 @@ class LaunchedSandbox {
   void Handle(const ChangePolicyRequest& request);
   void Handle(const ForwardedEvents& events);
   void Handle(const DenialsRequest& request);
+  void Handle(RecordRequest request);
   void Handle(const LimitReport& report);
   void Handle(FrozenReport report);
   void Handle(const ThawedReport& report);

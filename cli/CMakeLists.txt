@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(picket ${sources})
-target_link_libraries(picket PRIVATE agent sandbox-launcher gateway CLI11::CLI11)
+target_link_libraries(picket PRIVATE agent sandbox-launcher gateway ncurses CLI11::CLI11)
+# The header of ncurses defines many short names.
+set_source_files_properties(watch_screen.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(picket PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 picket_configure(picket)
 if(PICKET_PRECOMPILE)

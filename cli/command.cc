@@ -41,8 +41,9 @@ Options& Options::Repeated(const std::string& name, std::vector<std::string>& va
   return *this;
 }
 
-Options& Options::Argument(const std::string& name, std::string& value, const std::string& help) {
-  app_->add_option(name, value, help)->type_name("")->required();
+Options& Options::Argument(const std::string& name, std::string& value, const std::string& help,
+                           bool required) {
+  app_->add_option(name, value, help)->type_name("")->required(required);
   return *this;
 }
 

@@ -36,7 +36,8 @@ class Options {
                  const std::string& help);
   Options& Repeated(const std::string& name, std::vector<std::string>& values,
                     const std::string& type, const std::string& help);
-  Options& Argument(const std::string& name, std::string& value, const std::string& help);
+  Options& Argument(const std::string& name, std::string& value, const std::string& help,
+                    bool required = true);
   Options& Arguments(const std::string& name, std::vector<std::string>& values,
                      const std::string& help, bool required = true);
   // The first argument that is no option ends the options.
@@ -70,6 +71,13 @@ bool IsBeingWritten(const StateFolder& state, const std::string& trail);
 absl::StatusOr<absl::Time> ParseMoment(const std::string& flag, const std::string& text);
 
 int RunCommand(const Invocation& invocation);
+int CreateCommand(const Invocation& invocation);
+int ExecCommand(const Invocation& invocation);
+int CpCommand(const Invocation& invocation);
+int AttachCommand(const Invocation& invocation);
+int WatchCommand(const Invocation& invocation);
+int DenyCommand(const Invocation& invocation);
+int ApiCommand(const Invocation& invocation);
 int PsCommand(const Invocation& invocation);
 int KillCommand(const Invocation& invocation);
 int ResumeCommand(const Invocation& invocation);
@@ -108,6 +116,7 @@ std::span<const Command> Commands();
 
 // Returns the ID, or for `last` that of the sandbox which the caller started most recently.
 absl::StatusOr<std::string> ResolveSandbox(const Caller& caller, const std::string& id);
+inline constexpr const char* kSandboxHelp = "As `picket ps` lists it, or last";
 
 }  // namespace picket
 

@@ -72,7 +72,9 @@ std::vector<std::string> Candidates(const Caller& caller, const std::vector<std:
   if (wants_id && is({"rm", "diff", "apply", "discard"})) found = PersistentState::Names(caller);
   if (wants_id && is({"rm", "diff", "undo"}))
     std::ranges::copy(RunHistory::Sandboxes(caller), std::back_inserter(found));
-  if (is({"kill", "resume", "allow", "log", "why", "verify", "report"}) && words.size() == 2) {
+  if (is({"kill", "resume", "allow", "deny", "exec", "attach", "watch", "log", "why", "verify",
+          "report"}) &&
+      words.size() == 2) {
     for (const RegistryEntry& entry : ReadRegistry(caller.state)) found.push_back(entry.sandbox);
   }
   return found;

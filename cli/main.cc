@@ -18,10 +18,16 @@ namespace {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", RunCommand, "Run a command in a sandbox, watched and enforced", true},
+    {"create", CreateCommand, "Start a sandbox with no command, and print its ID", true},
+    {"exec", ExecCommand, "Run a command in a running sandbox"},
+    {"cp", CpCommand, "Copy files into a running sandbox, or out of it"},
+    {"attach", AttachCommand, "Come back to a detached run"},
+    {"watch", WatchCommand, "Follow a running sandbox, and answer its questions"},
     {"ps", PsCommand, "List sandboxes"},
     {"kill", KillCommand, "End a running sandbox", true},
     {"resume", ResumeCommand, "Thaw a frozen sandbox", true},
-    {"allow", AllowCommand, "Let a running sandbox reach one more host", true},
+    {"allow", AllowCommand, "Give a running sandbox one more host, port or folder", true},
+    {"deny", DenyCommand, "Refuse a connection that waits for an answer"},
     {"diff", DiffCommand, "Show what a sandbox changed"},
     {"apply", ApplyCommand, "Carry its pending changes into the workspace"},
     {"discard", DiscardCommand, "Drop them"},
@@ -41,6 +47,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"export", ExportCommand, "Print trails as OCSF events"},
     {"import", ImportCommand, "Turn Sigma rules into a policy"},
     {"schema", SchemaCommand, "Print the JSON Schema of policies"},
+    {"api", ApiCommand, "Serve one request of the JSON interface, for programs"},
     {"agent", AgentCommand, "Run the node agent in the foreground"},
     {"retire", RetireCommand, "Stop guarding this node's containers, before an uninstall"},
     {"doctor", DoctorCommand, "Show what this host can enforce, and the fix for each gap"},
@@ -92,7 +99,8 @@ int Main(std::vector<std::string> arguments) {
     names.push_back(command.name);
     if (command.name != name) continue;
     const absl::StatusOr<Caller> caller = IdentifyCaller(handover);
-    if (!caller.ok()) return Fail(caller.status(), name == "run" ? 125 : kExitMisuse);
+    if (!caller.ok())
+      return Fail(caller.status(), MatchesAny(name, {"run", "create", "exec"}) ? 125 : kExitMisuse);
     return RunAndFlush(command, {*caller, std::move(arguments)});
   }
   return Fail(Error("unknown command ", Quoted(name), Suggest(name, names)), kExitMisuse);

@@ -148,6 +148,11 @@ ResourceUsage Cgroup::Usage() const {
           .pids_peak = ReadCounter(FileOf("pids.peak"))};
 }
 
+int64_t Cgroup::MemoryInUse() const {
+  return ReadCounter(FileOf(IsLegacy("memory") ? "memory.usage_in_bytes" : "memory.current"))
+      .value_or(0);
+}
+
 std::vector<pid_t> Cgroup::Members() const { return MembersOf(path()); }
 
 absl::Status Cgroup::Kill() const {

@@ -54,6 +54,7 @@ class Cgroup {
   bool WasThrottled() const;
   absl::Duration CpuTime() const;
   ResourceUsage Usage() const;
+  int64_t MemoryInUse() const;
 
   std::vector<pid_t> Members() const;
 

@@ -20,6 +20,7 @@ enum class FreezeReason : uint32_t {
   kSupervisorStopped = 32,  // nothing would judge it
   kEngine = 64,             // a container's engine had paused it already
   kSuspended = 128,         // by Ctrl-Z, until the shell continues the job
+  kOwner = 256,             // from `picket watch`, until it is resumed
 };
 
 // The agent, the supervisor and the watchdog each freeze for reasons of their own, so the set of

@@ -115,7 +115,7 @@ absl::Status ReadOnlySystemFiles() {
 // A firewall or a route that speaks of a user goes by the file-system IDs of a socket's maker, and
 // one that speaks of a unit by its cgroup. With its other IDs, the owner cannot trace the gateway.
 absl::Status BecomeGatewayOf(const SocketOwner& owner) {
-  RETURN_IF_ERROR(WriteExisting(owner.cgroup + "/cgroup.procs", "0"));
+  if (!owner.cgroup.empty()) RETURN_IF_ERROR(WriteExisting(owner.cgroup + "/cgroup.procs", "0"));
   RETURN_IF_ERROR(ReadOnlySystemFiles());
   if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) != 0 ||
       setgroups(owner.groups.size(), owner.groups.data()) != 0 ||

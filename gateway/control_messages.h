@@ -66,11 +66,21 @@ struct CheckName {
   PICKET_FIELDS(host)
 };
 
+// Settles a Question.
+struct Verdict {
+  static constexpr const char* kOp = "verdict";
+  std::string host;
+  uint16_t port = 0;
+  std::string refusal;  // empty for a yes
+  PICKET_FIELDS(host, port, refusal)
+};
+
 }  // namespace to_gateway
 
 using SupervisorToGateway =
     std::variant<to_gateway::Start, to_gateway::SetRules, to_gateway::SetAgent, to_gateway::Publish,
-                 to_gateway::Finish, to_gateway::Answer, to_gateway::CheckName>;
+                 to_gateway::Finish, to_gateway::Answer, to_gateway::CheckName,
+                 to_gateway::Verdict>;
 
 namespace from_gateway {
 
@@ -116,6 +126,15 @@ struct NameChecked {
   PICKET_FIELDS(refused_address)
 };
 
+// Asks a person whether connections may go to a destination that the egress does not list.
+struct Question {
+  static constexpr const char* kOp = "question";
+  std::string host;  // or the address
+  uint16_t port = 0;
+  uint32_t pid = 0;
+  PICKET_FIELDS(host, port, pid)
+};
+
 // Answers Finish.
 struct Finished {
   static constexpr const char* kOp = "finished";
@@ -128,7 +147,7 @@ struct Finished {
 using GatewayToSupervisor =
     std::variant<from_gateway::UploadLimit, from_gateway::Tell, from_gateway::Failed,
                  from_gateway::DialPeer, from_gateway::Authorize, NameReport,
-                 from_gateway::NameChecked, from_gateway::Finished>;
+                 from_gateway::NameChecked, from_gateway::Finished, from_gateway::Question>;
 
 }  // namespace picket
 

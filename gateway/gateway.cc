@@ -135,6 +135,7 @@ class Gateway {
                 listener_.Publish(inbound.port, inbound.peer, std::move(sockets));
               });
             },
+            [this](const to_gateway::Verdict& verdict) { approvals_.Settle(verdict); },
             [this](const to_gateway::Finish& finish) { Start(io_, Finish(finish.flush)); },
             [this](const to_gateway::CheckName& check) { Start(io_, CheckName(check.host)); },
         },
@@ -194,7 +195,9 @@ class Gateway {
   GatewayContext context_{io_, plan_, judge_, [this]() -> TlsInterceptor& { return Tls(); },
                           [this](const std::string& line) { Tell(line); }};
   NameTable names_{io_, judge_, plan_};
-  Dialer dialer_{context_, names_};
+  Approvals approvals_{io_,
+                       [this](const from_gateway::Question& question) { Require(Send(question)); }};
+  Dialer dialer_{context_, names_, approvals_};
   DnsServer dns_;
   Listener listener_;
 };

@@ -14,6 +14,9 @@ absl::Status Judge::SetRules(GatewayRules rules) {
   };
   rules_ = std::move(rules);
   ASSIGN_OR_RETURN(inspector_, Evaluator::Create(take(rules_.inspection), {}));
+  if (!rules_.unlisted.empty()) {
+    ASSIGN_OR_RETURN(unlisted_, Evaluator::Create(take(rules_.unlisted), {}));
+  }
   // Rates carry over, except in a pod, whose new policy has different rules.
   if (evaluator_ && sandbox().attached == 0) {
     evaluator_->ReplaceTables(take(rules_.tables));
@@ -60,6 +63,10 @@ Decision Judge::Decide(const pk_ticket& ticket, Event event) {
   event.mono = MonotonicNow() - absl::Nanoseconds(sandbox().start_ns);
   evaluator_->SetMarkBits(sandbox().binding.marks);
   return evaluator_->Judge(event);
+}
+
+bool Judge::NeedsApproval(const Event& event) {
+  return unlisted_ && unlisted_->Judge(event).verdict >= PK_DENY;
 }
 
 Decision Judge::DecisionFor(GatewayCheck check) const {

@@ -43,6 +43,9 @@ class Judge {
   std::optional<pk_ticket> TicketAt(uint32_t address);
 
   Decision Decide(const pk_ticket& ticket, Event event);
+  // Whether a look-up or a connection needs a person's approval: the policy asks, and its egress
+  // does not list the destination. Decide does not deny such an action.
+  bool NeedsApproval(const Event& event);
   // Returns the decision for an action that failed one of the gateway's own checks.
   Decision DecisionFor(GatewayCheck check) const;
   Inspection Inspect(const std::string& host, uint16_t port);
@@ -79,6 +82,7 @@ class Judge {
   GatewayRules rules_;
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Evaluator> inspector_;
+  std::unique_ptr<Evaluator> unlisted_;  // null unless the policy asks
   uint64_t uploaded_ = 0;
   uint64_t agent_epoch_ = 0;
 };

@@ -22,8 +22,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressGrant, cidr, ports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SocketOwner, uid, gid, groups, cgroup)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Proxy, host, port, authorization)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, citations, grants,
-                                   heeds_marks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, unlisted,
+                                   citations, grants, heeds_marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
                                    added_hosts, upload_limit, peers, search, hostname, owner)
 
@@ -66,6 +66,10 @@ absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t ge
                      .tables = {tables.bytes.begin(), tables.bytes.end()},
                      .inspection = {inspection.bytes.begin(), inspection.bytes.end()},
                      .heeds_marks = !tables.marks.empty()};
+  if (policy.asks) {
+    ASSIGN_OR_RETURN(const Tables unlisted, Compile(UnlistedRules(policy)));
+    rules.unlisted = {unlisted.bytes.begin(), unlisted.bytes.end()};
+  }
   for (const Rule& rule : in_force) rules.citations.push_back(Cite(rule));
   for (const EgressEntry& entry : policy.egress) {
     const auto has_it = [&entry](const std::vector<EgressEntry>& others) {

@@ -36,6 +36,7 @@ struct GatewayRules {
   uint64_t generation = 0;
   std::string tables;                  // compiled from RulesInForce
   std::string inspection;              // compiled from InspectionRules
+  std::string unlisted;                // compiled from UnlistedRules; empty unless the policy asks
   std::vector<std::string> citations;  // how a denial names each rule in force
   std::vector<AddressGrant> grants;
   bool heeds_marks = false;  // a mark could close a connection
@@ -46,7 +47,7 @@ struct SocketOwner {
   uid_t uid = 0;  // 0: the gateway's own
   gid_t gid = 0;
   std::vector<gid_t> groups;
-  std::string cgroup;  // a folder of cgroup v2
+  std::string cgroup;  // a folder of cgroup v2; empty: the gateway stays in its supervisor's
 };
 
 struct GatewayPlan {

@@ -91,6 +91,7 @@ Json Describe(const Limits& limits) {
   if (limits.pids) described["pids"] = *limits.pids;
   if (limits.disk) described["disk"] = *limits.disk;
   if (limits.upload) described["upload"] = *limits.upload;
+  if (limits.idle) described["idle"] = absl::FormatDuration(*limits.idle);
   return described;
 }
 
@@ -109,6 +110,9 @@ Json Describe(const Policy& policy) {
   for (const auto& [name, text] : policy.etc) sandbox["etc"].push_back(name);
   if (!policy.protects_git) sandbox["protect_git"] = false;
   if (policy.undo) sandbox["undo"] = true;
+  if (policy.asks)
+    sandbox.update({{"ask", true}, {"ask_timeout", absl::FormatDuration(policy.ask_timeout)}});
+  if (policy.fails_on_violation) sandbox["fail_on_violation"] = true;
   if (policy.oom_kill != OomKill::kSandbox)
     sandbox["oom_kill"] = NameIn(kOomKillNames, policy.oom_kill);
   if (policy.nested_namespaces) sandbox["nested_namespaces"] = true;

@@ -12,6 +12,7 @@
 
 #include "absl/time/time.h"
 #include "bpf/abi.h"
+#include "policy/network_options.h"
 #include "policy/parse/yaml.h"
 #include "policy/selector.h"
 
@@ -198,6 +199,7 @@ struct Limits {
   std::optional<int64_t> pids;
   std::optional<int64_t> disk;
   std::optional<int64_t> upload;
+  std::optional<absl::Duration> idle;
 };
 
 struct MountRequest {
@@ -252,6 +254,9 @@ struct Policy {
   std::optional<WorkspaceMode> workspace_mode;  // without one, direct
   bool protects_git = true;
   bool undo = false;
+  bool keep = false;
+  bool ssh_agent = false;
+  bool fails_on_violation = false;
   OomKill oom_kill = OomKill::kSandbox;
   bool nested_namespaces = false;          // those that a browser's own sandbox needs
   std::vector<std::string> state;          // folders below `~` that are kept from run to run
@@ -267,7 +272,9 @@ struct Policy {
   bool has_egress = false;                              // some file gives the key
   std::vector<std::vector<EgressEntry>> other_egress;  // of a pod's other policies; each must allow
   std::vector<uint16_t> host_ports;
-  std::vector<uint16_t> published_ports;  // as the sandbox knows them
+  NetworkOptions network;
+  bool asks = false;  // a connection that the egress lacks waits for a person
+  absl::Duration ask_timeout = absl::Minutes(1);
   std::vector<SecretRequest> secrets;
   std::vector<Rule> rules;
   std::optional<Selector> select;

@@ -1,9 +1,9 @@
-add_executable(picket-init init/main.cc init/denial_hook.cc)
+add_executable(picket-init init/main.cc init/denial_hook.cc init/tree_stream.cc init/workload.cc)
 target_link_options(picket-init PRIVATE -static -s -Wl,--gc-sections,--build-id)
 set_target_properties(picket-init PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 
 picket_library(sandbox-launcher
-  EXCEPT "^init/(main|denial_hook).cc$"
+  EXCEPT "^init/(main|denial_hook|workload).cc$"
   USES agent-api gateway-core libext2fs)
 add_dependencies(sandbox-launcher picket-init)
 set_source_files_properties(init/init_image.cc PROPERTIES

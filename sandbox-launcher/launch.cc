@@ -22,17 +22,6 @@ namespace picket {
 
 namespace {
 
-// There is nothing left to supervise, and a stalled reader must not make this process deaf.
-void UnblockSignals() {
-  sigset_t ending;
-  sigemptyset(&ending);
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&ending, signal);
-  const timespec now{};
-  while (sigtimedwait(&ending, nullptr, &now) > 0) {
-  }
-  pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
-}
-
 // Builds the planned sandbox, hands it to a Supervisor, and takes it down again.
 class Launcher {
  public:
@@ -55,7 +44,10 @@ class Launcher {
     if (ran.ok()) FinishOutput(result);
     result.AddFailure(FinishWorkspace(result));
     if (private_folders_) result.AddFailure(private_folders_->Remove());
+    if (log_) result.AddFailure(log_->status());
+    if (request_.policy.fails_on_violation) result.FailIfViolated();
     reporter_.Summarize(result);
+    if (supervisor_) supervisor_->Farewell(result);
     result.sandbox = sandbox_;
     if (!result.trail) result.trail = trail_;
     return result;
@@ -66,6 +58,13 @@ class Launcher {
     const StateFolder& state = request_.caller.state;
     if (request_.policy.select)
       return Error("a policy with select is for the agent to put on pods, not for run");
+    if (request_.command.empty() && !tier_->RunsCommands())
+      return Error("the ", NameIn(kTierNames, request_.policy.tier),
+                   " tier runs one module, so it needs `picket run`");
+    if (request_.owner) {
+      ASSIGN_OR_RETURN(owner_, Location{std::make_shared<std::string>("--owner")}.Place(
+                                   OpenPidFd(*request_.owner)));
+    }
     RETURN_IF_ERROR(state.Prepare());
     ASSIGN_OR_RETURN(AgentClient connected, AgentClient::ConnectOrStart(state));
     AgentClient& agent = agent_.emplace(std::move(connected));
@@ -89,12 +88,14 @@ class Launcher {
     trail_ = reserved.trail;
     lease_ = agent.TakeFds();
     ASSIGN_OR_RETURN(init_, std::move(init));
+    ASSIGN_OR_RETURN(listener_, ListenForOwner(request_.caller, sandbox_));
+    log_ = std::make_shared<OutputLog>(request_.caller, reserved.trail);
     for (const std::string& warning : plan_.warnings) reporter_.Tell("warning: " + warning);
     return absl::OkStatus();
   }
 
   absl::StatusOr<RunResult> Supervise(AgentClient& agent, Cgroup& cgroup) {
-    const Policy& policy = request_.policy;
+    Policy& policy = request_.policy;
     EventSource* source = tier_->event_source();
     ASSIGN_OR_RETURN(stdio_, Stdio::Plan(request_.descriptors, source != nullptr, reporter_));
     {
@@ -114,32 +115,36 @@ class Launcher {
                          : std::unique_ptr<UserspaceEvaluator>());
     RETURN_IF_ERROR(WatchDisk(cgroup));
     RETURN_IF_ERROR(InheritMarks(agent));
-    const auto explain = [this](int error) {
+    const auto explain = [this](const std::string& program, int error) {
       const ServedRights served;
-      return ExplainExecFailure(request_.caller, plan_.mounts, request_.command[0], error);
+      return ExplainExecFailure(request_.caller, plan_.mounts, program, error);
     };
     ASSIGN_OR_RETURN(std::unique_ptr<Watchdog> watchdog, StartWatchdog(cgroup));
     Network& network = *plan_.network;
-    ASSIGN_OR_RETURN(supervisor_, Supervisor::Create({request_.caller,
-                                                      policy,
-                                                      inherited_,
-                                                      cgroup,
-                                                      *private_folders_,
-                                                      sensor_,
-                                                      init_,
-                                                      agent,
-                                                      *trail_,
-                                                      *stdio_,
-                                                      reporter_,
-                                                      network,
-                                                      forwarder_,
-                                                      source,
-                                                      std::move(evaluator),
-                                                      disk_.get(),
-                                                      std::move(watchdog),
-                                                      explain,
-                                                      plan_.denials,
-                                                      [this] { return Marks(); }}));
+    ASSIGN_OR_RETURN(supervisor_,
+                     Supervisor::Create({request_.caller,
+                                         policy,
+                                         *tier_,
+                                         inherited_,
+                                         cgroup,
+                                         *private_folders_,
+                                         sensor_,
+                                         init_,
+                                         agent,
+                                         *trail_,
+                                         *stdio_,
+                                         reporter_,
+                                         network,
+                                         forwarder_,
+                                         source,
+                                         std::move(evaluator),
+                                         disk_.get(),
+                                         std::move(watchdog),
+                                         plan_.denials,
+                                         {std::move(listener_), plan_.workload, plan_.mounts, *log_,
+                                          request_.detachment, tier_->RunsCommands(), explain,
+                                          [this] { return Marks(); }},
+                                         std::move(owner_)}));
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));
     RETURN_IF_ERROR(origins_->Start(*tier_, cgroup, sensor_, supervisor_->loop()));
@@ -147,7 +152,10 @@ class Launcher {
       const ServedRights served;
       RETURN_IF_ERROR(workspace_.Begin(*trail_, supervisor_->loop()));
     }
-    RETURN_IF_ERROR(init_.StartWorkload(plan_.workload, *stdio_));
+    if (request_.detachment != nullptr) RETURN_IF_ERROR(request_.detachment->Keep(log_));
+    WorkloadSpec main = plan_.workload;
+    stdio_->Describe(main.settings);
+    RETURN_IF_ERROR(init_.Start(kMainCommand, main, stdio_->WorkloadFds()));
     RETURN_IF_ERROR(stdio_->Start());
     RunResult result = supervisor_->Run();
     result.AddFailure(tier_->Finish(result));
@@ -222,7 +230,7 @@ class Launcher {
 
   // A run that was told to end does not wait long for a reader.
   void FinishOutput(RunResult& result) const {
-    UnblockSignals();
+    UnblockEndingSignals();
     const bool hurried =
         result.reason == EndReason::kTimeout || result.reason == EndReason::kOperator;
     // A rule or a limit may have killed a full-screen program even though the command went on.
@@ -242,6 +250,9 @@ class Launcher {
   std::optional<std::string> trail_;
   std::optional<AgentClient> agent_;
   std::vector<Fd> lease_;
+  Fd owner_;
+  Fd listener_;
+  std::shared_ptr<OutputLog> log_;
   // Before the cgroup, so that the sensor's hooks outlast the processes.
   SandboxStateMap sensor_;
   std::unique_ptr<Stdio> stdio_;
@@ -267,6 +278,10 @@ RunResult Launch(LaunchRequest request) {
   for (const int signal : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   if (inherited->Ignores(SIGHUP)) std::signal(SIGHUP, SIG_IGN);
+  // Each command of `picket exec` takes a few descriptors. The workload has the caller's limit.
+  const rlim_t most_files = inherited->limits[RLIMIT_NOFILE].rlim_max;
+  const rlimit files{most_files, most_files};
+  setrlimit(RLIMIT_NOFILE, &files);
   // Each part that handles the caller's paths goes back to ServedRights.
   const RootRights root;
   return Launcher(std::move(request), *inherited).Run();

@@ -10,10 +10,11 @@
 #include "audit/trail/run_result.h"
 #include "policy/model.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/network/options.h"
 #include "sandbox-launcher/workspace/workspace.h"
 
 namespace picket {
+
+class Detachment;
 
 // What a pipeline adds to the run of one of its steps.
 struct StepOptions {
@@ -35,14 +36,15 @@ struct LaunchRequest {
   const Caller& caller;
   Anchors anchors;
   Policy policy;
-  std::vector<std::string> command;
-  std::string name;  // empty: make one up
+  std::vector<std::string> command;  // empty: the sandbox waits for `picket exec`
+  std::string name;                  // empty: make one up
   std::map<std::string, std::string> labels;
-  NetworkOptions network;
   bool quiet = false;
   WorkspaceOptions workspace;
   StepOptions step;
   std::vector<int> descriptors;  // to pass on, beyond the standard three
+  Detachment* detachment = nullptr;
+  std::optional<pid_t> owner;  // the sandbox ends when that process does
 };
 
 // A failure is in the result, as `error`, for the caller to print.

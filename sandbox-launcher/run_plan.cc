@@ -1,5 +1,6 @@
 #include "sandbox-launcher/run_plan.h"
 
+#include <absl/strings/match.h>
 #include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/sysinfo.h>
@@ -154,6 +155,13 @@ absl::Status RunPlan::PlanNetwork() {
   const Caller& caller = request_.caller;
   std::vector<EnvRequest> variables = request_.policy.env;
   GatewayPlan plan{.hostname = CanonicalHost(mounts.hostname)};
+  if (caller.served) {
+    // A login's cgroups end at logout. The supervisor's own is in the same slice of that user's.
+    const bool outlives_login =
+        request_.detachment != nullptr &&
+        absl::StrContains(caller.cgroup, absl::StrCat("/user-", caller.uid, ".slice/"));
+    plan.owner = {caller.uid, caller.gid, caller.groups, outlives_login ? "" : caller.cgroup};
+  }
   RETURN_IF_ERROR(PlanSecrets(caller, mounts, request_.policy, plan, variables));
   RETURN_IF_ERROR(PlanTrust(caller, request_.policy, plan, mounts, variables, warnings));
   workload.environment = WorkloadEnvironment(
@@ -164,8 +172,7 @@ absl::Status RunPlan::PlanNetwork() {
   RETURN_IF_ERROR(CheckSecretsAbsent(plan, workload.environment, "a variable for the workload"));
   for (const auto& [key, value] : request_.labels)
     RETURN_IF_ERROR(CheckSecretsAbsent(plan, {value}, "a label"));
-  ASSIGN_OR_RETURN(network, Network::Plan(caller, request_.policy, request_.network,
-                                          std::move(plan), reporter_));
+  ASSIGN_OR_RETURN(network, Network::Plan(caller, request_.policy, std::move(plan), reporter_));
   return absl::OkStatus();
 }
 
@@ -181,10 +188,10 @@ StartRecord RunPlan::DescribeStart() const {
                     .inputs = request_.step.inputs};
   DescribePolicy(request_.policy, start);
   if (caller.served) start.service = true;
-  if (request_.workspace.keep) start.keep = true;
-  if (request_.workspace.ssh_agent) start.ssh_agent = true;
+  if (request_.policy.keep) start.keep = true;
+  if (request_.policy.ssh_agent) start.ssh_agent = true;
   if (image_) start.image = image_->Describe();
-  Json ways_out = request_.network.Describe();
+  Json ways_out = request_.policy.network.Describe();
   if (!request_.policy.host_ports.empty()) ways_out["host_ports"] = request_.policy.host_ports;
   if (!ways_out.empty()) start.network = std::move(ways_out);
   return start;

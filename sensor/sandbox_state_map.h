@@ -3,6 +3,7 @@
 #ifndef PICKET_SENSOR_SANDBOX_STATE_MAP_H_
 #define PICKET_SENSOR_SANDBOX_STATE_MAP_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -31,6 +32,11 @@ class SandboxStateMap {
 
 // Sets marks whose cause the sensor did not see itself.
 void AddMarks(pk_sandbox& state, uint64_t marks);
+
+// Sets the ports of the sandbox's loopback that lead to the host's. The list may only grow.
+inline void SetHostPorts(pk_sandbox& state, const std::vector<uint16_t>& ports) {
+  std::copy_n(ports.begin(), std::min<size_t>(ports.size(), PK_MAX_HOST_PORTS), state.host_ports);
+}
 
 }  // namespace picket
 

@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "policy/compile/compile.h"
 #include "sensor/proof.h"
+#include "sensor/sandbox_state_map.h"
 
 namespace picket {
 
@@ -273,8 +274,7 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   state.relay_pipe = request.relay_pipe;
   state.runtime = request.runtime ? 1 : 0;
   state.attached = proves ? 0 : 1;
-  std::copy_n(request.host_ports.begin(),
-              std::min<size_t>(request.host_ports.size(), PK_MAX_HOST_PORTS), state.host_ports);
+  SetHostPorts(state, request.host_ports);
   RETURN_IF_ERROR(BindAnchors(request.anchors, state.binding));
   ASSIGN_OR_RETURN(state.binding.tables, arena_->Acquire(tables));
   pk_tables header{};

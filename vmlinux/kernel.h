@@ -46,6 +46,9 @@ struct hlist_bl_node {
 
 struct inode {
   unsigned short i_mode;
+  struct {
+    __u32 val;
+  } i_uid;
   unsigned int i_nlink;
   unsigned long i_ino;
   struct super_block* i_sb;

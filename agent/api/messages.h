@@ -125,7 +125,10 @@ struct ViolationNotice {
   int port = 0;
   std::string protocol;
   std::string why;  // what a check of the gateway's found
-  PICKET_FIELDS(rule, id, action, happened, killed, kind, host, port, protocol, why)
+  // The process, and the first of its command, as the sandbox numbers them.
+  std::optional<uint32_t> pid;
+  std::optional<uint32_t> root_pid;
+  PICKET_FIELDS(rule, id, action, happened, killed, kind, host, port, protocol, why, pid, root_pid)
 };
 
 // Takes the denials since the last such request, up to the moment of this one.
@@ -136,6 +139,18 @@ struct DenialsRequest {
     std::vector<ViolationNotice> denials;
     PICKET_FIELDS(skipped, denials)
   };
+};
+
+// Adds one of these to the trail.
+struct RecordRequest {
+  static constexpr const char* kOp = "record";
+  struct Reply {
+    uint64_t violations = 0;  // of a command that has ended
+    PICKET_FIELDS(violations)
+  };
+  std::optional<CommandRecord> command;
+  std::optional<QuestionRecord> question;
+  PICKET_FIELDS(command, question)
 };
 
 // Reports have no reply.
@@ -196,6 +211,14 @@ struct ResumeRequest {
   PICKET_FIELDS(sandbox, by, user)
 };
 
+// What a running sandbox can get besides an entry of egress. Each is as the flag of `run` takes it.
+struct Widening {
+  std::optional<std::string> publish;
+  std::optional<std::string> host_port;
+  std::optional<std::string> mount;
+  PICKET_FIELDS(publish, host_port, mount)
+};
+
 struct AllowRequest {
   static constexpr const char* kOp = "allow";
   using Reply = Done;
@@ -204,7 +227,8 @@ struct AllowRequest {
   std::string allow;  // an entry for the egress
   std::string for_;   // a duration, or empty
   std::optional<uid_t> user;
-  PICKET_FIELDS(sandbox, by, allow, for_, user)
+  std::optional<Widening> widening;  // in place of `allow`
+  PICKET_FIELDS(sandbox, by, allow, for_, user, widening)
 };
 
 struct RetireRequest {
@@ -246,7 +270,7 @@ using AgentRequest =
                  RejoinRequest, GatewayRequest, ChangePolicyRequest, ForwardedEvents, LimitReport,
                  FrozenReport, ThawedReport, AllowedReport, FinishRequest, KillRequest,
                  ResumeRequest, AllowRequest, RetireRequest, ContainerRequest,
-                 ContainerStartRequest, DenialsRequest>;
+                 ContainerStartRequest, DenialsRequest, RecordRequest>;
 
 // ---- From the agent
 
@@ -295,7 +319,8 @@ struct AllowNotice {
   std::string by;
   std::string allow;
   std::string for_;
-  PICKET_FIELDS(operator_, by, allow, for_)
+  std::optional<Widening> widening;
+  PICKET_FIELDS(operator_, by, allow, for_, widening)
 };
 
 // A DenialsRequest would now get something. It is not repeated until one has been made.

@@ -51,6 +51,11 @@ void RemoveRegistryEntry(const StateFolder& state, const std::string& sandbox) {
   unlink(PathOf(state, sandbox).c_str());
   unlink(SpecFileOf(state, sandbox).c_str());
   unlink(PeerSocketOf(state, sandbox).c_str());
+  unlink(SessionSocketOf(state, sandbox).c_str());
+}
+
+std::string SessionSocketOf(const StateFolder& state, const std::string& sandbox) {
+  return PathOf(state, absl::StrCat(".", sandbox, ".sock"));
 }
 
 std::string PeerSocketOf(const StateFolder& state, const std::string& sandbox) {

@@ -40,6 +40,8 @@ std::string RegistryFileOf(const StateFolder& state, const std::string& sandbox)
 absl::Status WriteRegistryEntry(const StateFolder& state, const RegistryEntry& entry);
 void RemoveRegistryEntry(const StateFolder& state, const std::string& sandbox);
 std::vector<RegistryEntry> ReadRegistry(const StateFolder& state);
+// Where its supervisor takes connections from its owner, for `exec`, `attach` and the like.
+std::string SessionSocketOf(const StateFolder& state, const std::string& sandbox);
 // Where its supervisor takes connections from other sandboxes.
 std::string PeerSocketOf(const StateFolder& state, const std::string& sandbox);
 

@@ -8,10 +8,12 @@ void Carryover::Read(const PreviousPiece& previous) {
   violations_ = previous.violations.value_or(Json());
   if (!violations_.is_object()) violations_ = Json::object();
   lost_ = previous.lost.value_or(0);
+  ports_ = previous.ports.value_or(std::vector<uint16_t>());
   allowed_ = previous.allowed.value_or(std::vector<std::string>());
 }
 
 void Carryover::NotePolicyChange(const PolicyRecord& change) {
+  if (const std::optional<uint16_t> port = change.SharedPort()) ports_.push_back(*port);
   if (!change.allow) return;
   if (!change.expired.value_or(false)) {
     allowed_.push_back(*change.allow);
@@ -34,6 +36,7 @@ void Carryover::HandOn(RunResult end, PreviousPiece& previous) const {
   previous.violations = end.violations;
   previous.lost = end.lost;
   previous.allowed = allowed_;
+  if (!ports_.empty()) previous.ports = ports_;
 }
 
 }  // namespace picket

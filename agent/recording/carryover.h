@@ -26,6 +26,7 @@ class Carryover {
   Json violations_ = Json::object();
   int64_t lost_ = 0;
   std::vector<std::string> allowed_;  // by `picket allow`
+  std::vector<uint16_t> ports_;
 };
 
 }  // namespace picket

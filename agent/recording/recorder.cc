@@ -131,7 +131,8 @@ void Recorder::Write(const EventView& event, const Fields& process, absl::Durati
     const bool is_main = main_pid_ != 0 ? event->host_pid == main_pid_ : event->process == 1;
     if (is_main && (event->flags & PK_PROCESS_KILLED) != 0 && event->enforced >= PK_DENY)
       fatal_rule_ = violations_.RuleId(event->deciding_rule);
-    violations_.Add(event, event.Rules(), line);
+    const ProcessTable::Process* known = processes_.Find(event->process);
+    violations_.Add(event, event.Rules(), line, known != nullptr ? known->root_pid : event->pid);
   }
   // A mark whose own event was lost shows on the next one.
   NoteMarks(event->marks | event->new_marks, mono);

@@ -64,6 +64,7 @@ class Recorder {
   uint64_t lost() const { return lost_; }
   uint64_t kernel_losses() const { return kernel_losses_; }
   DenialsRequest::Reply TakeDenials() { return violations_.TakeDenials(); }
+  uint64_t TakeViolationsOf(uint32_t root_pid) { return violations_.TakeCountOf(root_pid); }
   size_t rule_count() const { return violations_.rule_count(); }
   // The ID of the rule at this position, or nothing where there is none.
   std::string RuleId(size_t index) const {

@@ -48,8 +48,8 @@ absl::Status Recorder::Restore(const Record& record) {
                 kernel_losses_ + (gap.reason == kReleasedRingGapReason ? gap.lost : 0));
           },
           [](const OneOf<FileRecord, DnsRecord, HttpRecord, SyscallRecord, StateRecord,
-                         SnapshotRecord, AgentRecord, CheckpointRecord, EndRecord,
-                         UnknownRecord> auto& /*body*/) {}},
+                         SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord,
+                         CheckpointRecord, EndRecord, UnknownRecord> auto& /*body*/) {}},
       record.exact().body);
   return status;
 }

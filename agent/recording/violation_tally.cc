@@ -17,6 +17,7 @@ constexpr uint64_t kMaxNoticesPerRule = 3;
 constexpr size_t kMaxNoticesPerOwnRule = 10;
 // Few enough for one reply to fit that socket too.
 constexpr size_t kMaxKeptDenials = 64;
+constexpr size_t kMaxCountedCommands = 4096;
 
 bool OnlyRecords(const RuleSummary& rule) { return rule.action == kActionNames[PK_RECORD]; }
 
@@ -46,7 +47,10 @@ void ViolationTally::SetRules(std::vector<RuleSummary> rules) {
 }
 
 void ViolationTally::Add(const EventView& event, const std::vector<uint16_t>& matched,
-                         absl::string_view line) {
+                         absl::string_view line, uint32_t root_pid) {
+  // Nobody takes the counts of a container's commands.
+  if (by_command_.size() >= kMaxCountedCommands) by_command_.erase(by_command_.begin());
+  by_command_[root_pid]++;
   // The notice names the rule that acted or, where none blocked, the strongest.
   const bool blocked = event->enforced >= PK_DENY;
   size_t named = event->deciding_rule;
@@ -69,12 +73,19 @@ void ViolationTally::Add(const EventView& event, const std::vector<uint16_t>& ma
     is_sent |= index == named;
   }
   if (!is_sent) NotifyWithinLimits(event, named, line);
-  if (blocked) KeepDenial(event, line);
+  if (blocked) KeepDenial(event, line, root_pid);
 }
 
-void ViolationTally::KeepDenial(const EventView& event, absl::string_view line) {
+uint64_t ViolationTally::TakeCountOf(uint32_t root_pid) {
+  const auto counted = by_command_.extract(root_pid);
+  return counted ? counted.mapped() : 0;
+}
+
+void ViolationTally::KeepDenial(const EventView& event, absl::string_view line, uint32_t root_pid) {
   if (denials_.empty()) notify_(DenialsNotice{});
   denials_.push_back({BeginNotice(event, event->deciding_rule), std::string(line)});
+  denials_.back().notice.pid = event->pid;
+  denials_.back().notice.root_pid = root_pid;
   if (denials_.size() <= kMaxKeptDenials) return;
   denials_.pop_front();
   skipped_denials_++;

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -28,12 +29,15 @@ class ViolationTally {
   void ResetNoticeLimit() { notices_ = 0; }
 
   // Counts an event whose verdict is `alert` or stronger. `matched` has the positions of its
-  // rules, and `line` is its record.
-  void Add(const EventView& event, const std::vector<uint16_t>& matched, absl::string_view line);
+  // rules, `line` is its record, and `root_pid` is the first process of its command.
+  void Add(const EventView& event, const std::vector<uint16_t>& matched, absl::string_view line,
+           uint32_t root_pid);
   // Counts a record that an earlier agent wrote, without notices or metrics.
   void Restore(const Judgement& judgement);
 
   DenialsRequest::Reply TakeDenials();
+  // Returns how many violations a command and its descendants have made, and forgets that.
+  uint64_t TakeCountOf(uint32_t root_pid);
 
   // An object with the count of each rule that was broken.
   Json Counts() const;
@@ -54,7 +58,7 @@ class ViolationTally {
   };
 
   ViolationNotice BeginNotice(const EventView& event, size_t rule) const;
-  void KeepDenial(const EventView& event, absl::string_view line);
+  void KeepDenial(const EventView& event, absl::string_view line, uint32_t root_pid);
   void NotifyWithinLimits(const EventView& event, size_t rule, absl::string_view line);
   void SendNotice(const EventView& event, size_t rule, const Record& record);
 
@@ -65,6 +69,7 @@ class ViolationTally {
   size_t notices_ = 0;
   std::deque<KeptDenial> denials_;
   uint64_t skipped_denials_ = 0;
+  std::map<uint32_t, uint64_t> by_command_;
 };
 
 }  // namespace picket

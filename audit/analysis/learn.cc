@@ -135,15 +135,24 @@ absl::Status Learner::AddTrail(const std::string& trail, TrailCheck& check) {
           .status());
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(trail));
   Anchors anchors;
+  bool asks = false;
   RecordedEvent recorded;
   return reader.ForEach([&](const Record& record) {
-    if (recorded.Read(record) && recorded.IsJudged() && !risky.contains(KeyOfRecord(record)))
+    // Where the run asked, no rule judged a host, so it counts only once data has passed.
+    const bool is_read = recorded.Read(record);
+    const bool is_undecided = asks && record.Is<DnsRecord, ConnectRecord>();
+    if (is_read && recorded.IsJudged() && !is_undecided && !risky.contains(KeyOfRecord(record)))
       Add(recorded, anchors);
+    if (const auto* close = record.As<CloseRecord>();
+        close != nullptr && asks && !close->inbound && close->host != "localhost" &&
+        close->bytes_sent.value_or(0) + close->bytes_received.value_or(0) > 0)
+      hosts_[std::string(close->host_or_ip())].insert(static_cast<int>(close->port.value_or(0)));
     if (record.Is<GapRecord>())
       left_out_.insert(Printable("the events that a gap hides in " + trail));
     const auto* start = record.As<StartRecord>();
     if (start == nullptr) return absl::OkStatus();
     anchors = AnchorsOf(*start);
+    asks = FieldOf(FieldOf(start->policy, "sandbox"), "ask") == true;
     workspaces_.insert(anchors.workspace);
     has_gvisor_ |= start->tier == NameIn(kTierNames, TierName::kGvisor);
     for (const Json& mount : FieldOf(FieldOf(start->policy, "sandbox"), "mounts")) {

@@ -53,7 +53,11 @@ struct SubjectWriter {
                         Prefixed(": ", close.error));
   }
   std::string operator()(const PolicyRecord& change) const {
-    const std::string entry = change.allow.value_or("");
+    std::string entry = change.allow.value_or("");
+    if (change.published)
+      entry = absl::StrCat("the published port ", NumberOf(*change.published, "port"));
+    if (change.host_port) entry = absl::StrCat("the host's port ", *change.host_port);
+    if (change.mount) entry = "the folder " + *change.mount;
     if (change.policy && !change.policy->empty()) return "the policy becomes " + *change.policy;
     if (change.expired.value_or(false)) return absl::StrCat("the allowance of ", entry, " expired");
     return absl::StrCat(change.by, " allowed ", entry, Prefixed(" for ", change.for_.value_or("")));
@@ -66,7 +70,8 @@ struct SubjectWriter {
             ? absl::StrCat("pod ", start.pod->namespace_, "/", start.pod->name, ", container ",
                            start.pod->container)
             : absl::StrCat(start.tier, " tier, ", start.workspace);
-    return absl::StrCat("start ", header.sandbox, " (", place, "): ", CommandLine(start.command));
+    return absl::StrCat("start ", header.sandbox, " (", place, ")",
+                        Prefixed(": ", CommandLine(start.command)));
   }
   std::string operator()(const EndRecord& end) const {
     if (end.next && !end.next->empty()) return "continued in " + *end.next;
@@ -87,6 +92,18 @@ struct SubjectWriter {
     return absl::StrCat(
         "snapshot of ", snapshot.processes.size(), " processes and ",
         Counted(snapshot.connections ? snapshot.connections->size() : 0, "connection"));
+  }
+  std::string operator()(const CommandRecord& command) const {
+    if (command.state == CommandRecord::kStarted)
+      return absl::StrCat(command.by, " started command ", command.number, ": ",
+                          CommandLine(command.args));
+    return absl::StrCat("command ", command.number, " ended with status ",
+                        command.status.value_or(0), " (", command.reason.value_or(""), ")");
+  }
+  std::string operator()(const QuestionRecord& question) const {
+    return absl::StrCat("question ", question.number, " on ", question.host, ":", question.port,
+                        ": ", NamesOf(question.state).at(static_cast<size_t>(question.state)),
+                        Prefixed(", by ", question.by.value_or("")));
   }
   std::string operator()(const AgentRecord& /*record*/) const { return "another agent took over"; }
   std::string operator()(const GapRecord& gap) const {

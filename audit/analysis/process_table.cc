@@ -46,6 +46,7 @@ std::shared_ptr<const std::vector<Program>> AncestorProgramsOfChild(
 }
 
 void Inherit(const ProcessTable::Process& parent, ProcessTable::Process& child) {
+  child.root_pid = parent.root_pid;
   ProcessImage image = *parent.image;
   // At the greatest depth, the chain starts again from the parent.
   image.depth = (image.depth + 1) % kMaxImageDepth;
@@ -137,6 +138,7 @@ ProcessTable::Process& ProcessTable::Get(const Ids& ids) {
   Process& process = entry->second;
   if (is_new) {
     process.position = seen_++;
+    process.root_pid = ids.pid;
     process.image = UnknownImage();
   }
   // Every process that the sensor could not identify has the ID 0.

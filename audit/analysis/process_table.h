@@ -60,6 +60,7 @@ class ProcessTable {
 
     int position = 0;  // among all processes, in the order in which they were first seen
     bool exited = false;
+    uint32_t root_pid = 0;  // of its oldest ancestor, or its own: the first process of its command
     std::shared_ptr<const Image> image;  // its program is empty where the fork was lost
     std::string parent_program;
     std::vector<std::string> ancestors;  // each program's path once, the oldest first

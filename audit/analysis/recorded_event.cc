@@ -67,9 +67,10 @@ struct EventReader {
     return PK_SYSCALL;
   }
 
-  Kind operator()(const OneOf<CloseRecord, StartRecord, PolicyRecord, MarkRecord, LimitRecord,
-                              StateRecord, SnapshotRecord, AgentRecord, GapRecord, CheckpointRecord,
-                              EndRecord, UnknownRecord> auto& /*record*/) const {
+  Kind operator()(
+      const OneOf<CloseRecord, StartRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord,
+                  SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, GapRecord,
+                  CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
     return std::nullopt;
   }
 

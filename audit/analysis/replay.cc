@@ -44,6 +44,8 @@ absl::StatusOr<Policy> InPlaceOf(const Policy& recorded, Policy policy, const An
     if (rule.of_node || absl::StrContains(rule.id, ':')) policy.rules.push_back(rule);
   }
   policy.node_egress = recorded.node_egress;
+  // Nobody can be asked about a run that is over.
+  policy.asks &= recorded.asks;
   return policy;
 }
 
@@ -84,11 +86,15 @@ class Replayer {
     evidence_.start = start;
     ASSIGN_OR_RETURN(recorded_, RestorePolicy(start.policy));
     ASSIGN_OR_RETURN(policy_, given_ ? InPlaceOf(recorded_, *given_, AnchorsOf(start)) : recorded_);
+    // The egress excepts a published port just as it does one of the host's.
     const Json network = start.network.value_or(Json());
     for (const Json& port : FieldOf(network, "host_ports"))
       policy_.host_ports.push_back(port.is_number() ? port.get<uint16_t>() : 0);
     for (const Json& port : FieldOf(network, "published"))
-      policy_.published_ports.push_back(NumberOf(port, "port"));
+      policy_.host_ports.push_back(NumberOf(port, "port"));
+    for (const uint16_t port :
+         start.previous.value_or(PreviousPiece()).ports.value_or(std::vector<uint16_t>()))
+      policy_.host_ports.push_back(port);
     generation_ = start.generation.value_or(0);
     continues_ = start.previous.has_value();
     is_wasm_ = !continues_ && start.tier == NameIn(kTierNames, TierName::kWasm);
@@ -177,7 +183,9 @@ class Replayer {
     const auto added = std::ranges::find_if(policy_.egress, [&name](const EgressEntry& each) {
       return each.where.file && *each.where.file == name;
     });
-    if (!expired) RETURN_IF_ERROR(Allow(entry));
+    if (const std::optional<uint16_t> port = change.SharedPort())
+      policy_.host_ports.push_back(*port);
+    if (!expired && change.allow) RETURN_IF_ERROR(Allow(entry));
     if (expired && added != policy_.egress.end()) policy_.egress.erase(added);
     ASSIGN_OR_RETURN(Tables tables, CompileRules());
     evaluator_->ReplaceTables(std::move(tables));

@@ -220,7 +220,7 @@ using RecordBody =
     std::variant<UnknownRecord, StartRecord, ProcessRecord, ForkRecord, ExecRecord, ExitRecord,
                  FileRecord, ConnectRecord, CloseRecord, DnsRecord, HttpRecord, SyscallRecord,
                  PolicyRecord, MarkRecord, LimitRecord, StateRecord, SnapshotRecord, AgentRecord,
-                 GapRecord, CheckpointRecord, EndRecord>;
+                 CommandRecord, QuestionRecord, GapRecord, CheckpointRecord, EndRecord>;
 
 // The `type` of each alternative of RecordBody, in its order.
 inline constexpr auto kRecordTypes = []<typename... R>(std::variant<R...>*) {

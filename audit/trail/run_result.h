@@ -18,6 +18,7 @@
 
 namespace picket {
 
+inline constexpr int kStatusViolation = 123;
 inline constexpr int kStatusTimeout = 124;
 inline constexpr int kStatusCannotStart = 125;
 inline constexpr int kStatusCannotRun = 126;
@@ -60,7 +61,7 @@ struct RunResult {
     return {.status = kStatusKilled, .reason = EndReason::kRule, .rule = std::move(id)};
   }
   static RunResult ByLimit(const std::string& name) {
-    if (name == "timeout")
+    if (name == "timeout" || name == "idle")
       return {.status = kStatusTimeout, .reason = EndReason::kTimeout, .limit = name};
     return {.status = kStatusKilled, .reason = EndReason::kLimit, .limit = name};
   }
@@ -77,6 +78,11 @@ struct RunResult {
     if (failure.ok()) return;
     if (!error) error = std::string(failure.message());
     if (status.value_or(0) == 0) status = kStatusCannotStart;
+  }
+
+  // For --fail-on-violation.
+  void FailIfViolated() {
+    if (status == 0 && !violations.value_or(Json::object()).empty()) status = kStatusViolation;
   }
 
   bool exited() const { return reason == EndReason::kExited; }

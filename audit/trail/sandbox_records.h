@@ -2,6 +2,7 @@
 #ifndef PICKET_AUDIT_TRAIL_SANDBOX_RECORDS_H_
 #define PICKET_AUDIT_TRAIL_SANDBOX_RECORDS_H_
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -51,7 +52,9 @@ struct PreviousPiece {
   std::optional<Json> violations;
   std::optional<int64_t> lost;
   std::optional<std::vector<std::string>> allowed;
-  PICKET_FIELDS(trail, record, ring_losses, violations, lost, allowed)
+  std::optional<std::vector<uint16_t>>
+      ports;  // published ones and the host's, by the sandbox's number
+  PICKET_FIELDS(trail, record, ring_losses, violations, lost, allowed, ports)
 };
 
 struct StartRecord {
@@ -90,13 +93,66 @@ struct StartRecord {
 
 struct PolicyRecord {
   static constexpr const char* kType = "policy";
+  // It has one of these five.
   std::optional<std::string> allow;   // an entry that is added to the egress
-  std::optional<std::string> policy;  // or else the name of a container's next policy
+  std::optional<std::string> policy;  // the name of a container's next policy
+  std::optional<Json> published;      // as in the start record
+  std::optional<uint16_t> host_port;
+  std::optional<std::string> mount;
   std::string by;
   std::optional<std::string> for_;
   std::optional<bool> expired;
   uint64_t generation = 0;
-  PICKET_FIELDS(allow, policy, by, for_, expired, generation)
+  PICKET_FIELDS(allow, policy, published, host_port, mount, by, for_, expired, generation)
+
+  // The port of the sandbox's loopback that the change joins to the host's, if it does.
+  std::optional<uint16_t> SharedPort() const {
+    return published ? static_cast<uint16_t>(NumberOf(*published, "port")) : host_port;
+  }
+};
+
+// The start or the end of a command that was run in the sandbox from outside.
+struct CommandRecord {
+  static constexpr const char* kType = "command";
+  static constexpr const char* kStarted = "started";
+  static constexpr const char* kEnded = "ended";
+  int32_t number = 0;
+  std::string state;
+  std::string by;
+  uint32_t uid = 0;
+  std::vector<std::string> args;
+  std::string cwd;
+  // Only its end has the rest.
+  std::optional<int32_t> pid;
+  std::optional<int> status;
+  std::optional<std::string> reason;
+  std::optional<uint64_t> violations;  // the agent adds this
+  PICKET_FIELDS(number, state, by, uid, args, cwd, pid, status, reason, violations)
+};
+
+// What became of a question. With one of the three after kAsked, the connection was let through.
+enum class QuestionState { kAsked, kOnce, kRun, kAlways, kDenied, kTimeout, kEnded };
+
+inline const auto& NamesOf(QuestionState /*state*/) {
+  static constexpr std::array kNames = {"asked",  "once",    "run",  "always",
+                                        "denied", "timeout", "ended"};
+  return kNames;
+}
+
+constexpr bool IsYes(QuestionState state) {
+  return state > QuestionState::kAsked && state < QuestionState::kDenied;
+}
+
+// A question whether a connection may be made, or its answer.
+struct QuestionRecord {
+  static constexpr const char* kType = "question";
+  int32_t number = 0;
+  QuestionState state = QuestionState::kAsked;
+  std::string host;
+  uint16_t port = 0;
+  uint32_t pid = 0;  // of the process that connected first
+  std::optional<std::string> by;
+  PICKET_FIELDS(number, state, host, port, pid, by)
 };
 
 struct StateRecord {

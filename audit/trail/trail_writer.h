@@ -41,7 +41,8 @@ class TrailWriter {
   // record is only counted.
   template <typename R>
   absl::string_view Add(absl::Duration mono, const R& record) {
-    if constexpr (OneOf<R, StartRecord, PolicyRecord, StateRecord, SnapshotRecord, AgentRecord>) {
+    if constexpr (OneOf<R, StartRecord, PolicyRecord, StateRecord, SnapshotRecord, AgentRecord,
+                        CommandRecord, QuestionRecord>) {
       return AddTree(R::kType, mono, ToJson(record));
     } else {
       return AddRendered(R::kType, mono, Fields().Add(record));

@@ -87,10 +87,16 @@ PK_INLINE void read_program(struct scratch* s, const struct linux_binprm* exec) 
   read_path(s, &event->cwd, base_of(AT_FDCWD));
 }
 
+// A pipe that only Picket put there does not count. For `picket exec`, such a pipe is root's and
+// sticky, which no launched workload can make one.
 PK_INLINE int stdin_is_pipe(const struct pk_sandbox* sandbox) {
+  enum { STICKY = 01000 };
   const struct file* input = file_of(0);
-  return input && file_type(input) == S_IFIFO &&
-         BPF_CORE_READ(input, f_inode, i_ino) != sandbox->relay_pipe;
+  if (!input || file_type(input) != S_IFIFO) return 0;
+  const struct inode* inode = BPF_CORE_READ(input, f_inode);
+  if (BPF_CORE_READ(inode, i_ino) == sandbox->relay_pipe) return 0;
+  return sandbox->attached || !(BPF_CORE_READ(inode, i_mode) & STICKY) ||
+         BPF_CORE_READ(inode, i_uid.val) != 0;
 }
 
 PK_GLOBAL int judge_exec(struct scratch* s, struct pk_sandbox* sandbox) {

@@ -46,6 +46,7 @@ absl::Status TraceEventSource::Begin(EventResponder& responder) {
 
 absl::Status TraceEventSource::ChangePolicy(uint64_t generation) {
   CatchUp();
+  parts_.host_ports = responder_->evaluator().policy().host_ports;
   return responder_->evaluator().ChangePolicy(generation);
 }
 
@@ -341,7 +342,8 @@ void TraceEventSource::Enforce(OwnedEvent event, uint32_t error) {
   responder_->forwarder().Add(event);
   if (must_die) responder_->KillProcess(static_cast<int32_t>(head.pid));
   if (head.enforced == PK_FREEZE) return responder_->FreezeByRule(head.deciding_rule);
-  if (head.enforced == PK_KILL || (must_die && (head.process == 1 || parts_.of_pod)))
+  if (head.enforced == PK_KILL ||
+      (must_die && ((head.process == 1 && parts_.has_main_command) || parts_.of_pod)))
     responder_->EndByRule(head.deciding_rule);
 }
 

@@ -34,6 +34,7 @@ class TraceEventSource : public EventSource {
     // A pod has no gateway, and no init of Picket's that could end one process.
     bool of_pod = false;
     bool skips_first_process = true;  // init, or a pod's pause container
+    bool has_main_command = true;     // the sandbox ends with the first process that init starts
     uint64_t births = 0;              // process IDs that an earlier source may have given
   };
 

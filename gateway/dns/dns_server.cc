@@ -112,14 +112,16 @@ bool DnsServer::Allows(const DnsQuery& query, const pk_ticket& ticket) {
 
 bool DnsServer::WouldAllow(absl::string_view name, const pk_ticket& ticket) {
   return judge_.Decide(ticket, {.kind = PK_DNS, .counts = false, .host = std::string(name)})
-             .enforced < PK_DENY;
+                 .enforced < PK_DENY &&
+         !NeedsApproval(name);
 }
 
 // Whether egress denies the name, and no rule that somebody wrote matches it.
 bool DnsServer::OnlyEgressMinds(const std::string& name, const pk_ticket& ticket) {
   const Decision decision = judge_.Decide(ticket, {.kind = PK_DNS, .counts = false, .host = name});
   return IsHostName(name) && SecretInjector(plan_.secrets).MisplacedIn(name) == nullptr &&
-         decision.enforced >= PK_DENY && std::ranges::all_of(decision.rules, [this](size_t rule) {
+         (decision.enforced >= PK_DENY || NeedsApproval(name)) &&
+         std::ranges::all_of(decision.rules, [this](size_t rule) {
            return judge_.rules().citations.at(rule).starts_with("(rule picket:");
          });
 }
@@ -204,13 +206,17 @@ Task<std::string> DnsServer::Answer(std::string message, pk_ticket ticket) {
   under_way_++;
   const absl::Cleanup done = [this] { under_way_--; };
   if (wants_address) co_return co_await AnswerWithAddress(*query, ticket, paired.has_value());
-  if (plan_.added_hosts.contains(query->name)) co_return DnsReply(*query, ns_r_noerror);
+  if (plan_.added_hosts.contains(query->name) || NeedsApproval(query->name))
+    co_return DnsReply(*query, ns_r_noerror);
   co_return DnsReply(*query, co_await records_.Find(asked, query->type));
 }
 
 Task<std::string> DnsServer::AnswerWithAddress(const DnsQuery& query, const pk_ticket& ticket,
                                                bool paired) {
-  const KnownName known = co_await names_.Find(query.name);
+  // It is the connection that waits for a person, since a resolver gives up within seconds.
+  using Upstream = NameTable::Upstream;
+  const KnownName known = co_await names_.Find(
+      query.name, NeedsApproval(query.name) ? Upstream::kNever : Upstream::kUnlessProxied);
   if (known.status == KnownName::Status::kInternal && !paired)
     Refuse(ticket, query.name, GatewayCheck::kInternalAddress,
            ExplainInternal(query.name, known.addresses[0]));

@@ -46,6 +46,9 @@ class DnsServer {
   bool OnlyEgressMinds(const std::string& name, const pk_ticket& ticket);
   std::string Qualify(const std::string& name, const pk_ticket& ticket);
   bool IsSearchFor(const std::string& name, const pk_ticket& ticket);
+  bool NeedsApproval(absl::string_view name) {
+    return judge_.NeedsApproval({.kind = PK_DNS, .host = std::string(name)});
+  }
   bool Allows(const DnsQuery& query, const pk_ticket& ticket);
   void Refuse(const pk_ticket& ticket, const std::string& name, GatewayCheck check,
               const std::string& why);

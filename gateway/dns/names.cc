@@ -15,13 +15,14 @@ Address KnownName::VirtualAddress(bool ipv6) const {
   return {std::bit_cast<std::array<uint8_t, 16>>(words)};
 }
 
-Task<KnownName> NameTable::Find(std::string name, bool for_direct_dial) {
+Task<KnownName> NameTable::Find(std::string name, Upstream upstream) {
   std::shared_ptr<Entry>& slot = entries_[name];
   if (!slot) slot = std::make_shared<Entry>(io_);
   const std::shared_ptr<Entry> entry = slot;
   while (entry->resolving) co_await entry->resolved.Wait();
   // Behind a proxy, the host often cannot resolve outside names at all.
-  const bool ask = for_direct_dial || plan_.proxy.For(name, 443) == nullptr;
+  const bool ask = upstream == Upstream::kAlways ||
+                   (upstream == Upstream::kUnlessProxied && plan_.proxy.For(name, 443) == nullptr);
   if (entry->expiry < In({}) || (ask && entry->has_index && entry->known.addresses.empty())) {
     entry->resolving = true;
     co_await Refresh(name, *entry, ask);

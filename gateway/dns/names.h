@@ -28,9 +28,12 @@ class NameTable {
   NameTable(asio::io_context& io, Judge& judge, const GatewayPlan& plan)
       : io_(io), judge_(judge), plan_(plan), resolver_(io, plan.resolver, false) {}
 
+  // When the real addresses are looked up. Without them, a name still gets a virtual one.
+  enum class Upstream { kNever, kUnlessProxied, kAlways };
+
   // Resolves a name that the policy allows. If it is found, the sensor knows its virtual address by
   // the time this returns.
-  Task<KnownName> Find(std::string name, bool for_direct_dial = false);
+  Task<KnownName> Find(std::string name, Upstream upstream);
   // Returns the name's address if it has only internal ones that no entry grants, or else "".
   Task<std::string> FindRefusedAddress(std::string name);
 

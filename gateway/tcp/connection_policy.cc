@@ -53,6 +53,12 @@ bool ConnectionPolicy::AllowInbound() {
   return decision.enforced < PK_DENY;
 }
 
+// The name counts too, since a range of addresses in the egress must not get it resolved.
+bool ConnectionPolicy::NeedsApproval() const {
+  return judge_.NeedsApproval(ConnectEvent(address_, false)) ||
+         (named() && judge_.NeedsApproval({.kind = PK_DNS, .host = host_}));
+}
+
 bool ConnectionPolicy::VerdictHoldsFor(const Address& other) {
   if (other == address_) return true;
   const std::vector<size_t> judged = judge_.Decide(ticket_, ConnectEvent(address_, false)).rules;
@@ -68,6 +74,8 @@ bool ConnectionPolicy::Reevaluate(bool sending) {
   generation_ = judge_.rules().generation;
   own_marks_ = 0;
   Decision decision = judge_.Decide(ticket_, ConnectEvent(address_, false));
+  const bool has_expired = must_stay_listed_ && NeedsApproval();
+  if (has_expired) decision = judge_.DecisionFor(GatewayCheck::kNotApproved);
   cut_ = decision.enforced >= PK_DENY;
   if (!cut_ && (decision.verdict < PK_DENY || std::exchange(audited_, true))) return true;
   // The workload has done nothing new, so a rule that would freeze or kill only cuts.
@@ -75,6 +83,7 @@ bool ConnectionPolicy::Reevaluate(bool sending) {
   decision.new_marks = 0;
   NetworkAction action = Record();
   action.already_open = true;
+  if (has_expired) action.why = "its allowance has expired";
   judge_.Report(ticket_, std::move(action), decision);
   return !cut_;
 }

@@ -17,12 +17,16 @@ class ConnectionPolicy {
   bool named() const { return ticket_.destination.size > 0; }
   const std::string& host() const { return host_; }
   uint16_t port() const { return ticket_.port; }
+  uint32_t pid() const { return ticket_.pid; }
   const Address& address() const { return address_; }
   bool is_host_port() const { return !named() && address_.is_loopback(); }
 
   // Judges and records a connection to a published port, which the kernel has not judged. Returns
   // whether it is allowed.
   bool AllowInbound();
+  bool NeedsApproval() const;
+  // Call it before dialling. Unless it was approved just once, the egress must go on listing it.
+  void NoteApproved() { must_stay_listed_ = !NeedsApproval(); }
   // Whether the kernel's verdict holds for another of the name's addresses too.
   bool VerdictHoldsFor(const Address& other);
   void SetAddress(const Address& address) { address_ = address; }
@@ -66,6 +70,7 @@ class ConnectionPolicy {
   // against it only from the first byte of the answer.
   uint64_t own_marks_;
   bool answered_ = false;
+  bool must_stay_listed_ = false;
   bool cut_ = false;
   bool audited_ = false;
 };

@@ -57,7 +57,7 @@ Task<std::vector<Address>> Dialer::AddressesOf(Session& session) {
   if (policy.is_host_port())
     co_return std::vector{Address::Parse("127.0.0.1").value(), Address::Parse("::1").value()};
   if (!policy.named()) co_return std::vector{policy.address()};
-  const KnownName known = co_await names_.Find(policy.host(), true);
+  const KnownName known = co_await names_.Find(policy.host(), NameTable::Upstream::kAlways);
   std::vector<Address> addresses = known.addresses;
   if (!context_.plan.MayBeInternal(policy.host()))
     std::erase_if(addresses, [&](const Address& address) {
@@ -71,6 +71,15 @@ Task<std::vector<Address>> Dialer::AddressesOf(Session& session) {
 
 Task<error_code> Dialer::Dial(Session& session) {
   ConnectionPolicy& policy = session.policy;
+  if (policy.NeedsApproval()) {
+    const from_gateway::Question question{policy.host(), policy.port(), policy.pid()};
+    session.error = co_await approvals_.Ask(question);
+    if (!session.error.empty()) {
+      policy.ReportFailedCheck(GatewayCheck::kNotApproved, session.error);
+      co_return asio::error::connection_refused;
+    }
+  }
+  policy.NoteApproved();
   if (!policy.StillAllowed()) co_return asio::error::connection_refused;
   if (policy.named() && context_.plan.peers.contains(policy.host())) {
     Fd peer = context_.dial_peer(policy.host(), policy.port());

@@ -3,13 +3,15 @@
 #define PICKET_GATEWAY_TCP_DIALER_H_
 
 #include "gateway/dns/names.h"
+#include "gateway/tcp/approvals.h"
 #include "gateway/tcp/session.h"
 
 namespace picket {
 
 class Dialer {
  public:
-  Dialer(GatewayContext& context, NameTable& names) : context_(context), names_(names) {}
+  Dialer(GatewayContext& context, NameTable& names, Approvals& approvals)
+      : context_(context), names_(names), approvals_(approvals) {}
 
   // Returns the error that the workload's connect is to have, if any.
   Task<error_code> Dial(Session& session);
@@ -21,6 +23,7 @@ class Dialer {
 
   GatewayContext& context_;
   NameTable& names_;
+  Approvals& approvals_;
   std::unique_ptr<Resolver> proxy_resolver_;
 };
 

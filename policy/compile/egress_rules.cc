@@ -48,7 +48,10 @@ Rule ConnectRule(const Policy& policy) {
   rule.except = Destinations(policy, Field::kHost, Any);
   for (Clause& clause : Destinations(policy, Field::kCidr, Any))
     rule.except.push_back(std::move(clause));
-  for (const std::vector<uint16_t>& ports : {policy.host_ports, policy.published_ports}) {
+  std::vector<uint16_t> published;
+  std::ranges::transform(policy.network.published, std::back_inserter(published),
+                         &PublishedPort::sandbox);
+  for (const std::vector<uint16_t>& ports : {policy.host_ports, published}) {
     for (const uint16_t port : ports) {
       Require(rule.except.emplace_back(), Field::kHost, {"localhost"});
       Require(rule.except.back(), Field::kPort, {absl::StrCat(port)});
@@ -110,6 +113,10 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
     if (rule.of_runtime) rule = NeverMatching(rule);
   }
   rules.insert(rules.end(), {ConnectRule(policy), DnsRule(policy), HttpRule(policy)});
+  if (policy.asks) {
+    Require(rules[policy.rules.size()].match, Field::kProtocol, {"udp", "icmp"});
+    rules[policy.rules.size() + 1] = NeverMatching(rules[policy.rules.size() + 1]);
+  }
   if (policy.has_open_egress()) {
     for (size_t i = policy.rules.size(); i < rules.size(); ++i) rules[i] = NeverMatching(rules[i]);
   }
@@ -123,15 +130,20 @@ std::vector<Rule> RulesInForce(const Policy& policy) {
       rules.push_back(std::move(rule));
     }
   }
-  constexpr Names<kGatewayChecks> kIds = {"internal-address", "name-mismatch", "bad-request",
-                                          "unverified-host",  "stand-in",      "stand-in-data"};
-  for (size_t check = 0; check < kGatewayChecks; ++check) {
+  constexpr Names<kGatewayChecks> kIds = {"ask",          "internal-address", "name-mismatch",
+                                          "bad-request",  "unverified-host",  "stand-in",
+                                          "stand-in-data"};
+  for (size_t check = policy.asks ? 0 : 1; check < kGatewayChecks; ++check) {
     rules.push_back({.id = absl::StrCat("picket:", kIds[check]),
                      .built_in = true,
                      .never_matched = true,
                      .action = ActionOf(static_cast<GatewayCheck>(check))});
   }
   return rules;
+}
+
+std::vector<Rule> UnlistedRules(const Policy& policy) {
+  return {ConnectRule(policy), DnsRule(policy)};
 }
 
 std::vector<Rule> RuntimeRules(const Policy& policy) {

@@ -9,6 +9,7 @@ namespace picket {
 // The ID of the rule that enforces `egress`. It cannot clash, since a user's IDs have no colon.
 inline constexpr const char* kEgressRule = "picket:egress";
 
+inline constexpr const char* kAskRule = "picket:ask";
 inline constexpr const char* kNodeEgressRule = "picket:node-egress";
 inline constexpr const char* kBeyondNodeEgress =
     "the node's policy does not allow it, and no flag can";
@@ -18,6 +19,7 @@ inline constexpr const char* kPeerDomain = ".peer.invalid";
 
 // The gateway's own checks. Their rules come last, in this order.
 enum class GatewayCheck {
+  kNotApproved,  // only a policy that asks has this rule
   kInternalAddress,
   kNameMismatch,
   kBadRequest,
@@ -25,7 +27,7 @@ enum class GatewayCheck {
   kPlaceholder,
   kPlaceholderInData
 };
-inline constexpr size_t kGatewayChecks = 6;
+inline constexpr size_t kGatewayChecks = 7;
 
 // A placeholder in a body is often only a transcript that quotes it, and is worthless anyway.
 constexpr pk_action ActionOf(GatewayCheck check) {
@@ -35,6 +37,10 @@ constexpr pk_action ActionOf(GatewayCheck check) {
 // Returns the policy's own rules, then those of its egress, then one for each GatewayCheck. Their
 // number, their marks and their conditions on programs do not depend on the egress.
 std::vector<Rule> RulesInForce(const Policy& policy);
+
+// Returns the rules that deny a look-up or a connection which the egress does not list. Where the
+// policy asks, RulesInForce leaves those to the gateway, which finds them by these.
+std::vector<Rule> UnlistedRules(const Policy& policy);
 
 // Returns rules that tell, from a host and port alone, how closely the gateway must read a
 // connection. The verdict is `deny` where nothing but HTTP may pass, and `alert` where some rule

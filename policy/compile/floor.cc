@@ -39,6 +39,7 @@ std::vector<std::string> LowerLimits(const Limits& ceilings, absl::string_view s
   lower("pids", &Limits::pids);
   lower("disk", &Limits::disk);
   lower("upload", &Limits::upload);
+  lower("idle", &Limits::idle);
   return warnings;
 }
 

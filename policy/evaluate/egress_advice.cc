@@ -95,7 +95,7 @@ std::string FindObstacle(const Policy& policy, const EgressEntry& entry,
                          const std::vector<std::string>& marks) {
   const absl::StatusOr<Cidr> range = Cidr::Parse(entry.cidr);
   if (range.ok() && range->address.is_loopback())
-    return "that is the sandbox's own loopback; to reach the host's, start it with --host-port";
+    return "that is the sandbox's own loopback; to reach the host's, use --host-port";
   // A pattern or a range is of use if any part of it is: its ends, or what the node's policy names.
   std::vector<std::string> hosts = {absl::StrReplaceAll(entry.host, {{"*", "any"}})};
   if (range.ok()) {

@@ -129,6 +129,7 @@ absl::Status AddHostPort(const Value& value, Policy& policy) {
   ASSIGN_OR_RETURN(const uint16_t port, value.where.Place(ParsePort(value.text)));
   if (port == PK_GATEWAY_PORT)
     return value.where.Error("port ", port, " is the sandbox's resolver");
+  if (std::ranges::count(policy.host_ports, port) > 0) return absl::OkStatus();
   if (policy.host_ports.size() >= PK_MAX_HOST_PORTS)
     return value.where.Error("more than the limit of ", PK_MAX_HOST_PORTS, " ports");
   policy.host_ports.push_back(port);

@@ -10,16 +10,17 @@ inline constexpr Names<14> kPolicyKeys = {"version", "name",    "extends", "disa
                                           "mode",    "sandbox", "limits",  "egress",  "secrets",
                                           "lists",   "rules",   "select",  "actions"};
 inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
-inline constexpr Names<14> kSandboxKeys = {
-    "threat",   "tier",  "image", "root",        "workspace",         "mounts",
-    "env",      "state", "etc",   "protect_git", "nested_namespaces", "oom_kill",
-    "settings", "undo"};
+inline constexpr Names<23> kSandboxKeys = {
+    "threat",    "tier",     "image", "root",        "workspace",         "mounts",
+    "env",       "state",    "etc",   "protect_git", "nested_namespaces", "oom_kill",
+    "settings",  "undo",     "keep",  "ssh_agent",   "publish",           "host_ports",
+    "add_hosts", "resolver", "ask",   "ask_timeout", "fail_on_violation"};
 inline constexpr Names<2> kSettingsKeys = {"path", "without"};
 inline constexpr Names<3> kMountKeys = {"path", "access", "optional"};
 inline constexpr Names<6> kMountAccessNames = {"read", "write",     "ro",
                                                "rw",   "read-only", "read-write"};
-inline constexpr Names<7> kLimitKeys = {"timeout", "cpu_time", "memory", "cpus",
-                                        "pids",    "disk",     "upload"};
+inline constexpr Names<8> kLimitKeys = {"timeout", "cpu_time", "memory", "cpus",
+                                        "pids",    "disk",     "upload", "idle"};
 inline constexpr Names<7> kEgressKeys = {"host",    "cidr",  "sandbox", "ports",
                                          "methods", "paths", "model"};
 inline constexpr Names<3> kSecretKeys = {"hosts", "from", "optional"};

@@ -52,6 +52,7 @@ absl::StatusOr<Policy> RestorePolicy(const Json& described) {
     policy.tier = TierName::kPod;
   if (TextOf(FieldOf(described, "sandbox"), "threat") == NameIn(kSeverityNames, Threat::kCritical))
     policy.threat = Threat::kCritical;
+  policy.asks = FieldOf(FieldOf(described, "sandbox"), "ask") == true;
   policy.has_egress = described.contains("egress");
   for (const Json& entries : FieldOf(described, "other_egress"))
     policy.other_egress.push_back(RestoreEgress(entries, where));

@@ -129,6 +129,11 @@ Json PolicySchema() {
        {"mounts", value_or(mount)},
        {"env", value_or(MapOf(value))},
        {"state", values},
+       {"publish", OneOrMore(value)},
+       {"host_ports", OneOrMore(value)},
+       {"add_hosts", value_or(MapOf(OneOrMore(value)))},
+       {"resolver", value},
+       {"ask_timeout", value},
        {"settings",
         value_or(Requiring(ObjectOf(kSettingsKeys, value, {{"without", values}}), {"path"}))},
        {"etc", MapOf(value)}});

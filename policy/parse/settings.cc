@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <unistd.h>
 
+#include <map>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -11,6 +12,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/compile/pattern.h"
+#include "policy/parse/egress.h"
 #include "policy/parse/keys.h"
 #include "policy/parse/quantity.h"
 #include "policy/parse/rule.h"
@@ -93,7 +95,45 @@ absl::Status ParseEnv(const Yaml& node, Policy& policy) {
   return absl::OkStatus();
 }
 
+// Takes NAME:IP, as the flag does, or a map from names to addresses.
+absl::Status ParseAddedHost(const Yaml& node, NetworkOptions& network) {
+  if (!node.is_map()) {
+    ASSIGN_OR_RETURN(const Value entry, ValueOf(node, "an entry of add_hosts"));
+    return network.AddHost(entry);
+  }
+  for (const auto& [name, addresses] : node.entries) {
+    if (addresses->AsList().empty())
+      return name->where.Error(Quoted(name->text), " needs an address");
+    for (const Yaml* address : addresses->AsList()) {
+      ASSIGN_OR_RETURN(const std::string text, address->Text("an address"));
+      RETURN_IF_ERROR(network.AddHost({absl::StrCat(name->text, ":", text), address->where}));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The field of the policy that a key of `sandbox` turns on or off, if it is such a key.
+bool* SwitchOf(const std::string& key, Policy& policy) {
+  const std::map<std::string, bool*> switches = {{"protect_git", &policy.protects_git},
+                                                 {"undo", &policy.undo},
+                                                 {"nested_namespaces", &policy.nested_namespaces},
+                                                 {"root", &policy.root},
+                                                 {"keep", &policy.keep},
+                                                 {"ssh_agent", &policy.ssh_agent},
+                                                 {"ask", &policy.asks},
+                                                 {"fail_on_violation", &policy.fails_on_violation}};
+  const auto found = switches.find(key);
+  return found == switches.end() ? nullptr : found->second;
+}
+
 }  // namespace
+
+absl::Status SetAskTimeout(const Value& value, Policy& policy) {
+  ASSIGN_OR_RETURN(policy.ask_timeout, value.where.Place(ParseDuration(value.text)));
+  if (policy.ask_timeout <= absl::Minutes(2)) return absl::OkStatus();
+  return value.where.Error(
+      "a question can wait at most 2m, after which the kernel gives up the connection");
+}
 
 absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits) {
   const Location& where = value.where;
@@ -101,6 +141,8 @@ absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits
     ASSIGN_OR_RETURN(limits.timeout, where.Place(ParseDuration(value.text)));
   } else if (name == "cpu_time") {
     ASSIGN_OR_RETURN(limits.cpu_time, where.Place(ParseDuration(value.text)));
+  } else if (name == "idle") {
+    ASSIGN_OR_RETURN(limits.idle, where.Place(ParseDuration(value.text)));
   } else if (name == "memory") {
     ASSIGN_OR_RETURN(limits.memory, where.Place(ParseSize(value.text)));
     if (limits.memory < kLeastMemory) {
@@ -166,7 +208,8 @@ absl::Status CheckTier(const Policy& policy) {
   if (*policy.threat != Threat::kCritical) return absl::OkStatus();
   constexpr const char* kClosed = "the threat critical allows no egress";
   if (!policy.egress.empty()) return policy.egress.back().where.Error(kClosed);
-  if (!policy.host_ports.empty() || !policy.published_ports.empty())
+  if (policy.asks) return Error(kClosed, ", so there is nothing to ask about");
+  if (!policy.host_ports.empty() || !policy.network.published.empty())
     return Error(kClosed, ", so no port can be shared with the host");
   return absl::OkStatus();
 }
@@ -213,21 +256,26 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
       RETURN_IF_ERROR(ParseToolSettings(*given, policy));
     } else if (key->text == "etc") {
       RETURN_IF_ERROR(ParseEtc(*given, policy));
-    } else if (key->text == "protect_git") {
-      ASSIGN_OR_RETURN(policy.protects_git, given->Flag(key->text));
-    } else if (key->text == "undo") {
-      ASSIGN_OR_RETURN(policy.undo, given->Flag(key->text));
-    } else if (key->text == "nested_namespaces") {
-      ASSIGN_OR_RETURN(policy.nested_namespaces, given->Flag(key->text));
+    } else if (bool* setting = SwitchOf(key->text, policy)) {
+      ASSIGN_OR_RETURN(*setting, given->Flag(key->text));
+    } else if (key->text == "add_hosts") {
+      for (const Yaml* entry : given->AsList())
+        RETURN_IF_ERROR(ParseAddedHost(*entry, policy.network));
+    } else if (key->text == "publish" || key->text == "host_ports") {
+      for (const Yaml* entry : given->AsList()) {
+        ASSIGN_OR_RETURN(const Value port, ValueOf(*entry, "a port"));
+        RETURN_IF_ERROR(key->text == "publish" ? policy.network.Publish(port)
+                                               : AddHostPort(port, policy));
+      }
     } else if (key->text == "oom_kill") {
       ASSIGN_OR_RETURN(const size_t choice, given->Choice(key->text, kOomKillNames));
       policy.oom_kill = static_cast<OomKill>(choice);
-    } else if (key->text == "root") {
-      ASSIGN_OR_RETURN(policy.root, given->Flag("root"));
     } else if (key->text == "env") {
       for (const Yaml* entry : given->AsList()) RETURN_IF_ERROR(ParseEnv(*entry, policy));
     } else {
       ASSIGN_OR_RETURN(const Value value, ValueOf(*given, key->text));
+      if (key->text == "resolver") RETURN_IF_ERROR(policy.network.SetResolver(value));
+      if (key->text == "ask_timeout") RETURN_IF_ERROR(SetAskTimeout(value, policy));
       if (key->text == "tier") RETURN_IF_ERROR(SetTier(value, policy));
       if (key->text == "image") RETURN_IF_ERROR(SetImage(value, folder, policy));
       if (key->text == "workspace") RETURN_IF_ERROR(SetWorkspaceMode(value, policy));

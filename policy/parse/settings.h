@@ -15,6 +15,7 @@ absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& p
 absl::Status ParseLimits(const Yaml& node, Limits& limits);
 
 absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits);
+absl::Status SetAskTimeout(const Value& value, Policy& policy);
 absl::Status SetTier(const Value& value, Policy& policy);
 // Sets the threat level, and picks the tier for it.
 absl::Status SetThreat(const Value& value, Policy& policy);

@@ -51,12 +51,12 @@ absl::StatusOr<pid_t> InitLink::AwaitReady() {
   return pid_ = report->sender;
 }
 
-absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& stdio) {
+absl::Status InitLink::Start(int32_t command, const WorkloadSpec& workload,
+                             std::vector<int> passed) {
   InitSpec spec = workload.settings;
   spec.filter_length = workload.filter.size();
   spec.argument_count = workload.arguments.size();
   spec.variable_count = workload.environment.size();
-  stdio.Describe(spec);
   std::string bytes(reinterpret_cast<const char*>(&spec), sizeof(spec));
   bytes.append(reinterpret_cast<const char*>(workload.filter.data()),
                workload.filter.size() * sizeof(sock_filter));
@@ -64,14 +64,14 @@ absl::Status InitLink::StartWorkload(const WorkloadSpec& workload, const Stdio& 
        {std::vector{workload.folder}, workload.arguments, workload.environment}) {
     for (const std::string& text : strings) bytes.append(text).push_back('\0');
   }
-  return StartWorkload(bytes, stdio.WorkloadFds());
+  return Start(command, bytes, std::move(passed));
 }
 
-absl::Status InitLink::StartWorkload(absl::string_view spec, std::vector<int> passed) {
+absl::Status InitLink::Start(int32_t command, absl::string_view spec, std::vector<int> passed) {
   InitSpec head;
   spec.copy(reinterpret_cast<char*>(&head), sizeof(head));
   // sudo or a guest may have lower hard limits than the caller's, and init may not raise its own.
-  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) {
+  for (int resource = 0; command == kMainCommand && resource < RLIM_NLIMITS; ++resource) {
     const auto which = static_cast<__rlimit_resource>(resource);
     rlimit limit{};
     const rlim_t wanted = head.inherited.limits.at(resource).rlim_max;
@@ -82,14 +82,20 @@ absl::Status InitLink::StartWorkload(absl::string_view spec, std::vector<int> pa
   ASSIGN_OR_RETURN(const Fd file, MemoryFile("picket-workload", spec));
   passed.insert(passed.begin(), file.get());
   if (passed.at(kExtraFd) < 0) passed[kExtraFd] = file.get();
-  const InitMessage start{InitMessage::kStart, 0};
+  const InitMessage start{.type = InitMessage::kStart, .command = command};
   return Check(SendWithFds(fd(), &start, sizeof(start), passed), "cannot start the workload");
 }
 
 bool InitLink::HasCleanExit() const {
-  InitMessage next;
-  return recv(fd(), &next, sizeof(next), MSG_PEEK | MSG_DONTWAIT) == sizeof(next) &&
-         next.type == InitMessage::kExited && next.value != SIGKILL;
+  // Each peek goes on where the last one stopped.
+  int offset = 0;
+  setsockopt(fd(), SOL_SOCKET, SO_PEEK_OFF, &offset, sizeof(offset));
+  bool found = false;
+  for (InitMessage next;
+       !found && recv(fd(), &next, sizeof(next), MSG_PEEK | MSG_DONTWAIT) == sizeof(next);)
+    found =
+        next.type == InitMessage::kExited && next.command == kMainCommand && next.value != SIGKILL;
+  return found;
 }
 
 void InitLink::Send(InitMessage message) {

@@ -14,7 +14,6 @@
 #include "control/cgroup.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
-#include "sandbox-launcher/supervisor/stdio.h"
 
 namespace picket {
 
@@ -25,7 +24,7 @@ struct WorkloadSpec {
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
   std::vector<sock_filter> filter;
-  InitSpec settings;  // the counts and the terminal are filled in at the start
+  InitSpec settings;  // the counts are filled in at the start
 };
 
 class InitLink {
@@ -41,14 +40,15 @@ class InitLink {
                                         const Cgroup& cgroup, const std::string& stage);
   // Returns init's process ID.
   absl::StatusOr<pid_t> AwaitReady();
-  absl::Status StartWorkload(const WorkloadSpec& workload, const Stdio& stdio);
-  // `spec` is an InitSpec with all that follows it, and `passed` the rest of StartFd.
-  absl::Status StartWorkload(absl::string_view spec, std::vector<int> passed);
+  // `passed` is the rest of StartFd. The settings must describe those descriptors.
+  absl::Status Start(int32_t command, const WorkloadSpec& workload, std::vector<int> passed);
+  // `spec` is an InitSpec with all that follows it.
+  absl::Status Start(int32_t command, absl::string_view spec, std::vector<int> passed);
 
   int fd() const { return control_.get(); }
   // Empty once init is gone.
   std::optional<Report> Receive();
-  // Whether the next report is of an exit that no SIGKILL caused.
+  // Whether a report waits of an exit of the main command that no SIGKILL caused.
   bool HasCleanExit() const;
   void Send(InitMessage message);
 

@@ -4,7 +4,6 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_INIT_LEFTOVERS_H_
 #define PICKET_SANDBOX_LAUNCHER_INIT_LEFTOVERS_H_
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -20,6 +19,8 @@
 #include <set>
 #include <string>
 #include <utility>
+
+#include "sandbox-launcher/init/proc_files.h"
 
 namespace picket {
 
@@ -64,24 +65,6 @@ class Leftovers {
     bool is_busy = false;         // one holds data, or its reader is running
     bool is_held_up = false;      // the caller is slow to read the output
   };
-
-  template <typename Visit>
-  static void ForEachNumber(const std::string& folder, Visit visit) {
-    DIR* entries = opendir(folder.c_str());
-    if (entries == nullptr) return;
-    while (const dirent* entry = readdir(entries)) {
-      if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') visit(std::string(entry->d_name));
-    }
-    closedir(entries);
-  }
-
-  static std::string HeadOf(const std::string& path) {
-    std::array<char, 128> text{};
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    const ssize_t size = read(file, text.data(), text.size());
-    close(file);
-    return {text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
-  }
 
   Look TakeLook() {
     Look look;

@@ -1,48 +1,34 @@
-// Process 1 of every sandbox: starts the workload when told, reaps orphans, and reports the exit.
+// Process 1 of every sandbox: starts commands when told, reaps orphans, and reports each exit.
 // It is linked statically, so that it needs nothing of the sandbox's files.
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <vector>
 
 #include "base/descriptors.h"
+#include "sandbox-launcher/init/copy_helper.h"
 #include "sandbox-launcher/init/denial_hook.h"
 #include "sandbox-launcher/init/leftovers.h"
+#include "sandbox-launcher/init/proc_files.h"
 #include "sandbox-launcher/init/protocol.h"
 #include "sandbox-launcher/init/terminal_relay.h"
+#include "sandbox-launcher/init/workload.h"
 
 namespace picket {
 namespace {
-
-struct Workload {
-  const InitSpec* spec = nullptr;
-  sock_fprog filter{};
-  const char* folder = nullptr;
-  std::vector<char*> arguments;
-  std::vector<char*> environment;
-  std::vector<int> fds;
-  int terminal = -1;
-  int master = -1;  // kept only to be relayed
-  int relay = -1;
-  int users = -1;
-};
 
 void Tell(InitMessage message, std::span<const int> fds = {}) {
   if (SendWithFds(kInitControlFd, &message, sizeof(message), fds) < 0) _exit(1);
@@ -54,203 +40,6 @@ void Require(bool condition) {
   _exit(1);
 }
 
-Workload ReadSpec(int file) {
-  void* memory =
-      mmap(nullptr, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
-  Require(memory != MAP_FAILED);
-  Workload workload;
-  auto* spec = static_cast<InitSpec*>(memory);
-  workload.spec = spec;
-  workload.filter = {static_cast<uint16_t>(spec->filter_length),
-                     reinterpret_cast<sock_filter*>(spec + 1)};
-  char* text = reinterpret_cast<char*>(workload.filter.filter + spec->filter_length);
-  const auto take = [&text](uint32_t count) {
-    std::vector<char*> strings;
-    for (; strings.size() < count; text += std::strlen(text) + 1) strings.push_back(text);
-    strings.push_back(nullptr);
-    return strings;
-  };
-  workload.folder = take(1)[0];
-  workload.arguments = take(spec->argument_count);
-  workload.environment = take(spec->variable_count);
-  return workload;
-}
-
-void OpenTerminal(Workload& workload) {
-  // The terminal belongs to whoever opens it.
-  const uid_t own = getuid();
-  Require(own != 0 || seteuid(workload.spec->uid) == 0);
-  const int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-  Require(master >= 0 && unlockpt(master) == 0);
-  workload.terminal = open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC);
-  Require(workload.terminal >= 0 && ioctl(master, TIOCSWINSZ, &workload.spec->size) == 0 &&
-          ioctl(workload.terminal, TCSETS, &workload.spec->settings) == 0 && seteuid(own) == 0);
-  if (workload.spec->relays_terminal) {
-    workload.master = master;
-    // gVisor's own /dev/tty cannot be opened.
-    Require(unlink("/dev/tty") == 0 && symlink(ptsname(master), "/dev/tty") == 0);
-    for (const int fd : {master, workload.relay}) Require(fcntl(fd, F_SETFL, O_NONBLOCK) == 0);
-  } else {
-    Tell({InitMessage::kTerminal, 0}, {&master, 1});
-  }
-  // As a shell does, init leads the session and the workload is a job in it. Otherwise Ctrl-Z would
-  // stop nothing, and the first process's exit would hang up on its loggers.
-  Require(ioctl(workload.terminal, TIOCSCTTY, 0) == 0);
-  for (size_t i = 0; i < workload.fds.size(); ++i) {
-    if ((workload.spec->terminal_fds >> i & 1) != 0) workload.fds[i] = workload.terminal;
-  }
-}
-
-bool BecomeJob(const Workload& workload) {
-  sigset_t signals;
-  sigfillset(&signals);
-  sigprocmask(SIG_SETMASK, &signals, nullptr);
-  if (setpgid(0, 0) != 0 || (workload.terminal >= 0 && tcsetpgrp(workload.terminal, getpid()) != 0))
-    return false;
-  for (int signal = 1; signal < NSIG; ++signal) {
-    if (workload.spec->inherited.Ignores(signal)) std::signal(signal, SIG_IGN);
-  }
-  sigemptyset(&signals);
-  return sigprocmask(SIG_SETMASK, &signals, nullptr) == 0;
-}
-
-bool Inherit(const InitSpec& spec) {
-  umask(spec.inherited.umask);
-  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) {
-    rlimit wanted = spec.inherited.limits.at(resource);
-    rlimit now{};
-    if (setrlimit(resource, &wanted) == 0 || getrlimit(resource, &now) != 0) continue;
-    // Nothing could raise the hard limit, so as much as it allows.
-    wanted = {std::min(wanted.rlim_cur, now.rlim_max), now.rlim_max};
-    setrlimit(resource, &wanted);
-  }
-  for (const auto& [resource, most] :
-       {std::pair(RLIMIT_FSIZE, spec.largest_file), {RLIMIT_NPROC, spec.most_processes}}) {
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    limit = {std::min(limit.rlim_cur, most), std::min(limit.rlim_max, most)};
-    if (most != 0 && setrlimit(resource, &limit) != 0) return false;
-  }
-  const cpu_set_t& processors = spec.inherited.processors;
-  return CPU_COUNT(&processors) == 0 || sched_setaffinity(0, sizeof(processors), &processors) == 0;
-}
-
-bool PlaceDescriptors(Workload& workload) {
-  const auto& numbers = workload.spec->fd_numbers;
-  // Out of the way first: a source may be another's destination.
-  for (int& fd : workload.fds) {
-    while (std::ranges::count(numbers, fd) > 0) fd = dup(fd);
-  }
-  if (close_range(0, INT_MAX, CLOSE_RANGE_CLOEXEC) != 0) return false;
-  for (size_t i = 0; i < workload.fds.size(); ++i) {
-    if (dup2(workload.fds[i], numbers.at(i)) < 0) return false;
-  }
-  return true;
-}
-
-// Init stays root, and so out of the workload's reach.
-bool LeaveRoot(const Workload& workload) {
-  const InitSpec& spec = *workload.spec;
-  // A mount namespace that belongs to the new user namespace locks every mount in place.
-  if (spec.joins_users)
-    return setns(workload.users, CLONE_NEWUSER) == 0 && unshare(CLONE_NEWNS) == 0 &&
-           setgid(0) == 0 && setuid(0) == 0;
-  for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
-  return spec.uid != 0 && setgid(spec.gid) == 0 && setuid(spec.uid) == 0;
-}
-
-// Returns only on failure, with what failed.
-InitMessage::Type Become(Workload& workload) {
-  if (!BecomeJob(workload) || !Inherit(*workload.spec) || (getuid() == 0 && !LeaveRoot(workload)) ||
-      !PlaceDescriptors(workload))
-    return InitMessage::kCannotPrepare;
-  if (chdir(workload.folder) != 0) return InitMessage::kCannotEnter;
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &workload.filter) != 0) {
-    return InitMessage::kCannotPrepare;
-  }
-  environ = workload.environment.data();
-  execvp(workload.arguments[0], workload.arguments.data());
-  return InitMessage::kCannotExec;
-}
-
-// Serves a workload that has been started.
-class Parent {
- public:
-  Parent(pid_t workload, const InitMessage& failure, std::set<ino_t> given_pipes, int master,
-         int relay)
-      : workload_(workload),
-        failure_(failure),
-        leftovers_(std::move(given_pipes)),
-        master_(master),
-        keys_(master >= 0 ? relay : -1, master),
-        screen_(master, relay) {}
-
-  // Init lives on after the workload, so that the supervisor can still freeze the sandbox or read
-  // its counters.
-  [[noreturn]] void Serve(const sigset_t& child_signal) {
-    constexpr int kLookMilliseconds = 10;
-    const int children = signalfd(-1, &child_signal, SFD_NONBLOCK);
-    Require(children >= 0);
-    while (true) {
-      std::array<pollfd, 4> sources = {
-          {{kInitControlFd, POLLIN, 0}, {children, POLLIN, 0}, keys_.Wanted(), screen_.Wanted()}};
-      poll(sources.data(), sources.size(), exit_ ? kLookMilliseconds : -1);
-      if (sources[0].revents != 0) Obey();
-      if (sources[2].revents != 0) keys_.Step();
-      if (sources[3].revents != 0) screen_.Step();
-      if (signalfd_siginfo info{}; read(children, &info, sizeof(info)) > 0) Reap();
-      if (exit_ && (!has_children_ || !leftovers_.AreDraining())) ReportExit();
-    }
-  }
-
- private:
-  void Obey() {
-    InitMessage message;
-    if (read(kInitControlFd, &message, sizeof(message)) <= 0) _exit(0);
-    if (message.type == InitMessage::kSignal && kill(-workload_, message.value) != 0 && !reaped_)
-      kill(workload_, message.value);
-    if (message.type == InitMessage::kKill && message.value > 1) kill(message.value, SIGKILL);
-    const winsize size{static_cast<uint16_t>(message.value >> 16),
-                       static_cast<uint16_t>(message.value)};
-    // gVisor signals nobody, and does not tell which job is in the foreground.
-    if (message.type == InitMessage::kResize && ioctl(master_, TIOCSWINSZ, &size) == 0)
-      kill(-1, SIGWINCH);
-  }
-
-  void Reap() {
-    int status = 0;
-    pid_t child = 0;
-    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0) {
-      if (child != workload_ || reaped_) continue;
-      reaped_ = WIFEXITED(status) || WIFSIGNALED(status);
-      if (reaped_) {
-        exit_ = status;
-      } else {
-        Tell({WIFSTOPPED(status) ? InitMessage::kStopped : InitMessage::kContinued});
-      }
-    }
-    has_children_ = child == 0;
-  }
-
-  void ReportExit() {
-    screen_.Flush();
-    const InitMessage exit{InitMessage::kExited, *exit_, has_children_ ? leftovers_.count() : 0};
-    Tell(failure_.value != 0 ? failure_ : exit);
-    exit_.reset();
-  }
-
-  const pid_t workload_;
-  const InitMessage& failure_;
-  Leftovers leftovers_;
-  const int master_;
-  TerminalFlow keys_;
-  TerminalFlow screen_;
-  std::optional<int> exit_;  // the first process's wait status, until it has been reported
-  bool reaped_ = false;
-  bool has_children_ = true;
-};
-
 std::set<ino_t> PipesAmong(const std::vector<int>& fds) {
   std::set<ino_t> pipes;
   for (const int fd : fds) {
@@ -260,57 +49,250 @@ std::set<ino_t> PipesAmong(const std::vector<int>& fds) {
   return pipes;
 }
 
+// Looks again and again, since a process may fork just as it is found.
+void KillSession(pid_t session) {
+  kill(session, SIGKILL);
+  kill(-session, SIGKILL);
+  std::set<pid_t> killed;
+  for (size_t before = 1; std::exchange(before, killed.size()) != killed.size();) {
+    ForEachNumber("/proc", [&](const std::string& name) {
+      const auto pid = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10));
+      if (getsid(pid) == session && killed.insert(pid).second) kill(pid, SIGKILL);
+    });
+  }
+}
+
+struct Command {
+  Command() = default;
+  Command(const Command&) = delete;
+  ~Command() {
+    if (failure != MAP_FAILED) munmap(failure, sizeof(InitMessage));
+    if (executed >= 0) close(executed);
+  }
+
+  pid_t pid = 0;
+  // Shared memory, since the policy may refuse the child every syscall.
+  InitMessage* failure = static_cast<InitMessage*>(mmap(
+      nullptr, sizeof(InitMessage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  int executed = -1;  // a pipe that ends with the child's exec
+  std::optional<TerminalRelay> terminal;
+  std::optional<int> status;  // of the first process, once it has been reaped
+  bool is_reported = false;
+};
+
+class Init {
+ public:
+  // Init lives on after the main command, so that the supervisor can still freeze the sandbox or
+  // read its counters.
+  [[noreturn]] void Serve() {
+    constexpr int kLookMilliseconds = 10;
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_signal, nullptr);
+    const int children = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC);
+    Require(children >= 0);
+    for (bool awaits_loggers = false;;) {
+      std::vector<pollfd> sources = {{kInitControlFd, POLLIN, 0}, {children, POLLIN, 0}};
+      for (const auto& [number, command] : commands_) {
+        sources.push_back({command.executed, POLLIN, 0});
+        if (command.terminal)
+          sources.insert(sources.end(),
+                         {command.terminal->keys.Wanted(), command.terminal->screen.Wanted()});
+      }
+      poll(sources.data(), sources.size(), awaits_loggers ? kLookMilliseconds : -1);
+      ServeCommands(sources.data() + 2);
+      if (sources[0].revents != 0) Obey();
+      if (signalfd_siginfo info{}; read(children, &info, sizeof(info)) > 0) Reap();
+      awaits_loggers = ReportExits();
+      if (!has_children_ && !std::exchange(told_idle_, true)) Tell({InitMessage::kIdle});
+    }
+  }
+
+ private:
+  void ServeCommands(const pollfd* source) {
+    for (auto& [number, command] : commands_) {
+      if (source++->revents != 0) {
+        close(std::exchange(command.executed, -1));
+        if (command.failure->value == 0) Tell({.type = InitMessage::kExecuted, .command = number});
+      }
+      if (!command.terminal) continue;
+      if (source++->revents != 0) command.terminal->keys.Step();
+      if (source++->revents != 0) command.terminal->screen.Step();
+    }
+  }
+
+  void Obey() {
+    InitMessage message;
+    const Received received = ReceiveWithFds(kInitControlFd, &message, sizeof(message));
+    if (received.size <= 0) _exit(0);
+    if (message.type == InitMessage::kStart) return Start(message.command, received.fds);
+    if (message.type == InitMessage::kKill && message.value > 1) kill(message.value, SIGKILL);
+    const auto found = commands_.find(message.command);
+    if (found == commands_.end()) return;
+    const Command& command = found->second;
+    if (message.type == InitMessage::kSignal && kill(-command.pid, message.value) != 0 &&
+        !command.status)
+      kill(command.pid, message.value);
+    if (message.type == InitMessage::kEnd && !command.status) KillSession(command.pid);
+    const winsize size = UnpackWindowSize(message.value);
+    // gVisor signals nobody, and does not tell which job is in the foreground.
+    if (message.type == InitMessage::kResize && command.terminal &&
+        ioctl(command.terminal->master, TIOCSWINSZ, &size) == 0)
+      kill(-1, SIGWINCH);
+  }
+
+  static void BeginSandbox(const InitSpec& spec) {
+    // By now the supervisor is the parent. If it has died already, its socket shows it.
+    Require(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
+    pollfd supervisor{kInitControlFd, 0, 0};
+    if (poll(&supervisor, 1, 0) != 0) _exit(1);
+    // gVisor makes no user namespace for a process in a chroot, and reports that it refused.
+    if (spec.enters_jail) Require(chroot(kJail) == 0 && chdir("/") == 0);
+    Require(getsid(0) == getpid() || setsid() >= 0);
+    close_range(0, kInitControlFd - 1, 0);
+  }
+
+  void Start(int32_t number, const std::vector<int>& fds) {
+    const size_t size = fds.size() > kFirstWorkloadFd ? lseek(fds[kSpecFd], 0, SEEK_END) : 0;
+    void* memory = size > 0
+                       ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fds[kSpecFd], 0)
+                       : MAP_FAILED;
+    bool has_started = false;
+    Workload workload;
+    if (memory != MAP_FAILED) {
+      workload = ReadSpec(memory);
+      workload.fds.assign(fds.begin() + kFirstWorkloadFd, fds.end());
+      workload.users = fds[kExtraFd];
+      workload.leads_session = number != kMainCommand;
+      if (number == kMainCommand) BeginSandbox(*workload.spec);
+      has_started = workload.spec->argument_count == 0 || Fork(number, workload, fds[kExtraFd]);
+    }
+    if (!has_started) {
+      Tell({.type = InitMessage::kCannotPrepare, .value = errno, .command = number});
+      commands_.erase(number);
+    }
+    told_idle_ = false;
+    if (memory != MAP_FAILED) munmap(memory, size);
+    if (workload.terminal >= 0) close(workload.terminal);
+    for (const int fd : fds) close(fd);
+  }
+
+  bool Fork(int32_t number, Workload& workload, int relay) {
+    Command& command = commands_[number];
+    if (command.failure == MAP_FAILED ||
+        (workload.spec->terminal_fds != 0 && !AddTerminal(number, workload, relay)))
+      return false;
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+    command.executed = ends[0];
+    // Above the numbers that the workload's descriptors may take.
+    const int executing =
+        fcntl(ends[1], F_DUPFD_CLOEXEC, std::ranges::max(workload.spec->fd_numbers) + 1);
+    close(ends[1]);
+    command.pid = fork();
+    if (command.pid == 0) {
+      Tell({.type = InitMessage::kStarted, .value = getpid(), .command = number});
+      const InitMessage::Type failed = Become(workload);
+      *command.failure = {.type = failed, .value = errno, .command = number};
+      _exit(127);
+    }
+    if (executing >= 0) close(executing);
+    if (number == kMainCommand) leftovers_.emplace(PipesAmong(workload.fds));
+    has_children_ |= command.pid > 0;
+    return command.pid > 0;
+  }
+
+  bool AddTerminal(int32_t number, Workload& workload, int relay) {
+    const int master = OpenTerminal(workload);
+    if (master < 0) return false;
+    if (workload.spec->relays_terminal) {
+      commands_[number].terminal.emplace(master, fcntl(relay, F_DUPFD_CLOEXEC, 0));
+      LinkNewestTerminal();
+    } else {
+      Tell({.type = InitMessage::kTerminal, .command = number}, {&master, 1});
+      close(master);
+    }
+    // As a shell does, init leads the session and the main command is a job in it. Otherwise Ctrl-Z
+    // would stop nothing, and the first process's exit would hang up on its loggers.
+    return workload.leads_session || ioctl(workload.terminal, TIOCSCTTY, 0) == 0;
+  }
+
+  // gVisor's own /dev/tty cannot be opened.
+  void LinkNewestTerminal() const {
+    const auto newest = std::find_if(commands_.rbegin(), commands_.rend(), [](const auto& each) {
+      return each.second.terminal.has_value();
+    });
+    unlink("/dev/tty");
+    if (newest != commands_.rend())
+      std::ignore = symlink(ptsname(newest->second.terminal->master), "/dev/tty");
+  }
+
+  void Reap() {
+    int status = 0;
+    pid_t child = 0;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0) {
+      for (auto& [number, command] : commands_) {
+        if (command.pid != child || command.status) continue;
+        if (WIFEXITED(status) || WIFSIGNALED(status)) {
+          command.status = status;
+        } else if (number == kMainCommand) {
+          Tell({WIFSTOPPED(status) ? InitMessage::kStopped : InitMessage::kContinued});
+        }
+      }
+    }
+    has_children_ = child == 0;
+  }
+
+  // Returns whether the main command's exit waits for its loggers.
+  bool ReportExits() {
+    bool awaits_loggers = false;
+    for (auto entry = commands_.begin(); entry != commands_.end();) {
+      auto& [number, command] = *entry++;
+      if (!command.status || command.is_reported) continue;
+      const bool is_main = number == kMainCommand;
+      if (is_main && has_children_ && leftovers_->AreDraining()) {
+        awaits_loggers = true;
+        continue;
+      }
+      if (is_main && command.terminal) command.terminal->screen.Flush();
+      if (!is_main && command.terminal && command.terminal->screen.Drain()) continue;
+      const InitMessage exit{InitMessage::kExited, *command.status,
+                             is_main && has_children_ ? leftovers_->count() : 0, number};
+      Tell(command.failure->value != 0 ? *command.failure : exit);
+      command.is_reported = true;
+      if (is_main) continue;
+      const bool had_terminal = command.terminal.has_value();
+      commands_.erase(std::prev(entry));
+      if (had_terminal) LinkNewestTerminal();
+    }
+    return awaits_loggers;
+  }
+
+  std::map<int32_t, Command> commands_;
+  std::optional<Leftovers> leftovers_;  // of the main command
+  bool has_children_ = false;
+  bool told_idle_ = true;
+};
+
 [[noreturn]] void Main() {
   if (getpid() != 1) _exit(1);
   // The workload has the same user ID, and must not read or steer this process.
   Require(prctl(PR_SET_DUMPABLE, 0) == 0);
+  std::signal(SIGPIPE, SIG_IGN);
   // Under gVisor, the supervisor starts no workload unless the trace stream shows this call.
   close(open("/", O_PATH));
   Tell({InitMessage::kReady, 0});
-  InitMessage start;
-  const Received received = ReceiveWithFds(kInitControlFd, &start, sizeof(start));
-  if (received.size <= 0 || received.fds.size() <= kFirstWorkloadFd) _exit(1);
-  // By now the supervisor is the parent. If it has died already, its socket shows it.
-  Require(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
-  pollfd supervisor{kInitControlFd, 0, 0};
-  if (poll(&supervisor, 1, 0) != 0) _exit(1);
-
-  Workload workload = ReadSpec(received.fds[kSpecFd]);
-  workload.fds.assign(received.fds.begin() + kFirstWorkloadFd, received.fds.end());
-  workload.relay = workload.users = received.fds[kExtraFd];
-  // gVisor makes no user namespace for a process in a chroot, and reports that it refused.
-  if (workload.spec->enters_jail) Require(chroot(kJail) == 0 && chdir("/") == 0);
-  Require(getsid(0) == getpid() || setsid() >= 0);
-  if (workload.spec->terminal_fds != 0) OpenTerminal(workload);
-  // Shared memory, since the policy may refuse the child every syscall.
-  void* shared =
-      mmap(nullptr, sizeof(InitMessage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  Require(shared != MAP_FAILED);
-  auto& failure = *static_cast<InitMessage*>(shared);
-  sigset_t child_signal;
-  sigemptyset(&child_signal);
-  sigaddset(&child_signal, SIGCHLD);
-  sigprocmask(SIG_BLOCK, &child_signal, nullptr);
-  const pid_t child = fork();
-  Require(child >= 0);
-  if (child == 0) {
-    failure.type = Become(workload);
-    failure.value = errno;
-    _exit(127);
-  }
-  std::set<ino_t> given_pipes = PipesAmong(workload.fds);
-  close_range(0, kInitControlFd - 1, 0);
-  const int master = dup2(workload.master, 0);
-  const int relay = master >= 0 ? dup2(workload.relay, 1) : -1;
-  close_range(kInitControlFd + 1, INT_MAX, 0);
-  Parent(child, failure, std::move(given_pipes), master, relay).Serve(child_signal);
+  Init().Serve();
 }
 
 }  // namespace
 }  // namespace picket
 
 int main(int count, char** arguments) {
-  if (count == 3 && std::strcmp(arguments[1], "denials") == 0)
-    return picket::RunDenialHook(arguments[2]);
+  const std::string_view job = count > 2 ? arguments[1] : "";
+  if (job == "denials" && count == 3) return picket::RunDenialHook(arguments[2]);
+  if (job == picket::kCopyOutJob && count == 3) return picket::RunCopyOut(arguments[2]);
+  if (job == picket::kCopyInJob && count == 3) return picket::RunCopyIn(arguments[2]);
   picket::Main();
 }

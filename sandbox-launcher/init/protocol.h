@@ -18,6 +18,10 @@ namespace picket {
 inline constexpr int kInitControlFd = 3;
 inline constexpr const char* kInitPath = "/.picket-init";
 
+// The number of the command that a sandbox starts and ends with. Those of `picket exec` follow. A
+// main command without arguments starts no process.
+inline constexpr int32_t kMainCommand = 0;
+
 struct InitMessage {
   enum Type : int32_t {
     kReady,       // init: the sandbox is built
@@ -25,9 +29,14 @@ struct InitMessage {
     kTerminal,    // init: with the terminal's master
     kSignal,      // supervisor: send signal `value` to the workload
     kKill,        // supervisor: kill process `value`
-    kResize,      // supervisor: `value` has the rows above the columns
+    kResize,      // supervisor: `value` is the terminal's new size
+    kEnd,         // supervisor: kill every process of the command's session
     kStopped,     // init: a signal has stopped the workload's first process
     kContinued,   // init: it runs again
+    kStarted,     // init: `value` is the first process, which has yet to run anything of the
+                  // workload's
+    kExecuted,    // init: that process has become the program
+    kIdle,        // init: no other process is left
     kExited,      // init: `value` is the wait status
     kCannotExec,  // init: `value` is errno, here and below
     kCannotEnter,
@@ -36,8 +45,15 @@ struct InitMessage {
 
   Type type = kReady;
   int32_t value = 0;
-  int32_t left_running = 0;  // with kExited: how many other processes there still are
+  int32_t left_running = 0;        // with kExited: how many other processes there still are
+  int32_t command = kMainCommand;  // the one that the message is about
 };
+
+// A terminal's size as the value of kResize, and back.
+inline int32_t PackWindowSize(const winsize& size) { return size.ws_row << 16 | size.ws_col; }
+inline winsize UnpackWindowSize(int32_t value) {
+  return {static_cast<uint16_t>(value >> 16), static_cast<uint16_t>(value)};
+}
 
 // The second means something only where the spec says so. The workload's own come after it.
 enum StartFd { kSpecFd, kExtraFd, kFirstWorkloadFd };
@@ -67,7 +83,7 @@ struct alignas(8) InitSpec {
   uint64_t most_processes = 0;  // the same
   // No descriptor can leave the sandbox, so init copies between the terminal and kExtraFd.
   bool relays_terminal = false;
-  bool enters_jail = false;
+  bool enters_jail = false;  // init itself does, before the main command
   bool joins_users = false;  // the workload is root in the user namespace of kExtraFd
   // The workload's, where init is root.
   uid_t uid = 0;

@@ -42,12 +42,37 @@ class TerminalFlow {
     }
   }
 
+  // Passes on what can be without waiting. Returns whether some still waits for its reader.
+  bool Drain() {
+    for (int steps = 0; steps < 256 && Step(); ++steps) {
+      if (start_ < end_) return true;
+    }
+    return false;
+  }
+
  private:
   int from_;
   int to_;
   std::array<char, 16 << 10> buffer_{};
   ssize_t start_ = 0;
   ssize_t end_ = 0;
+};
+
+// Both directions. It owns the two descriptors.
+struct TerminalRelay {
+  TerminalRelay(int terminal, int outside) : master(terminal), socket(outside) {
+    for (const int fd : {master, socket}) fcntl(fd, F_SETFL, O_NONBLOCK);
+  }
+  TerminalRelay(const TerminalRelay&) = delete;
+  ~TerminalRelay() {
+    close(master);
+    close(socket);
+  }
+
+  const int master;
+  const int socket;
+  TerminalFlow keys{socket, master};
+  TerminalFlow screen{master, socket};
 };
 
 }  // namespace picket

@@ -14,6 +14,7 @@
 #include "policy/evaluate/egress_advice.h"
 #include "policy/parse/egress.h"
 #include "policy/parse/quantity.h"
+#include "sandbox-launcher/network/credentials.h"
 #include "sandbox-launcher/network/node_reach.h"
 #include "sandbox-launcher/network/peers.h"
 
@@ -21,24 +22,23 @@ namespace picket {
 namespace {
 
 bool HasEgress(const Policy& policy) {
-  return !policy.egress.empty() || !policy.host_ports.empty();
+  return !policy.egress.empty() || !policy.host_ports.empty() || policy.asks;
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Policy& policy,
-                                                       const NetworkOptions& options,
                                                        GatewayPlan plan, Reporter& reporter) {
   for (const Secret& secret : plan.secrets) {
     if (secret.value.size() < kShortestRedacted)
       reporter.Tell(absl::StrCat("warning: the secret ", secret.name, " is shorter than ",
                                  kShortestRedacted, " bytes, so an echo of it is not starred out"));
   }
+  const NetworkOptions& options = policy.network;
   plan.resolver = options.resolver;
   plan.added_hosts = options.added_hosts;
   absl::StatusOr<ProxySettings> proxy = ProxySettings::From(caller.environment);
   if (caller.served) {
-    plan.owner = {caller.uid, caller.gid, caller.groups, caller.cgroup};
     if (HasEgress(policy)) RETURN_IF_ERROR(CheckLandlock());
     RETURN_IF_ERROR(CheckNamesWithinNode(policy, plan));
     if (absl::Status within = CheckProxiesWithinNode(policy, proxy.value_or(ProxySettings()));
@@ -52,11 +52,10 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Pol
     plan.added_hosts[entry.host] = {"192.0.0.8"};
   }
   plan.upload_limit = policy.limits.upload.value_or(-1);
-  if (!policy.egress.empty()) RETURN_IF_ERROR(proxy.status());
+  if (!policy.egress.empty() || policy.asks) RETURN_IF_ERROR(proxy.status());
   plan.proxy = proxy.value_or(ProxySettings());
 
   std::unique_ptr<Network> network(new Network(caller, policy, std::move(plan), reporter));
-  network->peer_ids_ = options.peer_ids;
   network->proxy_status_ = proxy.status();
   for (const PublishedPort& port : options.published) {
     absl::StatusOr<Fd> listener = ListenOnLoopback(port.host);
@@ -72,9 +71,7 @@ absl::Status Network::Start(EventLoop& loop, AgentClient& agent, Tier& tier, uin
   plan_.slot = slot;
   tier_ = &tier;
   ASSIGN_OR_RETURN(sockets_, MakeGatewaySockets(tier.network(), kAnyInterface, PK_GATEWAY_PORT));
-  for (const auto& listener : listeners_)
-    RETURN_IF_ERROR(loop.Watch(
-        listener.first.get(), [this, &listener] { OnPublished(listener.first, listener.second); }));
+  for (const auto& listener : listeners_) RETURN_IF_ERROR(WatchListener(listener));
   if (HasEgress(policy_) || !listeners_.empty()) return StartGateway();
 
   // With nothing allowed, a gateway is needed only if there is a look-up to refuse and record.
@@ -100,6 +97,14 @@ absl::Status Network::StartGateway() {
   std::move(sockets.begin(), sockets.end(), std::back_inserter(fds));
   ASSIGN_OR_RETURN(gateway_, GatewayProcess::Start(plan_, rules, fds));
   return loop_->Watch(gateway_->fd(), [this] { OnGateway(); });
+}
+
+absl::Status Network::RequireGateway() {
+  if (!sockets_.empty()) {
+    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
+  }
+  if (gateway_) return absl::OkStatus();
+  return Error(failure_.empty() ? "the sandbox is waiting for an agent" : failure_);
 }
 
 void Network::RejoinAgent() {
@@ -147,6 +152,7 @@ void Network::OnMessage(const GatewayToSupervisor& message) {
                         [&](const from_gateway::NameChecked& checked) {
                           OnNameChecked(checked.refused_address);
                         },
+                        [&](const from_gateway::Question& question) { on_question_(question); },
                         [](const from_gateway::Finished&) {}},
              message);
 }
@@ -168,6 +174,20 @@ absl::Status Network::Send(const SupervisorToGateway& message, const std::vector
   return gateway_ ? absl::OkStatus() : Error(failure_);
 }
 
+absl::Status Network::WatchListener(const std::pair<Fd, uint16_t>& listener) {
+  return loop_->Watch(listener.first.get(),
+                      [this, &listener] { OnPublished(listener.first, listener.second); });
+}
+
+absl::Status Network::Publish(Fd listener, uint16_t port) {
+  return WatchListener(listeners_.emplace_back(std::move(listener), port));
+}
+
+absl::Status Network::CheckSecretsAbsent(const std::vector<std::string>& texts,
+                                         absl::string_view what) const {
+  return picket::CheckSecretsAbsent(plan_, texts, what);
+}
+
 void Network::OnPublished(const Fd& listener, uint16_t port) {
   Fd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (client.valid()) LetIn(std::move(client), port, "");
@@ -182,10 +202,7 @@ absl::Status Network::AdmitPeers(const std::string& sandbox) {
 
 void Network::OnPeer() {
   std::optional<PeerConnection> call = AcceptPeerConnection(caller_, peers_);
-  if (!call) return;
-  if (!sockets_.empty()) {
-    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
-  }
+  if (!call || !RequireGateway().ok()) return;
   LetIn(std::move(call->socket), call->port, absl::AsciiStrToLower(call->from) + kPeerDomain);
 }
 
@@ -204,12 +221,14 @@ absl::StatusOr<Fd> Network::DialPeer(const std::string& peer, uint16_t port) {
     ASSIGN_OR_RETURN(peer_space_, NetworkNamespace::Create());
   }
   ASSIGN_OR_RETURN(auto ends, ConnectedPair(*peer_space_));
-  RETURN_IF_ERROR(SendToPeer(caller_, peer_ids_.contains(peer) ? peer_ids_[peer] : peer,
+  const std::map<std::string, std::string>& ids = policy_.network.peer_ids;
+  RETURN_IF_ERROR(SendToPeer(caller_, ids.contains(peer) ? ids.at(peer) : peer,
                              {sandbox_, port, std::move(ends.second)}));
   return std::move(ends.first);
 }
 
 void Network::LetIn(Fd client, uint16_t port, const std::string& peer) {
+  inbound_connections_++;
   absl::StatusOr<std::vector<Fd>> sockets = MakeClientSockets(tier_->network());
   if (!sockets.ok()) return reporter_.Tell(std::string(sockets.status().message()));
   sockets->insert(sockets->begin(), std::move(client));
@@ -231,6 +250,17 @@ absl::Status Network::ApplyEgress(PolicyRecord change) {
   return agent_->Call(ChangePolicyRequest{std::move(tables.bytes), std::move(change)}).status();
 }
 
+absl::Status Network::ChangeEgress(PolicyRecord change, const std::function<void()>& undo) {
+  absl::Status applied = RequireGateway();
+  if (applied.ok()) applied = ApplyEgress(std::move(change));
+  if (applied.ok()) return applied;
+  undo();
+  SetGatewayRules().IgnoreError();
+  if (EventSource* event_source = tier_->event_source())
+    event_source->ChangePolicy(generation_).IgnoreError();
+  return applied;
+}
+
 absl::StatusOr<std::string> Network::CheckAllowance(const AllowNotice& request,
                                                     const std::vector<std::string>& marks) {
   if (policy_.threat == Threat::kCritical) return Error("the threat critical allows no egress");
@@ -240,10 +270,7 @@ absl::StatusOr<std::string> Network::CheckAllowance(const AllowNotice& request,
   const EgressEntry& entry = asked.egress.at(0);
   if (const std::string obstacle = FindObstacle(policy_, entry, marks); !obstacle.empty())
     return Error("cannot allow ", request.allow, ": ", obstacle);
-  if (!sockets_.empty()) {
-    if (const absl::Status started = StartGateway(); !started.ok()) Fail(started.message());
-  }
-  if (!gateway_) return Error(failure_.empty() ? "the sandbox is waiting for an agent" : failure_);
+  RETURN_IF_ERROR(RequireGateway());
   return IsHostName(entry.host) ? entry.host : "";
 }
 
@@ -274,13 +301,7 @@ absl::Status Network::AddAllowance(const AllowNotice& request) {
                    period.empty() ? absl::InfiniteDuration() : ParseDuration(period));
   if (!period.empty()) change.for_ = absl::FormatDuration(life);
   RETURN_IF_ERROR(AddEgress(entry, policy_));
-  if (absl::Status applied = ApplyEgress(change); !applied.ok()) {
-    policy_.egress.pop_back();
-    SetGatewayRules().IgnoreError();
-    if (EventSource* event_source = tier_->event_source())
-      event_source->ChangePolicy(generation_).IgnoreError();
-    return applied;
-  }
+  RETURN_IF_ERROR(ChangeEgress(change, [this] { policy_.egress.pop_back(); }));
   reporter_.Tell(
       absl::StrCat(request.by, " allowed ", entry.text, period.empty() ? "" : " for ", period));
   if (!period.empty())

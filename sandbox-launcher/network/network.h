@@ -20,7 +20,6 @@
 #include "policy/model.h"
 #include "policy/parse/yaml.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/network/options.h"
 #include "sandbox-launcher/supervisor/reporter.h"
 #include "sandbox-launcher/tiers/tier.h"
 
@@ -30,7 +29,6 @@ class Network {
  public:
   // Finds whatever is wrong with the settings, before anything starts. `plan` has the credentials.
   static absl::StatusOr<std::unique_ptr<Network>> Plan(const Caller& caller, Policy& policy,
-                                                       const NetworkOptions& options,
                                                        GatewayPlan plan, Reporter& reporter);
 
   // Call once the sandbox is armed, and before its workload starts.
@@ -44,6 +42,22 @@ class Network {
   // Carries out a `picket allow`, or says why it would not help. `marks` are the sandbox's now.
   void Allow(const AllowNotice& request, const std::vector<std::string>& marks,
              std::function<void(const absl::Status&)> done);
+  // Puts the policy, as it has just been changed, in force. If that fails, `undo` must change it
+  // back.
+  absl::Status ChangeEgress(PolicyRecord change, const std::function<void()>& undo);
+  // Passes the listener's connections to a port of the sandbox, which the policy must publish.
+  absl::Status Publish(Fd listener, uint16_t port);
+
+  void OnQuestion(std::function<void(const from_gateway::Question&)> handler) {
+    on_question_ = std::move(handler);
+  }
+  void Settle(const to_gateway::Verdict& verdict) { Send(verdict).IgnoreError(); }
+
+  // Fails if one of `texts`, which the workload or the trail will get, holds a secret's value.
+  absl::Status CheckSecretsAbsent(const std::vector<std::string>& texts,
+                                  absl::string_view what) const;
+  int64_t inbound_connections() const { return inbound_connections_; }
+
   // Call once the workload is gone. With `flush`, what it had sent still gets out.
   void Finish(bool flush);
 
@@ -56,6 +70,9 @@ class Network {
       : caller_(caller), policy_(policy), plan_(std::move(plan)), reporter_(reporter) {}
 
   absl::Status StartGateway();
+  // Starts it if it has yet to be started, and fails if there is none then.
+  absl::Status RequireGateway();
+  absl::Status WatchListener(const std::pair<Fd, uint16_t>& listener);
   void OnGateway();
   void OnMessage(const GatewayToSupervisor& message);
   absl::Status Send(const SupervisorToGateway& message, const std::vector<Fd>& fds = {});
@@ -79,9 +96,9 @@ class Network {
   GatewayPlan plan_;
   Reporter& reporter_;
   absl::Status proxy_status_;
-  std::vector<std::pair<Fd, uint16_t>> listeners_;
+  std::deque<std::pair<Fd, uint16_t>> listeners_;
+  int64_t inbound_connections_ = 0;
   std::string sandbox_ = "unnamed";
-  std::map<std::string, std::string> peer_ids_;
   Fd peers_;
   std::optional<NetworkNamespace> peer_space_;
   EventLoop* loop_ = nullptr;
@@ -92,6 +109,7 @@ class Network {
   uint64_t generation_ = 0;
   bool awaits_agent_ = false;  // to start the gateway
   std::function<void()> on_upload_limit_;
+  std::function<void(const from_gateway::Question&)> on_question_;
   // The requests whose names the gateway is checking, one at a time.
   struct PendingAllowance {
     AllowNotice request;

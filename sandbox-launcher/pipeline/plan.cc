@@ -68,6 +68,9 @@ absl::StatusOr<Policy> PolicyOfStep(const Yaml& node, const std::string& folder)
   if (policy.workspace_mode == WorkspaceMode::kReview)
     return node.where.Error(
         "a step's workspace is read-only or direct; what is to be reviewed goes in $PICKET_OUT");
+  if (policy.keep || policy.ssh_agent)
+    return node.where.Error(
+        "a step runs as a user of its own, so its policy cannot have keep or ssh_agent");
   if (const absl::Status fits = CheckTier(policy); !fits.ok())
     return node.where.Error(fits.message());
   RETURN_IF_ERROR(Compile(RulesInForce(policy)).status());

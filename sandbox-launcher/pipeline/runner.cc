@@ -180,15 +180,18 @@ class PipelineRunner {
                           .command = step.command,
                           .name = IdOf(step),
                           .labels = {{"pipeline", pipeline_.file}, {"step", step.name}},
-                          .network = options_.network,
                           .quiet = options_.quiet,
                           .workspace = {.named = true}};
+    for (const auto& [name, addresses] : options_.network.added_hosts)
+      request.policy.network.added_hosts[name] = addresses;
+    if (!options_.network.resolver.empty())
+      request.policy.network.resolver = options_.network.resolver;
     request.policy.allows_emulation = options_.allows_emulation;
     request.policy.env.insert(request.policy.env.end(),
                               {{"PICKET_IN", kStepInputs}, {"PICKET_OUT", kStepOutput}});
     request.policy.files.push_back(pipeline_.file);
     for (const Step& other : pipeline_.steps) {
-      request.network.peer_ids[other.name] = IdOf(other);
+      request.policy.network.peer_ids[other.name] = IdOf(other);
       request.policy.files.insert(request.policy.files.end(), other.policy.files.begin(),
                                   other.policy.files.end());
     }

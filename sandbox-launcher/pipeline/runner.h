@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "policy/network_options.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/network/options.h"
 #include "sandbox-launcher/pipeline/plan.h"
 
 namespace picket {

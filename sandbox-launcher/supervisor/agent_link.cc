@@ -22,6 +22,12 @@ void AgentLink::CatchUp() {
   Rejoin();
 }
 
+RecordRequest::Reply AgentLink::Record(const RecordRequest& request) {
+  const absl::StatusOr<RecordRequest::Reply> reply = Call(request);
+  if (!reply.ok()) unrecorded_.push_back(request);
+  return reply.value_or(RecordRequest::Reply());
+}
+
 // Meanwhile the sensor goes on enforcing, and its events wait in the ring.
 void AgentLink::Rejoin() {
   if (connected_) return;
@@ -41,6 +47,7 @@ void AgentLink::Rejoin() {
     joined = *armed ? Watch() : Error("the new agent did not find the sandbox's sensor");
   if (!joined.ok()) return controller.Kill(RunResult::Failure(joined.message()));
   connected_ = true;
+  for (const RecordRequest& request : std::exchange(unrecorded_, {})) Record(request);
   parts_.on_rejoined();
 }
 

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "agent/api/client.h"
 #include "base/event_loop.h"
@@ -36,6 +37,17 @@ class AgentLink {
   void Send(const Report& report) {
     parts_.client.Send(report).IgnoreError();
   }
+  // If the agent has gone, it asks the next. Do not call it while a notice is being handled.
+  template <Message Request>
+  absl::StatusOr<typename Request::Reply> Call(const Request& request) {
+    auto reply = parts_.client.Call(request);
+    if (!absl::IsUnavailable(reply.status())) return reply;
+    CatchUp();
+    return parts_.client.Call(request);
+  }
+  // The same, for what has happened whether or not there is an agent. It waits for the next one.
+  RecordRequest::Reply Record(const RecordRequest& request);
+
   // Returns once the agent has handled all that was sent.
   void Sync() { parts_.client.Call(StatusRequest{}).IgnoreError(); }
 
@@ -45,6 +57,7 @@ class AgentLink {
 
   Parts parts_;
   bool connected_ = true;
+  std::vector<RecordRequest> unrecorded_;
 };
 
 }  // namespace picket

@@ -13,6 +13,7 @@ void DenialFeed::Watch() {
 // Spaced out, so that a flood of denials leaves the agent time to record them.
 void DenialFeed::OnNotice() {
   constexpr absl::Duration kInterval = absl::Milliseconds(50);
+  is_announced_ = true;
   const absl::Duration now = MonotonicNow();
   if (next_unasked_update_ > now + kInterval) return;
   const absl::Duration due = std::max(now, next_unasked_update_);
@@ -33,6 +34,7 @@ void DenialFeed::Update() {
   const uint64_t question = asked_;
   if (parts_.event_source != nullptr) parts_.event_source->CatchUp();
   const absl::StatusOr<DenialsRequest::Reply> taken = parts_.agent.Call(DenialsRequest{});
+  is_announced_ = false;
   std::string lines;
   if (taken.ok()) {
     denials_ += taken->skipped;
@@ -65,6 +67,7 @@ std::string DenialFeed::LineOf(const ViolationNotice& denial) {
   if (denial.happened) line["happened"] = true;
   if (!text.remedy.empty()) line["remedy"] = text.remedy;
   line["message"] = text.line;
+  parts_.on_denial(denial, line);
   return line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

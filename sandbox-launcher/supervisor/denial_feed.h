@@ -21,6 +21,7 @@ class DenialFeed {
     EventSource* event_source;  // may be null
     EventLoop& loop;
     Reporter& reporter;
+    std::function<void(const ViolationNotice&, const Json& line)> on_denial;
   };
 
   explicit DenialFeed(Parts parts) : parts_(parts) {}
@@ -31,6 +32,11 @@ class DenialFeed {
   void OnNotice();
   void Ask(uint64_t question);
 
+  // Takes the new denials at once: those that the agent has announced, or with `all` any.
+  void Take(bool all) {
+    if (all || is_announced_) Update();
+  }
+
  private:
   void Update();
   std::string LineOf(const ViolationNotice& denial);
@@ -38,6 +44,7 @@ class DenialFeed {
   Parts parts_;
   absl::Status fault_;  // is told with the first denial that it affects
   bool told_fault_ = false;
+  bool is_announced_ = false;
   uint64_t denials_ = 0;
   uint64_t asked_ = 0;
   bool answer_is_due_ = false;

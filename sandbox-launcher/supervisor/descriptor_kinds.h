@@ -3,7 +3,10 @@
 #define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_DESCRIPTOR_KINDS_H_
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
 
 #include "base/fd.h"
 
@@ -18,6 +21,16 @@ inline struct stat StatusOf(int fd) {
 
 inline bool IsSameFile(int a, int b) {
   return StatusOf(a).st_dev == StatusOf(b).st_dev && StatusOf(a).st_ino == StatusOf(b).st_ino;
+}
+
+inline bool IsNullDevice(int fd) {
+  const struct stat info = StatusOf(fd);
+  return S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3);
+}
+
+inline bool IsAnonymousPipe(int fd) {
+  struct statfs info{};
+  return fstatfs(fd, &info) == 0 && info.f_type == PIPEFS_MAGIC;
 }
 
 // O_RDONLY, O_WRONLY or O_RDWR.

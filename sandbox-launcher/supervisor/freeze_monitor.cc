@@ -23,7 +23,7 @@ void FreezeMonitor::Thaw(FreezeReason reason) {
     return controller_.Kill(RunResult::Failure(thawed.message()));
   if (controller_.frozen_by()) return;
   if (!controller_.freezer().IsFrozen()) {
-    reporter_.Tell("resumed");
+    reporter_.TellEveryone("resumed");
     job_.SetAwaitsUser(false);
   }
   on_thawed_();
@@ -33,7 +33,9 @@ void FreezeMonitor::OnResume() {
   if (controller_.result()) return;
   by_rule_.reset();
   by_fence_.reset();
-  // A failure shows in the next call too.
+  by_owner_.reset();
+  // A failure shows in the last call too.
+  controller_.Thaw(FreezeReason::kOwner).IgnoreError();
   controller_.Resume().IgnoreError();
   Thaw(FreezeReason::kFence);
 }
@@ -41,8 +43,29 @@ void FreezeMonitor::OnResume() {
 void FreezeMonitor::OnNewAgent() {
   if (by_rule_) agent_.Send(*by_rule_);
   if (by_fence_) agent_.Send(*by_fence_);
+  if (by_owner_) agent_.Send(*by_owner_);
   if (controller_.freezer().Has(FreezeReason::kNoAgent) && !controller_.result())
     Thaw(FreezeReason::kNoAgent);
+}
+
+absl::Status FreezeMonitor::FreezeForOwner(const std::string& by) {
+  if (controller_.freezer().IsFrozen()) return Error("it is frozen already");
+  RETURN_IF_ERROR(controller_.Freeze(FreezeReason::kOwner));
+  job_.SetAwaitsUser(true);
+  by_owner_ = {.error = by + " froze it"};
+  agent_.Send(*by_owner_);
+  agent_.Sync();
+  reporter_.Frozen("by " + by);
+  return absl::OkStatus();
+}
+
+absl::Status FreezeMonitor::ThawForOwner() {
+  if (!by_owner_ || by_rule_ || by_fence_)
+    return Error("it was not frozen from here; next: picket resume ", reporter_.sandbox());
+  by_owner_.reset();
+  agent_.Send(ThawedReport{});
+  Thaw(FreezeReason::kOwner);
+  return absl::OkStatus();
 }
 
 void FreezeMonitor::OnFenceRemoved() {
@@ -61,7 +84,7 @@ void FreezeMonitor::OnFenceLost(const std::string& why) {
 
 void FreezeMonitor::OnFenceRestored() {
   by_fence_.reset();
-  agent_.Send(ThawedReport{});
+  if (!by_owner_) agent_.Send(ThawedReport{});
   Thaw(FreezeReason::kFence);
 }
 

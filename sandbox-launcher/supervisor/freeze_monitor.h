@@ -29,6 +29,10 @@ class FreezeMonitor {
   // Repeats any freeze to a new agent, and ends the freeze that waited for one.
   void OnNewAgent();
 
+  // For `picket watch`. The second fails while there is another cause.
+  absl::Status FreezeForOwner(const std::string& by);
+  absl::Status ThawForOwner();
+
   // The watchdog's reports.
   void OnFenceRemoved();
   void OnFenceLost(const std::string& why);
@@ -49,6 +53,7 @@ class FreezeMonitor {
   std::function<void()> on_thawed_;
   std::optional<FrozenReport> by_rule_;
   std::optional<FrozenReport> by_fence_;
+  std::optional<FrozenReport> by_owner_;
   bool fence_was_removed_ = false;
   std::optional<size_t> passed_rule_;
 };

@@ -32,6 +32,15 @@ void StopAsJob(pid_t target) {
   sigtimedwait(&resume, nullptr, &now);
 }
 
+void UnblockEndingSignals() {
+  sigset_t ending = SetOf(SIGINT);
+  sigaddset(&ending, SIGTERM);
+  const timespec now{};
+  while (sigtimedwait(&ending, nullptr, &now) > 0) {
+  }
+  pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
+}
+
 // The key went to the sandbox's terminal, so the rest of the job, sudo included, has yet to hear of
 // it. Without a keyboard nobody could resume the job, and the workload alone stays stopped.
 void JobControl::OnWorkloadStopped() {

@@ -14,6 +14,10 @@ namespace picket {
 // could do so.
 void StopAsJob(pid_t target);
 
+// For a process that has nothing left to pass SIGINT and SIGTERM on to, so that a stalled reader of
+// its output does not make it deaf. Those that are pending are dropped.
+void UnblockEndingSignals();
+
 class JobControl {
  public:
   // `terminal` may be null.

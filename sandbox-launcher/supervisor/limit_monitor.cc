@@ -4,27 +4,26 @@
 
 namespace picket {
 
-absl::Status LimitMonitor::Watch(EventLoop& loop) {
+absl::Status LimitMonitor::Watch() {
   ASSIGN_OR_RETURN(memory_events_, cgroup_.WatchMemory());
   ASSIGN_OR_RETURN(pids_events_, cgroup_.WatchPids());
-  const auto on_memory = [this, &loop] {
+  const auto on_memory = [this] {
     CheckMemory();
     // Cgroup v1 signals before it picks a victim.
     for (const int delay : {10, 100, 1000})
-      loop.After(absl::Milliseconds(delay), [this] { CheckMemory(); });
+      loop_.After(absl::Milliseconds(delay), [this] { CheckMemory(); });
   };
   const auto on_pids = [this] {
     if (cgroup_.RefusedAFork()) Note("pids");
   };
-  CheckRoom(loop);
-  RETURN_IF_ERROR(loop.Watch(memory_events_.get(), on_memory, EPOLLIN | EPOLLPRI | EPOLLET));
-  return loop.Watch(pids_events_.get(), on_pids, EPOLLPRI | EPOLLET);
+  RETURN_IF_ERROR(loop_.Watch(memory_events_.get(), on_memory, EPOLLIN | EPOLLPRI | EPOLLET));
+  return loop_.Watch(pids_events_.get(), on_pids, EPOLLPRI | EPOLLET);
 }
 
-void LimitMonitor::CheckRoom(EventLoop& loop) {
+void LimitMonitor::CheckRoom() {
   const absl::StatusOr<absl::Duration> wait = private_folders_.CheckRoom();
   if (!wait.ok()) return controller_.Kill(RunResult::Failure(wait.status().message()));
-  loop.After(*wait, [this, &loop] { CheckRoom(loop); });
+  room_timer_.Set(*wait, [this] { CheckRoom(); });
 }
 
 void LimitMonitor::CheckMemory(bool vital) {

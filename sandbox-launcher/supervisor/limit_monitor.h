@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "base/timer.h"
 #include "control/cgroup.h"
 #include "sandbox-launcher/mounts/private_folders.h"
 #include "sandbox-launcher/supervisor/agent_link.h"
@@ -14,9 +15,11 @@ namespace picket {
 
 class LimitMonitor {
  public:
-  LimitMonitor(const Policy& policy, const Cgroup& cgroup, const PrivateFolders& private_folders,
-               SandboxController& controller, AgentLink& agent, Reporter& reporter)
-      : limits_(policy.limits),
+  LimitMonitor(EventLoop& loop, const Policy& policy, const Cgroup& cgroup,
+               const PrivateFolders& private_folders, SandboxController& controller,
+               AgentLink& agent, Reporter& reporter)
+      : loop_(loop),
+        limits_(policy.limits),
         oom_(cgroup, policy.oom_kill),
         cgroup_(cgroup),
         private_folders_(private_folders),
@@ -24,7 +27,12 @@ class LimitMonitor {
         agent_(agent),
         reporter_(reporter) {}
 
-  absl::Status Watch(EventLoop& loop);
+  absl::Status Watch();
+  // A sandbox without a process fills no disk, so nothing wakes up to check it.
+  void OnIdle() { room_timer_.Cancel(); }
+  void OnCommand() {
+    if (!room_timer_.is_set()) CheckRoom();
+  }
   // Acts if the kernel has killed a process for want of memory. `vital` is as for OomWatch.
   void CheckMemory(bool vital = false);
   void Note(const std::string& limit);
@@ -34,11 +42,13 @@ class LimitMonitor {
   void Finish(RunResult& result);
 
  private:
-  void CheckRoom(EventLoop& loop);
+  void CheckRoom();
   void Report(const std::string& limit) {
     agent_.Send(LimitReport{limit, LimitValue(limits_, limit)});
   }
 
+  EventLoop& loop_;
+  Timer room_timer_{loop_};
   const Limits& limits_;
   OomWatch oom_;
   const Cgroup& cgroup_;

@@ -17,6 +17,7 @@ std::string LimitValue(const Limits& limits, const std::string& limit) {
   if (limit == "upload") return FormatSize(limits.upload.value_or(0));
   if (limit == "pids") return absl::StrCat(limits.pids.value_or(0));
   if (limit == "cpus") return absl::StrCat(limits.cpus.value_or(0));
+  if (limit == "idle") return absl::FormatDuration(limits.idle.value_or(absl::ZeroDuration()));
   return absl::FormatDuration(
       (limit == "timeout" ? limits.timeout : limits.cpu_time).value_or(absl::ZeroDuration()));
 }
@@ -38,13 +39,16 @@ void Reporter::LimitHit(const std::string& limit, bool ended) {
   std::string effect = ended ? "ended the sandbox" : "killed a process";
   if (limit == "pids") effect = "refused a new process or thread";
   if (limit == "cpus") effect = "slowed the workload";
-  Tell(absl::StrCat("the ", limit, " limit of ", LimitValue(policy_.limits, limit), " ", effect,
-                    "; to raise it: --", limit == "cpu_time" ? "cpu-time" : limit));
+  const std::string line =
+      absl::StrCat("the ", limit, " limit of ", LimitValue(policy_.limits, limit), " ", effect,
+                   "; to raise it: --", limit == "cpu_time" ? "cpu-time" : limit);
+  // A client hears of the end with its result.
+  ended ? Tell(line) : TellEveryone(line);
 }
 
 void Reporter::Frozen(const std::string& cause) {
-  Tell(absl::StrCat("frozen ", cause, "; next: picket log ", sandbox_, ", then picket resume ",
-                    sandbox_, " or picket kill ", sandbox_));
+  TellEveryone(absl::StrCat("frozen ", cause, "; next: picket log ", sandbox_,
+                            ", then picket resume ", sandbox_, " or picket kill ", sandbox_));
 }
 
 void Reporter::SummarizeViolations(const Json& violations) {

@@ -24,7 +24,15 @@ class Reporter {
   // Never blocks: while nobody reads stderr, lines wait for the summary.
   void Tell(std::string line);
   // Has later lines go to `sink`, which must not block either, in place of stderr.
-  void SendTo(std::function<void(std::string)> sink) { sink_ = std::move(sink); }
+  void SendTo(std::function<void(std::string)> sink) {
+    sink_ = std::move(sink);
+  }  // For what also concerns the clients of `picket exec`, to whom `clients` passes it on.
+  void TellEveryone(const std::string& line) {
+    Tell(line);
+    if (clients_) clients_(line);
+  }
+  void AlsoTell(std::function<void(const std::string&)> clients) { clients_ = std::move(clients); }
+
   void Violation(const ViolationNotice& notice);
   // With `ended`, the limit has ended the sandbox.
   void LimitHit(const std::string& limit, bool ended);
@@ -42,6 +50,7 @@ class Reporter {
   const bool quiet_;
   std::deque<std::string> waiting_;
   std::function<void(std::string)> sink_;
+  std::function<void(const std::string&)> clients_;
 };
 
 }  // namespace picket

@@ -1,11 +1,8 @@
 #include "sandbox-launcher/supervisor/stdio.h"
 
 #include <absl/strings/str_join.h>
-#include <linux/magic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
 #include "base/files.h"
 #include "sandbox-launcher/supervisor/descriptor_kinds.h"
@@ -16,14 +13,7 @@ namespace {
 
 // A closed stdout has become a read-only /dev/null, whose relay reports the first lost byte.
 bool IsUsableNullDevice(int fd) {
-  const struct stat info = StatusOf(fd);
-  return S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3) &&
-         (fd != STDOUT_FILENO || AccessModeOf(fd) != O_RDONLY);
-}
-
-bool IsAnonymousPipe(int fd) {
-  struct statfs info{};
-  return fstatfs(fd, &info) == 0 && info.f_type == PIPEFS_MAGIC;
+  return IsNullDevice(fd) && (fd != STDOUT_FILENO || AccessModeOf(fd) != O_RDONLY);
 }
 
 // Empty if a pipe can stand for this descriptor, which is not one of the standard three.
@@ -93,6 +83,8 @@ absl::Status Stdio::PlanStream(int fd, bool remote) {
   const mode_t mode =
       (StatusOf(stream.given.get()).st_mode & 0777) | (stream.is_input ? 0444 : 0222);
   streams_.push_back(std::move(stream));
+  // Only a client of `picket exec` is not root, and its supervisor does this.
+  if (geteuid() != 0) return absl::OkStatus();
   return Check(fchmod(streams_.back().given.get(), mode), "cannot share a pipe");
 }
 

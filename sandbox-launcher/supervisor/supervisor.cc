@@ -38,6 +38,34 @@ SandboxController::Parts Supervisor::ControllerParts() {
           .kills_later = true};
 }
 
+Sessions::Parts Supervisor::SessionParts() {
+  const auto catch_up = [this] {
+    CatchUp(false);
+    return !controller_.result();
+  };
+  // A program draws its screen anew on this signal, also where the size is the same.
+  const auto on_resize = [this] {
+    OnSignal(SIGWINCH);
+    parts_.init.Send({InitMessage::kSignal, SIGWINCH});
+  };
+  return {parts_.sessions,
+          parts_.caller,
+          parts_.trail,
+          *loop_,
+          parts_.policy,
+          parts_.cgroup,
+          parts_.init,
+          agent_,
+          parts_.network,
+          controller_,
+          freezes_,
+          parts_.reporter,
+          parts_.event_source != nullptr,
+          catch_up,
+          [this](bool all) { denials_.Take(all); },
+          on_resize};
+}
+
 absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Create(Parts parts) {
   ASSIGN_OR_RETURN(auto loop, EventLoop::Create());
   std::unique_ptr<Supervisor> supervisor(new Supervisor(std::move(parts), std::move(loop)));
@@ -55,24 +83,34 @@ absl::Status Supervisor::Watch() {
       [this](int signal) { OnSignal(signal); }));
   RETURN_IF_ERROR(loop_->Watch(parts_.init.fd(), [this] { OnInit(); }));
   RETURN_IF_ERROR(agent_.Watch());
-  if (const Fd& unprivileged = parts_.caller.elevated_from; unprivileged.valid()) {
-    RETURN_IF_ERROR(loop_->Watch(unprivileged.get(), [this] {
-      controller_.Kill(RunResult::Failure("the picket that started this one died"));
-    }));
-  }
+  RETURN_IF_ERROR(WatchCaller());
   const auto on_doorbell = [this] {
     controller_.FollowSensor();
     parts_.sensor.doorbell().Acknowledge();
   };
   RETURN_IF_ERROR(loop_->Watch(parts_.sensor.doorbell().fd(), on_doorbell, EPOLLIN | EPOLLET));
-  RETURN_IF_ERROR(limits_.Watch(*loop_));
+  RETURN_IF_ERROR(limits_.Watch());
+  RETURN_IF_ERROR(sessions_.Watch());
   denials_.Watch();
   if (parts_.watchdog)
     RETURN_IF_ERROR(loop_->Watch(parts_.watchdog->fd(), [this] { ReadWatchdog(); }));
   return parts_.event_source != nullptr ? parts_.event_source->Begin(*this) : absl::OkStatus();
 }
 
+absl::Status Supervisor::WatchCaller() {
+  if (parts_.owner.valid())
+    RETURN_IF_ERROR(loop_->Watch(parts_.owner.get(), [this] {
+      controller_.Kill(RunResult::ByOperator("the exit of its owner"));
+    }));
+  const Fd& unprivileged = parts_.caller.elevated_from;
+  if (!unprivileged.valid() || parts_.sessions.detachment != nullptr) return absl::OkStatus();
+  return loop_->Watch(unprivileged.get(), [this] {
+    controller_.Kill(RunResult::Failure("the picket that started this one died"));
+  });
+}
+
 RunResult Supervisor::Run() {
+  if (parts_.sessions.workload.arguments.empty()) OnStarted();
   job_.ShareTerminal();
   loop_->Run();
   parts_.denials.StopHolding();
@@ -84,12 +122,16 @@ RunResult Supervisor::Run() {
   const absl::Status killed = parts_.cgroup.Kill();
   agent_.CatchUp();
   if (source != nullptr) source->Finish();
+  sessions_.questions().Finish();
   parts_.network.Finish(controller_.result()->exited());
+  // The gateway may have asked one more meanwhile.
+  sessions_.questions().Finish();
   // Only now, since the last events may have named a truer cause.
   RunResult result = *controller_.result();
   if (!killed.ok()) result.error = std::string(killed.message());
   if (!result.error && !parts_.network.failure().empty()) result.error = parts_.network.failure();
   limits_.Finish(result);
+  sessions_.commands().Finish(result);
   return result;
 }
 
@@ -135,8 +177,14 @@ void Supervisor::OnInit() {
     EndAfterExit();
     return controller_.Kill(RunResult::Failure("the sandbox's init was killed"));
   }
-  const auto [type, value, left_running] = report->message;
-  if (type == InitMessage::kTerminal) {
+  const auto [type, value, left_running, command] = report->message;
+  if (type == InitMessage::kStarted) limits_.OnCommand();
+  if (command != kMainCommand) return sessions_.commands().OnInit(*std::move(report));
+  if (type == InitMessage::kIdle) {
+    limits_.OnIdle();
+  } else if (type == InitMessage::kExecuted) {
+    OnStarted();
+  } else if (type == InitMessage::kTerminal) {
     AttachTerminal(std::move(report->fd));
   } else if (type == InitMessage::kStopped) {
     job_.OnWorkloadStopped();
@@ -152,14 +200,23 @@ void Supervisor::OnInit() {
   } else if (type == InitMessage::kCannotExec) {
     controller_.FollowSensor();
     controller_.Kill({.status = value == ENOENT ? kStatusNotFound : kStatusCannotRun,
-                      .error = parts_.explain_exec_failure(value)});
-  } else {
+                      .error = parts_.sessions.explain_exec_failure(
+                          parts_.sessions.workload.arguments[0], value)});
+  } else if (type != InitMessage::kStarted) {
     const char* step = type == InitMessage::kCannotEnter
                            ? "the workload's user cannot enter the workspace: "
                            : "cannot prepare the workload: ";
     controller_.Kill(
         RunResult::Failure(absl::StrCat(step, std::strerror(value)), kStatusCannotStart));
   }
+}
+
+void Supervisor::OnStarted() {
+  Detachment* detachment = parts_.sessions.detachment;
+  if (detachment == nullptr) return;
+  if (const absl::Status told = detachment->Announce(parts_.reporter.sandbox()); !told.ok())
+    controller_.Kill(RunResult::Failure(told.message()));
+  if (Terminal* terminal = parts_.stdio.terminal()) terminal->CarryMessages();
 }
 
 void Supervisor::AttachTerminal(Fd master) {
@@ -171,11 +228,15 @@ void Supervisor::AttachTerminal(Fd master) {
 }
 
 // An exit may be only the first sign of another cause.
-void Supervisor::EndAfterExit() {
+void Supervisor::CatchUp(bool was_killed) {
   if (parts_.event_source != nullptr) parts_.event_source->CatchUp();
   agent_.CatchUp();
   controller_.FollowSensor();
-  limits_.CheckMemory(exit_status_ == kStatusKilled);
+  limits_.CheckMemory(was_killed);
+}
+
+void Supervisor::EndAfterExit() {
+  CatchUp(exit_status_ == kStatusKilled);
   if (exit_status_ == kStatusKilled) ReadWatchdog();
   if (parts_.disk != nullptr && parts_.disk->IsPassed()) EndByLimit("disk");
   if (controller_.frozen_by()) return;
@@ -210,14 +271,17 @@ void Supervisor::OnNotice(const AgentNotice& notice) {
           [this](const ResumeNotice&) { freezes_.OnResume(); },
           [this](const StateNotice&) { Later([this] { controller_.FollowSensor(); }); },
           [this](const DenialsNotice&) { denials_.OnNotice(); },
-          [this](const AllowNotice& allow) {
-            Later([this, allow] {
-              parts_.network.Allow(allow, parts_.marks(), [this, allow](const absl::Status& done) {
-                agent_.Send(AllowedReport{allow.operator_, std::string(done.message())});
-              });
-            });
-          }},
+          [this](const AllowNotice& allow) { Later([this, allow] { Allow(allow); }); }},
       notice);
+}
+
+void Supervisor::Allow(const AllowNotice& allow) {
+  const auto report = [this, allow](const absl::Status& done) {
+    if (done.ok()) sessions_.questions().OnAllowed(allow.allow, allow.by);
+    agent_.Send(AllowedReport{allow.operator_, std::string(done.message())});
+  };
+  if (allow.widening) return report(widener_.Widen(*allow.widening, allow.by));
+  parts_.network.Allow(allow, parts_.sessions.marks(), report);
 }
 
 void Supervisor::OnSignal(int signal) {

@@ -1,5 +1,5 @@
-// Watches a launched sandbox from outside its cgroup: its init, the caller's signals, the sensor
-// and the agent.
+// Watches a launched sandbox from outside its cgroup: its init, the caller's signals, the sensor,
+// the agent, and its owner's requests.
 #ifndef PICKET_SANDBOX_LAUNCHER_SUPERVISOR_SUPERVISOR_H_
 #define PICKET_SANDBOX_LAUNCHER_SUPERVISOR_SUPERVISOR_H_
 
@@ -11,6 +11,7 @@
 #include "control/event_source.h"
 #include "sandbox-launcher/init/init_link.h"
 #include "sandbox-launcher/network/network.h"
+#include "sandbox-launcher/sessions/sessions.h"
 #include "sandbox-launcher/supervisor/agent_link.h"
 #include "sandbox-launcher/supervisor/denial_feed.h"
 #include "sandbox-launcher/supervisor/freeze_monitor.h"
@@ -18,6 +19,7 @@
 #include "sandbox-launcher/supervisor/limit_monitor.h"
 #include "sandbox-launcher/supervisor/stdio.h"
 #include "sandbox-launcher/supervisor/watchdog.h"
+#include "sandbox-launcher/supervisor/widener.h"
 #include "sensor/sandbox_state_map.h"
 
 namespace picket {
@@ -26,7 +28,8 @@ class Supervisor : public EventResponder {
  public:
   struct Parts {
     const Caller& caller;
-    const Policy& policy;
+    Policy& policy;
+    const Tier& tier;
     const Inherited& inherited;
     const Cgroup& cgroup;
     const PrivateFolders& private_folders;
@@ -43,9 +46,9 @@ class Supervisor : public EventResponder {
     std::unique_ptr<UserspaceEvaluator> evaluator;
     const DiskWatch* disk;               // null without that limit
     std::unique_ptr<Watchdog> watchdog;  // null where it would have nothing to check
-    std::function<std::string(int error)> explain_exec_failure;
     DenialFile& denials;
-    std::function<std::vector<std::string>()> marks;  // those that the sandbox has now
+    Sessions::Setup sessions;
+    Fd owner;  // a pidfd of the process that the sandbox ends with, if there is one
   };
 
   // Sets every watch. Call it before the workload starts.
@@ -55,6 +58,8 @@ class Supervisor : public EventResponder {
 
   // Returns once the sandbox's processes are gone.
   RunResult Run();
+  // Gives the final result to the clients of the commands that ended with the sandbox.
+  void Farewell(const RunResult& result) { sessions_.commands().Farewell(result); }
 
  private:
   Supervisor(Parts parts, std::unique_ptr<EventLoop> loop)
@@ -75,13 +80,19 @@ class Supervisor : public EventResponder {
 
   SandboxController::Parts ControllerParts();
   absl::Status Watch();
+  Sessions::Parts SessionParts();
+  absl::Status WatchCaller();
   void OnInit();
+  void OnStarted();
+  void Allow(const AllowNotice& allow);
   void AttachTerminal(Fd master);
   void OnNotice(const AgentNotice& notice);
   void OnSignal(int signal);
   void OnNewAgent();
   void OnThawed();
   void ReadWatchdog();
+  // `was_killed` is whether the main command was.
+  void CatchUp(bool was_killed);
   void EndAfterExit();
   // For work that must not run inside the current callback.
   void Later(EventLoop::Callback work) { loop_->After(absl::ZeroDuration(), std::move(work)); }
@@ -91,13 +102,18 @@ class Supervisor : public EventResponder {
   SandboxController controller_{ControllerParts()};
   AgentLink agent_{{parts_.agent, parts_.caller.state, parts_.trail, *loop_, controller_,
                     parts_.reporter, [this] { OnNewAgent(); }}};
-  LimitMonitor limits_{parts_.policy, parts_.cgroup, parts_.private_folders,
-                       controller_,   agent_,        parts_.reporter};
+  LimitMonitor limits_{*loop_,      parts_.policy, parts_.cgroup,  parts_.private_folders,
+                       controller_, agent_,        parts_.reporter};
   JobControl job_{*loop_, controller_, parts_.init, parts_.stdio.terminal()};
   FreezeMonitor freezes_{parts_.policy, controller_,     agent_,
                          job_,          parts_.reporter, [this] { OnThawed(); }};
-  DenialFeed denials_{
-      {parts_.denials, parts_.policy, parts_.agent, parts_.event_source, *loop_, parts_.reporter}};
+  DenialFeed denials_{{parts_.denials, parts_.policy, parts_.agent, parts_.event_source, *loop_,
+                       parts_.reporter, [this](const ViolationNotice& denial, const Json& line) {
+                         sessions_.commands().OnDenial(denial, line);
+                       }}};
+  Sessions sessions_{SessionParts()};
+  Widener widener_{{parts_.caller, parts_.policy, parts_.sessions.mount_plan, parts_.tier,
+                    parts_.sensor.state(), parts_.network, controller_, parts_.reporter}};
   std::optional<int> exit_status_;
   int ending_signal_ = 0;
 };

@@ -51,16 +51,20 @@ absl::Status Terminal::Attach(Fd master) {
   FollowWindowSize();
   TakeKeyboard();
   ASSIGN_OR_RETURN(screen_, Screen::Start(Duplicate(master_.get())));
-  if (IsSameFile(STDOUT_FILENO, STDERR_FILENO))
-    reporter_.SendTo([screen = screen_](std::string line) { screen->Tell(std::move(line)); });
+  CarryMessages();
   return absl::OkStatus();
+}
+
+void Terminal::CarryMessages() {
+  if (screen_ && IsSameFile(STDOUT_FILENO, STDERR_FILENO))
+    reporter_.SendTo([screen = screen_](std::string line) { screen->Tell(std::move(line)); });
 }
 
 InitMessage Terminal::FollowWindowSize() const {
   winsize size{};
   if (master_.valid() && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
     ioctl(master_.get(), TIOCSWINSZ, &size);
-  return {InitMessage::kResize, size.ws_row << 16 | size.ws_col};
+  return {InitMessage::kResize, PackWindowSize(size)};
 }
 
 void Terminal::TakeKeyboard() {

@@ -28,6 +28,9 @@ class Terminal {
   // Call it once init has the descriptors.
   absl::Status Start();
   absl::Status Attach(Fd master);
+  // Has Picket's own lines go through the screen, where stderr is that terminal too. Attach calls
+  // it.
+  void CarryMessages();
 
   // Returns the message that tells an init which relays the terminal.
   InitMessage FollowWindowSize() const;

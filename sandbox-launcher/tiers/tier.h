@@ -75,6 +75,13 @@ class Tier {
                                          const CommittedFiles& /*committed*/) {
     return absl::OkStatus();
   }
+  // Whether it can run a command that comes from `picket exec`, and so live without a main one.
+  virtual bool RunsCommands() const { return true; }
+  // The process in whose mount namespace one more folder would reach the workload, if there is one.
+  std::optional<pid_t> MountsOwner() const {
+    return init_ != 0 && RunsCommands() ? std::optional(init_) : std::nullopt;
+  }
+
   // Whether the workload's changes reach the host only if the runtime is ended in good order.
   virtual bool HoldsUnsavedChanges() const { return false; }
   // Null where the host's sensor sees the workload.

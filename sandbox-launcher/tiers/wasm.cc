@@ -131,6 +131,7 @@ class WasmTier : public ProcessTier {
     return ShowWasmer(FindWasmer(plan.caller).value_or(""), mount_plan);
   }
 
+  bool RunsCommands() const override { return false; }
   std::optional<Json> DescribeRuntime() const override { return Json{{"name", "wasmer"}}; }
 
   // The kernel sees Wasmer's exec, not the module's, so each exec rule is settled here.

@@ -78,16 +78,16 @@ absl::Status Workspace::AddMounts(Policy& policy, MountPlan& mount_plan) {
 
 absl::Status Workspace::AddFolders(Policy& policy, MountPlan& mount_plan) {
   reviews_ = policy.workspace_mode == WorkspaceMode::kReview;
-  if (options_.keep || reviews_) {
+  if (policy.keep || reviews_) {
     ASSIGN_OR_RETURN(kept_, PersistentState::Claim(caller_, sandbox_));
   }
-  if (reviews_) RETURN_IF_ERROR(changes_.ReviewWorkspace(options_.keep, mount_plan));
+  if (reviews_) RETURN_IF_ERROR(changes_.ReviewWorkspace(policy.keep, mount_plan));
   if (!reviews_ && kept_ && kept_->Has(kChangesPart))
     reporter_.Tell(absl::StrCat("warning: this run does not see the pending changes of ", sandbox_,
                                 "; for that: --workspace-mode review"));
   RETURN_IF_ERROR(AddLinkedPaths(policy, mount_plan));
-  if (options_.ssh_agent) RETURN_IF_ERROR(AddSshAgent(policy, mount_plan));
-  if (options_.keep) {
+  if (policy.ssh_agent) RETURN_IF_ERROR(AddSshAgent(policy, mount_plan));
+  if (policy.keep) {
     RETURN_IF_ERROR(AddKeptFolder(*kept_, mount_plan.anchors.home, mount_plan));
     // An agent may expect its folder to be there.
     ASSIGN_OR_RETURN(const Fd home, Open(absl::StrCat(kept_->path(), "/", kHomePart), O_PATH));
@@ -130,9 +130,8 @@ absl::Status Workspace::AddLinkedPaths(Policy& policy, MountPlan& mount_plan) {
   RETURN_IF_ERROR(AddRepository(policy, linked, mount_plan));
   RETURN_IF_ERROR(linked.AddCallersPaths(policy, is_known ? known : mount_plan.anchors.workspace));
   git_settings_ = ReadUserGitSettings(caller_);
-  ASSIGN_OR_RETURN(git_omissions_,
-                   SetUpGit(caller_, {options_.ssh_agent, options_.keep, git_settings_}, linked,
-                            policy, mount_plan));
+  ASSIGN_OR_RETURN(git_omissions_, SetUpGit(caller_, {policy.ssh_agent, policy.keep, git_settings_},
+                                            linked, policy, mount_plan));
   if (std::string lacking = linked.Finish(); !lacking.empty()) reporter_.Tell(std::move(lacking));
   return absl::OkStatus();
 }
@@ -207,7 +206,7 @@ absl::Status Workspace::AddGuards(const Policy& policy, MountPlan& mount_plan) {
       RETURN_IF_ERROR(MakePlacesIn(mount, mount_plan));
   }
   mount_plan_ = &mount_plan;
-  if (options_.keep) kept_links_.emplace(mount_plan);
+  if (policy.keep) kept_links_.emplace(mount_plan);
   RETURN_IF_ERROR(NoteWritableMounts(caller_, mount_plan));
   for (const std::string& file : policy.files) ProtectFile(file, mount_plan);
   if (repository_) AddHiddenWorkTrees(caller_, *repository_, mount_plan);

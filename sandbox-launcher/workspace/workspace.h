@@ -16,8 +16,6 @@
 namespace picket {
 
 struct WorkspaceOptions {
-  bool keep = false;
-  bool ssh_agent = false;
   bool named = false;  // by --workspace, and so all that the workload is meant to see
   std::string path;    // as that flag gives it
 };

@@ -79,7 +79,8 @@ TEST_F(HostileGuest, ARuleThatThePolicyLacksEndsIt) {
 
 TEST_F(HostileGuest, OutputPastItsWindowEndsIt) {
   for (int i = 0; i < 200 && ended_.empty(); ++i)
-    Tell(Frame::kData, std::string(32 << 10, STDOUT_FILENO));
+    Tell(Frame::kData,
+         absl::StrCat(RawBytes(StreamOf(kMainCommand, STDOUT_FILENO)), std::string(32 << 10, 0)));
   EXPECT_THAT(ended_, HasSubstr("faster than it may"));
 }
 

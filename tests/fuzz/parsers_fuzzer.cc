@@ -132,7 +132,6 @@ void FuzzGuest(absl::string_view bytes) {
     const absl::StatusOr<GuestReport> report =
         GuestReport::Parse(frame->first, frame->second, kBounds);
     if (!report.ok()) continue;
-    Require(report->stream < kStreams);
     for (const OwnedEvent& event : report->events) {
       const std::string packed = event.Bytes();
       const EventView view(*reinterpret_cast<const pk_event*>(packed.data()));

@@ -119,6 +119,7 @@ class GvisorTier : public Tier {
     plan.workload.settings.most_processes =
         std::max<int64_t>(1, plan.policy.limits.pids.value_or(0) - 1);
     parts_.host_ports = plan.policy.host_ports;
+    parts_.has_main_command = !plan.workload.arguments.empty();
     for (const Rule& rule : plan.policy.rules) {
       if (rule.kind == PK_SYSCALL)
         parts_.named_syscalls.merge(SyscallsOf(rule).value_or(std::set<int>()));

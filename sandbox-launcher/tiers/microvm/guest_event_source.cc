@@ -160,7 +160,7 @@ absl::Status GuestEventSource::OnReport(Frame type, GuestReport& report) {
       streams_.OnRoom(report.stream, report.number);
       break;
     case Frame::kUnread:
-      unread_[report.stream] = report.number;
+      if (inputs_.contains(report.stream)) unread_[report.stream] = report.number;
       break;
     case Frame::kDenials:
       responder_->AskForDenials(report.number);
@@ -232,7 +232,7 @@ void GuestEventSource::SetName(uint32_t index, const std::string& host, const Ad
 absl::Status GuestEventSource::ChangePolicy(uint64_t generation) {
   UserspaceEvaluator& evaluator = responder_->evaluator();
   RETURN_IF_ERROR(evaluator.ChangePolicy(generation));
-  Order(GuestTables{evaluator.tables().bytes, generation});
+  Order(GuestTables{evaluator.tables().bytes, generation, evaluator.policy().host_ports});
   return absl::OkStatus();
 }
 
@@ -240,22 +240,20 @@ void GuestEventSource::OnSupervisor() {
   InitMessage message;
   const Received received = ReceiveWithFds(parts_.init.get(), &message, sizeof(message));
   if (message.type != InitMessage::kStart) return link_.Send(Frame::kInit, RawBytes(message));
-  if (const absl::Status started = StartWorkload({received.fds.begin(), received.fds.end()});
+  if (const absl::Status started =
+          StartCommand(message.command, {received.fds.begin(), received.fds.end()});
       !started.ok())
     link_.End(started);
 }
 
-absl::Status GuestEventSource::StartWorkload(std::vector<Fd> fds) {
+absl::Status GuestEventSource::StartCommand(int32_t number, std::vector<Fd> fds) {
   lseek(fds.at(kSpecFd).get(), 0, SEEK_SET);
   ASSIGN_OR_RETURN(const std::string spec,
                    ReadAll(fds[kSpecFd].get(), "the workload's command", 16 << 20));
-  const UserspaceEvaluator& evaluator = responder_->evaluator();
-  GuestStart order{.spec = spec,
-                   .tables = evaluator.tables().bytes,
-                   .mono_ns = absl::ToInt64Nanoseconds(evaluator.Mono()),
-                   .host_ports = parts_.host_ports,
-                   .marks = evaluator.sandbox().binding.marks,
-                   .piped = S_ISFIFO(StatusOf(STDIN_FILENO).st_mode)};
+  const bool is_main = number == kMainCommand;
+  const mode_t input = StatusOf(is_main ? STDIN_FILENO : fds.at(kFirstWorkloadFd).get()).st_mode;
+  GuestCommand order{
+      .number = number, .spec = spec, .piped = S_ISFIFO(input) && (input & S_ISVTX) == 0};
   InitSpec head;
   spec.copy(reinterpret_cast<char*>(&head), sizeof(head));
   // Each is the null device, or has a stream. Two that share a pipe share that.
@@ -268,17 +266,27 @@ absl::Status GuestEventSource::StartWorkload(std::vector<Fd> fds) {
     if (!S_ISFIFO(info.st_mode) || !is_new) continue;
     if (AccessModeOf(fd.get()) == O_RDONLY) {
       order.inputs.push_back(stream->second);
-      inputs_[i] = head.fd_numbers.at(i);
-      streams_.AddSource(i, std::move(fd));
+      if (is_main) inputs_[i] = head.fd_numbers.at(i);
+      streams_.AddSource(StreamOf(number, i), std::move(fd));
     } else {
-      streams_.AddSink(i, std::move(fd));
+      streams_.AddSink(StreamOf(number, i), std::move(fd));
     }
   }
   if (S_ISSOCK(StatusOf(fds[kExtraFd].get()).st_mode)) {
-    streams_.AddSource(kTerminalStream, Fd(fcntl(fds[kExtraFd].get(), F_DUPFD_CLOEXEC, 0)));
-    streams_.AddSink(kTerminalStream, std::move(fds[kExtraFd]));
+    streams_.AddSource(StreamOf(number, kTerminalPosition),
+                       Fd(fcntl(fds[kExtraFd].get(), F_DUPFD_CLOEXEC, 0)));
+    streams_.AddSink(StreamOf(number, kTerminalPosition), std::move(fds[kExtraFd]));
   }
-  Order(order);
+  const UserspaceEvaluator& evaluator = responder_->evaluator();
+  if (!is_main) {
+    Order(order);
+  } else {
+    Order(GuestStart{.main = std::move(order),
+                     .tables = evaluator.tables().bytes,
+                     .mono_ns = absl::ToInt64Nanoseconds(evaluator.Mono()),
+                     .host_ports = parts_.host_ports,
+                     .marks = evaluator.sandbox().binding.marks});
+  }
   return absl::OkStatus();
 }
 

@@ -58,7 +58,7 @@ class GuestEventSource : public EventSource {
   void OnTicket(pk_ticket ticket);
   void Respond(pk_action action, size_t rule);
   void OnSupervisor();
-  absl::Status StartWorkload(std::vector<Fd> fds);
+  absl::Status StartCommand(int32_t number, std::vector<Fd> fds);
   void OnTunnel();
   void ShareMarks();
   void CheckPulse();
@@ -76,8 +76,8 @@ class GuestEventSource : public EventSource {
   absl::Duration sensor_load_time_;
   SnapshotRecord snapshot_;
   uint64_t lost_ = 0;
-  std::map<uint8_t, int> inputs_;  // the caller's descriptor behind each stream of input
-  std::array<uint64_t, kStreams> unread_{};
+  std::map<StreamId, int> inputs_;  // the caller's descriptor behind each input of the main command
+  std::map<StreamId, uint64_t> unread_;
   uint64_t shared_marks_ = 0;
   int silent_seconds_ = 0;
   bool said_hello_ = false;

@@ -12,24 +12,33 @@
 
 namespace picket {
 
+struct GuestCommand {
+  static constexpr const char* kOp = "command";
+  int32_t number = 0;
+  std::string spec;    // an InitSpec, with all that follows it
+  bool piped = false;  // the caller's own stdin is a pipe
+  std::vector<int>
+      streams;  // for each descriptor, the position of its stream; -1 for the null device
+  std::vector<int> inputs;  // those of the positions that the workload reads
+  PICKET_FIELDS(number, spec, piped, streams, inputs)
+};
+
 struct GuestStart {
   static constexpr const char* kOp = "start";
-  std::string spec;  // an InitSpec, with all that follows it
+  GuestCommand main;
   Bytes tables;
   int64_t mono_ns = 0;  // the time since the sandbox's start, on the host
   std::vector<uint16_t> host_ports;
   uint64_t marks = 0;
-  bool piped = false;        // the caller's own stdin is a pipe
-  std::vector<int> streams;  // the stream behind each descriptor; -1 for the null device
-  std::vector<int> inputs;   // those of the streams that the workload reads
-  PICKET_FIELDS(spec, tables, mono_ns, host_ports, marks, piped, streams, inputs)
+  PICKET_FIELDS(main, tables, mono_ns, host_ports, marks)
 };
 
 struct GuestTables {
   static constexpr const char* kOp = "tables";
   Bytes tables;
   uint64_t generation = 0;
-  PICKET_FIELDS(tables, generation)
+  std::vector<uint16_t> host_ports;
+  PICKET_FIELDS(tables, generation, host_ports)
 };
 
 // Says which name the virtual address with this index has.
@@ -70,8 +79,8 @@ struct GuestEnd {
   PICKET_FIELDS(flush)
 };
 
-using GuestOrder = std::variant<GuestConfig, GuestStart, GuestTables, GuestName, GuestMarks,
-                                GuestDenials, GuestCommitted, GuestResume, GuestEnd>;
+using GuestOrder = std::variant<GuestConfig, GuestStart, GuestCommand, GuestTables, GuestName,
+                                GuestMarks, GuestDenials, GuestCommitted, GuestResume, GuestEnd>;
 
 }  // namespace picket
 

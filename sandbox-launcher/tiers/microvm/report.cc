@@ -68,11 +68,9 @@ bool ReadBody(Frame type, absl::string_view body, const ReportBounds& bounds, Gu
     case Frame::kData:
     case Frame::kRoom:
     case Frame::kUnread:
-      if (body.empty()) return false;
-      report.stream = body[0];
-      report.bytes.remove_prefix(1);
-      return report.stream < kStreams &&
-             (type == Frame::kData || ReadExactly(report.bytes, report.number));
+      if (!ReadExactly(body.substr(0, sizeof(StreamId)), report.stream)) return false;
+      report.bytes.remove_prefix(sizeof(StreamId));
+      return type == Frame::kData || ReadExactly(report.bytes, report.number);
     default:
       return false;
   }

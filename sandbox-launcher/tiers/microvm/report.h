@@ -18,15 +18,22 @@ struct ReportBounds {
   size_t marks = 0;
 };
 
-// Each stream below the terminal's is that of the workload's descriptor at the same position.
-enum StreamId : uint8_t { kStdinStream, kTerminalStream = kMostWorkloadFds, kStreams };
+// A command has a stream for the descriptor at each position, and one for its terminal.
+using StreamId = uint64_t;
+inline constexpr size_t kTerminalPosition = kMostWorkloadFds;
+
+constexpr StreamId StreamOf(int32_t command, size_t position) {
+  return static_cast<StreamId>(command) * (kTerminalPosition + 1) + position;
+}
+
+constexpr bool IsOfMainCommand(StreamId stream) { return stream <= kTerminalPosition; }
 
 struct GuestReport {
   static absl::StatusOr<GuestReport> Parse(Frame type, absl::string_view body,
                                            const ReportBounds& bounds);
 
   uint64_t number = 0;
-  uint8_t stream = 0;
+  StreamId stream = 0;
   absl::string_view bytes;
   std::vector<OwnedEvent> events;
   pk_ticket ticket{};

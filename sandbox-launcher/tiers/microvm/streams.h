@@ -4,8 +4,8 @@
 #define PICKET_SANDBOX_LAUNCHER_TIERS_MICROVM_STREAMS_H_
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "sandbox-launcher/tiers/microvm/frames.h"
@@ -20,18 +20,23 @@ class Streams {
   ~Streams();
 
   // What is read from a source comes out of the other side's sink.
-  void AddSource(uint8_t stream, Fd fd);
-  void AddSink(uint8_t stream, Fd fd);
+  void AddSource(StreamId stream, Fd fd);
+  void AddSink(StreamId stream, Fd fd);
+
+  // Keeps what comes for a sink that is yet to be added. For any other unknown one, it is dropped.
+  void ExpectSink(StreamId stream) { sinks_.try_emplace(stream); }
 
   // Fails where the other side has passed its window.
-  absl::Status OnData(uint8_t stream, absl::string_view bytes);
-  void OnRoom(uint8_t stream, uint64_t bytes);
+  absl::Status OnData(StreamId stream, absl::string_view bytes);
+  void OnRoom(StreamId stream, uint64_t bytes);
 
   // How much of a source was never used, if the other side passed on `unread` bytes in vain.
-  uint64_t Unused(uint8_t stream, uint64_t unread) const {
-    return std::min(sources_[stream].sent,
-                    sources_[stream].in_flight + std::min(unread, sources_[stream].sent));
-  }
+  uint64_t Unused(StreamId stream, uint64_t unread) const;
+
+  // For a command that has ended: sends what a source holds now, whatever its window, and tells the
+  // other side that a sink has no reader.
+  void FlushSource(StreamId stream);
+  void DropSink(StreamId stream);
 
   // Once the workload is gone: sends what it left in the sources, whatever their windows.
   void FlushSources();
@@ -50,16 +55,18 @@ class Streams {
     bool ended = false;
   };
 
-  void WatchSource(uint8_t stream);
+  void WatchSource(StreamId stream);
   // Returns whether there may be more.
-  bool Read(uint8_t stream);
-  void Write(uint8_t stream);
+  bool Read(StreamId stream);
+  void Write(StreamId stream);
   void Close(Fd& fd);
+  void CloseSource(StreamId stream);
 
   EventLoop& loop_;
   FrameLink& link_;
-  std::array<Source, kStreams> sources_;
-  std::array<Sink, kStreams> sinks_;
+  // Those of the main command stay when they have ended.
+  std::map<StreamId, Source> sources_;
+  std::map<StreamId, Sink> sinks_;
 };
 
 }  // namespace picket

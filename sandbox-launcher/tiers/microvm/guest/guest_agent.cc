@@ -32,9 +32,9 @@
 #include "sandbox-launcher/supervisor/descriptor_kinds.h"
 #include "sandbox-launcher/supervisor/disk_watch.h"
 #include "sandbox-launcher/supervisor/oom_watch.h"
+#include "sandbox-launcher/tiers/microvm/guest/guest_commands.h"
 #include "sandbox-launcher/tiers/microvm/guest/guest_mounts.h"
 #include "sandbox-launcher/tiers/microvm/guest_orders.h"
-#include "sandbox-launcher/tiers/microvm/streams.h"
 #include "sandbox-launcher/tiers/microvm/tunnel.h"
 #include "sandbox-launcher/tiers/process.h"
 #include "sensor/doorbell.h"
@@ -68,9 +68,9 @@ class GuestAgent {
   // The channel blocks, so a host that is behind slows the guest down.
   GuestAgent(EventLoop& loop, Fd channel)
       : loop_(loop),
-        link_(loop, std::move(channel), kMaxOrderBytes,
-              [this](Frame type, absl::string_view body) { return Reported(OnFrame(type, body)); }),
-        streams_(loop, link_) {}
+        link_(loop, std::move(channel), kMaxOrderBytes, [this](Frame type, absl::string_view body) {
+          return Reported(OnFrame(type, body));
+        }) {}
 
   absl::Status Run() {
     link_.Send(Frame::kHello);
@@ -90,22 +90,8 @@ class GuestAgent {
 
   absl::Status OnFrame(Frame type, absl::string_view body) {
     if (type == Frame::kOrder) return OnOrder(Json::from_cbor(body.begin(), body.end()));
-    if (type == Frame::kPacket) WriteAll(tunnel_.get(), body).IgnoreError();
-    if (type == Frame::kInit) {
-      InitMessage message;
-      body.copy(reinterpret_cast<char*>(&message), sizeof(message));
-      const winsize size{static_cast<uint16_t>(message.value >> 16),
-                         static_cast<uint16_t>(message.value)};
-      if (message.type == InitMessage::kResize) {
-        ioctl(terminal_.get(), TIOCSWINSZ, &size);
-      } else {
-        init_.Send(message);
-      }
-    }
-    if (type != Frame::kData && type != Frame::kRoom) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const GuestReport report, GuestReport::Parse(type, body, {}));
-    if (type == Frame::kData) return streams_.OnData(report.stream, report.bytes);
-    streams_.OnRoom(report.stream, report.number);
+    if (type != Frame::kPacket) return commands_.OnFrame(type, body);
+    WriteAll(tunnel_.get(), body).IgnoreError();
     return absl::OkStatus();
   }
 
@@ -113,7 +99,11 @@ class GuestAgent {
     ASSIGN_OR_RETURN(const GuestOrder order, Decode<GuestOrder>(message));
     return std::visit(Overloaded{[this](const GuestConfig& config) { return Build(config); },
                                  [this](const GuestStart& start) { return Start(start); },
+                                 [this](const GuestCommand& command) {
+                                   return commands_.Start(command, mount_plan_.uid, users_.get());
+                                 },
                                  [this](const GuestTables& next) {
+                                   SetHostPorts(binding_->state(), next.host_ports);
                                    return binding_->ReplaceTables(next.tables, next.generation);
                                  },
                                  [this](const GuestName& name) {
@@ -171,42 +161,12 @@ class GuestAgent {
   }
 
   absl::Status Start(const GuestStart& order) {
-    std::vector<Fd> fds;
-    std::vector<int> passed = {users_.get()};
-    for (const int stream : order.streams) {
-      const bool is_new = stream == std::ssize(fds);
-      ASSIGN_OR_RETURN(Fd fd, is_new
-                                  ? OpenStream(stream, std::ranges::count(order.inputs, stream) > 0)
-                                  : Open(stream < 0 ? "/dev/null" : PathOfFd(fds[stream].get()),
-                                         stream < 0 ? O_RDWR : O_WRONLY));
-      passed.push_back(fds.emplace_back(std::move(fd)).get());
-    }
-    RETURN_IF_ERROR(Arm(order, order.piped ? 0 : StatusOf(fds[STDIN_FILENO].get()).st_ino));
+    RETURN_IF_ERROR(Arm(order));
     RETURN_IF_ERROR(Watch());
-    std::string bytes = order.spec;
-    InitSpec& spec = *reinterpret_cast<InitSpec*>(bytes.data());
-    spec.relays_terminal = false;
-    spec.joins_users = users_.valid();
-    spec.uid = mount_plan_.uid;
-    return init_.StartWorkload(bytes, passed);
+    return commands_.Start(order.main, mount_plan_.uid, users_.get());
   }
 
-  // Returns the workload's end.
-  absl::StatusOr<Fd> OpenStream(uint8_t stream, bool is_input) {
-    std::array<int, 2> ends{};
-    RETURN_IF_ERROR(Check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe"));
-    // So that the workload can open /dev/stdin or /dev/stdout.
-    fchmod(ends[0], is_input ? 0644 : 0622);
-    if (is_input) {
-      streams_.AddSink(stream, Fd(ends[1]));
-      inputs_[stream] = Duplicate(ends[0]);
-      return Fd(ends[0]);
-    }
-    streams_.AddSource(stream, Fd(ends[0]));
-    return Fd(ends[1]);
-  }
-
-  absl::Status Arm(const GuestStart& order, uint64_t relay_pipe) {
+  absl::Status Arm(const GuestStart& order) {
     uint64_t network = 0;
     RETURN_IF_ERROR(tier_.network().Visit([&network] {
       socklen_t size = sizeof(network);
@@ -220,7 +180,6 @@ class GuestAgent {
                                     .anchors = mount_plan_.anchors,
                                     .start_ns = static_cast<uint64_t>(
                                         absl::ToInt64Nanoseconds(MonotonicNow()) - order.mono_ns),
-                                    .relay_pipe = relay_pipe,
                                     .host_ports = order.host_ports,
                                     .own_network = network}));
     AddMarks(binding_->state(), order.marks);
@@ -366,18 +325,18 @@ class GuestAgent {
   absl::Status OnInit() {
     std::optional<InitLink::Report> report = init_.Receive();
     if (report && report->message.type == InitMessage::kTerminal) {
-      terminal_ = std::move(report->fd);
-      streams_.AddSource(kTerminalStream, Fd(fcntl(terminal_.get(), F_DUPFD_CLOEXEC, 0)));
-      streams_.AddSink(kTerminalStream, Fd(fcntl(terminal_.get(), F_DUPFD_CLOEXEC, 0)));
+      commands_.OnTerminal(report->message.command, std::move(report->fd));
       return absl::OkStatus();
     }
     if (report && report->message.type < InitMessage::kExited) {
       link_.Send(Frame::kInit, RawBytes(report->message));
       return absl::OkStatus();
     }
-    loop_.Forget(init_.fd());
+    const bool ends_sandbox = !report || report->message.command == kMainCommand;
+    if (ends_sandbox) loop_.Forget(init_.fd());
+    if (!ends_sandbox) commands_.OnExit(report->message.command);
     controller_->FollowSensor();
-    CheckMemory(!report || ShellStatus(report->message.value) == kStatusKilled);
+    CheckMemory(ends_sandbox && (!report || ShellStatus(report->message.value) == kStatusKilled));
     if (disk_passed_ || (disk_ && disk_->IsPassed())) controller_->Kill(RunResult::ByLimit("disk"));
     if (controller_->result()) return absl::OkStatus();
     if (!report) return Error("the sandbox's init was killed");
@@ -394,7 +353,7 @@ class GuestAgent {
     CheckPids();
     Drain();
     SendLosses(binding_->state().lost);
-    streams_.FlushSources();
+    commands_.FlushOutput();
     sync();
     SayBye(MonotonicNow() + absl::Seconds(flush ? 2 : 0));
     return absl::OkStatus();
@@ -410,17 +369,12 @@ class GuestAgent {
           })
           .IgnoreError();
     if (unsent) return loop_.After(absl::Milliseconds(10), [this, deadline] { SayBye(deadline); });
-    for (const auto& [stream, pipe] : inputs_) {
-      int unread = 0;
-      ioctl(pipe.get(), FIONREAD, &unread);
-      link_.Send(Frame::kUnread, absl::StrCat(RawBytes(stream), RawBytes<uint64_t>(unread)));
-    }
+    commands_.ReportUnread();
     link_.Send(Frame::kBye);
   }
 
   EventLoop& loop_;
   FrameLink link_;
-  Streams streams_;
   std::unique_ptr<Sensor> sensor_;
   std::unique_ptr<Sensor::Binding> binding_;
   Doorbell doorbell_;
@@ -431,13 +385,12 @@ class GuestAgent {
   ProcessTier tier_;
   std::optional<Cgroup> cgroup_;
   InitLink init_;
+  GuestCommands commands_{loop_, link_, init_};
   std::unique_ptr<DiskWatch> disk_;
   std::atomic<bool> disk_passed_ = false;
   std::jthread disk_watcher_;
   Fd users_;
   Fd tunnel_;
-  Fd terminal_;
-  std::map<uint8_t, Fd> inputs_;  // by stream
   Fd memory_events_;
   Fd pids_events_;
   std::string events_;

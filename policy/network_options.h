@@ -1,6 +1,6 @@
-// The network's settings that belong to one host, and so are flags and no part of a policy.
-#ifndef PICKET_SANDBOX_LAUNCHER_NETWORK_OPTIONS_H_
-#define PICKET_SANDBOX_LAUNCHER_NETWORK_OPTIONS_H_
+// The network's settings that no rule is compiled from: addresses of names, and published ports.
+#ifndef PICKET_POLICY_NETWORK_OPTIONS_H_
+#define PICKET_POLICY_NETWORK_OPTIONS_H_
 
 #include <map>
 #include <string>
@@ -8,13 +8,16 @@
 
 #include "base/json.h"
 #include "base/status.h"
-#include "policy/model.h"
 
 namespace picket {
+
+struct Value;
 
 struct PublishedPort {
   uint16_t host = 0;
   uint16_t sandbox = 0;
+
+  Json Describe() const { return {{"host_port", host}, {"port", sandbox}}; }
 };
 
 struct NetworkOptions {
@@ -36,4 +39,4 @@ struct NetworkOptions {
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_NETWORK_OPTIONS_H_
+#endif  // PICKET_POLICY_NETWORK_OPTIONS_H_

@@ -1,4 +1,4 @@
-#include "sandbox-launcher/network/options.h"
+#include "policy/network_options.h"
 
 #include <algorithm>
 #include <optional>
@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "bpf/abi.h"
 #include "policy/address.h"
+#include "policy/model.h"
 
 namespace picket {
 
@@ -56,8 +57,7 @@ Json NetworkOptions::Describe() const {
   Json described = Json::object();
   if (!added_hosts.empty()) described["added_hosts"] = added_hosts;
   if (!resolver.empty()) described["resolver"] = resolver;
-  for (const PublishedPort& port : published)
-    described["published"].push_back({{"host_port", port.host}, {"port", port.sandbox}});
+  for (const PublishedPort& port : published) described["published"].push_back(port.Describe());
   return described;
 }
 
