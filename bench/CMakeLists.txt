@@ -4,7 +4,8 @@ picket_configure(network-peer)
 
 add_executable(flood flood.cc)
 
-add_executable(picket-bench containers.cc enforcement.cc footprint.cc jobs.cc long_trail.cc main.cc stopwatch.cc)
+add_executable(picket-bench containers.cc created.cc enforcement.cc footprint.cc jobs.cc long_trail.cc
+  main.cc stopwatch.cc)
 target_link_libraries(picket-bench PRIVATE agent)
 target_compile_definitions(picket-bench PRIVATE PICKET_PROGRAM="$<TARGET_FILE:picket>")
 add_dependencies(picket-bench flood network-peer picket picket-hook)

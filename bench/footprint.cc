@@ -107,23 +107,27 @@ absl::StatusOr<double> GatewayMegabytes(const Command& run) {
   return Error("the run has no gateway");
 }
 
+int64_t CountWakes(const std::vector<pid_t>& processes) {
+  int64_t count = 0;
+  for (const pid_t pid : processes) {
+    const std::string tasks = absl::StrCat("/proc/", pid, "/task/");
+    for (const std::string& task : ListFolder(tasks))
+      count += StatusNumber(tasks + task, "voluntary_ctxt_switches:");
+  }
+  return count;
+}
+
 absl::StatusOr<Json> MeasureIdleAgent() {
   const BenchAgent agent;
   RETURN_IF_ERROR(RunToEnd({PICKET_PROGRAM, "run", "--", "true"}));
-  const auto wakes = [&agent] {
-    int64_t count = 0;
-    const std::string tasks = absl::StrCat("/proc/", agent.pid(), "/task/");
-    for (const std::string& task : ListFolder(tasks))
-      count += StatusNumber(tasks + task, "voluntary_ctxt_switches:");
-    return count;
-  };
   // By then it has done what a run leaves for later.
   absl::SleepFor(absl::Seconds(7));
-  const int64_t before = wakes();
+  const int64_t before = CountWakes({agent.pid()});
   absl::SleepFor(absl::Seconds(10));
   ASSIGN_OR_RETURN(const double resident, ResidentMegabytes(agent.pid()));
-  return Json{
-      {"resident_mb", resident}, {"wakes_in_10_s", wakes() - before}, {"maps_mb", MapMegabytes()}};
+  return Json{{"resident_mb", resident},
+              {"wakes_in_10_s", CountWakes({agent.pid()}) - before},
+              {"maps_mb", MapMegabytes()}};
 }
 
 double MapMegabytes() {

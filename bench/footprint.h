@@ -19,6 +19,9 @@ absl::StatusOr<Json> Churn(pid_t agent, const Command& run, int times, int at_on
 // Of the gateway of `run`, once its workload has left its measurement.
 absl::StatusOr<double> GatewayMegabytes(const Command& run);
 
+// How often their threads have gone to sleep so far.
+int64_t CountWakes(const std::vector<pid_t>& processes);
+
 // Its memory, and how often it wakes in ten seconds.
 absl::StatusOr<Json> MeasureIdleAgent();
 // Of the sensor's maps, as the kernel accounts for them.

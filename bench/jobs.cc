@@ -61,12 +61,10 @@ std::vector<Job> Jobs() {
     command.insert(command.begin() + 2, {"--policy", file});
     return command;
   };
+  const Command bubblewrap = {"bwrap",  "--unshare-all", "--ro-bind", "/",    "/",
+                              "--proc", "/proc",         "--dev",     "/dev", "true"};
   std::vector<Job> jobs = {
-      {"start, process tier, against bubblewrap",
-       {"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev",
-        "true"},
-       InSandbox("process", {"true"}),
-       41},
+      {"start, process tier, against bubblewrap", bubblewrap, InSandbox("process", {"true"}), 41},
       {"start, container tier, against runc",
        {"runc", "--root", "../runc", "run", "--bundle", "../bundle",
         absl::StrCat("picket-bench-", getpid())},
@@ -122,6 +120,13 @@ std::vector<Job> Jobs() {
     AddWork(absl::StrCat(processes, " short processes"), {"processes", times}, rounds / 2 + 1,
             jobs);
   }
+  for (const std::string tier : {"process", "container", "gvisor", "microvm"})
+    jobs.push_back({"exec, " + tier + " tier, against bubblewrap",
+                    bubblewrap,
+                    {PICKET_PROGRAM, "exec", "created", "--", "true"},
+                    41,
+                    Beside::kAgentForBoth,
+                    tier});
   return jobs;
 }
 

@@ -16,6 +16,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "bench/containers.h"
+#include "bench/created.h"
 #include "bench/enforcement.h"
 #include "bench/footprint.h"
 #include "bench/jobs.h"
@@ -113,8 +114,13 @@ absl::Status RunAll(const Report& report, const RE2& only) {
                                       {"records, 400,000 a second", &MeasureRecording},
                                       {"kill, from the violation", &MeasureKills},
                                       {"idle agent", &MeasureIdleAgent},
+                                      {"exec, 10,000 times", &MeasureManyExecs},
                                       {"containers, 250 guarded", &MeasureContainers}}) {
     if (wanted(name)) RETURN_IF_ERROR(report.Figures(name, measure()));
+  }
+  for (const std::string tier : {"process", "container"}) {
+    if (const std::string name = "sandboxes, 200 idle, " + tier; wanted(name))
+      RETURN_IF_ERROR(report.Figures(name, MeasureIdleSandboxes(tier)));
   }
   const BenchAgent agent;
   if (const std::string name = "network, gateway with 1,000 connections"; wanted(name))

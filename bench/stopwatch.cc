@@ -12,6 +12,7 @@
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "bench/created.h"
 
 namespace picket {
 
@@ -113,6 +114,8 @@ absl::StatusOr<Json> Compare(const Job& job) {
   std::vector<double> agent_ms;
   std::optional<BenchAgent> agent;
   if (job.beside == Beside::kAgentForBoth) agent.emplace();
+  std::optional<Created> created;
+  if (!job.created_tier.empty()) created.emplace(job.created_tier, "created");
   for (int round = 0; round <= job.rounds; ++round) {
     const bool bare_first = round % 2 == 0;
     ASSIGN_OR_RETURN(const double first,

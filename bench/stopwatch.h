@@ -53,6 +53,7 @@ struct Job {
   Command sandboxed;
   int rounds = 0;
   Beside beside = Beside::kAgentForBoth;
+  std::string created_tier;  // if any: a sandbox named `created` lives on it meanwhile
 };
 
 double Quantile(std::vector<double> samples, double share);

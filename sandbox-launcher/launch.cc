@@ -7,6 +7,7 @@
 #include "absl/time/clock.h"
 #include "agent/api/reservation.h"
 #include "base/bit_names.h"
+#include "base/child.h"
 #include "base/json_fields.h"
 #include "control/systemd_scope.h"
 #include "sandbox-launcher/acting_user.h"

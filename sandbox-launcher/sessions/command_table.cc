@@ -148,7 +148,7 @@ void CommandTable::OnClose(SessionId session) {
     command.streams.DropSinks();
     if (command.result || command.ended_early) continue;
     command.ended_early = {.status = kStatusKilled, .reason = "abandoned"};
-    command.timer.Set(kCommandGrace, [this, &command = command] { Kill(command); });
+    command.timer.Set(kCommandGrace, [this, &abandoned = command] { Kill(abandoned); });
   }
 }
 

@@ -309,7 +309,7 @@ Outcome EndToEnd::Picket(Words arguments) const {
   const std::string& name = arguments.at(0);
   const bool needs_root =
       MatchesAny(name, {"agent", "doctor", "retire"}) ||
-      (!served_ && MatchesAny(name, {"allow", "kill", "pipeline", "resume", "run"}));
+      (!served_ && MatchesAny(name, {"allow", "create", "kill", "pipeline", "resume", "run"}));
   arguments.insert(arguments.begin(), PICKET_PROGRAM);
   return needs_root ? Execute(arguments) : AsCaller(arguments);
 }
@@ -341,8 +341,7 @@ std::unique_ptr<Process> EndToEnd::Launch(const Words& command, const std::strin
                                    Environment(), terminal);
 }
 
-Outcome EndToEnd::Finish(Process& process) const {
-  Outcome outcome = process.Wait();
+Outcome EndToEnd::WithEvidence(Outcome outcome) const {
   outcome.result = Json::parse(files_.Read("result.json"), nullptr, false);
   std::filesystem::remove(files_.PathOf("result.json"));
   const std::string trail = ReadFile(TextOf(outcome.result, "trail"), 1 << 30).value_or("");

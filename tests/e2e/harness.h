@@ -119,7 +119,8 @@ class EndToEnd : public ::testing::Test {
   std::unique_ptr<Process> Launch(const Words& command, const std::string& folder,
                                   int terminal = -1) const;
   // Waits, and reads the result and the trail.
-  Outcome Finish(Process& process) const;
+  Outcome Finish(Process& process) const { return WithEvidence(process.Wait()); }
+  Outcome WithEvidence(Outcome outcome) const;
   Outcome RunDirectly(const Words& command, const Words& flags = {}) const;
   // In `sh`, where `probe` is on the PATH.
   Outcome Run(const std::string& script, const Words& flags = {}) const {

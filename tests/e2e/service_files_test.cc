@@ -66,19 +66,36 @@ TEST_F(RootOnlyFiles, EveryFlagAndKeyIsAccountedFor) {
       "--resume", "--tier",   "--root",      "--disks",          "extends",     "secrets",
       "sandbox",  "image",    "workspace",   "mounts",           "env",         "state",
       "etc",      "settings", "undo",        "protect_git",      "rules",       "tier",
-      "root"};
+      "root",     "keep",     "ssh_agent"};
   const std::set<std::string> tried_as_reach = {
-      "--allow",   "--add-host", "--resolver", "--publish", "--host-port",
-      "--timeout", "--cpu-time", "--memory",   "--cpus",    "--pids",
-      "--disk",    "--upload",   "--mode",     "egress",    "limits",
-      "mode",      "disable",    "exceptions", "actions"};
-  const std::set<std::string> name_nothing_of_the_hosts = {
-      "--help",  "--threat", "--allow-emulation", "--no-undo", "--label",
-      "--quiet", "--json",   "version",           "name",      "lists",
-      "select",  "threat",   "nested_namespaces", "oom_kill"};
+      "--allow",    "--add-host", "--resolver", "--publish", "--host-port", "--timeout",
+      "--cpu-time", "--memory",   "--cpus",     "--pids",    "--disk",      "--upload",
+      "--mode",     "egress",     "limits",     "mode",      "disable",     "exceptions",
+      "actions",    "--ask",      "ask",        "publish",   "host_ports",  "add_hosts",
+      "resolver",   "--owner"};
+  const std::set<std::string> name_nothing_of_the_hosts = {"--help",
+                                                           "--threat",
+                                                           "--allow-emulation",
+                                                           "--no-undo",
+                                                           "--label",
+                                                           "--quiet",
+                                                           "--json",
+                                                           "version",
+                                                           "name",
+                                                           "lists",
+                                                           "select",
+                                                           "threat",
+                                                           "nested_namespaces",
+                                                           "oom_kill",
+                                                           "--detach",
+                                                           "--idle",
+                                                           "--ask-timeout",
+                                                           "ask_timeout",
+                                                           "--fail-on-violation",
+                                                           "fail_on_violation"};
   Words all(kPolicyKeys.begin(), kPolicyKeys.end());
   for (const absl::string_view key : kSandboxKeys) all.emplace_back(key);
-  for (const char* command : {"run", "pipeline"}) {
+  for (const char* command : {"run", "create", "pipeline"}) {
     const std::string flags = Picket({"completion", "--", command, "--"}).out;
     ASSERT_THAT(flags, HasSubstr("--resolver"));
     for (const absl::string_view flag : absl::StrSplit(flags, '\n', absl::SkipEmpty()))
@@ -100,6 +117,24 @@ TEST_F(RootOnlyFiles, SudoReachesThemAndTheServiceDoesNot) {
     EXPECT_THAT(served.err, HasSubstr("Permission denied")) << flags;
     ExpectNothingGained(served, flags);
   }
+}
+
+TEST_F(RootOnlyFiles, InARunningSandboxOrByADefaultPolicy) {
+  const auto running = Start("echo up; " + Await("go"), {"--name", "live"});
+  ASSERT_TRUE(running->Prints("up"));
+  Host("echo mine >mine");
+  for (const char* words :
+       {"allow live --mount CLOSED", "allow live --mount OPEN", "cp OPEN/secret live:copy",
+        "cp live:mine OPEN/secret", "cp live:mine CLOSED/new", "exec --cwd CLOSED live cat secret",
+        "exec live cat copy OPEN/secret CLOSED/secret"})
+    ExpectNothingGained(Picket(absl::StrSplit(Expand(words), ' ')), words);
+  workspace_.Write("go", "");
+  EXPECT_EQ(Finish(*running).Records("policy", "/mount", Expand("OPEN")).size(), 1U);
+
+  Host(Expand("mkdir -p ~/.config/picket; ln -s OPEN/secret ~/.config/picket/policy.yaml"));
+  const Outcome by_default = Attempt("");
+  EXPECT_THAT(by_default.err, HasSubstr("Permission denied"));
+  ExpectNothingGained(by_default, "the default policy");
 }
 
 TEST_F(RootOnlyFiles, ByAFlag) {

@@ -82,6 +82,15 @@ class Sandbox:
         return [json.loads(line) for line in sh("picket log --json waits").splitlines()]
 
 
+def check_detached_outlives_logout(test, user):
+    """Ending the user's sessions kills all that is in them, as KillUserProcesses does."""
+    sh(login(user, "picket create --tier process --name lives"))
+    sh(f"loginctl terminate-user {user}", check=False)
+    eventually(lambda: user not in sh("loginctl list-sessions"))
+    test.assertEqual(sh(f"runuser -u {user} picket exec lives echo alive"), "alive\n")
+    sh("picket kill lives; picket verify lives")
+
+
 class WithoutTheService(unittest.TestCase):
     def setUp(self):
         sh("systemctl stop picket")
@@ -94,6 +103,9 @@ class WithoutTheService(unittest.TestCase):
         self.assertEqual((sandbox.cgroup / "cpu.max").read_text(), "150000 100000\n")
         self.assertEqual((sandbox.cgroup / "memory.max").read_text(), f"{300 << 20}\n")
         self.assertNotIn("service", sandbox.finish()[0])
+
+    def test_a_detached_sandbox_outlives_logout(self):
+        check_detached_outlives_logout(self, "bob")
 
 
 class WithTheService(unittest.TestCase):
@@ -114,6 +126,9 @@ class WithTheService(unittest.TestCase):
         trail = sandbox.finish()
         self.assertTrue(trail[0]["service"])
         self.assertEqual((trail[-1]["violations"], trail[-1]["lost"]), ({"no": 1}, 0))
+
+    def test_a_detached_sandbox_outlives_logout(self):
+        check_detached_outlives_logout(self, "alice")
 
     def test_the_limits_and_the_firewall_of_the_callers_unit_hold(self):
         server = subprocess.Popen("exec busybox httpd -f -p 127.0.0.1:8000 -h /srv/image",
