@@ -1,5 +1,6 @@
 #include "base/child.h"
 
+#include <absl/strings/match.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -106,6 +107,13 @@ absl::StatusOr<Fd> RunProgramOn(const std::vector<std::string>& command, std::sp
   if (!ran.ok()) return Error(command[0], ": ", ran.message());
   lseek(output.get(), 0, SEEK_SET);
   return output;
+}
+
+bool IsStopped(int stat_file) {
+  std::array<char, 128> text{};
+  const absl::string_view stat(text.data(),
+                               std::max<ssize_t>(0, pread(stat_file, text.data(), text.size(), 0)));
+  return absl::StartsWith(stat.substr(stat.rfind(')') + 1), " T");
 }
 
 absl::StatusOr<Fd> OpenPidFd(pid_t pid) {

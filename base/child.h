@@ -42,6 +42,9 @@ absl::StatusOr<Fd> RunProgramOn(const std::vector<std::string>& command, std::sp
                                 std::vector<std::string> environment);
 
 absl::StatusOr<Fd> OpenPidFd(pid_t pid);
+
+// Whether a signal has stopped the process whose /proc/PID/stat this is.
+bool IsStopped(int stat_file);
 void SendSignal(const Fd& pid_fd, int signal);
 
 // Reaps the child, and returns its status as a shell would give it.

@@ -124,7 +124,8 @@ int AllowCommand(const Invocation& invocation) {
     const absl::Status answered =
         client.ok() ? AnswerQuestion(*client, flags.host, state) : client.status();
     if (answered.ok()) return 0;
-    if (flags.once || (client.ok() && !absl::IsNotFound(answered)))
+    if (flags.once || absl::IsFailedPrecondition(answered) ||
+        (client.ok() && !absl::IsNotFound(answered)))
       return Fail(answered, kExitFinding);
   }
   AllowRequest request{.sandbox = flags.sandbox, .allow = flags.host, .for_ = flags.period};

@@ -21,10 +21,14 @@ class Watcher {
   absl::Status Run() {
     constexpr int kCtrlC = 3;
     while (true) {
-      RETURN_IF_ERROR(Look());
-      WatchScreen::Draw({summary_, state_, cpus_, chosen_, message_});
+      const absl::Status looked = Look();
+      is_suspended_ = absl::IsFailedPrecondition(looked);
+      if (!is_suspended_) RETURN_IF_ERROR(looked);
+      WatchScreen::Draw({summary_, state_, cpus_, chosen_,
+                         is_suspended_ ? std::string(looked.message()) : message_});
       const int key = WatchScreen::ReadKey(absl::Milliseconds(250));
       if (key == 'q' || key == kCtrlC || key == WatchScreen::kHungUp) return absl::OkStatus();
+      if (is_suspended_) continue;
       const absl::Status done = Press(key);
       if (absl::IsUnavailable(done)) return done;
       if (!done.ok()) message_ = std::string(done.message());
@@ -36,7 +40,8 @@ class Watcher {
 
  private:
   absl::Status Look() {
-    ASSIGN_OR_RETURN(state_, client_.Call<from_sandbox::State>(to_sandbox::Look{}));
+    if (!is_suspended_) client_.Send(to_sandbox::Look{}).IgnoreError();
+    ASSIGN_OR_RETURN(state_, client_.Await<from_sandbox::State>());
     RETURN_IF_ERROR(summary_.Update(absl::Milliseconds(200)));
     const absl::Duration now = MonotonicNow();
     if (const absl::Duration cpu = absl::Nanoseconds(state_.cpu_ns);
@@ -98,6 +103,7 @@ class Watcher {
   int32_t chosen_ = 0;
   absl::Duration chosen_seen_;  // when the chosen question was last open
   absl::Duration replaced_;     // when another last took its place at once
+  bool is_suspended_ = false;   // and so has yet to answer the last look
   std::string message_;
   std::vector<std::string> entries_;
 };

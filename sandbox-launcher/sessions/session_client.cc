@@ -1,6 +1,7 @@
 #include "sandbox-launcher/sessions/session_client.h"
 
 #include <absl/strings/match.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <optional>
@@ -15,6 +16,8 @@
 #include "audit/trail/pieces.h"
 #include "audit/trail/record.h"
 #include "audit/trail/trail_reader.h"
+#include "base/child.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace picket {
@@ -48,9 +51,20 @@ absl::StatusOr<SessionClient> SessionClient::Connect(const Caller& caller,
   if (!socket.ok()) return ExplainAbsence(caller, sandbox, socket.status());
   ASSIGN_OR_RETURN(const SocketPeer peer, PeerOf(socket->get()));
   if (peer.uid != 0) return Error("the socket of ", Quoted(sandbox), " is not root's");
-  SessionClient client(*std::move(socket), sandbox);
+  SessionClient client(*std::move(socket), sandbox, peer.pid);
   ASSIGN_OR_RETURN(client.hello_, client.Await<from_sandbox::Hello>());
   return client;
+}
+
+absl::Status SessionClient::AwaitReadable() const {
+  for (pollfd socket{fd(), POLLIN, 0}; poll(&socket, 1, 200) < 1;) {
+    const absl::StatusOr<Fd> stat = Open(absl::StrCat("/proc/", supervisor_, "/stat"), O_RDONLY);
+    if (stat.ok() && IsStopped(stat->get()))
+      return absl::FailedPreconditionError(
+          absl::StrCat("the sandbox ", Quoted(sandbox_),
+                       " is suspended; `fg` or `bg` in its terminal resumes it"));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<SessionEvent> SessionClient::Receive() {

@@ -38,20 +38,27 @@ class SessionClient {
     return Await<Reply>();
   }
 
- private:
-  SessionClient(Fd socket, std::string sandbox)
-      : channel_(std::move(socket), kLargestSessionMessage), sandbox_(std::move(sandbox)) {}
-
+  // Fails with FailedPrecondition while the sandbox is suspended, and can then be called again.
   template <typename Reply>
   absl::StatusOr<Reply> Await() {
     while (true) {
+      RETURN_IF_ERROR(AwaitReadable());
       ASSIGN_OR_RETURN(SessionEvent event, Receive());
       if (Reply* reply = std::get_if<Reply>(&event)) return std::move(*reply);
     }
   }
 
+ private:
+  SessionClient(Fd socket, std::string sandbox, pid_t supervisor)
+      : channel_(std::move(socket), kLargestSessionMessage),
+        sandbox_(std::move(sandbox)),
+        supervisor_(supervisor) {}
+
+  absl::Status AwaitReadable() const;
+
   Channel channel_;
   std::string sandbox_;
+  pid_t supervisor_;
   from_sandbox::Hello hello_;
 };
 

@@ -14,6 +14,7 @@
 
 #include "absl/strings/match.h"
 #include "base/channel.h"
+#include "base/child.h"
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "control/cgroup_tree.h"
@@ -94,10 +95,7 @@ class WatchdogLoop {
 
   // Polled, since only a parent is told that a process has stopped.
   void CheckSupervisor() {
-    std::array<char, 128> text{};
-    const absl::string_view stat(
-        text.data(), std::max<ssize_t>(0, pread(supervisor_stat_, text.data(), text.size(), 0)));
-    const bool stopped = absl::StartsWith(stat.substr(stat.rfind(')') + 1), " T");
+    const bool stopped = IsStopped(supervisor_stat_);
     if (stopped && limit_passed_ && !parts_.must_not_kill) {
       Kill();
     } else if (stopped && !parts_.freezer.Has(FreezeReason::kSupervisorStopped)) {

@@ -76,7 +76,8 @@ void CreateCallerAccount() {
   CoverInEtc("passwd", OtherEntries("/etc/passwd"));
   SetCallerHome("/nonexistent");
   CoverInEtc("group", absl::StrCat(OtherEntries("/etc/group"), kCallerName, ":x:", kCallerId, ":\n",
-                                   kTeamName, ":x:", kTeamId, ":", kCallerName, "\n"));
+                                   kTeamName, ":x:", kTeamId, ":", kCallerName,
+                                   "\npicket-admitted:x:", kAdmittedId, ":\n"));
   // Debian's defaults, but with no look-up of the host's name, and nothing in the host's log.
   const std::string sudoers = absl::StrCat(
       "Defaults env_reset, use_pty, !fqdn, !syslog, !pam_session, !pam_acct_mgmt\n"

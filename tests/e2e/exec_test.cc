@@ -152,6 +152,22 @@ TEST_F(Detached, ExecSaysWhyASandboxTakesNoCommand) {
   EXPECT_THAT(Picket({"exec", id, "--", "true"}).err, HasSubstr("has ended"));
 }
 
+TEST_F(Detached, ASuspendedRunSaysSoAndRunsNothing) {
+  SKIP_UNLESS(FindSystemProgram("tmux"), "needs tmux");
+  const auto running = Start("echo up; " + Await("go"), {"--name", "paused"});
+  ASSERT_TRUE(running->Prints("up"));
+  const auto terminal = OpenTerminal();
+  terminal->Enter(Preamble() + "picket watch paused");
+  ASSERT_TRUE(terminal->Shows("PROCESSES"));
+  kill(Supervisor(), SIGSTOP);
+  EXPECT_THAT(Picket({"exec", "paused", "--", "touch", "a"}).err, HasSubstr("is suspended"));
+  EXPECT_TRUE(terminal->Shows("is suspended"));
+  kill(Supervisor(), SIGCONT);
+  workspace_.Write("go", "");
+  EXPECT_THAT(Finish(*running).Records("command"), IsEmpty());
+  EXPECT_TRUE(terminal->Shows("end with status 0"));
+}
+
 TEST_F(Detached, OnlyTheOwnerAndRootCanUseIt) {
   ASSERT_TRUE(Create());
   for (const Words& words :
@@ -180,8 +196,8 @@ TEST_F(Detached, CommandsShareTheSandboxsLimits) {
   ASSERT_TRUE(Create({"--pids", "12"}));
   const auto other = StartExec("for i in 1 2 3 4 5 6; do sleep 100 & done; echo up; wait");
   ASSERT_TRUE(other->Prints("up"));
-  // Init, the shell with its six children, and the probe take nine.
-  EXPECT_EQ(Exec("exec probe fork 30").out, "3\nok\n");
+  // The shell with its six children, and the probe, take eight.
+  EXPECT_EQ(Exec("exec probe fork 30").out, "4\nok\n");
 }
 
 TEST_F(Detached, ARunInTheForegroundTakesCommandsUntilItEnds) {

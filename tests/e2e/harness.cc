@@ -174,7 +174,7 @@ void EndToEnd::SetUp() {
   SKIP_UNLESS(geteuid() == 0, "needs root");
   state_ = SharedFolders().state.path();
   served_ = std::getenv("PICKET_TEST_SERVICE") != nullptr;
-  if (served_) JoinMountsOf(SharedFolders().agent->pid());
+  JoinMountsOf(SharedFolders().agent->pid());
   std::filesystem::create_directory(files_.PathOf("home"));
   workspace_.GiveTo(caller_);
   files_.GiveTo(caller_);

@@ -115,7 +115,7 @@ RUN_TEST_IN(Pipes, LoggersFinishButServersAreEnded, kMicrovmTier);
 
 TEST_P(Pipes, ALoggerThatClosesItsInputFirstStillFinishes) {
   workspace_.Write("job",
-                   "exec > >(read -r a; sleep 0.2; exec <&-; sleep 0.2; echo $a); echo last");
+                   "exec > >(read -r a; sleep 0.8; exec <&-; sleep 0.2; echo $a); echo last");
   EXPECT_EQ(RunDirectly({"bash", "job"}).out, "last\n");
 }
 
