@@ -28,7 +28,9 @@ string(REGEX MATCH "^libsimdjson\\.so\\.[0-9]+" json_name ${json_file})
 install(FILES ${json_library} DESTINATION lib/picket RENAME ${json_name})
 install(FILES /usr/share/doc/libsimdjson-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}
         RENAME copyright.simdjson OPTIONAL)
-set_target_properties(picket PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/picket")
+# Also in the build tree. CMake would pad that copy's path with empty entries, and each of those has
+# root load libraries from the current folder, which a workload can write.
+set_target_properties(picket PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/picket" BUILD_WITH_INSTALL_RPATH ON)
 install(FILES ${made}/picket.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${made}/picket DESTINATION ${share}/bash-completion/completions)
 install(FILES ${made}/_picket DESTINATION ${share}/zsh/vendor-completions)

@@ -80,7 +80,11 @@ absl::Status Sessions::Exec(SessionId session, const to_sandbox::Exec& request,
   RETURN_IF_ERROR(parts_.network.CheckSecretsAbsent(request.args, "the command"));
   RETURN_IF_ERROR(parts_.network.CheckSecretsAbsent(request.env, "a variable for the command"));
   visits_++;
-  return commands_.Start(session, request, fds);
+  setup_.note_processes(true);
+  absl::Status started = commands_.Start(session, request, fds);
+  // Init reports that it is idle only after a command.
+  if (!started.ok() && !has_processes_) setup_.note_processes(false);
+  return started;
 }
 
 absl::Status Sessions::Attach(SessionId session) {

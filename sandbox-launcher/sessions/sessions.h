@@ -32,6 +32,7 @@ class Sessions {
     bool runs_commands = true;  // the tier does
     std::function<std::string(const std::string& program, int error)> explain_exec_failure;
     std::function<std::vector<std::string>()> marks;  // those that the sandbox has now
+    std::function<void(bool any)> note_processes;  // as in ChangeTracker
   };
   struct Parts {
     Setup& setup;
@@ -57,6 +58,8 @@ class Sessions {
 
   absl::Status Watch();
 
+  // Call it when init has started a process, and when it has none left.
+  void NoteProcesses(bool any) { setup_.note_processes(has_processes_ = any); }
   CommandTable& commands() { return commands_; }
   Questions& questions() { return questions_; }
 
@@ -81,6 +84,7 @@ class Sessions {
       {parts_.loop, parts_.policy, parts_.network, parts_.agent, parts_.reporter, setup_.marks}};
   std::map<SessionId, std::optional<Pump>> attached_;  // each with what passes on its keys
   std::optional<IdleWatch> idle_;
+  bool has_processes_ = false;
   int64_t visits_ = 0;  // commands and attachments so far
 };
 

@@ -179,6 +179,8 @@ void Supervisor::OnInit() {
   }
   const auto [type, value, left_running, command] = report->message;
   if (type == InitMessage::kStarted) limits_.OnCommand();
+  if (type == InitMessage::kStarted || type == InitMessage::kIdle)
+    sessions_.NoteProcesses(type == InitMessage::kStarted);
   if (command != kMainCommand) return sessions_.commands().OnInit(*std::move(report));
   if (type == InitMessage::kIdle) {
     limits_.OnIdle();

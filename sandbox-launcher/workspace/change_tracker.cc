@@ -49,18 +49,28 @@ absl::Status ChangeTracker::Prepare(const Policy& policy,
   return absl::OkStatus();
 }
 
-void ChangeTracker::PollSoon(EventLoop& loop) {
-  loop.After(absl::Milliseconds(500), [this, &loop] {
-    const ServedRights served;
-    const ActingUser acting(*mount_plan_);
-    if (guard_) guard_->Poll();
-    PollSoon(loop);
-  });
+void ChangeTracker::Poll() {
+  const ServedRights served;
+  const ActingUser acting(*mount_plan_);
+  guard_->Poll();
+  will_poll_ = false;
+  if (has_processes_) PollSoon();
+}
+
+void ChangeTracker::PollSoon() {
+  will_poll_ = true;
+  loop_->After(absl::Milliseconds(500), [this] { Poll(); });
+}
+
+void ChangeTracker::NoteProcesses(bool any) {
+  has_processes_ = any;
+  if (any && !will_poll_ && guard_ && guard_->needs_polling()) Poll();
 }
 
 absl::Status ChangeTracker::Begin(const std::string& trail, EventLoop& loop) {
   trail_ = trail;
-  if (guard_ && guard_->needs_polling()) PollSoon(loop);
+  loop_ = &loop;
+  if (guard_ && guard_->needs_polling()) PollSoon();
   if (undo_) RETURN_IF_ERROR(undo_->NoteTrail(trail));
   if (!review_ || !kept_) return absl::OkStatus();
   kept_->trails.push_back(trail);

@@ -35,10 +35,13 @@ class ChangeTracker {
   absl::Status Prepare(const Policy& policy, const std::optional<Repository>& repository,
                        const UserGitSettings& settings, MountPlan& mount_plan);
   absl::Status Begin(const std::string& trail, EventLoop& loop);
+  // While the sandbox has no process, nothing wakes up to follow it. Call it before one starts.
+  void NoteProcesses(bool any);
   absl::Status Finish(RunResult& result);
 
  private:
-  void PollSoon(EventLoop& loop);
+  void Poll();
+  void PollSoon();
   absl::Status Keep(const std::vector<HeldChange>& held, RunResult& result);
   void TellHeld(const std::vector<HeldChange>& held) const;
 
@@ -53,6 +56,9 @@ class ChangeTracker {
   std::optional<UndoableRun> undo_;
   std::optional<GitGuard> guard_;
   std::string trail_;
+  EventLoop* loop_ = nullptr;
+  bool has_processes_ = true;
+  bool will_poll_ = false;
 };
 
 }  // namespace picket

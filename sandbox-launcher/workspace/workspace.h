@@ -31,6 +31,7 @@ class Workspace {
   absl::Status AddGuards(const Policy& policy, MountPlan& mount_plan);
   // Just before the workload starts, with signals blocked.
   absl::Status Begin(const std::string& trail, EventLoop& loop);
+  void NoteProcesses(bool any) { changes_.NoteProcesses(any); }
   // Once it is gone and its trail is written. May add to the run's result.
   absl::Status Finish(RunResult& result);
 

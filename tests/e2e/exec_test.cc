@@ -9,6 +9,7 @@
 #include "tests/e2e/detached_fixture.h"
 #include "tests/e2e/groups.h"
 #include "tests/e2e/tmux.h"
+#include <absl/time/clock.h>
 
 namespace picket {
 namespace {
@@ -189,6 +190,16 @@ TEST_F(Detached, AWorkloadCannotReachItsOwnSocket) {
   const std::string socket = state_ + "/running/.own.sock";
   ASSERT_TRUE(std::filesystem::is_socket(socket));
   EXPECT_THAT(Exec("probe unix " + socket, {"--quiet"}).out, ::testing::StartsWith("E"));
+}
+
+TEST_F(Detached, ACommandSeesTheGitSettingsThatTheUserMadeWhileItIdled) {
+  Host("git init -q");
+  ASSERT_TRUE(Create());
+  EXPECT_EQ(Exec("git config user.name").out, "");
+  // Longer than the supervisor goes on looking.
+  absl::SleepFor(absl::Seconds(1));
+  Host("git config user.name Mine");
+  EXPECT_EQ(Exec("git config user.name").out, "Mine\n");
 }
 
 TEST_F(Detached, CommandsShareTheSandboxsLimits) {

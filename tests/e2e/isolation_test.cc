@@ -137,6 +137,12 @@ TEST_P(Isolation, CallsThatWouldHideFromTheSensorAreRefused) {
   EXPECT_EQ(run.result["violations"], Json::object());
 }
 
+TEST_F(EndToEnd, NoLibraryIsLoadedFromTheCurrentFolder) {
+  workspace_.Write("libc.so.6", "");
+  for (const char* program : {PICKET_PROGRAM, HOOK_PROGRAM})
+    EXPECT_THAT(Execute({program, "--version"}).err, Not(HasSubstr("shared libraries")));
+}
+
 }  // namespace
 
 }  // namespace picket
