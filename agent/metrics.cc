@@ -163,7 +163,9 @@ absl::Status Metrics::Serve(const std::string& address, std::function<Health()> 
 
 void Metrics::StopServing() { families_->exposer.reset(); }
 
-void Metrics::CountEvent(uint8_t kind) { families_->events_by_kind.at(kind)->Increment(); }
+void Metrics::CountEvent(uint8_t kind, uint64_t count) {
+  families_->events_by_kind.at(kind)->Increment(static_cast<double>(count));
+}
 
 void Metrics::CountViolation(const std::string& rule, const std::string& action,
                              const std::string& mode) {

@@ -32,7 +32,7 @@ class Metrics {
   // Frees the address for the next agent.
   void StopServing();
 
-  void CountEvent(uint8_t kind);
+  void CountEvent(uint8_t kind, uint64_t count = 1);
   // Starts the series at 0, or increase() would miss its first count.
   void ExpectViolations(const std::string& rule, const std::string& action,
                         const std::string& mode);

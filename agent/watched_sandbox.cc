@@ -1,5 +1,6 @@
 #include "agent/watched_sandbox.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
@@ -100,7 +101,10 @@ void WatchedSandbox::TakeBinding(std::unique_ptr<Sensor::Binding> binding) {
   controller_.Attach(binding_->state(), binding_.get());
   node_.sandboxes[binding_->state().cgroup] = this;
   skipped_runs_ = node_.sensor.SkippedRuns();
+  ResetReadCache();
 }
+
+void WatchedSandbox::ResetReadCache() { binding_->CacheReads(recorder().needs_first_reads_only()); }
 
 // These are dated like the last record, since the events that waited in the ring come after them.
 void WatchedSandbox::RecordTakeover() {
@@ -212,6 +216,7 @@ absl::Status WatchedSandbox::ChangePolicy(ReserveRequest request) {
   RecordAllThatWaits(true);
   pk_binding& binding = binding_->state().binding;
   const RecordingSpec spec = SpecOf(request, binding.generation + 1);
+  const absl::Cleanup reset = [this] { ResetReadCache(); };
   return trail_->StartNextPiece(std::move(request.start), spec, binding, [&] {
     RETURN_IF_ERROR(binding_->ReplaceTables(request.tables, spec.generation));
     binding.marks = RenumberMarks(binding.marks, recorder().mark_names(), spec.marks);
@@ -223,6 +228,7 @@ absl::Status WatchedSandbox::ChangePolicy(ReserveRequest request) {
 absl::Status WatchedSandbox::Rotate(StartRecord start) {
   ASSIGN_OR_RETURN(const RecordingSpec spec, ReadRecordingSpec(node_.state, entry().sandbox));
   RecordAllThatWaits(false);
+  const absl::Cleanup reset = [this] { ResetReadCache(); };
   return trail_->StartNextPiece(std::move(start), spec, binding_->state().binding);
 }
 

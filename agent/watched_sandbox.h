@@ -95,6 +95,8 @@ class WatchedSandbox {
   WatchedSandbox(const Node& node, std::unique_ptr<SandboxTrail> trail, Notify notify);
   SandboxController::Parts ControllerParts();
   void TakeBinding(std::unique_ptr<Sensor::Binding> binding);
+  // Call it whenever the recorder starts afresh, so that each piece has the first of each read.
+  void ResetReadCache();
   void RecordTakeover();
   void RecordAllThatWaits(bool whole_gateway);
   absl::Status Flush(bool insists);

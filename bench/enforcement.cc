@@ -70,8 +70,8 @@ absl::StatusOr<Json> MeasureRules() {
 absl::StatusOr<Json> MeasureRecording() {
   const BenchAgent agent;
   const absl::Duration before = agent.CpuTime();
-  RETURN_IF_ERROR(RunToEnd(
-      {PICKET_PROGRAM, "run", "--tier=process", "--result=../flood.json", "--", "./flood"}));
+  RETURN_IF_ERROR(RunToEnd({PICKET_PROGRAM, "run", "--tier=process", "--policy=../full.yaml",
+                            "--result=../flood.json", "--", "./flood"}));
   const double busy = absl::ToDoubleSeconds(agent.CpuTime() - before);
   const Json result = Json::parse(ReadFile("../flood.json").value());
   ASSIGN_OR_RETURN(const LastLine last, ReadLastLine(TextOf(result, "trail")));

@@ -114,8 +114,10 @@ std::vector<Job> Jobs() {
   AddWork("Python tests", {"python_tests", "1"}, 15, jobs);
   for (const auto& [times, files, processes, rounds] :
        {std::tuple("1", "10,000", "2,000", 21), {"10", "100,000", "20,000", 5}}) {
-    for (const auto& [name, work] :
-         {std::pair("grep -r", "search"), {"git status", "status"}, {"tar x", "unpack"}})
+    for (const auto& [name, work] : {std::pair("grep -r", "search"),
+                                     {"a second grep -r", "search_again"},
+                                     {"git status", "status"},
+                                     {"tar x", "unpack"}})
       AddWork(absl::StrCat(name, " on ", files, " files"), {work, times}, rounds, jobs);
     AddWork(absl::StrCat(processes, " short processes"), {"processes", times}, rounds / 2 + 1,
             jobs);

@@ -7,7 +7,7 @@
 
 // A launcher and an agent must agree on it. Raised with every change to this file, but for an
 // addition that an earlier sensor can go without: a map, a fact, or a field at the end of
-// pk_sandbox or pk_control whose zero changes nothing.
+// pk_sandbox, pk_control or pk_process whose zero changes nothing.
 enum { PK_ABI_VERSION = 5 };
 
 enum pk_limit {
@@ -201,6 +201,9 @@ struct pk_lineage {
   __u64 unknown;
 };
 
+// The reads that a lean trail only counts.
+enum pk_left_out { PK_REPEATED_READS, PK_FAILED_LOOKUPS };
+
 // Of the map of processes, by their IDs on the host.
 struct pk_process {
   __u64 cgroup;
@@ -209,6 +212,11 @@ struct pk_process {
   __u32 pid;
   __u32 flags;
   struct pk_lineage lineage;
+  // For the cache of reads. These three are keyed hashes; without `reader`, nothing is cached.
+  __u64 program;      // of its program's names
+  __u64 script;       // of the name of the script that its last exec ran, if any
+  __u64 reader;       // of `program` and `lineage`
+  __u64 left_out[2];  // by pk_left_out: its reads that no event has told of yet
 };
 
 // What ties shared tables to one sandbox.
@@ -269,6 +277,9 @@ struct __attribute__((aligned(4096))) pk_sandbox {
   __u64 origins;             // its entries in that map
   __u64 changes_by_name;     // calls that may have moved a file's ctime, but not its content
   struct pk_own_mount own_mounts[PK_MAX_OWN_MOUNTS];
+  // Part of each key in the cache of reads, so a new value empties it. With 0, every read is
+  // reported.
+  __u64 read_epoch;
 };
 
 // State of the whole sensor, mapped by the agent.
@@ -369,7 +380,8 @@ struct pk_event {
   __u64 parent_process;
   __u64 marks;
   __u64 new_marks;
-  __u64 address[2];  // IPv6, or IPv4 mapped into it
+  __u64
+      address[2];  // IPv6, or IPv4 mapped into it; for a file or an exit, the process's `left_out`
   __u64 arguments[6];
   struct pk_span path;     // exec: the program
   struct pk_span target;   // exec: the name it was invoked by; http: the method

@@ -6,6 +6,7 @@
 #include "bpf/abi.h"
 #include "bpf/pending.h"
 #include "bpf/prelude.h"
+#include "bpf/read_cache.h"
 #include "bpf/scope.h"
 
 // How far the operation had got when it was judged.
@@ -98,9 +99,11 @@ PK_GLOBAL int emit(struct scratch* s, struct pk_sandbox* sandbox) {
   event->lost = sandbox->lost;
   if (within_budget(event, sandbox) && bpf_ringbuf_output(&events, event, size, 0) == 0) {
     __sync_fetch_and_add(&sandbox->queued_bytes, size);
+    if (s->read_key && event->error != EPERM) cache_read(s->read_key);
   } else {
     count_loss(sandbox);
   }
+  s->read_key = 0;
   return 0;
 }
 

@@ -25,6 +25,7 @@ struct scratch {
   __u32 busy;
   __u32 slot;
   __u32 signalled;
+  __u64 read_key;  // goes into the cache of reads once the event is reported
 
   // A path is built backwards, from its last component, in `walk`.
   __u32 walk_start;
@@ -150,6 +151,7 @@ PK_INLINE struct scratch* claim_scratch(void) {
     if (s && __sync_val_compare_and_swap(&s->busy, 0, 1) == 0) {
       s->slot = slot;
       s->signalled = 0;
+      s->read_key = 0;
       return s;
     }
   }

@@ -20,14 +20,12 @@ struct {
 } origins SEC(".maps");
 
 // The fields were renamed in Linux 6.6, 6.7 and 6.11. The top bit of the nanoseconds is a flag.
-#define TIME_OF(inode, name)                                      \
-  (bpf_core_field_exists((inode)->i_##name##_sec)                 \
-       ? BPF_CORE_READ(inode, i_##name##_sec) * SECOND +          \
-             (BPF_CORE_READ(inode, i_##name##_nsec) & 0x7fffffff) \
-   : bpf_core_field_exists((inode)->__i_##name)                   \
-       ? BPF_CORE_READ(inode, __i_##name.tv_sec) * SECOND +       \
-             BPF_CORE_READ(inode, __i_##name.tv_nsec)             \
-       : BPF_CORE_READ(inode, i_##name.tv_sec) * SECOND + BPF_CORE_READ(inode, i_##name.tv_nsec))
+#define TIME_OF(inode, name)                                                                \
+  (bpf_core_field_exists((inode)->i_##name##_sec)                                           \
+       ? READ(inode, i_##name##_sec) * SECOND + (READ(inode, i_##name##_nsec) & 0x7fffffff) \
+   : bpf_core_field_exists((inode)->__i_##name)                                             \
+       ? READ(inode, __i_##name.tv_sec) * SECOND + READ(inode, __i_##name.tv_nsec)          \
+       : READ(inode, i_##name.tv_sec) * SECOND + READ(inode, i_##name.tv_nsec))
 
 PK_INLINE __u32 type_of(const struct inode* inode) { return BPF_CORE_READ(inode, i_mode) & S_IFMT; }
 
@@ -60,7 +58,7 @@ PK_INLINE void store_stamp(struct pk_sandbox* sandbox, const struct pk_origin_ke
 // Notes that the file, as it is now, has this origin.
 PK_GLOBAL int stamp_file(struct pk_sandbox* sandbox, __u64 vfsmount, __u64 file, __u32 origin) {
   if (!sandbox) return 0;
-  const struct inode* inode = (const struct inode*)file;
+  struct inode* inode = (struct inode*)file;
   struct pk_stamp stamp = {TIME_OF(inode, ctime),
                            TIME_OF(inode, mtime),
                            BPF_CORE_READ(inode, i_size),
@@ -91,7 +89,7 @@ PK_GLOBAL int note_time_given(struct pk_sandbox* sandbox, __u64 mtime) {
 // The origin in the file's stamp, or 0 if it has none or has been changed from outside.
 PK_GLOBAL int stamped_origin(const struct pk_sandbox* sandbox, __u64 vfsmount, __u64 file) {
   if (!sandbox || !sandbox->origins || !file) return 0;
-  const struct inode* inode = (const struct inode*)file;
+  struct inode* inode = (struct inode*)file;
   struct pk_origin_key key = origin_key(sandbox, (const void*)vfsmount, inode);
   const struct pk_stamp* stamp = bpf_map_lookup_elem(&origins, &key);
   if (!stamp || (stamp->generation && stamp->generation != BPF_CORE_READ(inode, i_generation)))

@@ -189,6 +189,7 @@ absl::StatusOr<LaunchRequest> RequestOf(const RunFlags& flags, const Caller& cal
                         .command = flags.command,
                         .name = flags.name,
                         .quiet = flags.quiet,
+                        .copies_trail = !flags.audit.empty(),
                         .workspace = {!flags.workspace.empty(), flags.workspace},
                         .descriptors = InheritableFds(getpid())};
   const ActingUser acting(caller, RefusesRoot(NamedPaths(flags)));

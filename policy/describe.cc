@@ -126,6 +126,8 @@ Json Describe(const Policy& policy) {
                     {"name", policy.name},
                     {"sandbox", std::move(sandbox)},
                     {"limits", Describe(policy.limits)}};
+  if (policy.trail_detail)
+    described["trail"]["detail"] = NameIn(kTrailDetailNames, *policy.trail_detail);
   for (const EgressEntry& entry : policy.egress) described["egress"].push_back(Describe(entry));
   if (policy.tier == TierName::kPod) {
     described["sandbox"].erase("workspace");

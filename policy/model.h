@@ -38,6 +38,10 @@ inline constexpr Names<8> kUnknownNames = {"path",     "args",    "program", "pa
 enum class Mode { kEnforce, kAudit };
 inline constexpr Names<2> kModeNames = {"enforce", "audit"};
 
+// A lean trail folds more, and counts failed look-ups.
+enum class TrailDetail { kLean, kFull };
+inline constexpr Names<2> kTrailDetailNames = {"lean", "full"};
+
 enum class Strength { kUnsupported, kDetected, kStopped, kPrevented };
 inline constexpr Names<4> kStrengthNames = {"unsupported", "detected", "stopped", "prevented"};
 
@@ -266,7 +270,8 @@ struct Policy {
   std::vector<SettingsRequest> settings;
   std::vector<EnvRequest> env;
   Limits limits;
-  HookSet hooks = HookSet::kTracepoints;  // those that will see the workload
+  std::optional<TrailDetail> trail_detail;  // without one, it depends on who reads the trail
+  HookSet hooks = HookSet::kTracepoints;    // those that will see the workload
   std::vector<EgressEntry> egress;
   std::optional<std::vector<EgressEntry>> node_egress;  // a ceiling on that
   bool has_egress = false;                              // some file gives the key

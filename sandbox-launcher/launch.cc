@@ -144,7 +144,8 @@ class Launcher {
                                          plan_.denials,
                                          {std::move(listener_), plan_.workload, plan_.mounts, *log_,
                                           request_.detachment, tier_->RunsCommands(), explain,
-                                          [this] { return Marks(); }, std::bind_front(&Workspace::NoteProcesses, &workspace_)},
+                                          [this] { return Marks(); },
+                                          std::bind_front(&Workspace::NoteProcesses, &workspace_)},
                                          std::move(owner_)}));
     RETURN_IF_ERROR(network.Start(supervisor_->loop(), agent, *tier_, armed.slot));
     if (!request_.name.empty()) RETURN_IF_ERROR(network.AdmitPeers(sandbox_));

@@ -40,6 +40,7 @@ struct LaunchRequest {
   std::string name;                  // empty: make one up
   std::map<std::string, std::string> labels;
   bool quiet = false;
+  bool copies_trail = false;  // the caller has asked for a copy
   WorkspaceOptions workspace;
   StepOptions step;
   std::vector<int> descriptors;  // to pass on, beyond the standard three

@@ -187,6 +187,9 @@ StartRecord RunPlan::DescribeStart() const {
                     .runtime = tier_.DescribeRuntime(),
                     .inputs = request_.step.inputs};
   DescribePolicy(request_.policy, start);
+  // A program that reads the copy may be older than lean trails.
+  if (request_.copies_trail && !request_.policy.trail_detail)
+    start.detail = NameIn(kTrailDetailNames, TrailDetail::kFull);
   if (caller.served) start.service = true;
   if (request_.policy.keep) start.keep = true;
   if (request_.policy.ssh_agent) start.ssh_agent = true;

@@ -347,7 +347,9 @@ std::optional<pk_process> Sensor::Binding::FindProcess(pid_t host_pid) const {
   return found && process.cgroup == state().cgroup ? std::optional(process) : std::nullopt;
 }
 
-absl::Status Sensor::Binding::SetProcess(pid_t host_pid, const pk_process& process) {
+absl::Status Sensor::Binding::SetProcess(pid_t host_pid, pk_process process) {
+  // It may have another lineage now.
+  process.reader = 0;
   return Check(bpf_map_update_elem(sensor_.objects_.Map("processes"), &host_pid, &process, BPF_ANY),
                "cannot tell the sensor of process ", host_pid);
 }
@@ -362,9 +364,10 @@ void Sensor::Binding::Withdraw(const std::string& cgroup) {
                        static_cast<bpf_attach_type>(hook));
   }
   const int map = sensor_.objects_.Map("processes");
-  ForEachBatch<uint32_t, pk_process>(map, [&](auto keys, auto values) {
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (values[i].cgroup == state().cgroup) bpf_map_delete_elem(map, &keys[i]);
+  ForEachBatch<uint32_t, pk_process>(map, [&](auto keys, auto /*values*/) {
+    // The values of an earlier sensor are shorter, so each is looked up alone.
+    for (const uint32_t& pid : keys) {
+      if (FindProcess(static_cast<pid_t>(pid))) bpf_map_delete_elem(map, &pid);
     }
   });
 }
@@ -403,6 +406,12 @@ absl::Status Sensor::Binding::ReplaceTables(std::span<const uint8_t> tables, uin
   retired_.emplace_back(std::atomic_ref(state().binding.tables).exchange(offset), MonotonicNow());
   std::atomic_ref(state().binding.generation) = generation;
   return absl::OkStatus();
+}
+
+void Sensor::Binding::CacheReads(bool caches) {
+  uint64_t epoch = 0;
+  while (caches && epoch == 0) arc4random_buf(&epoch, sizeof(epoch));
+  std::atomic_ref(state().read_epoch) = epoch;
 }
 
 absl::Status Sensor::Binding::SetName(uint64_t index, const std::string& host,

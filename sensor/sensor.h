@@ -81,12 +81,14 @@ class Sensor {
     // The marks, the rates and each process's lineage stay as they are. The caller must rewrite any
     // whose bits mean something else in the new tables.
     absl::Status ReplaceTables(std::span<const uint8_t> tables, uint64_t generation);
+    // With `caches`, each read that matches no rule is reported once more, and then only counted.
+    void CacheReads(bool caches);
     // Says what a virtual address stands for.
     absl::Status SetName(uint64_t index, const std::string& host, const Address& address);
 
     // What the sensor knows of a process, by its ID on the host.
     std::optional<pk_process> FindProcess(pid_t host_pid) const;
-    absl::Status SetProcess(pid_t host_pid, const pk_process& process);
+    absl::Status SetProcess(pid_t host_pid, pk_process process);
     // For a container that lives on: leaves nothing on its cgroup, or about its processes.
     void Withdraw(const std::string& cgroup);
 

@@ -105,6 +105,7 @@ absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
   const absl::Cleanup destroy = [sensor] { sensor_bpf__destroy(sensor); };
   const uint32_t scratches = 2 * libbpf_num_possible_cpus() + 8;
   sensor->rodata->scratch_slots = scratches;
+  arc4random_buf(&sensor->rodata->hash_secret, sizeof(sensor->rodata->hash_secret));
   sensor->rodata->has_casts = HasCasts() ? 1 : 0;
   sensor->rodata->has_lsm = CanRefuse(hooks) ? 1 : 0;
   bpf_map__set_max_entries(sensor->maps.scratches, scratches);

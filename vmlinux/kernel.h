@@ -64,10 +64,18 @@ struct inode {
 
 struct qstr {
   __u32 len;
+  __u64 hash_len;
   const unsigned char* name;
 };
 
+typedef struct seqcount {
+  unsigned int sequence;
+} seqcount_t;
+typedef struct seqcount_spinlock {
+  seqcount_t seqcount;
+} seqcount_spinlock_t;
 struct dentry {
+  seqcount_spinlock_t d_seq;
   struct dentry* d_parent;
   struct inode* d_inode;
   struct qstr d_name;

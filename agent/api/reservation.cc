@@ -29,6 +29,7 @@ void DescribePolicy(const Policy& policy, StartRecord& start) {
   start.sensor = NameIn(kSensorNames, policy.hooks);
   start.picket = PICKET_VERSION;
   start.policy = Describe(policy);
+  start.detail = NameIn(kTrailDetailNames, policy.trail_detail.value_or(TrailDetail::kLean));
   start.strengths = DescribeStrengths(policy);
 }
 

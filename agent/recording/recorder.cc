@@ -32,10 +32,12 @@ void Recorder::StartPiece(std::vector<RuleSummary> rules, std::vector<std::strin
   // A launched sandbox's notices go to one socket for the whole run, so its limit stands.
   if (main_pid_ != 0) violations_.ResetNoticeLimit();
   repeats_.ResetAll();
+  reads_.Reset();
   violations_.SetRules(std::move(rules));
 }
 
 absl::Status Recorder::Begin(const StartRecord& start) {
+  is_lean_ = start.is_lean();
   main_pid_ = start.container ? start.container->pid : 0;
   kernel_losses_ = start.previous ? start.previous->ring_losses : 0;
   carryover_.Read(start.previous.value_or(PreviousPiece()));
@@ -45,11 +47,17 @@ absl::Status Recorder::Begin(const StartRecord& start) {
 
 const ProcessTable::Process& Recorder::Track(const EventView& event) {
   const ProcessTable::Ids ids = IdsOfEvent(event);
-  if (event->kind == PK_FORK) return processes_.Fork(ids);
+  if (event->kind == PK_FORK) {
+    reads_.OnFork(ids.parent_id, ids.id);
+    return processes_.Fork(ids);
+  }
   if (event->kind == PK_EXIT) return processes_.Exit(ids);
   if (event->kind != PK_EXEC) return processes_.Get(ids);
   const bool refused = event->outcome == PK_REFUSED;
-  if (!refused) repeats_.Reset(ids.id);
+  if (!refused) {
+    repeats_.Reset(ids.id);
+    reads_.OnExec(ids.id, processes_.Get(ids).program());
+  }
   const auto text = [&event](const pk_span& span) { return std::string(event.Text(span)); };
   return processes_.Exec(
       ids, {text(event->path), text(event->target), text(event->through)},
@@ -58,22 +66,44 @@ const ProcessTable::Process& Recorder::Track(const EventView& event) {
       refused);
 }
 
+ReadFolder::Counts Recorder::CountLeftOut(const EventView& event) {
+  if (event->kind != PK_FILE && event->kind != PK_EXIT) return {};
+  const ReadFolder::Counts sensed{event->address[PK_REPEATED_READS],
+                                  event->address[PK_FAILED_LOOKUPS]};
+  if (sensed.repeats + sensed.missing > 0) {
+    metrics_.CountEvent(PK_FILE, sensed.repeats + sensed.missing);
+    reads_.Count(event->process, sensed);
+  }
+  if (event->kind != PK_EXIT) return {};
+  ReadFolder::Counts sums = reads_.OnExit(event->process);
+  sums.repeats += repeats_.Remove(event->process);
+  return sums;
+}
+
+void Recorder::WriteMissing(uint64_t process, const MissingRecord& missing) {
+  // It is dated like the last record, since its look-ups came at many times.
+  trail_.AddRendered(MissingRecord::kType, absl::ZeroDuration(),
+                     Fields().Add(missing).Append(processes_.FieldsOfId({process})));
+}
+
 void Recorder::OnEvent(const EventView& sensed) {
   const absl::Duration mono = absl::Nanoseconds(sensed->mono_ns);
   metrics_.CountEvent(sensed->kind);
   CatchUpWithLosses(sensed->lost, mono);
+  const ReadFolder::Counts left_out = CountLeftOut(sensed);
   const ProcessTable::Process& process = Track(sensed);
   const Fields& process_fields = processes_.FieldsOf(process);
   fields_.Clear();
   AddActionFields(sensed, fields_);
   const EventView event = Amended(sensed, process_fields, *process.image);
-  AddJudgement(event, process.ancestors_cut,
-               event->kind == PK_EXIT ? repeats_.Remove(process.id) : 0);
+  const bool is_lean_read = is_lean_ && ReadFolder::Handles(event);
+  if (is_lean_read && reads_.Fold(event, process.program())) return;
+  AddJudgement(event, process.ancestors_cut, left_out);
   if (event->kind == PK_CONNECT && (event->facts & PK_OUTSIDE) != 0 &&
       (event->flags & PK_PROBE) == 0)
     metrics_.CountEgress(PK_CONNECT, event->enforced);
   const bool may_fold =
-      event->matched_count == 0 && event->kind != PK_EXEC && event->kind < PK_FORK;
+      !is_lean_read && event->matched_count == 0 && event->kind != PK_EXEC && event->kind < PK_FORK;
   if (may_fold && repeats_.IsRepeat(process.id, fields_.text())) return;
   Write(event, process_fields, mono);
 
@@ -107,7 +137,7 @@ void Recorder::OnGatewayRecord(const GatewayRecord& record, absl::Duration mono)
 
 EventView Recorder::Amended(const EventView& event, const Fields& process,
                             const ProcessTable::Image& image) {
-  if (!rule_amender_ || !rule_amender_->HasRulesFor(event->kind)) return event;
+  if (!HasOwnRulesFor(event->kind)) return event;
   const Fields action = fields_;
   AddJudgement(event, false);
   amended_ = rule_amender_->Amend(event, fields_.Append(process), image);
@@ -115,10 +145,12 @@ EventView Recorder::Amended(const EventView& event, const Fields& process,
   return amended_.empty() ? event : EventView(*reinterpret_cast<const pk_event*>(amended_.data()));
 }
 
-void Recorder::AddJudgement(const EventView& event, bool ancestors_cut, uint64_t folded) {
+void Recorder::AddJudgement(const EventView& event, bool ancestors_cut,
+                            ReadFolder::Counts left_out) {
   Judgement judgement = JudgementOf(event, ancestors_cut);
   if (event->marks != 0) judgement.marks = NamesOfBits(event->marks, marks_);
-  if (folded > 0) judgement.folded = folded;
+  if (left_out.repeats > 0) judgement.folded = left_out.repeats;
+  if (left_out.missing > 0) judgement.missing = left_out.missing;
   for (const uint16_t rule : event.Rules()) judgement.rules.emplace_back(violations_.RuleId(rule));
   fields_.Add(judgement);
 }

@@ -12,6 +12,7 @@
 #include "agent/recording/carryover.h"
 #include "agent/recording/connection_tracker.h"
 #include "agent/recording/gateway_record.h"
+#include "agent/recording/read_folder.h"
 #include "agent/recording/repeat_folder.h"
 #include "agent/recording/rule_amender.h"
 #include "agent/recording/violation_tally.h"
@@ -52,7 +53,14 @@ class Recorder {
   void AddGap(uint64_t events, LossStage stage, absl::string_view reason, absl::Duration mono);
   void AddUncountedGap(LossStage stage, absl::string_view reason, absl::Duration mono);
   // Writes the records that are waiting for events which will now never come.
-  void Finish(absl::Duration mono) { connections_.Finish(mono); }
+  void Finish(absl::Duration mono) {
+    WriteMissing();
+    connections_.Finish(mono);
+  }
+  // Writes the failed look-ups that a lean trail has gathered so far.
+  void WriteMissing() { reads_.Flush(); }
+  // Whether it can do without the repeats of a read that matches no rule of the sensor's.
+  bool needs_first_reads_only() const { return is_lean_ && !HasOwnRulesFor(PK_FILE); }
 
   Carryover& carryover() { return carryover_; }
   ProcessTable& processes() { return processes_; }
@@ -76,6 +84,13 @@ class Recorder {
   std::optional<int> main_status() const { return main_status_; }
 
  private:
+  bool HasOwnRulesFor(uint8_t kind) const {
+    return rule_amender_ && rule_amender_->HasRulesFor(kind);
+  }
+  // Takes the counts that the event brings from the sensor. For an exit, returns the process's
+  // sums.
+  ReadFolder::Counts CountLeftOut(const EventView& event);
+  void WriteMissing(uint64_t process, const MissingRecord& missing);
   // Updates the process table and the folding of repeats. Returns the event's process.
   const ProcessTable::Process& Track(const EventView& event);
   // Returns the event with the rules in user space that match it. `fields_` must hold the event's
@@ -83,7 +98,7 @@ class Recorder {
   EventView Amended(const EventView& event, const Fields& process,
                     const ProcessTable::Image& image);
   // Appends the event's Judgement to `fields_`.
-  void AddJudgement(const EventView& event, bool ancestors_cut, uint64_t folded = 0);
+  void AddJudgement(const EventView& event, bool ancestors_cut, ReadFolder::Counts left_out = {});
   // Writes the record that is in `fields_`, and counts it if it is a violation.
   void Write(const EventView& event, const Fields& process, absl::Duration mono);
   void AddGap(const GapRecord& gap, LossStage stage, absl::Duration mono);
@@ -93,6 +108,9 @@ class Recorder {
   Metrics& metrics_;
   ProcessTable processes_;
   RepeatFolder repeats_;
+  ReadFolder reads_{
+      [this](uint64_t process, const MissingRecord& missing) { WriteMissing(process, missing); }};
+  bool is_lean_ = false;
   ConnectionTracker connections_;
   ViolationTally violations_;
   Carryover carryover_;

@@ -48,7 +48,7 @@ absl::Status Recorder::Restore(const Record& record) {
                 kernel_losses_ + (gap.reason == kReleasedRingGapReason ? gap.lost : 0));
           },
           [](const OneOf<FileRecord, DnsRecord, HttpRecord, SyscallRecord, StateRecord,
-                         SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord,
+                         SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, MissingRecord,
                          CheckpointRecord, EndRecord, UnknownRecord> auto& /*body*/) {}},
       record.exact().body);
   return status;

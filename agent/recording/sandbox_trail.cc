@@ -23,6 +23,10 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> SandboxTrail::CreatePiece(const std
                                                                        StartRecord& start) const {
   start.policy.erase("hash");
   start.policy["hash"] = Sha256(ToLine(start.policy));
+  // A program that reads every record of an output may be older than lean trails.
+  if (!start.policy.contains("trail") &&
+      !std::ranges::all_of(node_.config.outputs, &OutputConfig::only_violations))
+    start.detail = NameIn(kTrailDetailNames, TrailDetail::kFull);
   utsname system{};
   uname(&system);
   if (!start.host) start.host = system.nodename;
@@ -99,6 +103,7 @@ absl::StatusOr<std::unique_ptr<SandboxTrail>> SandboxTrail::Reopen(const Node& n
 }
 
 absl::Status SandboxTrail::Flush(bool insists) {
+  recorder_->WriteMissing();
   absl::Status flushed = flusher_->Flush(insists);
   if (flusher_->HasWork()) node_.flush_later();
   // The sensor's count ends with the run, and the registry's does not.
@@ -124,6 +129,7 @@ absl::StatusOr<StartRecord> SandboxTrail::ReadStart() const {
 absl::Status SandboxTrail::StartNextPiece(StartRecord start, const RecordingSpec& spec,
                                           const pk_binding& binding,
                                           const std::function<absl::Status()>& switch_policy) {
+  recorder_->WriteMissing();
   RETURN_IF_ERROR(writer_->Flush());
   flusher_->RecordDropped();
   const std::string path = PathOfPiece(entry_.trail, PieceNumberOf(entry_.trail) + 1);

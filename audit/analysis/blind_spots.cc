@@ -64,7 +64,7 @@ std::string UnrecordedSyscall(const Rule& rule, const Policy& recorded) {
 }
 
 std::string BlindSpotOf(const Rule& rule, const Evidence& evidence) {
-  const bool folds = evidence.folded > 0 &&
+  const bool folds = evidence.folds &&
                      (rule.kind == PK_FILE || rule.kind == PK_CONNECT || rule.kind == PK_SYSCALL);
   const auto is_new = [&evidence](const std::string& mark) {
     return evidence.new_marks.contains(mark);
@@ -79,8 +79,11 @@ std::string BlindSpotOf(const Rule& rule, const Evidence& evidence) {
       return unrecorded;
   }
   if (folds && evidence.counted.contains(rule.id))
-    return absl::StrCat(Counted(evidence.folded, "repeat"),
-                        " that its rate might count were folded");
+    return "repeats that its rate might count were folded";
+  if (folds && evidence.reads.of_repeats().contains(rule.id))
+    return "the trail is lean, and it could tell a folded read from the first of its program";
+  if (evidence.reads.of_missing().contains(rule.id))
+    return "the trail is lean, and it could match a look-up of a file that did not exist";
   if (rule.kind == PK_HTTP) return UnopenedDestination({.rules = {rule}}, evidence);
   if (evidence.start.sensor != NameIn(kSensorNames, HookSet::kTrace)) return "";
   if (const RuleStrength strength = StrengthOf(rule, {.hooks = HookSet::kTrace});

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "audit/analysis/folded_reads.h"
 #include "audit/trail/sandbox_records.h"
 #include "policy/model.h"
 
@@ -18,7 +19,8 @@ struct Evidence {
   const Policy& recorded;
   bool has_gap = false;
   bool ended = false;
-  int64_t folded = 0;
+  bool folds = false;                                       // it may have left out events
+  FoldedReads reads;                                        // of a lean trail
   std::set<std::pair<std::string, uint16_t>> destinations;  // of its connections to names
   std::set<std::string> counted;    // rules with a rate, whose other conditions held at least once
   std::set<std::string> new_marks;  // set in the replay, by other rules than in the run

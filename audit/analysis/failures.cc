@@ -26,13 +26,21 @@ class FailureFinder {
       home_ = start->home;
     }
     if (const auto* close = record.As<CloseRecord>()) OnClose(record, *close);
-    if (!record.Is<ForkRecord, ExecRecord, ExitRecord, FileRecord, ConnectRecord>()) return;
+    if (!record.Is<ForkRecord, ExecRecord, ExitRecord, FileRecord, MissingRecord, ConnectRecord>())
+      return;
     const ProcessTable::Process& process = processes_.Track(record);
     if (record.judgement().is_violation()) {
       // The denial explains this process's failure.
       denied_.insert(process.id);
     } else if (const auto* file = record.As<FileRecord>()) {
       OnFile(record, *file, process);
+    } else if (const auto* missing = record.As<MissingRecord>()) {
+      for (const absl::string_view path : missing->paths) {
+        OnMissing(
+            record, std::string(path),
+            Printable(absl::StrCat("read ", path, " by ", NameOf(record.process().invoked_as))),
+            process);
+      }
     } else if (const auto* connect = record.As<ConnectRecord>()) {
       OnConnect(record, *connect, process);
     } else if (const auto* exit = record.As<ExitRecord>()) {
@@ -62,14 +70,20 @@ class FailureFinder {
                                .reasons = {"the sandbox had it read-only; to let it write: " +
                                            CommandLine({"--mount", folder + ":rw"})}});
     }
-    if (record.judgement().errno_ != "ENOENT" || !host_.Hides(path)) return;
+    if (record.judgement().errno_ == "ENOENT")
+      OnMissing(record, path, NarrateAction(record), process);
+  }
+
+  void OnMissing(const Record& record, const std::string& path, const std::string& action,
+                 const ProcessTable::Process& process) {
+    if (!host_.Hides(path)) return;
     // Programs try many files of settings, and do without them.
     const bool is_routine = absl::StrContains(path, "/.") ||
                             MatchesAny(path, {"/etc/*", "/run/*", "/var/*"}) ||
                             IsWithin(home_, path);
-    if (is_routine) return Suspect(process, Missing(record, path, NarrateAction(record)), true);
+    if (is_routine) return Suspect(process, Missing(record, path, action), true);
     told_paths_.insert(path);
-    Tell(process, Missing(record, path, NarrateAction(record)));
+    Tell(process, Missing(record, path, action));
   }
 
   void OnConnect(const Record& record, const ConnectRecord& connect,

@@ -48,6 +48,7 @@ bool RecordFilter::Matches(const Record& record) const {
   const auto of_path = [&record] {
     if (const auto* file = record.As<FileRecord>())
       return WithFileNames({file->path, file->target});
+    if (const auto* missing = record.As<MissingRecord>()) return WithFileNames(missing->paths);
     return WithFileNames(record.network() == nullptr ? TextList()
                                                      : TextList{record.network()->path});
   };

@@ -29,6 +29,10 @@ struct SubjectWriter {
     return absl::StrCat(absl::StrJoin(file.access, ","), " ", file.path,
                         Prefixed(" -> ", file.target));
   }
+  std::string operator()(const MissingRecord& missing) const {
+    return absl::StrCat("found no ", absl::StrJoin(missing.paths, ", "),
+                        Prefixed("; nor others in ", absl::StrJoin(missing.folders, ", ")));
+  }
   std::string operator()(const ExecRecord& exec) const {
     return "exec " + CommandLineOf(exec.args);
   }

@@ -107,8 +107,8 @@ struct OcsfClassWriter {
   }
   OcsfClass operator()(
       const OneOf<StartRecord, ProcessRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord,
-                  SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, GapRecord,
-                  CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
+                  SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, MissingRecord,
+                  GapRecord, CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
     return {};
   }
 

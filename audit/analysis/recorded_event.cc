@@ -69,8 +69,8 @@ struct EventReader {
 
   Kind operator()(
       const OneOf<CloseRecord, StartRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord,
-                  SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, GapRecord,
-                  CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
+                  SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, MissingRecord,
+                  GapRecord, CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
     return std::nullopt;
   }
 

@@ -60,9 +60,14 @@ class Replayer {
       return start != nullptr ? Begin(*start) : Error("it does not begin with a start record");
     }
     if (current_.Read(record)) {
-      evidence_.folded += static_cast<int64_t>(record.judgement().folded.value_or(0));
+      evidence_.reads.Add(current_.event);
       Judge(record, processes_.Track(record));
     }
+    if (const auto* missing = record.As<MissingRecord>()) evidence_.reads.Add(*missing);
+    // A count waits for its process's exit, which a later piece or another agent may record.
+    const auto* end = record.As<EndRecord>();
+    evidence_.folds |= record.judgement().folded || record.Is<MissingRecord, AgentRecord>() ||
+                       (end != nullptr && end->next);
     evidence_.has_gap |= record.Is<GapRecord>();
     evidence_.ended = record.Is<EndRecord>();
     // A mark that no event set is taken from the trail.
@@ -106,6 +111,10 @@ class Replayer {
     FindReliableMarks();
     ASSIGN_OR_RETURN(user_rules_, UserRuleEvaluator::Create(policy_.rules, start));
     ASSIGN_OR_RETURN(evaluator_, Evaluator::Create(std::move(tables), AnchorsOf(start)));
+    if (!given_ || !start.is_lean()) return absl::OkStatus();
+    std::vector<Rule> added = policy_.rules;
+    std::erase_if(added, [this](const Rule& rule) { return WasRecorded(rule); });
+    ASSIGN_OR_RETURN(evidence_.reads, FoldedReads::Create(std::move(added), AnchorsOf(start)));
     return absl::OkStatus();
   }
 

@@ -48,10 +48,11 @@ struct Judgement {
   OptionalList truncated;
   OptionalList marks;
   std::optional<uint64_t> generation;
-  std::optional<uint64_t> folded;  // only an exit has it
+  std::optional<uint64_t> folded;  // only an exit has this and the next
+  std::optional<uint64_t> missing;
   TextList rules;
   PICKET_FIELDS(verdict, enforced, outcome, errno_, sensor, process_killed, truncated, marks,
-                generation, folded, rules)
+                generation, folded, missing, rules)
 };
 
 // The process that a record is about. This object comes last in the record.
@@ -119,6 +120,14 @@ struct FileRecord {
   TextList access;
   OptionalText origin;
   PICKET_FIELDS(path, target, exchange, resolved, exists, access, origin)
+};
+
+// Files that a process looked for in vain, in a lean trail.
+struct MissingRecord {
+  static constexpr const char* kType = "missing";
+  TextList paths;
+  OptionalList folders;  // in which its program's further failed look-ups are only counted
+  PICKET_FIELDS(paths, folders)
 };
 
 // The fields that the four types of network record share.
@@ -218,9 +227,10 @@ struct UnknownRecord {
 // added here does not compile until it is handled there.
 using RecordBody =
     std::variant<UnknownRecord, StartRecord, ProcessRecord, ForkRecord, ExecRecord, ExitRecord,
-                 FileRecord, ConnectRecord, CloseRecord, DnsRecord, HttpRecord, SyscallRecord,
-                 PolicyRecord, MarkRecord, LimitRecord, StateRecord, SnapshotRecord, AgentRecord,
-                 CommandRecord, QuestionRecord, GapRecord, CheckpointRecord, EndRecord>;
+                 FileRecord, MissingRecord, ConnectRecord, CloseRecord, DnsRecord, HttpRecord,
+                 SyscallRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord, SnapshotRecord,
+                 AgentRecord, CommandRecord, QuestionRecord, GapRecord, CheckpointRecord,
+                 EndRecord>;
 
 // The `type` of each alternative of RecordBody, in its order.
 inline constexpr auto kRecordTypes = []<typename... R>(std::variant<R...>*) {

@@ -59,6 +59,8 @@ struct PreviousPiece {
 
 struct StartRecord {
   static constexpr const char* kType = "start";
+  bool is_lean() const { return detail == "lean"; }
+
   std::string tier;
   std::vector<std::string> command;
   std::optional<CallerFields> caller;
@@ -73,6 +75,7 @@ struct StartRecord {
   std::optional<std::string> mandate;  // the hash of a container's effective policy
   Json policy;                         // in the keys of the policy language
   Json strengths;
+  std::optional<std::string> detail;  // one of kTrailDetailNames; without it, full
   std::optional<Json> runtime;
   std::optional<Json> inputs;
   std::optional<bool> service;  // the caller came through the service, and not through sudo
@@ -87,8 +90,8 @@ struct StartRecord {
   std::optional<uint64_t> generation;
   std::optional<PreviousPiece> previous;
   PICKET_FIELDS(tier, command, caller, user, labels, workspace, home, pod, container, sensor,
-                picket, mandate, policy, strengths, runtime, inputs, service, keep, ssh_agent,
-                image, network, host, kernel, key, generation, previous)
+                picket, mandate, policy, strengths, detail, runtime, inputs, service, keep,
+                ssh_agent, image, network, host, kernel, key, generation, previous)
 };
 
 struct PolicyRecord {

@@ -139,6 +139,17 @@ PK_INLINE __u8 granted_access(const struct file* file, __u64 flags) {
   return access;
 }
 
+// Whether the call opens a file only to read it. Flags that are in memory could have been changed.
+PK_INLINE int opens_to_read(const struct pt_regs* regs, __u32 syscall) {
+  __u64 arguments[8];
+  read_registers(regs, arguments);
+  __u64 flags = syscall == __NR_openat ? arguments[2] : O_WRONLY;
+#ifndef __TARGET_ARCH_arm64
+  if (syscall == __NR_open) flags = arguments[1];
+#endif
+  return !(flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_PATH | __O_TMPFILE));
+}
+
 // Describes an open by the file that it returned. Returns an `enum progress`.
 PK_GLOBAL int read_open(struct scratch* s, struct pk_sandbox* sandbox) {
   if (!s || !sandbox) return FAILED;
@@ -198,7 +209,8 @@ PK_GLOBAL int find_origin_by_name(struct scratch* s, struct pk_sandbox* sandbox)
   return 0;
 }
 
-PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox) {
+// `file_key` is that of the file that the call has opened to read, or 0.
+PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox, __u64 file_key) {
   struct pk_event* event = &s->m.event;
   const struct file_call* call = file_call_of(s->syscall);
   if (has_lsm && (finish_pending(s, sandbox) || (s->result >= 0 && !call->unguarded))) return;
@@ -220,6 +232,9 @@ PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox) {
       (event->target.size || (event->error && event->access & PK_READ)))
     find_origin_by_name(s, sandbox);
   judge_file(s, sandbox);
+  if (event->error == ENOENT && count_failed_lookup(s, sandbox)) return;
+  if (!(event->flags & PK_UNRESOLVED))
+    cache_when_reported(s, sandbox, key_with_origin(file_key, event->facts));
   respond(s, sandbox, progress);
 }
 

@@ -9,6 +9,28 @@
 #include "bpf/scope.h"
 #include "bpf/written.h"
 
+// Sets the scratch process's fields for the cache of reads, as those of a child of `parent`.
+PK_INLINE void inherit_program(struct scratch* s, const struct pk_process* parent) {
+  s->process.program = parent ? parent->program : 0;
+  s->process.script = 0;
+  s->process.left_out[0] = s->process.left_out[1] = 0;
+}
+
+// The same, after the exec in the event. A script keeps its name through one more exec.
+PK_GLOBAL int name_program(struct scratch* s, const struct pk_sandbox* sandbox) {
+  if (!s || !sandbox) return 0;
+  const struct pk_process* before = current_process(sandbox);
+  const struct pk_event* event = &s->m.event;
+  __u64 names = mix_text(s, hash_secret, event->path.start, event->path.size);
+  names = mix_text(s, names, event->target.start, event->target.size);
+  names = mix_text(s, names, event->through.start, event->through.size);
+  s->process.program = mix_halves(names, before ? before->script : 0);
+  s->process.script = event->through.size ? names : 0;
+  s->process.left_out[0] = before ? before->left_out[0] : 0;
+  s->process.left_out[1] = before ? before->left_out[1] : 0;
+  return 0;
+}
+
 // Makes the event's process, with the matcher's lineage, known from now on.
 PK_INLINE void store_process(struct scratch* s, struct pk_sandbox* sandbox, __u32 flags) {
   const struct pk_event* event = &s->m.event;
@@ -18,6 +40,7 @@ PK_INLINE void store_process(struct scratch* s, struct pk_sandbox* sandbox, __u3
   s->process.pid = event->pid;
   s->process.flags = flags;
   s->process.lineage = s->m.lineage;
+  s->process.reader = hash_reader(s);
   const __u32 tgid = event->host_pid;
   if (bpf_map_update_elem(&processes, &tgid, &s->process, BPF_ANY) != 0) fail_closed(sandbox);
 }
@@ -44,6 +67,7 @@ int BPF_PROG(on_fork, struct task_struct* parent, struct task_struct* child) {
   event->process = new_process_id(sandbox);
   event->pid = inner_pid(child);
   event->host_pid = child->tgid;
+  inherit_program(s, current_process(sandbox));
   store_process(s, sandbox, from_workload ? 0 : PROCESS_STARTING);
   if (from_workload) emit(s, sandbox);
   release_scratch(s);
@@ -128,6 +152,7 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm
   if (!event->process && !sandbox->runtime) event->process = new_process_id(sandbox);
   read_arguments(s);
   judge_program(s, sandbox, exec);
+  name_program(s, sandbox);
   store_process(s, sandbox, 0);
   respond(s, sandbox, NOT_SEEN);
   release_scratch(s);
@@ -142,7 +167,10 @@ int BPF_PROG(on_exit, struct task_struct* task) {
   if (!sandbox) return 0;
   const int of_workload = is_workload(sandbox);
   struct scratch* s = claim_scratch();
-  if (s) begin_event(s, sandbox, PK_EXIT);
+  if (s) {
+    begin_event(s, sandbox, PK_EXIT);
+    report_left_out(&s->m.event, current_process(sandbox));
+  }
   // Two last threads can both get here; the one that deletes the entry reports.
   const __u32 tgid = task->tgid;
   const int reports = bpf_map_delete_elem(&processes, &tgid) == 0 && of_workload;

@@ -51,7 +51,8 @@ PK_INLINE int must_not_run(const struct pk_sandbox* sandbox) {
 }
 
 // `number` is the call's true number, which `s->syscall` is not for a high or a foreign call.
-PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox, __u32 number) {
+PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox, __u32 number,
+                           __u64 file_key) {
   // Where no seccomp filter refuses it, it is judged as the call that it replaces.
   if (s->syscall == __NR_clone3 && sandbox->attached) {
     s->syscall = __NR_clone;
@@ -59,7 +60,7 @@ PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox, __u32 
   }
   if (file_call_of(s->syscall)->access) {
     stamp_file_call(s, sandbox);
-    finish_file_call(s, sandbox);
+    finish_file_call(s, sandbox, file_key);
   } else if (is_socket_call(s->syscall)) {
     finish_socket_call(s, sandbox);
   }
@@ -83,8 +84,21 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
       (control.has_attached && (syscall == __NR_clone3 || is_foreign_call(syscall)));
   const int wrote = control.has_stamps && result >= 0 && is_write_call(slot);
   if (!watched && !wrote && !control.stopping) return 0;
+  const int only_read = result >= 0 && opens_to_read(regs, syscall) && !is_foreign_call(syscall) &&
+                        !control.watchers[pk_bound(slot, PK_SYSCALLS)] && !control.stopping;
+  // An LSM hook has dealt with it.
+  if (only_read && has_lsm) return 0;
   struct pk_sandbox* sandbox = current_sandbox();
   if (!sandbox) return 0;
+  __u64 file_key = 0;
+  struct file* file = only_read && sandbox->read_epoch ? file_of((int)result) : 0;
+  if (file) {
+    struct pk_process* process = current_process(sandbox);
+    file_key = key_of_file(key_of_reader(sandbox, process), file);
+    if (count_if_cached(process, key_with_origin(file_key, origin_of_open(sandbox, file)),
+                        PK_REPEATED_READS))
+      return 0;
+  }
   if (wrote) finish_write_call(sandbox, slot);
   if ((!watched && !control.stopping) || !is_workload(sandbox)) return 0;
   if (sandbox->runtime && result == syscall && was_trapped()) return 0;
@@ -104,7 +118,7 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
     read_call(s);
     s->syscall = foreign ? PK_FOREIGN_CALL : slot;
     s->result = result;
-    finish_call(s, sandbox, syscall);
+    finish_call(s, sandbox, syscall, file_key);
     signalled = (int)s->signalled;
     release_scratch(s);
   }

@@ -18,7 +18,11 @@ std::vector<std::string> ApplyFloor(const Policy& node, Policy& policy) {
   });
   policy.rules.insert(policy.rules.end(), node.rules.begin(), node.rules.end());
   policy.node_egress = node.node_egress;
-  return LowerLimits(node.limits, "the node's policy", policy.limits);
+  std::vector<std::string> warnings = LowerLimits(node.limits, "the node's policy", policy.limits);
+  if (node.trail_detail &&
+      std::exchange(policy.trail_detail, node.trail_detail) == TrailDetail::kLean)
+    warnings.emplace_back("the node's policy requires a trail in full detail");
+  return warnings;
 }
 
 std::vector<std::string> LowerLimits(const Limits& ceilings, absl::string_view source,

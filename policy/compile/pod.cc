@@ -121,11 +121,14 @@ Policy MergePodPolicies(const std::vector<std::pair<std::string, const Policy*>>
       if (parts.size() == 1 || seen.insert(ToLine(Describe(rule))).second)
         merged.rules.push_back(std::move(rule));
     }
+    merged.trail_detail = std::max(merged.trail_detail, part->trail_detail);
     if (!part->has_egress) continue;
     (std::exchange(merged.has_egress, true) ? merged.other_egress.emplace_back() : merged.egress) =
         part->egress;
   }
-  ApplyFloor({.node_egress = node.node_egress, .rules = node.rules}, merged);
+  ApplyFloor(
+      {.trail_detail = node.trail_detail, .node_egress = node.node_egress, .rules = node.rules},
+      merged);
   if (RestrictsEgress(merged)) merged.rules.push_back(PacketSocketRule());
   for (Rule& rule : merged.rules) {
     // Seccomp refuses a launched sandbox this newer call, so the baseline need not name it.

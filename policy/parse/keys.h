@@ -6,9 +6,10 @@
 
 namespace picket {
 
-inline constexpr Names<14> kPolicyKeys = {"version", "name",    "extends", "disable", "exceptions",
+inline constexpr Names<15> kPolicyKeys = {"version", "name",    "extends", "disable", "exceptions",
                                           "mode",    "sandbox", "limits",  "egress",  "secrets",
-                                          "lists",   "rules",   "select",  "actions"};
+                                          "lists",   "rules",   "select",  "actions", "trail"};
+inline constexpr Names<1> kTrailKeys = {"detail"};
 inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
 inline constexpr Names<23> kSandboxKeys = {
     "threat",    "tier",     "image", "root",        "workspace",         "mounts",

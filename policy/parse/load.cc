@@ -143,6 +143,7 @@ class Loader {
     RETURN_IF_ERROR(
         ParseSandbox(section("sandbox"), AbsolutePath(folder, CurrentFolder()), policy_));
     RETURN_IF_ERROR(ParseLimits(section("limits"), policy_.limits));
+    RETURN_IF_ERROR(ParseTrail(section("trail"), for_node_, policy_));
     size_t mode = 0;
     if (const Yaml* given = root.Find("mode")) {
       ASSIGN_OR_RETURN(mode, given->Choice("mode", kModeNames));

@@ -153,6 +153,7 @@ Json PolicySchema() {
                 {"mode", OneOfNames(kModeNames)},
                 {"sandbox", sandbox},
                 {"limits", ObjectOf(kLimitKeys, value)},
+                {"trail", ObjectOf(kTrailKeys, OneOfNames(kTrailDetailNames))},
                 {"egress", value_or(ObjectOf(kEgressKeys, values, {{"model", flag}}))},
                 {"secrets", MapOf(secret)},
                 {"lists", MapOf(values)},

@@ -170,6 +170,17 @@ absl::Status ParseLimits(const Yaml& node, Limits& limits) {
   return absl::OkStatus();
 }
 
+absl::Status ParseTrail(const Yaml& node, bool of_node, Policy& policy) {
+  RETURN_IF_ERROR(node.ExpectKeys("trail", kTrailKeys));
+  const Yaml* given = node.Find("detail");
+  if (given == nullptr) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const size_t detail, given->Choice("detail", kTrailDetailNames));
+  policy.trail_detail = static_cast<TrailDetail>(detail);
+  if (of_node && policy.trail_detail == TrailDetail::kLean)
+    return given->where.Error("the node's policy only restricts, so it can only require full");
+  return absl::OkStatus();
+}
+
 absl::Status SetTier(const Value& value, Policy& policy) {
   ASSIGN_OR_RETURN(const size_t tier, AsYaml(value).Choice("tier", kLaunchedTierNames));
   policy.tier = static_cast<TierName>(tier);

@@ -12,6 +12,7 @@ namespace picket {
 
 // Each adds to, or replaces, what `policy` holds. `folder` is where relative paths start.
 absl::Status ParseSandbox(const Yaml& node, const std::string& folder, Policy& policy);
+absl::Status ParseTrail(const Yaml& node, bool of_node, Policy& policy);
 absl::Status ParseLimits(const Yaml& node, Limits& limits);
 
 absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits);

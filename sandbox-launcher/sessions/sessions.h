@@ -32,7 +32,7 @@ class Sessions {
     bool runs_commands = true;  // the tier does
     std::function<std::string(const std::string& program, int error)> explain_exec_failure;
     std::function<std::vector<std::string>()> marks;  // those that the sandbox has now
-    std::function<void(bool any)> note_processes;  // as in ChangeTracker
+    std::function<void(bool any)> note_processes;     // as in ChangeTracker
   };
   struct Parts {
     Setup& setup;

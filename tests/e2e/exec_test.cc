@@ -1,5 +1,6 @@
 // `picket create` and `picket exec`.
 #include <absl/strings/str_split.h>
+#include <absl/time/clock.h>
 
 #include <csignal>
 #include <filesystem>
@@ -9,7 +10,6 @@
 #include "tests/e2e/detached_fixture.h"
 #include "tests/e2e/groups.h"
 #include "tests/e2e/tmux.h"
-#include <absl/time/clock.h>
 
 namespace picket {
 namespace {

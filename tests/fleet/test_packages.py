@@ -42,7 +42,7 @@ class Packages(FleetTest):
         self.assertRegex(
             run("unshare", "--mount", "sh", "-ec", INSTALL_AND_RUN, TOP),
             "^works\nstatus 137\npicket\nExecStart=/usr/bin/picket agent\n.* --check\n"
-            ".*/usr/bin/picket-hook.*\n *--workspace-mode.*\ncomplete .* picket\nremoved\n$")
+            ".*/usr/bin/picket-hook.*\n( *--workspace-mode.*\n)+complete .* picket\nremoved\n$")
 
     def test_cmake_installs_under_any_prefix(self):
         run("cmake", "--install", TOP / "build", "--prefix", self.folder)

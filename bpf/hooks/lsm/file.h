@@ -56,6 +56,13 @@ int BPF_PROG(on_open, struct file* file) {
   const __u32 flags = file->f_flags;
   const __u8 access = granted_access(file, flags);
   if (!access || flags & FMODE_EXEC) return 0;
+  const int origin = origin_of_open(sandbox, file);
+  __u64 key = 0;
+  if (access == PK_READ && !(flags & O_CREAT) && sandbox->read_epoch) {
+    struct pk_process* process = current_process(sandbox);
+    key = key_with_origin(key_of_file(key_of_reader(sandbox, process), file), origin);
+    if (count_if_cached(process, key, PK_REPEATED_READS)) return 0;
+  }
   struct scratch* s = begin_guard(sandbox, PK_FILE);
   if (!s) return -EPERM;
   // The kernel asks whether a file may be made before it knows that the file is there.
@@ -63,7 +70,7 @@ int BPF_PROG(on_open, struct file* file) {
 
   struct pk_event* event = &s->m.event;
   event->access = access;
-  event->facts = PK_EXISTS | origin_of_open(sandbox, file);
+  event->facts = PK_EXISTS | origin;
   if (access & PK_CREATE && !(event->facts & PK_ORIGINS) && knows_origins(sandbox) &&
       is_new_file(file))
     event->facts |= PK_FROM_SANDBOX;
@@ -74,6 +81,7 @@ int BPF_PROG(on_open, struct file* file) {
     remember(sandbox, &key);
     remember_change(s, sandbox);
   }
+  cache_when_reported(s, sandbox, key);
   return end_guard(s, conclude(s, sandbox, 0));
 }
 
