@@ -131,12 +131,14 @@ absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& 
   CertificateSet added;
   {
     const UserRights rights(caller);
+    // Often a dozen variables name one bundle.
+    std::map<std::string, absl::Status> results = {{"/etc/ssl/certs", absl::OkStatus()}};
     for (const auto& [name, paths] : named) {
       for (const std::string& path : name == "SSL_CERT_DIR"
                                          ? std::vector<std::string>(absl::StrSplit(paths, ':'))
                                          : std::vector{paths}) {
-        const absl::Status read =
-            path == "/etc/ssl/certs" ? absl::OkStatus() : AddAuthoritiesAt(path, added);
+        if (!results.contains(path)) results[path] = AddAuthoritiesAt(path, added);
+        const absl::Status& read = results[path];
         if (read.ok()) continue;
         if (opens_tls && name == "SSL_CERT_FILE") return Error(name, ": ", read.message());
         warnings.push_back(absl::StrCat(name, ": ", read.message()));
