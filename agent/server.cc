@@ -74,6 +74,7 @@ void Server::FlushLater() {
   loop_.After(kFlushInterval, [this] {
     flush_due_ = false;
     FlushTrails();
+    sensor_->UnmapRingIfUnused();
   });
 }
 

@@ -102,6 +102,12 @@ absl::StatusOr<std::unique_ptr<Sensor>> Sensor::Create(SensorObjects objects, Ha
   created->arena_ = std::make_unique<TableArena>(objects.Map("arena"));
   created->objects_ = std::move(objects);
   created->handler_ = std::move(handler);
+  RETURN_IF_ERROR(created->MapRing());
+  return created;
+}
+
+absl::Status Sensor::MapRing() {
+  if (ring_ != nullptr) return absl::OkStatus();
   const auto on_event = [](void* context, void* data, size_t size) {
     auto* sensor = static_cast<Sensor*>(context);
     const auto& event = *static_cast<const pk_event*>(data);
@@ -115,9 +121,12 @@ absl::StatusOr<std::unique_ptr<Sensor>> Sensor::Create(SensorObjects objects, Ha
     // A flood could keep the ring from ever emptying; an error is libbpf's way to stop.
     return sensor->drained_bytes_ > PK_RING_BYTES ? -EINTR : 0;
   };
-  created->ring_ = ring_buffer__new(created->events_fd(), on_event, created.get(), nullptr);
-  if (created->ring_ == nullptr) return ErrnoError("cannot map the sensor's events");
-  return created;
+  ring_ = ring_buffer__new(events_fd(), on_event, this, nullptr);
+  return ring_ != nullptr ? absl::OkStatus() : ErrnoError("cannot map the sensor's events");
+}
+
+void Sensor::UnmapRingIfUnused() {
+  if (bindings_.empty()) ring_buffer__free(std::exchange(ring_, nullptr));
 }
 
 Sensor::~Sensor() { ring_buffer__free(ring_); }
@@ -127,7 +136,7 @@ int Sensor::events_fd() const { return objects_.Map("events"); }
 size_t Sensor::Drain() {
   drained_events_ = 0;
   drained_bytes_ = 0;
-  ring_buffer__consume(ring_);
+  if (MapRing().ok()) ring_buffer__consume(ring_);
   return drained_events_;
 }
 
@@ -251,6 +260,7 @@ absl::StatusOr<std::map<uint64_t, std::unique_ptr<Sensor::Binding>>> Sensor::Inh
 }
 
 absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest& request) {
+  RETURN_IF_ERROR(MapRing());
   ASSIGN_OR_RETURN(const uint64_t levels, PossibleLevels(request.cgroup));
   if (request.tables.size() < sizeof(pk_tables)) return Error("the match tables are missing");
   uint32_t slot = 0;

@@ -128,6 +128,8 @@ class Sensor {
   // Hands over the events that were in the ring at the call, and returns how many.
   size_t Drain();
 
+  // Gives up this process's view of the ring while no cgroup is bound. The kernel keeps the ring.
+  void UnmapRingIfUnused();
   // How often the kernel has skipped a program because it was running already on that CPU.
   uint64_t SkippedRuns() const;
 
@@ -144,6 +146,7 @@ class Sensor {
  private:
   Sensor() = default;
   pk_control& control() const { return *control_.As<pk_control>(); }
+  absl::Status MapRing();
   absl::StatusOr<Mapping> PageOf(uint32_t slot) const;
   absl::Status AttachToCgroup(const std::string& cgroup,
                               std::span<const std::pair<const char*, int>> programs) const;
