@@ -22,7 +22,7 @@ ON_EACH_LINUX_TIER(LeanTrail);
 
 TEST_P(LeanTrail, AProgramsReadIsRecordedOnceAndAgainAfterAMark) {
   UseRules(R"(- {id: set, on: exec, match: {program: id}, mark: late}
-- {id: each, on: file, match: {path: watched}, action: record})");
+- {id: each, on: file, match: {path: watched, access: read}, action: record})");
   const std::string data = workspace_.Write("data", "");
   const std::string watched = workspace_.Write("watched", "");
   const Outcome run =
@@ -96,9 +96,10 @@ TEST_F(TrailDetails, ReplayIsExactOrSaysUnknown) {
   last_ = Run("cat data; timeout 9 cat data; cat absent; cat $(seq -f many/%g.txt 100) 2>&1");
   EXPECT_THAT(Under("match: {path: data, program: cat}").out, HasSubstr("newly blocked: read"));
   for (const char* unknown :
-       {"match: {path: data, parent: timeout}", "match: {path: data}, except: {parent: sh}",
-        "match: {path: absent}", "match: {path: '${workspace}/many/99.txt'}",
-        "match: {path: '${workspace}/many/99.txt/**'}", "match: {path: '9?.txt'}"})
+       {"match: {path: data, parent: timeout}",
+        "match: {path: data}, except: {parent: /usr/bin/dash}", "match: {path: absent}",
+        "match: {path: '${workspace}/many/99.txt'}", "match: {path: '${workspace}/many/99.txt/**'}",
+        "match: {path: '9?.txt'}"})
     EXPECT_THAT(Under(unknown).out, HasSubstr("the trail is lean")) << unknown;
   for (const char* exact :
        {"match: {path: '${workspace}/other/**', parent: timeout}", "match: {path: '~/.aws/**'}",
