@@ -236,12 +236,12 @@ std::string ImageGitSettings(const std::string& image) {
 }  // namespace
 
 std::string GitOmissions::Describe(bool used_remote) const {
-  if (!error.empty()) return "git ran without your settings: " + Printable(error);
+  if (!error.empty()) return "git in the sandbox lacks your settings: " + Printable(error);
   std::set<std::string> names = settings;
   if (used_remote) names.insert(for_remotes.begin(), for_remotes.end());
   if (names.empty()) return "";
   return absl::StrCat(
-      "git ran without these settings, which are credentials or cannot work in the sandbox: ",
+      "git in the sandbox lacks these settings, which are credentials or cannot work there: ",
       Printable(absl::StrJoin(names, ", ")),
       signing ? "; it signed nothing, which needs an SSH key and --ssh-agent" : "");
 }

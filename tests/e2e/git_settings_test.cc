@@ -60,7 +60,7 @@ TEST_P(UserGitOnEachTier, TheSameCommandsGiveTheSameCommit) {
   EXPECT_THAT(outside, ::testing::EndsWith("a #1\nHooked: yes\nLOWER\n"));
   const Outcome run = Run(job);
   EXPECT_EQ(run.out, outside);
-  EXPECT_THAT(run.err, Not(HasSubstr("git ran without")));
+  EXPECT_THAT(run.err, Not(HasSubstr("git in the sandbox lacks")));
 }
 RUN_TEST_IN(UserGitOnEachTier, TheSameCommandsGiveTheSameCommit, kMicrovmTier);
 
@@ -123,7 +123,7 @@ gpgSign
       "ls-remote --get-url https://ssh.test/a; git ls-remote --get-url short:a");
   EXPECT_EQ(run.out, "https://ssh.test/a\nhttps://short.test/a\n");
   EXPECT_THAT(run.err, ::testing::MatchesRegex(
-                           "picket: git ran without [^\n]*: commit.gpgsign, core.pager, "
+                           "picket: git in the sandbox lacks [^\n]*: commit.gpgsign, core.pager, "
                            "credential.helper, http.extraheader, http.sslcainfo, url.insteadof; it "
                            "signed nothing[^\n]*\n"));
   EXPECT_EQ(Host("git log --format=%s"), "one\n");
