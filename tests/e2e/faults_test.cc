@@ -65,6 +65,7 @@ TEST_F(Faults, OnAFullDiskTheSandboxIsFrozenAndNoRecordIsLost) {
     umount2(state_.c_str(), MNT_DETACH);
   };
   UseOwnState();
+  UsePolicy("trail: {detail: full}");
   const auto process = Start("echo up; " + Await("go") +
                                  "for i in $(seq 50); do true <absent-$i; done 2>/dev/null; " +
                                  Await("last") + "echo done",

@@ -70,6 +70,7 @@ RUN_TEST_IN(Recovery, WithNoAgentRulesHoldAndTheNextOneContinuesTheTrail, kGuest
             kGuest612Lsm);
 
 TEST_F(Recovery, NoEventIsLostOrDoubledUnlessAGapSaysSo) {
+  UsePolicy("trail: {detail: full}");
   const auto process = Start(
       "i=0; until [ -e stop ]; do i=$((i + 1)); true <absent-$i; [ $((i % 20)) = 0 ] && sleep "
       "0.01; done 2>/dev/null; echo $i",

@@ -65,9 +65,9 @@ TEST_F(Service, AUserControlsOnlyTheirOwnSandboxes) {
   UseRules("- {id: look, on: exec, match: {program: touch}, action: freeze}");
   const auto run = Start("touch a; echo thawed; sleep 100", {"--name", "mine", "--keep"});
   ASSERT_TRUE(run->Says("frozen"));
-  for (const Words& command :
-       {Words{"kill", "mine"}, Words{"resume", "mine"}, Words{"allow", "mine", "ok.test"}})
-    EXPECT_THAT(AsNeighbour(command).err, HasSubstr("you did not start")) << command[0];
+  for (const char* command : {"kill", "resume"})
+    EXPECT_THAT(AsNeighbour({command, "mine"}).err, HasSubstr("you did not start")) << command;
+  EXPECT_THAT(AsNeighbour({"allow", "mine", "ok.test"}).err, HasSubstr("is another user's"));
   for (const char* command : {"log", "rm", "undo"})
     EXPECT_NE(AsNeighbour({command, "mine"}).status, 0) << command;
   EXPECT_NE(
