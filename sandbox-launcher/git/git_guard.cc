@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -17,7 +16,6 @@
 #include "sandbox-launcher/git/ignored_folders.h"
 #include "sandbox-launcher/git/repository_search.h"
 #include "sandbox-launcher/snapshots/live_files.h"
-#include "sandbox-launcher/snapshots/tree_writer.h"
 #include "sandbox-launcher/user_rights.h"
 
 namespace picket {
@@ -154,10 +152,7 @@ absl::Status GitGuard::RestoreCommonFolders() {
     if (!name.ok()) continue;
     reporter_.Tell(absl::StrCat("renamed ", file, " to ", *name,
                                 ", since it would give git on the host other hooks and settings"));
-    if (!text.empty())
-      restored.Update(CarryOut(
-          std::array{FileEdit{file, {}, {.mode = S_IFREG | 0644}}},
-          [&text](const FileEdit& /*edit*/) { return MemoryFile("picket-place", text); })[0]);
+    if (!text.empty()) restored.Update(PutOnHost(file, {.mode = S_IFREG | 0644, .content = text}));
   }
   return restored;
 }

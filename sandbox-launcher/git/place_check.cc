@@ -17,6 +17,7 @@
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/snapshots/live_files.h"
 #include "sandbox-launcher/snapshots/tree_writer.h"
+#include "sandbox-launcher/snapshots/writable_parent.h"
 
 namespace picket {
 
@@ -29,6 +30,8 @@ bool IsCovered(const std::set<std::string>& places, const std::string& path) {
   return false;
 }
 
+}  // namespace
+
 absl::Status PutOnHost(const std::string& path, const PlaceFile& file) {
   const std::array edit = {FileEdit{path, Examine(path), {.mode = file.mode}}};
   return CarryOut(edit, [&file](const FileEdit& /*edit*/) {
@@ -36,14 +39,11 @@ absl::Status PutOnHost(const std::string& path, const PlaceFile& file) {
   })[0];
 }
 
-}  // namespace
-
 absl::StatusOr<std::string> SetAside(const std::string& path) {
-  ASSIGN_OR_RETURN(const Fd folder, OpenWithoutLinks(AT_FDCWD, ParentOf(path), O_PATH));
-  const mode_t mode = Examine(ParentOf(path)).mode & 07777;
-  if ((mode & S_IWUSR) == 0) chmod(PathOfFd(folder.get()).c_str(), mode | S_IWUSR);
+  ASSIGN_OR_RETURN(Fd opened, OpenWithoutLinks(AT_FDCWD, ParentOf(path), O_PATH));
+  const WritableParent folder(std::move(opened));
   std::string name = NameOf(path) + ".held";
-  while (renameat2(folder.get(), NameOf(path).c_str(), folder.get(), name.c_str(),
+  while (renameat2(folder.fd(), NameOf(path).c_str(), folder.fd(), name.c_str(),
                    RENAME_NOREPLACE) != 0) {
     if (errno != EEXIST) return ErrnoError("cannot set ", path, " aside");
     name = absl::StrCat(NameOf(path), ".", arc4random(), ".held");

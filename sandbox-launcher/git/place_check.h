@@ -60,6 +60,8 @@ class PlaceCheck {
   std::vector<HeldChange>* held_ = nullptr;
 };
 
+absl::Status PutOnHost(const std::string& path, const PlaceFile& file);
+
 // Renames it to NAME.held, where git does not look. Returns that name.
 absl::StatusOr<std::string> SetAside(const std::string& path);
 

@@ -19,6 +19,7 @@
 #include "sandbox-launcher/review/bases.h"
 #include "sandbox-launcher/review/merge.h"
 #include "sandbox-launcher/snapshots/live_files.h"
+#include "sandbox-launcher/snapshots/writable_parent.h"
 
 namespace picket {
 
@@ -37,12 +38,8 @@ absl::Status SetMode(const std::string& path, mode_t mode) {
 
 // Also from a read-only folder, whose mode stays as it is. What cannot go is no change either.
 bool DropFromLayer(const std::string& path) {
-  const mode_t mode = Examine(ParentOf(path)).mode;
-  const bool read_only = (mode & S_IWUSR) == 0;
-  if (read_only) SetMode(ParentOf(path), mode | S_IWUSR).IgnoreError();
-  const bool dropped = RemoveTree(path).ok();
-  if (read_only) SetMode(ParentOf(path), mode).IgnoreError();
-  return dropped;
+  const WritableParent parent(OpenWithoutLinks(AT_FDCWD, ParentOf(path), O_PATH).value_or(Fd()));
+  return RemoveTree(path).ok();
 }
 
 class LayerScanner {

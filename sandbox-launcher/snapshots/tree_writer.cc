@@ -19,6 +19,7 @@
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/snapshots/live_files.h"
 #include "sandbox-launcher/snapshots/snapshot.h"
+#include "sandbox-launcher/snapshots/writable_parent.h"
 #include "sandbox-launcher/workspace/persistent_state.h"
 
 namespace picket {
@@ -26,29 +27,6 @@ namespace picket {
 namespace {
 
 constexpr const char* kDraftName = ".picket-apply";
-
-// The folder of a path. While this exists its owner can write there, whatever its mode.
-class WritableParent {
- public:
-  explicit WritableParent(Fd folder) : folder_(std::move(folder)) {
-    fstat(folder_.get(), &info_);
-    opened_ = (info_.st_mode & S_IWUSR) == 0 && SetMode(info_.st_mode | S_IWUSR);
-  }
-  WritableParent(const WritableParent&) = delete;
-  ~WritableParent() {
-    if (opened_) SetMode(info_.st_mode);
-  }
-
-  int fd() const { return folder_.get(); }
-  const struct stat& info() const { return info_; }
-
- private:
-  bool SetMode(mode_t mode) const { return chmod(PathOfFd(fd()).c_str(), mode & 07777) == 0; }
-
-  Fd folder_;
-  struct stat info_{};
-  bool opened_ = false;
-};
 
 // Root gives the folders that it has to make to the owner of the one above.
 absl::StatusOr<Fd> ReachOrMake(const std::string& folder) {
