@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "sandbox-launcher/acting_user.h"
@@ -88,9 +89,19 @@ absl::Status ChangeTracker::Finish(RunResult& result) {
   return finished;
 }
 
+// Held changes exist nowhere else, so an `apply` of an earlier run's is waited for.
+absl::StatusOr<PersistentState> ChangeTracker::ClaimWhenFree() const {
+  for (bool told = false;; absl::SleepFor(absl::Milliseconds(100))) {
+    absl::StatusOr<PersistentState> kept = PersistentState::Claim(caller_, sandbox_);
+    if (!absl::IsUnavailable(kept.status())) return kept;
+    if (!std::exchange(told, true))
+      reporter_.Tell(absl::StrCat("waiting to keep held changes, since ", kept.status().message()));
+  }
+}
+
 absl::Status ChangeTracker::Keep(const std::vector<HeldChange>& held, RunResult& result) {
   if (!kept_ && !held.empty()) {
-    ASSIGN_OR_RETURN(kept_, PersistentState::Claim(caller_, sandbox_));
+    ASSIGN_OR_RETURN(kept_, ClaimWhenFree());
   }
   if (!kept_) return absl::OkStatus();
   PersistentState& kept = *kept_;

@@ -42,6 +42,7 @@ class ChangeTracker {
  private:
   void Poll();
   void PollSoon();
+  absl::StatusOr<PersistentState> ClaimWhenFree() const;
   absl::Status Keep(const std::vector<HeldChange>& held, RunResult& result);
   void TellHeld(const std::vector<HeldChange>& held) const;
 

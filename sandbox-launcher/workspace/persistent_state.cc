@@ -92,7 +92,8 @@ std::vector<std::string> PersistentState::Names(const Caller& caller) {
 absl::Status PersistentState::Lock(bool shared) {
   ASSIGN_OR_RETURN(lock_, Open(path_, O_RDONLY));
   if (flock(lock_.get(), (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0)
-    return Error(Quoted(name_), " is in use: a sandbox is running already, or another command");
+    return absl::UnavailableError(absl::StrCat(
+        Quoted(name_), " is in use: a sandbox is running already, or another command"));
   return Load();
 }
 

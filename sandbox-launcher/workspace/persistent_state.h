@@ -31,7 +31,7 @@ class PersistentState {
   static std::string FolderOf(const Caller& caller);
   static absl::Status MakeFolderFor(const Caller& caller);
 
-  // Fails while a run, or another command, uses it.
+  // Fails with Unavailable while a run, or another command, uses it.
   absl::Status Lock(bool shared = false);
   absl::Status Save() const;
   // A folder in it, made if need be for the caller.

@@ -1,4 +1,7 @@
 // The host's git runs nothing that a direct run wrote, and the workload's git works as usual.
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <filesystem>
 #include <ostream>
 #include <string>
@@ -185,6 +188,23 @@ TEST_F(GitHooks, ANewCommonFolderIsSetAsideWhileTheWorkloadRuns) {
           "0.1; done");
   EXPECT_THAT(run.err, HasSubstr("commondir.held"));
   EXPECT_EQ(Host("git rev-parse --git-common-dir"), ".git\n");
+}
+
+TEST_F(GitHooks, AFolderFromWhichAHookIsSetAsideKeepsItsMode) {
+  Run(WithPlant("git init -q n; plant n/.git/hooks/pre-commit; chmod 555 n/.git/hooks"));
+  EXPECT_EQ(Host("cd n/.git/hooks; ls pre-commit*d; stat -c %a ."), "pre-commit.held\n555\n");
+}
+
+TEST_F(GitHooks, AHeldHookIsKeptOnceAnotherCommandHasFinished) {
+  Run(WithPlant("plant .git/hooks/pre-push"));
+  Fd lock = Must(Open(absl::StrCat(state_, "/kept/", kCallerId, "/", name_), O_RDONLY));
+  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
+  const auto run = Start(WithPlant("plant .git/hooks/pre-commit"));
+  ASSERT_TRUE(run->Says("waiting to keep held changes"));
+  lock = Fd();
+  EXPECT_EQ(Finish(*run).status, 0);
+  Succeeds({"apply", "--flagged", name_});
+  EXPECT_TRUE(workspace_.Has(".git/hooks/pre-commit"));
 }
 
 TEST_F(GitHooks, TheCheckFollowsAWorkspaceThatTheUserRenames) {
