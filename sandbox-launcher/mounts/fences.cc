@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <string>
 
 #include "base/child.h"
@@ -114,7 +115,9 @@ absl::Status BuildAll(const std::vector<Fence>& fences) {
 
 absl::Status BuildFences(const MountPlan& mount_plan) {
   if (mount_plan.fences.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(MakeFolder(kStagingFolder, 0));
+  // An image may have a link of that name, or a folder of links.
+  std::remove(kStagingFolder);
+  RETURN_IF_ERROR(Check(mkdir(kStagingFolder, 0), "cannot make /", kStagingFolder));
   RETURN_IF_ERROR(BuildAll(mount_plan.fences));
   return Check(mount("tmpfs", kStagingFolder, "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV, "mode=0"),
                "cannot cover ", kStagingFolder);

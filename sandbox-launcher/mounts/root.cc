@@ -86,10 +86,11 @@ class RootBuilder {
     }
     RETURN_IF_ERROR(CoverJavaStores());
     RETURN_IF_ERROR(WriteCopiedFiles(mount_plan_));
+    // Fences follow no link, and those that are cut from the root would inherit the flag.
+    RETURN_IF_ERROR(SetAttributes(root_, 0, MOUNT_ATTR_NOSYMFOLLOW));
     RETURN_IF_ERROR(BuildFences(mount_plan_));
     RETURN_IF_ERROR(SetAttributes(root_ + "/dev", MOUNT_ATTR_RDONLY));
-    return SetAttributes(root_, mount_plan_.inner_root ? 0 : MOUNT_ATTR_RDONLY,
-                         MOUNT_ATTR_NOSYMFOLLOW);
+    return mount_plan_.inner_root ? absl::OkStatus() : SetAttributes(root_, MOUNT_ATTR_RDONLY);
   }
 
  private:

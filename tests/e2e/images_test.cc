@@ -82,6 +82,18 @@ TEST_P(Images, ARootFolderIsLeftAsItIsAndRulesApplyInIt) {
   EXPECT_THAT(ListFolder(files_.PathOf("root")), ::testing::UnorderedElementsAre("bin", "secret"));
 }
 
+TEST_P(Images, GitsSettingsOpenAndTheirProtectionFollowsNoLinkOfTheImage) {
+  SKIP_UNLESS(FindSystemProgram("git"), "needs git");
+  files_.Write("root/bin/sh", Must(ReadFile("/bin/busybox", 1 << 24)), 0755);
+  const std::string outside = ParentOf(files_.Write("outside/file", ""));
+  std::filesystem::create_symlink(outside, files_.PathOf("root/.picket-fences"));
+  Host("git init -q");
+  const Outcome run =
+      Run("read -r line <.git/config; echo $line", {"--image", files_.PathOf("root")});
+  EXPECT_EQ(run.out, "[core]\n") << run.err;
+  EXPECT_THAT(ListFolder(outside), ElementsAre("file"));
+}
+
 TEST_P(Images, TheCacheKeepsOnlyWhatFitsOrIsInUse) {
   UseOwnState("images: {size: 1MiB, age: 1d}");
   const auto cached = [this] { return ListFolder(state_ + "/images"); };
