@@ -184,9 +184,9 @@ class Api {
   absl::Status operator()(const ApiEnd& request) const {
     absl::StatusOr<SessionClient> client = SessionClient::Connect(caller_, request.sandbox);
     // Nothing answers it but the end of the connection.
-    const absl::Status ended = client.ok()
-                                   ? client->Call<from_sandbox::Exited>(to_sandbox::End{}).status()
-                                   : client.status();
+    absl::Status ended = client.ok()
+                             ? client->Call<from_sandbox::Exited>(to_sandbox::End{}).status()
+                             : client.status();
     if (!absl::IsNotFound(ended) && !absl::IsUnavailable(ended)) return ended;
     ASSIGN_OR_RETURN(const Json result, ResultOf(request.sandbox));
     EmitEvent("ended", result);

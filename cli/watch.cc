@@ -120,7 +120,7 @@ absl::Status WatchSandbox(const Caller& caller, const std::string& id, bool json
   ASSIGN_OR_RETURN(LiveSummary summary, LiveSummary::Open(client.hello().trail));
   ASSIGN_OR_RETURN(auto screen, WatchScreen::Open());
   Watcher watcher(client, summary);
-  const absl::Status watched = watcher.Run();
+  absl::Status watched = watcher.Run();
   screen.reset();
   if (!watcher.entries().empty()) Say("to allow those in every run, add this to the policy:");
   for (const std::string& entry : watcher.entries()) Print(PolicyLineFor(entry) + "\n");

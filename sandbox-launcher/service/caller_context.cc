@@ -52,7 +52,7 @@ absl::Status JoinCgroups(const CgroupLayout& callers) {
 absl::StatusOr<Caller> JoinCaller(int socket) {
   ASSIGN_OR_RETURN(SocketPeer peer, PeerOf(socket));
   if (peer.uid == 0) return Error("root has no need of it");
-  const absl::Status confined = Error(
+  absl::Status confined = Error(
       "you are in a container, or have other mounts than the node, and it would show you the "
       "node's files");
   if (peer.pid == 0) return confined;

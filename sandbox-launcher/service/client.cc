@@ -87,7 +87,7 @@ absl::StatusOr<Channel> ConnectToService(const StateFolder& state) {
 absl::StatusOr<int> RunElevated(const Caller& caller, const std::vector<std::string>& arguments) {
   absl::StatusOr<Channel> service = ConnectToService(caller.state);
   if (service.ok()) return RunThroughService(*service, arguments);
-  const absl::StatusOr<int> status = RunThroughSudo(arguments);
+  absl::StatusOr<int> status = RunThroughSudo(arguments);
   if (status.ok()) return status;
   return Error(status.status().message(), ". The service needs no sudo, but ",
                service.status().message());

@@ -110,7 +110,7 @@ absl::StatusOr<CopyResult> CopyFiles(SessionClient& client, const CopyRequest& r
   }
   ASSIGN_OR_RETURN(CopyResult result, RunHelper(client, request, file, on_notice));
   if (StatusOf(file).st_size == 0) return result;
-  std::rewind(spool.get());
+  RETURN_IF_ERROR(Check(std::fseek(spool.get(), 0, SEEK_SET), "cannot read the copy"));
   TreeReceiver receiver(spool.get(), TreeReceiver::Side::kHost);
   receiver.Receive(place.folder.get(), place.name);
   add_failures(receiver, result);

@@ -29,8 +29,7 @@ absl::StatusOr<int> Detachment::Run(bool with_terminal,
   if (child == 0) {
     ends.first.Close();
     Detachment detachment(std::move(ends.second));
-    const absl::Status left = detachment.Leave(with_terminal);
-    if (!left.ok()) return left;
+    RETURN_IF_ERROR(detachment.Leave(with_terminal));
     const int status = body(detachment);
     detachment.Finish();
     _exit(status);

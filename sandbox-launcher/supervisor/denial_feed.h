@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "agent/api/client.h"
 #include "control/event_source.h"
@@ -24,7 +25,7 @@ class DenialFeed {
     std::function<void(const ViolationNotice&, const Json& line)> on_denial;
   };
 
-  explicit DenialFeed(Parts parts) : parts_(parts) {}
+  explicit DenialFeed(Parts parts) : parts_(std::move(parts)) {}
 
   // Call it before the workload starts.
   void Watch();

@@ -159,8 +159,8 @@ TEST_F(RootOnlyFiles, ByAKeyOfThePolicy) {
         "sandbox: {mounts: [{path: CLOSED, optional: true}]}", "sandbox: {image: CLOSED}",
         "sandbox: {mounts: ['VAULT:rw'], protect_git: true, undo: true}",
         "sandbox: {mounts: ['/etc:rw'], etc: {picket/planted: text}, workspace: read-only}",
-        "{sandbox: {mounts: ['VAULT:rw']}, rules: [{id: a, on: file, action: deny, match: "
-        "{access: change}, except: [{path: 'CLOSED/**'}]}]}"}) {
+        ("{sandbox: {mounts: ['VAULT:rw']}, rules: [{id: a, on: file, action: deny, match: "
+         "{access: change}, except: [{path: 'CLOSED/**'}]}]}")}) {
     UsePolicy(Expand(policy));
     ExpectNothingGained(Attempt(""), policy);
   }

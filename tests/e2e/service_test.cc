@@ -188,9 +188,9 @@ TEST_F(Service, ItRefusesAReviewUnderGvisor) {
 TEST_F(Service, DoctorNamesUbuntusRestrictionOfUserNamespaces) {
   const auto with = [this](const char* setting) {
     return Execute({"unshare", "--mount", "sh", "-ec",
-                    "mount -t tmpfs tmpfs /proc/sys/kernel; echo $1 "
-                    ">/proc/sys/kernel/apparmor_restrict_unprivileged_userns; exec setpriv "
-                    "--reuid=4321 $0 doctor",
+                    ("mount -t tmpfs tmpfs /proc/sys/kernel; echo $1 "
+                     ">/proc/sys/kernel/apparmor_restrict_unprivileged_userns; exec setpriv "
+                     "--reuid=4321 $0 doctor"),
                     PICKET_PROGRAM, setting})
         .out;
   };
