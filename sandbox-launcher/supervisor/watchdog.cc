@@ -155,9 +155,8 @@ absl::StatusOr<std::unique_ptr<Watchdog>> Watchdog::Start(Parts parts) {
     return nullptr;
   ASSIGN_OR_RETURN(auto reports, SocketPair(SOCK_SEQPACKET));
   ASSIGN_OR_RETURN(const Fd own_stat, Open("/proc/self/stat", O_RDONLY));
-  // What a runtime took to start is not the workload's.
-  const absl::Duration cpu_before =
-      parts.has_runtime ? parts.cgroup.CpuTime() : absl::ZeroDuration();
+  // What the sandbox took to build is not the workload's.
+  const absl::Duration cpu_before = parts.cgroup.CpuTime();
   const pid_t supervisor = getpid();
   const pid_t child = fork();
   RETURN_IF_ERROR(Check(child, "cannot start the watchdog"));
