@@ -83,11 +83,11 @@ TEST_P(CachedReads, AFileThatTheHostChangesLosesItsOrigin) {
   UseRules(
       "- {id: no, on: file, match: {path: data, access: read}, except: {origin: sandbox}, "
       "action: deny}");
-  const auto running = Start("echo own >data; cat data data; " + Await("go") + "cat data");
-  ASSERT_TRUE(running->Prints("own\nown\n"));
+  const auto running = Start("echo own >data; cat data data; echo; " + Await("go") + "cat data");
+  ASSERT_TRUE(running->Prints("own\nown\n\n"));
   workspace_.Write("data", "hunter2");
   workspace_.Write("go", "");
-  EXPECT_EQ(Finish(*running).out, "own\nown\n");
+  EXPECT_EQ(Finish(*running).out, "own\nown\n\n");
 }
 
 TEST_P(CachedReads, NoOtherSandboxGainsByIt) {
