@@ -118,8 +118,11 @@ absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
         "CAP_PERFMON and CAP_NET_ADMIN");
 
   std::map<std::string, int> borrowed;
-  for (const bpf_map_skeleton& map : std::span(sensor->skeleton->maps, sensor->skeleton->map_cnt))
-    borrowed[absl::StrCat("map ", map.name)] = bpf_map__fd(*map.map);
+  // Not through the skeleton's array, whose entries a newer bpftool packs closer than their type.
+  bpf_map* map = nullptr;
+  bpf_object__for_each_map(map, sensor->obj) {
+    borrowed[absl::StrCat("map ", bpf_map__name(map))] = bpf_map__fd(map);
+  }
   for (const bpf_prog_skeleton& program : programs) {
     if (bpf_program__autoload(*program.prog))
       borrowed[absl::StrCat("program ", program.name)] = bpf_program__fd(*program.prog);
