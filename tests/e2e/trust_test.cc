@@ -48,7 +48,7 @@ class HeavyTrust : public Networked {
 TEST_F(HeavyTrust, JavaTrustsOpenedTlsAndSaysNothingOfIt) {
   SKIP_UNLESS(FindSystemProgram("javac"), "needs a JDK");
   workspace_.Write("Get.java", R"(class Get { public static void main(String[] a) throws Exception {
-    new java.net.URL("https://ok.test/").openStream().transferTo(System.out); } })");
+    java.net.URI.create("https://ok.test/").toURL().openStream().transferTo(System.out); } })");
   const Outcome run = Run("java Get.java");
   EXPECT_EQ(run.out, "hello\n");
   EXPECT_EQ(run.err, "");

@@ -4,6 +4,7 @@ and notes the events that are posted. Its argument is the folder of its certific
 A file refuse-VERB (list, watch or create) holds a status with which to refuse one such request.
 Each answer is appended to the file `answered`, as VERB:STATUS."""
 
+import contextlib
 import http.server
 import json
 import pathlib
@@ -21,6 +22,12 @@ def read_pods():
 class Handler(http.server.BaseHTTPRequestHandler):
     listed: list[dict] = []
     busy_until = 0.0
+
+    def finish(self):
+        super().finish()
+        # A newer curl takes an answer that ends without TLS's closing alert for a cut one.
+        with contextlib.suppress(OSError):
+            self.connection.unwrap()
 
     def status_for(self, verb):
         if self.headers["Authorization"] != "Bearer test-token":
