@@ -76,6 +76,7 @@ class RandomChanges : public InRepository, public ::testing::WithParamInterface<
   // Half of the time it is killed at some rename or deletion, and then run again.
   void Interrupted(Words arguments) {
     Words command = {"strace",
+                     "--env=ASAN_OPTIONS=detect_leaks=0",  // which cannot work under a tracer
                      "-o",
                      "/dev/null",
                      "-e",
