@@ -1,6 +1,6 @@
 #include "gateway/dns/resolver.h"
 
-#include <span>
+#include <resolv.h>
 
 namespace picket {
 
@@ -35,6 +35,19 @@ void OnAnswer(void* argument, int status, int /*timeouts*/, ares_addrinfo* answe
   pending.answered.Notify();
 }
 
+// From libc, since a newer c-ares reports only the domains that it was given.
+std::vector<std::string> HostSearchDomains() {
+  std::vector<std::string> domains;
+  struct __res_state state{};
+  if (res_ninit(&state) != 0) return domains;
+  for (const char* domain : state.dnsrch) {
+    if (domain == nullptr) break;
+    domains.push_back(CanonicalHost(domain));
+  }
+  res_nclose(&state);
+  return domains;
+}
+
 }  // namespace
 
 struct Resolver::Socket {
@@ -44,6 +57,7 @@ struct Resolver::Socket {
 
 Resolver::Resolver(asio::io_context& io, const std::string& server, bool search)
     : io_(io), timeout_(io) {
+  if (search) search_domains_ = HostSearchDomains();
   std::string dns_only = "b";
   ares_options options{};
   options.flags = ARES_FLAG_NOALIASES;
@@ -146,17 +160,6 @@ Task<RecordSet> Resolver::Query(std::string name, uint16_t type) {
   WatchTimeouts();
   if (!pending->records) co_await pending->answered.Wait();
   co_return pending->records.value_or(RecordSet());
-}
-
-std::vector<std::string> Resolver::SearchDomains() const {
-  ares_options options{};
-  int given = 0;
-  if (ares_save_options(channel_, &options, &given) != ARES_SUCCESS) return {};
-  std::vector<std::string> domains;
-  for (const char* domain : std::span(options.domains, options.ndomains))
-    domains.push_back(CanonicalHost(domain));
-  ares_destroy_options(&options);
-  return domains;
 }
 
 }  // namespace picket

@@ -30,7 +30,7 @@ class Resolver {
   // For the types of record that hold no address.
   Task<RecordSet> Query(std::string name, uint16_t type);
   // Empty unless it was made with `search`.
-  std::vector<std::string> SearchDomains() const;
+  std::vector<std::string> SearchDomains() const { return search_domains_; }
 
  private:
   struct Socket;
@@ -43,6 +43,7 @@ class Resolver {
   asio::steady_timer timeout_;
   ares_channel channel_ = nullptr;
   std::map<int, std::shared_ptr<Socket>> sockets_;
+  std::vector<std::string> search_domains_;
 };
 
 }  // namespace picket
