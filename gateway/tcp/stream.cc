@@ -27,7 +27,10 @@ Task<bool> Stream::Fill() {
       co_await socket.async_wait(Tcp::socket::wait_read, use_awaitable);
     }
   }
-  truncated = error == asio::ssl::error::stream_truncated;
+  // OpenSSL 3 answers an unannounced end with an alert, and closes.
+  truncated = error == asio::ssl::error::stream_truncated ||
+              (output_cut_ && error.category() == asio::error::get_ssl_category() &&
+               ERR_GET_REASON(error.value()) == SSL_R_TLSV1_ALERT_DECODE_ERROR);
   if (error && error != asio::error::eof && !truncated) throw system_error(error);
   ended_ = error.failed();
   co_return !ended_;
@@ -52,6 +55,7 @@ Task<> Stream::Write(absl::string_view bytes) {
 
 Task<> Stream::EndOutput(bool orderly) {
   error_code ignored;
+  output_cut_ = !orderly;
   if (tls && orderly) co_await tls->async_shutdown(Catching(ignored));
   std::ignore = socket.shutdown(Tcp::socket::shutdown_send, ignored);
 }

@@ -34,6 +34,7 @@ class Stream {
 
  private:
   bool ended_ = false;
+  bool output_cut_ = false;
 };
 
 }  // namespace picket

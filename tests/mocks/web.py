@@ -86,6 +86,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             for byte in echo.reply(self.path.removeprefix("/echo/"), self.headers):
                 self.wfile.write(bytes([byte]))
             self.close_connection = True
+            if self.path == "/echo/close" and isinstance(self.connection, ssl.SSLSocket):
+                self.connection.unwrap()
         elif self.path == "/headers":
             self.reply(json.dumps(dict(self.headers)).encode())
         elif self.path == "/sha256":

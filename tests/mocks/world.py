@@ -137,6 +137,8 @@ def deaf(address, port):
 def main():
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("host.crt", "host.key")
+    # OpenSSL's own default, which older Pythons change.
+    tls.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
     serve("127.0.0.1", 53, Resolver, socketserver.UDPServer)
     serve("127.0.0.1", 53, StreamResolver)
     serve("127.0.0.1", 3128, Proxy)
