@@ -30,6 +30,19 @@ namespace picket {
 
 namespace {
 
+// QEMU had a server of its own until version 8. Where the one in Rust is, both paths lead to it.
+constexpr const char* kRustServer = "/usr/libexec/virtiofsd";
+constexpr const char* kQemuServer = "/usr/lib/qemu/virtiofsd";
+
+std::vector<std::string> ServerCommand(const std::string& server, const char* cache) {
+  if (server == kQemuServer)
+    return {"virtiofsd", "--fd=3", "-o",
+            absl::StrCat("source=/tmp,sandbox=namespace,cache=", cache)};
+  // The guest's overlay cannot have mounts of their own among its files.
+  return {"virtiofsd", "--fd=3", "--shared-dir=/tmp",       "--sandbox=namespace",
+          "--cache",   cache,    "--no-announce-submounts", "--log-level=error"};
+}
+
 // The server expects capabilities. In a namespace with one user they reach only that user's files.
 absl::Status BecomeOnlyUser(const Fd& users, uid_t uid, gid_t gid,
                             const std::vector<gid_t>& groups) {
@@ -82,8 +95,7 @@ MountPlan SystemOnly(const MountPlan& mount_plan) {
 }
 
 std::optional<std::string> FindShareServer() {
-  // QEMU had its own until version 8, and some distributions link that path to the one in Rust.
-  for (const char* path : {"/usr/lib/qemu/virtiofsd", "/usr/libexec/virtiofsd"}) {
+  for (const char* path : {kRustServer, kQemuServer}) {
     if (access(path, X_OK) == 0) return path;
   }
   return std::nullopt;
@@ -126,10 +138,9 @@ absl::StatusOr<std::pair<pid_t, Fd>> StartShare(const MountPlan& mount_plan, boo
             // The server would drop them, and with them the caller's rights to a team's files.
             if (!mount_plan.groups.empty()) RETURN_IF_ERROR(KeepGroups());
             if (request.mount_plan.maps_owner) RETURN_IF_ERROR(ForbidSetIdFiles());
-            return ExecWith(request, {listener.get()}, FindShareServer().value_or(""),
-                            {"virtiofsd", "--fd=3", "-o",
-                             absl::StrCat("source=/tmp,sandbox=namespace,cache=",
-                                          changes ? "auto" : "always")});
+            const std::string program = FindShareServer().value_or("");
+            return ExecWith(request, {listener.get()}, program,
+                            ServerCommand(program, changes ? "auto" : "always"));
           }));
   return std::pair(server, std::move(client));
 }
