@@ -109,6 +109,8 @@ absl::StatusOr<std::optional<AgentConfig>> ServeUnder(const AgentConfig& config,
     server.Shutdown();
   }));
 
+  // malloc_trim cannot shrink another thread's arena.
+  mallopt(M_ARENA_MAX, 1);
   // Listening first lets supervisors queue while the sensor loads.
   ASSIGN_OR_RETURN(Fd listener, ListenForSupervisors(state));
   const absl::Cleanup remove_socket = [&state] { RemoveControlSocket(state); };
