@@ -1,4 +1,5 @@
-// Opens two million files that are not there, 400,000 a second, and notes how long that took.
+// Opens a million files that are not there, 400,000 a second, and notes how long that took.
+// With twice as many, the trail would pass its budget and begin a new file.
 #include <fcntl.h>
 
 #include <chrono>
@@ -8,7 +9,7 @@
 int main() {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
-  for (int event = 0; event < 2'000'000; ++event) {
+  for (int event = 0; event < 1'000'000; ++event) {
     while (Clock::now() < start + event * std::chrono::nanoseconds(2500)) {
     }
     // Below a folder that is missing, so that the kernel has nothing to look up or to remember.
