@@ -80,5 +80,5 @@ set_tests_properties(cluster PROPERTIES COST 700)
 set_tests_properties(systemd PROPERTIES COST 400)
 
 # Only for `scripts/test --full`.
-set_tests_properties(cluster e2e-service e2e-linux-6.1-tracepoints e2e-linux-newest-lsm
+set_tests_properties(cluster e2e-service e2e-linux-6.1-tracepoints e2e-linux-newest-lsm systemd
   PROPERTIES LABELS slow)
