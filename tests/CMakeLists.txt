@@ -37,8 +37,10 @@ target_compile_definitions(e2e-tests PRIVATE
 
 # Tags beside the tests choose each group; see e2e/groups.h.
 add_test(NAME e2e COMMAND e2e-tests --group=host)
-# The limit leaves room for the sanitizers.
-set_tests_properties(e2e PROPERTIES TIMEOUT 3000 RUN_SERIAL ON)
+set_tests_properties(e2e PROPERTIES TIMEOUT 1500 RUN_SERIAL ON)
+if(PICKET_SANITIZE)
+  set_tests_properties(e2e PROPERTIES TIMEOUT 3000)
+endif()
 
 add_test(NAME e2e-service COMMAND e2e-tests --group=host)
 set_tests_properties(e2e-service PROPERTIES
