@@ -1,8 +1,10 @@
 #include "agent/agent.h"
 
+#include <link.h>
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/un.h>
 
@@ -70,6 +72,23 @@ void TuneProcess() {
   LogToStderr();
 }
 
+// Starting touches much of the program that serving never runs, such as the BPF loader. The kernel
+// maps a page again from its cache if it is needed.
+void UnmapStartupPages() {
+  const auto unmap = [](dl_phdr_info* program, size_t /*size*/, void* /*unused*/) {
+    for (const ElfW(Phdr) & part : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
+      const uintptr_t start = program->dlpi_addr + part.p_vaddr;
+      const uintptr_t first_page = (start + getpagesize() - 1) / getpagesize() * getpagesize();
+      const uintptr_t end = (start + part.p_memsz) / getpagesize() * getpagesize();
+      if (part.p_type == PT_LOAD && (part.p_flags & PF_W) == 0 && first_page < end)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        madvise(reinterpret_cast<void*>(first_page), end - first_page, MADV_DONTNEED);
+    }
+    return 1;
+  };
+  dl_iterate_phdr(unmap, nullptr);
+}
+
 // Tells systemd of the agent's state, where that has asked.
 void NotifySystemd(absl::string_view state) {
   const std::string name(absl::NullSafeStringView(std::getenv("NOTIFY_SOCKET")));
@@ -122,6 +141,7 @@ absl::StatusOr<std::optional<AgentConfig>> ServeUnder(const AgentConfig& config,
   if (!on_demand) RETURN_IF_ERROR(service.Serve(config.admit, *loop));
   // Loading leaves the kernel's whole type information behind as free memory.
   malloc_trim(0);
+  UnmapStartupPages();
   if (!on_demand) spdlog::info("the agent is serving {}", state.path());
   options.on_ready();
   NotifySystemd("READY=1");

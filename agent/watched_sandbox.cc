@@ -160,15 +160,13 @@ absl::StatusOr<std::vector<Fd>> WatchedSandbox::ConnectGateway() {
 
 void WatchedSandbox::OnEvent(const EventView& event) {
   if (gateway_ && (event->marks | event->new_marks) != 0) gateway_->NoteMarks();
-  binding_->state().unwritten++;
+  account_.Count(binding_->state(), event.bytes());
   // Its rules' numbers are those of other tables.
   if (entry().attached && event->generation != trail_->generation() && event->matched_count > 0) {
     recorder().AddGap(1, LossStage::kAgent, kJudgedByLastPolicy, Mono());
   } else {
     recorder().OnEvent(event);
   }
-  std::atomic_ref drained(binding_->state().drained_bytes);
-  drained.store(drained.load(std::memory_order_relaxed) + event.bytes(), std::memory_order_relaxed);
 }
 
 absl::Status WatchedSandbox::RecordForwardedEvents(const ForwardedEvents& forwarded) {
@@ -181,7 +179,7 @@ absl::Status WatchedSandbox::RecordForwardedEvents(const ForwardedEvents& forwar
     checked.push_back(event.Bytes());
   }
   for (const std::string& aligned : checked) {
-    binding_->state().unwritten++;
+    account_.Count(binding_->state(), 0);
     recorder().OnEvent(EventView(*reinterpret_cast<const pk_event*>(aligned.data())));
   }
   const std::string why = forwarded.why.value_or("");
@@ -243,8 +241,8 @@ void WatchedSandbox::RotateIfFull() {
 
 absl::Status WatchedSandbox::Flush(bool insists) {
   absl::Status flushed = trail_->Flush(insists);
-  if (entry().unwritten == 0 && binding_ && binding_->state().unwritten != 0)
-    binding_->state().unwritten = 0;
+  if (binding_) account_.Settle(binding_->state());
+  if (binding_ && entry().unwritten == 0) account_.NoteWritten(binding_->state());
   return flushed;
 }
 

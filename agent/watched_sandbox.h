@@ -14,6 +14,7 @@
 #include "agent/recording/freeze_log.h"
 #include "agent/recording/gateway_link.h"
 #include "agent/recording/sandbox_trail.h"
+#include "agent/ring_account.h"
 #include "control/sandbox_controller.h"
 
 namespace picket {
@@ -106,6 +107,7 @@ class WatchedSandbox {
   std::unique_ptr<SandboxTrail> trail_;
   FreezeLog freezes_{*trail_};
   std::unique_ptr<Sensor::Binding> binding_;
+  RingAccount account_;
   SandboxController controller_{ControllerParts()};
   std::unique_ptr<GatewayLink> gateway_;
   // These two wait for Arm.

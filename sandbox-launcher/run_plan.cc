@@ -80,6 +80,7 @@ absl::Status RunPlan::Make(const AgentClient& agent, const std::string& sandbox,
   const bool refuses_root = RefusesRoot(CallersFolders(request_));
   {
     const ActingUser acting(request_.caller, refuses_root);
+    workspace_.StartReadingGitSettings();
     RETURN_IF_ERROR(PreparePolicy(agent.hooks(), node));
     RETURN_IF_ERROR(PlanFiles(sandbox));
   }

@@ -33,6 +33,7 @@ void Recorder::StartPiece(std::vector<RuleSummary> rules, std::vector<std::strin
   if (main_pid_ != 0) violations_.ResetNoticeLimit();
   repeats_.ResetAll();
   reads_.Reset();
+  file_fields_.Reset();
   violations_.SetRules(std::move(rules));
 }
 
@@ -92,6 +93,8 @@ void Recorder::OnEvent(const EventView& sensed) {
   CatchUpWithLosses(sensed->lost, mono);
   const ReadFolder::Counts left_out = CountLeftOut(sensed);
   const ProcessTable::Process& process = Track(sensed);
+  if (FileFieldsCache::Handles(sensed) && !HasOwnRulesFor(PK_FILE))
+    return OnPlainFileEvent(sensed, process, mono);
   const Fields& process_fields = processes_.FieldsOf(process);
   fields_.Clear();
   AddActionFields(sensed, fields_);
@@ -111,6 +114,19 @@ void Recorder::OnEvent(const EventView& sensed) {
     main_status_ = ShellStatus(static_cast<int>(event->number));
   if (event->kind == PK_CONNECT && event->number != 0)
     connections_.OnConnect(event, process_fields, mono);
+}
+
+void Recorder::OnPlainFileEvent(const EventView& event, const ProcessTable::Process& process,
+                                absl::Duration mono) {
+  const bool is_lean_read = is_lean_ && ReadFolder::Handles(event);
+  if (is_lean_read && reads_.Fold(event, process.program())) return;
+  fields_.Clear();
+  file_fields_.Fill(event, process.ancestors_cut, fields_, [&] {
+    AddActionFields(event, fields_);
+    AddJudgement(event, process.ancestors_cut);
+  });
+  if (is_lean_read || !repeats_.IsRepeat(process.id, fields_.text()))
+    Write(event, processes_.FieldsOf(process), mono);
 }
 
 void Recorder::OnGatewayRecord(const GatewayRecord& record, absl::Duration mono) {

@@ -11,6 +11,7 @@
 #include "agent/metrics.h"
 #include "agent/recording/carryover.h"
 #include "agent/recording/connection_tracker.h"
+#include "agent/recording/file_fields_cache.h"
 #include "agent/recording/gateway_record.h"
 #include "agent/recording/read_folder.h"
 #include "agent/recording/repeat_folder.h"
@@ -99,6 +100,9 @@ class Recorder {
                     const ProcessTable::Image& image);
   // Appends the event's Judgement to `fields_`.
   void AddJudgement(const EventView& event, bool ancestors_cut, ReadFolder::Counts left_out = {});
+  // Records a file's event that no rule matches, unless it is a repeat.
+  void OnPlainFileEvent(const EventView& event, const ProcessTable::Process& process,
+                        absl::Duration mono);
   // Writes the record that is in `fields_`, and counts it if it is a violation.
   void Write(const EventView& event, const Fields& process, absl::Duration mono);
   void AddGap(const GapRecord& gap, LossStage stage, absl::Duration mono);
@@ -107,6 +111,7 @@ class Recorder {
   TrailWriter& trail_;
   Metrics& metrics_;
   ProcessTable processes_;
+  FileFieldsCache file_fields_;
   RepeatFolder repeats_;
   ReadFolder reads_{
       [this](uint64_t process, const MissingRecord& missing) { WriteMissing(process, missing); }};

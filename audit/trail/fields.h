@@ -80,6 +80,12 @@ class Fields {
   Fields& Append(const Fields& fields);
   Fields& AppendJson(const Json& object);
 
+  // The fields that follow `first`, with which these must begin.
+  Fields After(const Fields& first) const {
+    Fields rest;
+    rest.text_ = text_.substr(first.text_.size());
+    return rest;
+  }
   void Clear() { text_.clear(); }
   // The JSON text, in which each field has a comma before it.
   const std::string& text() const { return text_; }

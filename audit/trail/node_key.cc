@@ -4,6 +4,7 @@
 #include <absl/strings/strip.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
+#include <openssl/sha.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -40,15 +41,20 @@ absl::Status SavePem(const std::string& path, mode_t mode, Writer write) {
 
 }  // namespace
 
+void Sha256(absl::string_view bytes, std::string& hex) {
+  SHA256_CTX context;
+  std::array<uint8_t, SHA256_DIGEST_LENGTH> hash{};
+  SHA256_Init(&context);
+  SHA256_Update(&context, bytes.data(), bytes.size());
+  SHA256_Final(hash.data(), &context);
+  hex.resize(2 * hash.size());
+  boost::algorithm::hex_lower(hash, hex.data());
+}
+
 std::string Sha256(absl::string_view bytes) {
-  // Looking the algorithm up costs more than hashing a record.
-  static const EVP_MD* const kAlgorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  thread_local const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  std::array<uint8_t, 32> hash{};
-  EVP_DigestInit_ex2(context.get(), kAlgorithm, nullptr);
-  EVP_DigestUpdate(context.get(), bytes.data(), bytes.size());
-  EVP_DigestFinal_ex(context.get(), hash.data(), nullptr);
-  return Hex(hash);
+  std::string hex;
+  Sha256(bytes, hex);
+  return hex;
 }
 
 absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name, const Fd& copy) {

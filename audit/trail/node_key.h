@@ -15,6 +15,8 @@ namespace picket {
 
 // In hex.
 std::string Sha256(absl::string_view bytes);
+// The same, reusing the memory of `hex`.
+void Sha256(absl::string_view bytes, std::string& hex);
 
 // The same for the rest of a file, which it also writes to `copy` if that is valid.
 absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name,

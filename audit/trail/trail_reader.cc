@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
@@ -49,7 +50,10 @@ absl::StatusOr<bool> TrailReader::Next(Record& record) {
       absl::string_view line = absl::StripAsciiWhitespace({&buffer_[position_], end - position_});
       searched = position_ = end + 1;
       if (++line_number_ == 1) absl::ConsumePrefix(&line, "\xef\xbb\xbf");
-      if (line.empty()) continue;
+      const auto is_in_line = [line](const std::string& text) {
+        return memmem(line.data(), line.size(), text.data(), text.size()) != nullptr;
+      };
+      if (line.empty() || (!wanted_.empty() && std::ranges::none_of(wanted_, is_in_line))) continue;
       if (const absl::Status parsed = record.Parse(line); !parsed.ok())
         return Error(path_, ":", line_number_, ": ", parsed.message());
       return true;

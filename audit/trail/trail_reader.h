@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "audit/trail/record.h"
 #include "base/archive.h"
@@ -28,6 +29,9 @@ class TrailReader {
   // Visits each record, a last one without its newline too. Fails where there is none.
   absl::Status ForEach(const std::function<absl::Status(const Record&)>& visit);
 
+  // From here on, passes over the whole lines that have none of these texts, which is much faster.
+  void SkipLinesWithout(std::vector<std::string> texts) { wanted_ = std::move(texts); }
+
   // False at the end of what has been written so far; a later call may find more.
   absl::StatusOr<bool> Next(Record& record);
 
@@ -42,6 +46,7 @@ class TrailReader {
 
   ByteSource source_;
   std::string path_;
+  std::vector<std::string> wanted_;
   std::string buffer_;
   size_t position_ = 0;
   size_t line_number_ = 0;

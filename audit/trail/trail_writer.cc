@@ -98,7 +98,7 @@ size_t TrailWriter::BeginLine(absl::string_view type, absl::Duration mono) {
 absl::string_view TrailWriter::FinishLine(size_t start, bool is_violation) {
   buffer_ += "}\n";
   const absl::string_view line(&buffer_[start], buffer_.size() - start - 1);
-  prev_ = Sha256(line);
+  Sha256(line, prev_);
   seq_++;
   if (observer_) observer_(line, is_violation);
   return line;

@@ -26,11 +26,13 @@ GitActivity FindGitActivity(const std::string& trail) {
   GitActivity unknown{true, true};
   if (FindStored(PathOfPiece(trail, 1))) return unknown;
   // Past this size, reading it would hold up the end of the run.
-  constexpr uintmax_t kLongestRead = 2 << 20;
+  constexpr uintmax_t kLongestRead = 64 << 20;
   if (std::error_code missing; std::filesystem::file_size(trail, missing) > kLongestRead)
     return unknown;
   absl::StatusOr<TrailReader> reader = TrailReader::Open(trail);
   if (!reader.ok()) return unknown;
+  reader->SkipLinesWithout(
+      {R"("type":"exec")", R"("type":"gap")", R"("type":"end")", R"("errno":"EBUSY")"});
   GitActivity activity;
   const absl::Status read = reader->ForEach([&](const Record& record) {
     if (record.Is<GapRecord>()) activity = unknown;

@@ -134,6 +134,10 @@ absl::StatusOr<Fd> MakeMemoryTree(uid_t uid, gid_t gid) {
 }
 
 absl::StatusOr<Fd> MkdirAllAt(int top, absl::string_view path, uid_t uid, gid_t gid) {
+  if (absl::StatusOr<Fd> made =
+          OpenWithoutLinks(top, absl::StrCat("./", path), O_RDONLY | O_DIRECTORY);
+      made.ok())
+    return made;
   ASSIGN_OR_RETURN(Fd at, OpenWithoutLinks(top, ".", O_RDONLY | O_DIRECTORY));
   for (const std::string& name :
        std::vector<std::string>(absl::StrSplit(path, '/', absl::SkipEmpty()))) {

@@ -1,5 +1,8 @@
 #include "sandbox-launcher/network/certificates.h"
 
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 #include <openssl/asn1.h>
 #include <openssl/pem.h>
 #include <openssl/sha.h>
@@ -73,14 +76,13 @@ size_t CertificateSet::AddJavaStore(absl::string_view store) {
 }
 
 std::string CertificateSet::ToPem() const {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> output(BIO_new(BIO_s_mem()), BIO_free);
+  std::string pem;
   for (const std::string& der : all_)
-    PEM_write_bio(output.get(), PEM_STRING_X509, "",
-                  reinterpret_cast<const unsigned char*>(der.data()),
-                  static_cast<long>(der.size()));
-  char* text = nullptr;
-  const long size = BIO_get_mem_data(output.get(), &text);
-  return {text, text + size};
+    absl::StrAppend(
+        &pem, "-----BEGIN CERTIFICATE-----\n",
+        absl::StrJoin(absl::StrSplit(absl::Base64Escape(der), absl::ByLength(64)), "\n"),
+        "\n-----END CERTIFICATE-----\n");
+  return pem;
 }
 
 std::string CertificateSet::ToJavaStore() const {

@@ -13,6 +13,7 @@ namespace picket {
 // Keeps the order in which they came, and each only once.
 class CertificateSet {
  public:
+  void Add(std::string der);
   // Each of these returns how many certificates it found, new or not.
   size_t AddPem(absl::string_view pem);
   // Reads JKS, and PKCS #12 that is not encrypted: the two forms of Java's `cacerts`.
@@ -25,8 +26,6 @@ class CertificateSet {
   std::string ToJavaStore() const;
 
  private:
-  void Add(std::string der);
-
   std::vector<std::string> all_;
   std::set<std::string> known_;
 };

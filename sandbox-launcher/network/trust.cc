@@ -145,7 +145,7 @@ absl::Status PlanTrust(const Caller& caller, const Policy& policy, GatewayPlan& 
       }
     }
   }
-  trusted.AddPem(added.ToPem());
+  for (const std::string& der : added.all()) trusted.Add(der);
   mount_plan.java_stores = ReadJavaStores(caller, mount_plan, trusted);
   if (opens_tls) {
     plan.trusted = trusted.ToPem();

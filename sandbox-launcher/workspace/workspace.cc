@@ -129,7 +129,7 @@ absl::Status Workspace::AddLinkedPaths(Policy& policy, MountPlan& mount_plan) {
   RETURN_IF_ERROR(linked.AddSystemFolders());
   RETURN_IF_ERROR(AddRepository(policy, linked, mount_plan));
   RETURN_IF_ERROR(linked.AddCallersPaths(policy, is_known ? known : mount_plan.anchors.workspace));
-  git_settings_ = ReadUserGitSettings(caller_);
+  git_settings_ = reading_git_settings_.get();
   ASSIGN_OR_RETURN(git_omissions_, SetUpGit(caller_, {policy.ssh_agent, policy.keep, git_settings_},
                                             linked, policy, mount_plan));
   if (std::string lacking = linked.Finish(); !lacking.empty()) reporter_.Tell(std::move(lacking));

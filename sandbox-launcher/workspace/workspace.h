@@ -2,6 +2,7 @@
 #ifndef PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
 #define PICKET_SANDBOX_LAUNCHER_WORKSPACE_WORKSPACE_H_
 
+#include <future>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,10 @@ class Workspace {
             Reporter& reporter)
       : caller_(caller), options_(options), sandbox_(std::move(sandbox)), reporter_(reporter) {}
 
+  // Has git list the caller's settings while the policy is prepared. Call it before AddMounts.
+  void StartReadingGitSettings() {
+    reading_git_settings_ = std::async(std::launch::async, ReadUserGitSettings, std::cref(caller_));
+  }
   // These two come before and after the fences of rules are planned.
   absl::Status AddMounts(Policy& policy, MountPlan& mount_plan);
   absl::Status AddGuards(const Policy& policy, MountPlan& mount_plan);
@@ -48,6 +53,7 @@ class Workspace {
   const WorkspaceOptions options_;
   const std::string sandbox_;
   Reporter& reporter_;
+  std::future<absl::StatusOr<UserGitSettings>> reading_git_settings_;
   absl::StatusOr<UserGitSettings> git_settings_;
   std::optional<Repository> repository_;
   GitOmissions git_omissions_;
