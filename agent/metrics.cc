@@ -7,12 +7,15 @@
 #include <prometheus/registry.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <exception>
 #include <fstream>
+#include <set>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "policy/address.h"
 #include "policy/model.h"
 
@@ -22,6 +25,22 @@ namespace {
 
 constexpr Names<6> kStageNames = {"kernel", "ring", "agent", "gateway", "runtime", "discovery"};
 constexpr Names<4> kCoverageNames = {"from_start", "late", "traced", "unseen"};
+
+// A label whose values a workload or a host chooses. Those past the first few are "other".
+class BoundedLabel {
+ public:
+  explicit BoundedLabel(size_t most) : most_(most) {}
+
+  std::string Of(const std::string& value) {
+    const bool is_plain = value.size() <= 64 && !MatchesAny(value, {"", "*[!a-zA-Z0-9_./:@-]*"});
+    if (is_plain && seen_.size() < most_) seen_.insert(value);
+    return seen_.contains(value) ? value : "other";
+  }
+
+ private:
+  const size_t most_;
+  std::set<std::string> seen_;
+};
 
 // The server's callbacks take no argument of ours.
 std::function<void(absl::string_view path, int& status)> on_request;
@@ -80,6 +99,11 @@ struct Metrics::Families {
       Counter("picket_egress_total", "Connections, look-ups and requests to the outside.");
   Counters& bytes = Counter("picket_egress_bytes_total",
                             "Bytes through gateways, counted as each connection closes.");
+  Counters& tokens = Counter("picket_model_tokens_total",
+                             "Tokens of recorded turns. Input is all that was not cached.");
+  Counters& tool_calls = Counter("picket_tool_calls_total", "Recorded tool calls.");
+  BoundedLabel models{32};
+  BoundedLabel tools{64};
   Counters& policy_loads =
       Counter("picket_policy_loads_total", "Readings of the policies for containers.");
   prometheus::Counter& missed = Counter("picket_containers_missed_total",
@@ -109,7 +133,6 @@ struct Metrics::Families {
 Metrics::Metrics() : families_(std::make_unique<Families>()) {
   for (const absl::string_view kind : kKindNames)
     families_->events_by_kind.push_back(&families_->events.Add({{"type", std::string(kind)}}));
-  families_->events_by_kind.push_back(&families_->events.Add({{"type", "close"}}));
   for (const absl::string_view tier : kTierNames) {
     families_->sandboxes.Add({{"tier", std::string(tier)}});
     // Born at 0, or increase() would miss the first.
@@ -127,6 +150,9 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
       families_->egress.Add({{"type", NameIn(kKindNames, kind)}, {"outcome", outcome}});
   }
   CountBytes(0, 0);
+  CountTurn({});
+  for (const char* outcome : {"allowed", "denied"})
+    families_->tool_calls.Add({{"tool", "other"}, {"outcome", outcome}});
 }
 
 Metrics::~Metrics() = default;
@@ -194,6 +220,22 @@ void Metrics::CountEgress(uint8_t kind, uint8_t enforced) {
 void Metrics::CountBytes(uint64_t sent, uint64_t received) {
   families_->bytes.Add({{"direction", "sent"}}).Increment(static_cast<double>(sent));
   families_->bytes.Add({{"direction", "received"}}).Increment(static_cast<double>(received));
+}
+
+void Metrics::CountTurn(const ModelRecord& turn) {
+  const std::string model = families_->models.Of(turn.model.value_or(""));
+  const int64_t total = std::max<int64_t>(turn.total_tokens, 0);
+  const int64_t output = std::clamp<int64_t>(turn.output_tokens.value_or(0), 0, total);
+  const int64_t cached = std::clamp<int64_t>(turn.cached_tokens.value_or(0), 0, total - output);
+  for (const auto& [kind, count] :
+       {std::pair("input", total - output - cached), {"cached", cached}, {"output", output}})
+    families_->tokens.Add({{"model", model}, {"kind", kind}}).Increment(static_cast<double>(count));
+}
+
+void Metrics::CountToolCall(const std::string& tool, bool is_allowed) {
+  families_->tool_calls
+      .Add({{"tool", families_->tools.Of(tool)}, {"outcome", is_allowed ? "allowed" : "denied"}})
+      .Increment();
 }
 
 void Metrics::SetSensor(const std::string& hooks, bool outdated) {

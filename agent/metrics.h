@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "audit/trail/model_records.h"
 #include "base/status.h"
 
 namespace picket {
@@ -41,6 +42,8 @@ class Metrics {
   void CountGap(LossStage stage, uint64_t events);
   void CountEgress(uint8_t kind, uint8_t enforced);
   void CountBytes(uint64_t sent, uint64_t received);
+  void CountTurn(const ModelRecord& turn);
+  void CountToolCall(const std::string& tool, bool is_allowed);
   void CountDropped(const std::string& output, uint64_t records);
   void CountLimit(const std::string& limit);
   void CountStart(const std::string& tier);

@@ -207,6 +207,7 @@ void WatchedSandbox::RecordAllThatWaits(bool whole_gateway) {
   node_.sensor.Drain();
   while (gateway_ && gateway_->ReadSome() && whole_gateway) {
   }
+  if (gateway_ && whole_gateway) gateway_->ReleaseRequests();
   recorder().CatchUpWithLosses(binding_->state().lost, Mono());
 }
 
@@ -266,6 +267,7 @@ bool WatchedSandbox::NoteFrozen(FrozenReport report) {
   // With neither, a supervisor of an earlier release only repeats that the last agent froze it.
   if ((report.rule.empty() && !freezes_.empty()) || !freezes_.Add(kFrozenByRule, report.rule))
     return false;
+  if (gateway_) gateway_->ReleaseRequests();
   if (report.snapshot) {
     report.snapshot->connections = recorder().ListOpenConnections();
     trail_->Add(*report.snapshot);

@@ -45,7 +45,10 @@ class WatchedSandbox {
 
   // Returns the first descriptors that a gateway needs: its line to the agent, then its maps.
   absl::StatusOr<std::vector<Fd>> ConnectGateway();
-  void DropGateway() { gateway_.reset(); }
+  void DropGateway() {
+    if (gateway_) gateway_->ReleaseRequests();
+    gateway_.reset();
+  }
   void HearGateway() {
     if (gateway_) gateway_->ReadSome();
   }

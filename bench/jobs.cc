@@ -1,6 +1,7 @@
 #include "bench/jobs.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 
 namespace picket {
 
@@ -50,6 +51,14 @@ std::vector<Job> Jobs() {
   const Command grep = {"./work", "search", "1"};
   const auto network = [](const std::string& name, const std::string& job) {
     return Job{name, {"./network-peer", job, "127.0.0.1"}, ThroughGateway(job), 9};
+  };
+  const auto model = [](const std::string& name, const std::string& size) {
+    return Job{
+        name,
+        {"env", "SSL_CERT_FILE=../peer.crt", "./model_peer.py", size, "127.0.0.1"},
+        {"env", "SSL_CERT_FILE=" + ParentOf(CurrentFolder()) + "/peer.crt", PICKET_PROGRAM, "run",
+         "--quiet", "--policy", "../model.yaml", "--", "./model_peer.py", size, "peer.test"},
+        9};
   };
   const auto review = [](const std::string& tier) {
     return Job{absl::StrCat("review, start of the ", tier, " tier on 100,000 files, against none"),
@@ -109,6 +118,8 @@ std::vector<Job> Jobs() {
       network("network, a new connection", "connect"),
       network("network, downloading 1 GiB", "download"),
       network("network, uploading 1 GiB", "upload"),
+      model("model, to the first streamed byte", "small"),
+      model("model, a request of 5 MB", "large"),
   };
   AddWork("C++ build", {"build", "1"}, 9, jobs);
   AddWork("Python tests", {"python_tests", "1"}, 15, jobs);

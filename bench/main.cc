@@ -87,6 +87,7 @@ absl::Status RunAll(const Report& report, const RE2& only) {
   const auto wanted = [&only](const std::string& name) { return RE2::PartialMatch(name, only); };
 
   const Background server({"./network-peer", "serve", "127.0.0.1"});
+  const Background model({"./model_peer.py", "serve", "127.0.0.1"});
   std::vector<Job> jobs = Jobs();
   std::erase_if(jobs, [&wanted](const Job& job) { return !wanted(job.name); });
   const auto any_job = [&jobs](absl::string_view words) {

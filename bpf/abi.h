@@ -40,8 +40,22 @@ enum pk_limit {
 
 // ---- Match tables. Offsets count bytes from the start of one policy's tables; 0 is "none".
 
-enum pk_kind { PK_EXEC, PK_FILE, PK_CONNECT, PK_SYSCALL, PK_DNS, PK_HTTP, PK_FORK, PK_EXIT };
-enum { PK_RULE_KINDS = PK_FORK, PK_KINDS = PK_EXIT + 1 };
+enum pk_kind {
+  PK_EXEC,
+  PK_FILE,
+  PK_CONNECT,
+  PK_SYSCALL,
+  PK_DNS,
+  PK_HTTP,
+  PK_FORK,
+  PK_EXIT,
+  // Only a gateway has the rest.
+  PK_CLOSE,
+  PK_MODEL,
+  PK_TOOL,
+  PK_TOOL_RESULT,
+};
+enum { PK_KINDS = PK_EXIT + 1 };
 
 enum pk_action { PK_RECORD, PK_ALERT, PK_DENY, PK_FREEZE, PK_KILL };
 

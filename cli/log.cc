@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "audit/analysis/call_tracker.h"
 #include "audit/analysis/filter.h"
 #include "audit/analysis/narrate.h"
 #include "audit/analysis/process_tree.h"
@@ -29,6 +30,10 @@ struct LogFlags {
   bool follow = false;
   bool json = false;
   bool tree = false;
+  bool unexplained = false;
+  std::string tool_call;
+
+  bool follows_calls() const { return unexplained || !tool_call.empty(); }
 };
 
 class TrailPrinter {
@@ -40,11 +45,20 @@ class TrailPrinter {
   void Add(const Record& record) {
     ended = record.Is<EndRecord>();
     const int node = flags_.tree ? tree_.Add(record) : -1;
-    if (!flags_.filter.Matches(record)) return;
+    const CallTracker::Attribution attribution =
+        flags_.tree || flags_.follows_calls() ? calls_.Add(record) : CallTracker::Attribution();
+    if (node >= 0) Annotate(node, record, attribution);
+    if (!flags_.filter.Matches(record) || (flags_.unexplained && !attribution.is_unexplained) ||
+        (!flags_.tool_call.empty() &&
+         (attribution.call < 0 || calls_.calls()[attribution.call].id != flags_.tool_call)))
+      return;
     shown_.resize(tree_.nodes().size());
     if (node >= 0) shown_[node] = true;
     if (flags_.tree) return;
-    PrintLine(flags_.json ? record.line() : NarrateRecord(record));
+    const std::string late = flags_.unexplained && attribution.call >= 0
+                                 ? "  # after the result of " + calls_.Describe(attribution.call)
+                                 : "";
+    PrintLine(flags_.json ? record.line() : NarrateRecord(record) + late);
     const auto* snapshot = record.As<SnapshotRecord>();
     if (flags_.json || snapshot == nullptr) return;
     for (const std::string& line : NarrateSnapshot(*snapshot))
@@ -55,9 +69,18 @@ class TrailPrinter {
     tree_.Draw(shown_, [this](const std::string& line) { PrintLine(line); });
   }
 
+  bool lacks_calls() const { return flags_.follows_calls() && !calls_.has_calls(); }
+
   bool ended = false;
 
  private:
+  void Annotate(int node, const Record& record, CallTracker::Attribution attribution) {
+    const auto* exec = record.As<ExecRecord>();
+    if (exec == nullptr || exec->tool_link == ToolLink::kAncestor) return;
+    if (attribution.call >= 0) tree_.Annotate(node, "for " + calls_.Describe(attribution.call));
+    if (attribution.is_unexplained) tree_.Annotate(node, "no tool call");
+  }
+
   void PrintLine(const std::string& line) {
     Print(absl::StrCat(std::exchange(heading_, ""), line, "\n"));
   }
@@ -65,6 +88,7 @@ class TrailPrinter {
   const LogFlags& flags_;
   std::string heading_;
   ProcessTree tree_;
+  CallTracker calls_;
   std::vector<bool> shown_;
 };
 
@@ -96,6 +120,9 @@ absl::StatusOr<std::string> ShowTrail(const StateFolder& state, const std::strin
     return absl::OkStatus();
   }));
   printer.Finish();
+  if (printer.lacks_calls())
+    return Error(trail,
+                 " does not have the run's tool calls; to record them, set trail: {model: calls}");
   WarnAboutTrail(state, trail, check.result());
   return check.result().next;
 }
@@ -123,6 +150,8 @@ absl::Status ParseLogFlags(const Invocation& invocation, LogFlags& flags) {
           .Flag("--json", flags.json, "The records as they are stored")
           .Flag("--tree", flags.tree, "The processes that have such records, and their ancestors")
           .Flag("--violations", filter.only_violations, "Only violations and gaps")
+          .Flag("--unexplained", flags.unexplained, "Only effects that no tool call explains")
+          .Value("--tool-call", flags.tool_call, "ID", "Only this tool call, and what came of it")
           .Repeated("--type", filter.types, "TYPE", "Such as exec, file or connect")
           .Repeated("--verdict", filter.verdicts, "VERDICT", "allow, alert, deny, freeze or kill")
           .Repeated("--rule", filter.rules, "GLOB", "A rule's ID")

@@ -15,25 +15,31 @@ namespace picket {
 
 namespace {
 
-// Returns the verification of the first piece that is not whole, or else one for all pieces.
-absl::StatusOr<Verification> VerifyRun(const StateFolder& state,
-                                       const std::vector<std::string>& pieces,
-                                       const std::optional<PublicKey>& key) {
-  Verification run{.state = TrailState::kWhole};
+// Returns the verification of the first piece that was altered, or else of the first that is not
+// whole, or else one for all pieces. `damage` gets the error of a piece that could not all be read.
+absl::StatusOr<RunVerification> VerifyRun(const StateFolder& state,
+                                          const std::vector<std::string>& pieces,
+                                          const std::optional<PublicKey>& key,
+                                          absl::Status& damage) {
+  RunVerification found{.result = {.state = TrailState::kWhole}};
+  Verification& run = found.result;
   for (const std::string& piece : pieces) {
     ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(piece));
     TrailCheck check(key);
-    RETURN_IF_ERROR(check.ForEach(reader, [](const Record&) { return absl::OkStatus(); }));
+    damage.Update(check.ForEach(reader, [](const Record&) { return absl::OkStatus(); }));
+    if (!damage.ok() && check.result().records == 0) return damage;
     const std::string flaw = WarnAboutTrail(state, piece, check.result());
-    if (run.state != TrailState::kWhole) continue;
+    const bool is_first_altered =
+        !check.result().IsIntact() && (run.IsIntact() || run.state == TrailState::kPartial);
+    if (run.state != TrailState::kWhole && !is_first_altered) continue;
     const int64_t records = run.records + check.result().records;
-    run = check.result();
+    found = {check.result(), piece};
     run.records = records;
     if (run.state != TrailState::kWhole) continue;
     run.detail = flaw.empty() ? Counted(records, "record") + ", finished and signed" : flaw;
     if (!flaw.empty()) run.state = TrailState::kPartial;
   }
-  return run;
+  return found;
 }
 
 absl::Status WriteReport(const std::vector<std::string>& pieces, const std::string& key_source,
@@ -46,13 +52,16 @@ absl::Status WriteReport(const std::vector<std::string>& pieces, const std::stri
   const absl::StatusOr<PublicKey> key =
       PublicKey::Read(key_source.empty() ? caller.state.public_key() : key_source);
   if (!key_source.empty()) RETURN_IF_ERROR(key.status());
-  ASSIGN_OR_RETURN(std::optional<Verification> verification,
-                   VerifyRun(caller.state, pieces, key.ok() ? std::optional(*key) : std::nullopt));
-  if (!key.ok() && verification->state == TrailState::kWhole) verification.reset();
+  absl::Status damage;
+  ASSIGN_OR_RETURN(
+      std::optional<RunVerification> verification,
+      VerifyRun(caller.state, pieces, key.ok() ? std::optional(*key) : std::nullopt, damage));
+  if (!key.ok() && verification->result.state == TrailState::kWhole) verification.reset();
   ASSIGN_OR_RETURN(const std::string page, RenderReport(pieces, verification));
   ASSIGN_OR_RETURN(const Fd content, MemoryFile("picket-report", page));
   lseek(content.get(), 0, SEEK_SET);
-  return file.Fill(content, caller);
+  RETURN_IF_ERROR(file.Fill(content, caller));
+  return damage;
 }
 
 }  // namespace

@@ -175,6 +175,8 @@ absl::Status ParseRunFlags(const Invocation& invocation, bool creates, RunFlags&
       .Value("--disk", flags.limits["disk"], "SIZE",
              "Growth of the writable folders; default: no limit")
       .Value("--upload", flags.limits["upload"], "SIZE", "Bytes that may leave; default: no limit")
+      .Value("--tokens", flags.limits["tokens"], "NUMBER",
+             "A model's input and output together; default: no limit")
       .Value("--mode", flags.mode, "MODE", "enforce, or audit to record what rules would do")
       .Flag("--fail-on-violation", flags.fail_on_violation,
             "Exit with 123 where a command succeeded, but broke a rule")

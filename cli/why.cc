@@ -23,6 +23,7 @@ void PrintDenial(const Denial& denial) {
   Print(absl::StrCat(denial.action, "\n  verdict: ", denial.verdict, " (record ", denial.seq,
                      denial.count > 1 ? absl::StrCat(", ", denial.count, " times") : "", ")\n"));
   for (const std::string& reason : denial.reasons) Print(absl::StrCat("  because: ", reason, "\n"));
+  if (!denial.asked.empty()) Print(absl::StrCat("  tool call: ", denial.asked, "\n"));
   if (!denial.chain.empty())
     Print(absl::StrCat("  through: ", absl::StrJoin(denial.chain, "\n        -> "), "\n"));
   if (!denial.change.empty())
@@ -67,6 +68,7 @@ int WhyCommand(const Invocation& invocation) {
                       {"verdict", denial.verdict},
                       {"reasons", denial.reasons},
                       {"chain", denial.chain},
+                      {"tool_call", denial.tool_call.empty() ? Json() : Json(denial.tool_call)},
                       {"change", denial.change}}) +
               "\n");
       } else {

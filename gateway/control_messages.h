@@ -89,6 +89,11 @@ struct UploadLimit {
   static constexpr const char* kOp = "limit";
 };
 
+// The sandbox's models have used more tokens than its limit.
+struct TokenLimit {
+  static constexpr const char* kOp = "tokens";
+};
+
 // Carries a line for the user, about a failure that is no violation.
 struct Tell {
   static constexpr const char* kOp = "tell";
@@ -145,8 +150,8 @@ struct Finished {
 // A gateway reads a workload's bytes, so the receiver must not trust these. It waits for an Answer
 // to DialPeer, Authorize and NameReport.
 using GatewayToSupervisor =
-    std::variant<from_gateway::UploadLimit, from_gateway::Tell, from_gateway::Failed,
-                 from_gateway::DialPeer, from_gateway::Authorize, NameReport,
+    std::variant<from_gateway::UploadLimit, from_gateway::TokenLimit, from_gateway::Tell,
+                 from_gateway::Failed, from_gateway::DialPeer, from_gateway::Authorize, NameReport,
                  from_gateway::NameChecked, from_gateway::Finished, from_gateway::Question>;
 
 }  // namespace picket

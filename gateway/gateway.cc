@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "gateway/confine.h"
+#include "gateway/model/model_turn.h"
 #include "gateway/tcp/listener.h"
 #include "gateway/tls/tls.h"
 
@@ -31,7 +32,8 @@ class Gateway {
                 .ask_supervisor =
                     [this](const GatewayToSupervisor& question) { return Ask(question); },
                 .on_marks = [this] { RecheckSessionsSoon(); },
-                .on_upload_limit = [this] { Send(from_gateway::UploadLimit{}).IgnoreError(); }}),
+                .on_upload_limit = [this] { Send(from_gateway::UploadLimit{}).IgnoreError(); },
+                .on_token_limit = [this] { Send(from_gateway::TokenLimit{}).IgnoreError(); }}),
         dns_(io_, std::move(fds[kDnsFd]), judge_, names_, plan_),
         listener_(context_, dialer_, dns_, std::move(fds[kSynsFd]), std::move(fds[kListenerFd])) {}
 
@@ -160,6 +162,7 @@ class Gateway {
             !std::all_of(context_.sessions.begin(), context_.sessions.end(),
                          std::mem_fn(&Session::Flushed))))
       co_await AsyncEvent(io_).WaitUntil(In(std::chrono::milliseconds(1)));
+    for (auto& turns = context_.models.open_turns; !turns.empty();) (*turns.begin())->End();
     for (Session* session : context_.sessions) {
       if (!session->Flushed()) session->Abort("the sandbox ended");
       session->policy.Close(session->error);

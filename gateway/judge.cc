@@ -17,11 +17,14 @@ absl::Status Judge::SetRules(GatewayRules rules) {
   if (!rules_.unlisted.empty()) {
     ASSIGN_OR_RETURN(unlisted_, Evaluator::Create(take(rules_.unlisted), {}));
   }
+  Tables tables = take(rules_.tables);
+  for (const auto& [number, expression] : rules_.inputs)
+    tables.inputs.emplace_back(number, expression);
   // Rates carry over, except in a pod, whose new policy has different rules.
   if (evaluator_ && sandbox().attached == 0) {
-    evaluator_->ReplaceTables(take(rules_.tables));
+    evaluator_->ReplaceTables(std::move(tables));
   } else {
-    ASSIGN_OR_RETURN(evaluator_, Evaluator::Create(take(rules_.tables), {}));
+    ASSIGN_OR_RETURN(evaluator_, Evaluator::Create(std::move(tables), {}));
   }
   return absl::OkStatus();
 }
@@ -106,7 +109,8 @@ bool Judge::CountUpload(uint64_t bytes) {
   return uploaded_ <= limit;
 }
 
-void Judge::Report(const pk_ticket& ticket, NetworkAction action, const Decision& decision) {
+ActionReport Judge::ReportOf(const pk_ticket& ticket, NetworkAction action,
+                             const Decision& decision) const {
   ActionReport report{
       .record = std::move(action),
       .process = {ticket.process, ticket.parent_process, ticket.pid, ticket.host_pid},
@@ -118,9 +122,35 @@ void Judge::Report(const pk_ticket& ticket, NetworkAction action, const Decision
       .new_marks = decision.new_marks,
       .unknown = decision.unknown,
       .generation = rules_.generation};
-  const bool acts = decision.new_marks != 0 || decision.enforced >= PK_FREEZE;
-  if (acts) report.awaited = true;
-  if (!Deliver(std::move(report), acts).ok()) _exit(1);
+  if (decision.new_marks != 0 || decision.enforced >= PK_FREEZE) report.awaited = true;
+  return report;
+}
+
+void Judge::DeliverReport(const ActionReport& report, absl::string_view pieces) {
+  if (!Deliver(report, report.awaited.has_value(), pieces).ok()) _exit(1);
+}
+
+void Judge::Report(const pk_ticket& ticket, NetworkAction action, const Decision& decision) {
+  DeliverReport(ReportOf(ticket, std::move(action), decision));
+}
+
+uint64_t Judge::ReportRequest(const pk_ticket& ticket, NetworkAction action,
+                              const Decision& decision) {
+  ActionReport report = ReportOf(ticket, std::move(action), decision);
+  if ((decision.new_marks & ~decision.marks) == 0) report.request = ++requests_;
+  DeliverReport(report);
+  return report.request.value_or(0);
+}
+
+void Judge::ReportReply(const ReplyReport& report) {
+  if (!Deliver(report, false).ok()) _exit(1);
+}
+
+void Judge::ReportFields(const pk_ticket& ticket, NetworkAction::Type type, const Json& fields,
+                         const Decision& decision) {
+  ActionReport report = ReportOf(ticket, {.type = type, .connection = ticket.number}, decision);
+  if (type == NetworkAction::Type::kTool) report.awaited = true;
+  DeliverReport(report, fields.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 absl::Status Judge::RegisterName(uint32_t index, const std::string& host, const Address& address) {
@@ -132,9 +162,14 @@ absl::Status Judge::RegisterName(uint32_t index, const std::string& host, const 
 
 void Judge::SignOff() { parts_.agent.Send(Encode(SignOffReport{})).IgnoreError(); }
 
-absl::Status Judge::Deliver(const GatewayToAgent& message, bool awaited) {
+absl::Status Judge::Deliver(const GatewayToAgent& message, bool awaited, absl::string_view pieces) {
   while (true) {
-    absl::Status status = parts_.agent.Send(Encode(message));
+    absl::Status status;
+    for (size_t at = 0; at < pieces.size() && status.ok(); at += PieceReport::kLargest) {
+      const absl::string_view piece = pieces.substr(at, PieceReport::kLargest);
+      status = parts_.agent.Send(Encode(PieceReport{{piece.begin(), piece.end()}, at == 0}));
+    }
+    if (status.ok()) status = parts_.agent.Send(Encode(message));
     if (status.ok() && awaited) status = AwaitReply();
     if (!absl::IsUnavailable(status)) return status;
     for (const uint64_t gone = agent_epoch_; agent_epoch_ == gone;) parts_.await_control_message();

@@ -30,6 +30,7 @@ class Judge {
     std::function<to_gateway::Answer(const GatewayToSupervisor&)> ask_supervisor;
     std::function<void()> on_marks;
     std::function<void()> on_upload_limit;
+    std::function<void()> on_token_limit;
   };
 
   explicit Judge(Parts parts) : parts_(std::move(parts)) {}
@@ -60,6 +61,15 @@ class Judge {
   // Sends the action and its decision to the agent. Returns once any marks are set, and any freeze
   // or kill has begun.
   void Report(const pk_ticket& ticket, NetworkAction action, const Decision& decision = {});
+  // The same for a request that is allowed. Returns the number for its ReplyReports, or 0 where the
+  // record could not wait for them, since its marks must follow it in the trail.
+  uint64_t ReportRequest(const pk_ticket& ticket, NetworkAction action, const Decision& decision);
+  void ReportReply(const ReplyReport& report);
+  // The same for a record whose fields are JSON. A tool call is in the trail when this returns, and
+  // so ahead of whatever the agent does for it.
+  void ReportFields(const pk_ticket& ticket, NetworkAction::Type type, const Json& fields,
+                    const Decision& decision = {});
+  void ReportTokenLimit() const { parts_.on_token_limit(); }
   // Tells the sensor, through the agent, the name and the real address behind the virtual address
   // with this index.
   absl::Status RegisterName(uint32_t index, const std::string& host, const Address& address);
@@ -75,7 +85,10 @@ class Judge {
   std::optional<pk_ticket> KernelTicket(uint32_t number) const;
   // Sends a message to the agent. Blocks the whole gateway while there is no agent, since nothing
   // may leave unrecorded.
-  absl::Status Deliver(const GatewayToAgent& message, bool awaited);
+  absl::Status Deliver(const GatewayToAgent& message, bool awaited, absl::string_view pieces = {});
+  ActionReport ReportOf(const pk_ticket& ticket, NetworkAction action,
+                        const Decision& decision) const;
+  void DeliverReport(const ActionReport& report, absl::string_view pieces = {});
   absl::Status AwaitReply();
 
   Parts parts_;
@@ -84,6 +97,7 @@ class Judge {
   std::unique_ptr<Evaluator> inspector_;
   std::unique_ptr<Evaluator> unlisted_;  // null unless the policy asks
   uint64_t uploaded_ = 0;
+  uint64_t requests_ = 0;
   uint64_t agent_epoch_ = 0;
 };
 

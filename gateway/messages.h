@@ -15,7 +15,8 @@ namespace picket {
 
 // What was done. The agent takes it for hostile, since a gateway reads a workload's bytes.
 struct NetworkAction {
-  enum class Type { kConnect, kDns, kHttp, kClose };
+  // The fields of the last four come ahead, in PieceReports.
+  enum class Type { kConnect, kDns, kHttp, kClose, kModel, kTool, kToolResult, kGap };
 
   Type type = Type::kConnect;
   std::optional<std::string> protocol;
@@ -34,12 +35,15 @@ struct NetworkAction {
   std::optional<bool> already_open;
   std::optional<bool> probe;
   std::optional<std::vector<std::string>> secrets;
+  std::optional<uint16_t> status;
+  std::optional<uint64_t> duration_ns;
   PICKET_FIELDS(type, protocol, host, ip, method, path, why, error, port, connection, bytes_sent,
-                bytes_received, outside, inbound, already_open, probe, secrets)
+                bytes_received, outside, inbound, already_open, probe, secrets, status, duration_ns)
 };
 
 inline const auto& NamesOf(NetworkAction::Type /*type*/) {
-  static constexpr std::array kNames = {"connect", "dns", "http", "close"};
+  static constexpr std::array kNames = {"connect", "dns",  "http",        "close",
+                                        "model",   "tool", "tool_result", "gap"};
   return kNames;
 }
 
@@ -56,9 +60,31 @@ struct ActionReport {
   uint64_t new_marks = 0;
   uint32_t unknown = 0;
   uint64_t generation = 0;
-  std::optional<bool> awaited;  // the gateway waits for a GatewayAck
+  std::optional<bool> awaited;      // the gateway waits for a GatewayAck
+  std::optional<uint64_t> request;  // the record waits for the ReplyReports with this number
   PICKET_FIELDS(record, process, verdict, enforced, rules, deciding_rule, marks, new_marks, unknown,
-                generation, awaited)
+                generation, awaited, request)
+};
+
+// What has become of an HTTP request so far.
+struct ReplyReport {
+  static constexpr const char* kOp = "progress";
+  uint64_t request = 0;
+  std::optional<uint16_t> status;
+  std::optional<std::string> error;
+  uint64_t bytes_sent = 0;
+  uint64_t bytes_received = 0;
+  bool is_last = false;
+  PICKET_FIELDS(request, status, error, bytes_sent, bytes_received, is_last)
+};
+
+// A piece of the JSON text of the next ActionReport's record, which may be larger than a message.
+struct PieceReport {
+  static constexpr const char* kOp = "piece";
+  static constexpr size_t kLargest = 15 << 10;
+  Bytes bytes;
+  bool is_first = false;
+  PICKET_FIELDS(bytes, is_first)
 };
 
 // Says which name the virtual address with this index has.
@@ -76,7 +102,8 @@ struct SignOffReport {
   static constexpr const char* kOp = "bye";
 };
 
-using GatewayToAgent = std::variant<ActionReport, NameReport, SignOffReport>;
+using GatewayToAgent =
+    std::variant<ActionReport, NameReport, SignOffReport, ReplyReport, PieceReport>;
 
 struct GatewayAck {
   static constexpr const char* kOp = "reply";

@@ -23,9 +23,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SocketOwner, uid, gid, groups, cgroup)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Proxy, host, port, authorization)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxySettings, https, http, exceptions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayRules, generation, tables, inspection, unlisted,
-                                   citations, grants, heeds_marks)
+                                   citations, grants, heeds_marks, inputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WatchedHost, host, ports, role)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSettings, hosts, detail, token_limit, holds_calls,
+                                   judges_calls, refuses_unread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GatewayPlan, slot, secrets, authority, trusted, proxy, resolver,
-                                   added_hosts, upload_limit, peers, search, hostname, owner)
+                                   added_hosts, upload_limit, peers, search, hostname, owner,
+                                   models)
 
 bool GatewayPlan::CanResolveTo(const std::string& typed, const std::string& host) const {
   // A name with a dot may expand only to a service of the cluster, since a host outside could serve
@@ -66,6 +70,7 @@ absl::StatusOr<GatewayRules> CompileForGateway(const Policy& policy, uint64_t ge
                      .tables = {tables.bytes.begin(), tables.bytes.end()},
                      .inspection = {inspection.bytes.begin(), inspection.bytes.end()},
                      .heeds_marks = !tables.marks.empty()};
+  for (const InputTest& test : tables.inputs) rules.inputs[test.number()] = test.expression();
   if (policy.asks) {
     ASSIGN_OR_RETURN(const Tables unlisted, Compile(UnlistedRules(policy)));
     rules.unlisted = {unlisted.bytes.begin(), unlisted.bytes.end()};

@@ -13,6 +13,7 @@
 #include "base/json_fields.h"
 #include "base/status.h"
 #include "bpf/abi.h"
+#include "gateway/model/model_settings.h"
 #include "gateway/tcp/proxy.h"
 #include "policy/model.h"
 
@@ -39,7 +40,8 @@ struct GatewayRules {
   std::string unlisted;                // compiled from UnlistedRules; empty unless the policy asks
   std::vector<std::string> citations;  // how a denial names each rule in force
   std::vector<AddressGrant> grants;
-  bool heeds_marks = false;  // a mark could close a connection
+  bool heeds_marks = false;                // a mark could close a connection
+  std::map<uint32_t, std::string> inputs;  // the expression of each InputTest of `tables`
 };
 
 // Whose traffic the gateway's is to the host's firewall and routes.
@@ -63,6 +65,7 @@ struct GatewayPlan {
   std::vector<std::string> search;  // the domains that a pod's resolver tries a name under
   std::string hostname;             // the sandbox's own, in lower case
   SocketOwner owner;
+  ModelSettings models;
 
   // Whether the name may resolve to an internal address: it was given by --add-host, or is a
   // service of the cluster.

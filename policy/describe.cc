@@ -72,6 +72,7 @@ Json Describe(const EgressEntry& entry) {
   if (!entry.methods.empty()) described["methods"] = entry.methods;
   if (!entry.paths.empty()) described["paths"] = entry.paths;
   if (entry.model) described["model"] = true;
+  if (entry.mcp) described["mcp"] = true;
   return described;
 }
 
@@ -91,6 +92,7 @@ Json Describe(const Limits& limits) {
   if (limits.pids) described["pids"] = *limits.pids;
   if (limits.disk) described["disk"] = *limits.disk;
   if (limits.upload) described["upload"] = *limits.upload;
+  if (limits.tokens) described["tokens"] = *limits.tokens;
   if (limits.idle) described["idle"] = absl::FormatDuration(*limits.idle);
   return described;
 }
@@ -128,6 +130,8 @@ Json Describe(const Policy& policy) {
                     {"limits", Describe(policy.limits)}};
   if (policy.trail_detail)
     described["trail"]["detail"] = NameIn(kTrailDetailNames, *policy.trail_detail);
+  if (policy.model_detail != ModelDetail::kNone)
+    described["trail"]["model"] = NameIn(kModelDetailNames, policy.model_detail);
   for (const EgressEntry& entry : policy.egress) described["egress"].push_back(Describe(entry));
   if (policy.tier == TierName::kPod) {
     described["sandbox"].erase("workspace");

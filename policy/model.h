@@ -22,8 +22,14 @@ namespace picket {
 template <size_t N>
 using Names = std::array<absl::string_view, N>;
 
-inline constexpr Names<8> kKindNames = {"exec", "file", "connect", "syscall",
-                                        "dns",  "http", "fork",    "exit"};
+inline constexpr Names<12> kKindNames = {"exec",  "file",  "connect", "syscall",
+                                         "dns",   "http",  "fork",    "exit",
+                                         "close", "model", "tool",    "tool_result"};
+// The kinds that a rule can be on, and their names.
+inline constexpr std::array kRuleKinds = {PK_EXEC, PK_FILE, PK_CONNECT, PK_SYSCALL,
+                                          PK_DNS,  PK_HTTP, PK_TOOL};
+inline constexpr Names<7> kRuleKindNames = {"exec", "file", "connect", "syscall",
+                                            "dns",  "http", "tool"};
 inline constexpr Names<5> kActionNames = {"record", "alert", "deny", "freeze", "kill"};
 inline constexpr Names<7> kAccessNames = {"read",   "write", "create", "delete",
                                           "rename", "link",  "chmod"};
@@ -41,6 +47,13 @@ inline constexpr Names<2> kModeNames = {"enforce", "audit"};
 // A lean trail folds more, and counts failed look-ups.
 enum class TrailDetail { kLean, kFull };
 inline constexpr Names<2> kTrailDetailNames = {"lean", "full"};
+
+// What a trail keeps of the traffic with models.
+enum class ModelDetail { kNone, kCalls, kFull };
+inline constexpr Names<3> kModelDetailNames = {"none", "calls", "full"};
+
+// The fact that a tool call went to an MCP server. No tool call has a standard input.
+inline constexpr pk_fact kMcpFact = PK_STDIN_PIPE;
 
 enum class Strength { kUnsupported, kDetected, kStopped, kPrevented };
 inline constexpr Names<4> kStrengthNames = {"unsupported", "detected", "stopped", "prevented"};
@@ -92,11 +105,14 @@ enum class Field {
   kOutside,
   kMethod,
   kOrigin,
+  kInput,
+  kRepeats,
+  kMcp,
 };
-inline constexpr Names<21> kFieldNames = {
-    "program",  "parent", "ancestor", "marked", "args",    "command", "written",
-    "stdin",    "path",   "access",   "exists", "host",    "cidr",    "port",
-    "protocol", "name",   "flags",    "failed", "outside", "method",  "origin"};
+inline constexpr Names<24> kFieldNames = {
+    "program", "parent", "ancestor", "marked", "args",   "command", "written",  "stdin",
+    "path",    "access", "exists",   "host",   "cidr",   "port",    "protocol", "name",
+    "flags",   "failed", "outside",  "method", "origin", "input",   "repeats",  "mcp"};
 
 template <size_t N, typename Enum>
 std::string NameIn(const Names<N>& names, Enum value) {
@@ -204,6 +220,7 @@ struct Limits {
   std::optional<int64_t> disk;
   std::optional<int64_t> upload;
   std::optional<absl::Duration> idle;
+  std::optional<int64_t> tokens;
 };
 
 struct MountRequest {
@@ -234,6 +251,7 @@ struct EgressEntry {
   bool model = false;
   bool peer = false;  // the host is the name of another sandbox
   Location where;
+  bool mcp = false;
 
   bool restricts_http() const { return !methods.empty() || !paths.empty(); }
 };
@@ -271,7 +289,8 @@ struct Policy {
   std::vector<EnvRequest> env;
   Limits limits;
   std::optional<TrailDetail> trail_detail;  // without one, it depends on who reads the trail
-  HookSet hooks = HookSet::kTracepoints;    // those that will see the workload
+  ModelDetail model_detail = ModelDetail::kNone;
+  HookSet hooks = HookSet::kTracepoints;  // those that will see the workload
   std::vector<EgressEntry> egress;
   std::optional<std::vector<EgressEntry>> node_egress;  // a ceiling on that
   bool has_egress = false;                              // some file gives the key

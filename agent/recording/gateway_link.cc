@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "agent/recording/gateway_record.h"
+#include "base/bounded_json.h"
 #include "bpf/abi.h"
 #include "policy/address.h"
 #include "sensor/sandbox_state_map.h"
@@ -14,11 +15,17 @@ namespace {
 
 // Its longest record holds a path and a few names. This also bounds how deep one can nest.
 constexpr size_t kMaxReportBytes = 16 << 10;
+// A record under `model: full` has two long texts, each of which JSON can make six times as long.
+constexpr size_t kMaxPiecedBytes = 64 << 20;
 
 }  // namespace
 
 GatewayLink::GatewayLink(Parts parts, Fd socket)
-    : parts_(std::move(parts)), channel_(std::in_place, std::move(socket), kMaxReportBytes) {}
+    : parts_(std::move(parts)),
+      channel_(std::in_place, std::move(socket), kMaxReportBytes),
+      requests_(
+          parts_.node.loop, [this](const ActionReport& report) { Record(report).IgnoreError(); },
+          parts_.node.flush_trails) {}
 
 absl::StatusOr<std::unique_ptr<GatewayLink>> GatewayLink::Create(Parts parts, Fd socket) {
   std::unique_ptr<GatewayLink> link(new GatewayLink(std::move(parts), std::move(socket)));
@@ -45,6 +52,7 @@ bool GatewayLink::ReadSome() {
     if (received.ok() && Handle(**received).ok()) continue;
     // A gateway that cannot report ends itself.
     Disconnect();
+    requests_.ReleaseAll();
     if (!signed_off_)
       parts_.trail.recorder().AddUncountedGap(
           LossStage::kGateway, "the gateway died, and with it the records of its open connections",
@@ -57,7 +65,7 @@ absl::Status GatewayLink::Handle(const Json& message) {
   ASSIGN_OR_RETURN(const GatewayToAgent decoded, Decode<GatewayToAgent>(message));
   return std::visit(
       Overloaded{[this](const ActionReport& report) {
-                   RETURN_IF_ERROR(Record(report));
+                   RETURN_IF_ERROR(Take(report));
                    return Acknowledge(report.awaited, absl::OkStatus());
                  },
                  [this](const NameReport& name) {
@@ -65,6 +73,16 @@ absl::Status GatewayLink::Handle(const Json& message) {
                        name.awaited,
                        parts_.binding.SetName(name.index, name.host,
                                               Address::Parse(name.ip).value_or(Address())));
+                 },
+                 [this](const ReplyReport& reply) {
+                   requests_.Update(reply);
+                   return absl::OkStatus();
+                 },
+                 [this](const PieceReport& piece) {
+                   if (piece.is_first) pieces_.clear();
+                   pieces_.append(piece.bytes.begin(), piece.bytes.end());
+                   return pieces_.size() <= kMaxPiecedBytes ? absl::OkStatus()
+                                                            : Error("a record is too large");
                  },
                  [this](const SignOffReport&) {
                    signed_off_ = true;
@@ -79,6 +97,22 @@ absl::Status GatewayLink::Acknowledge(std::optional<bool> awaited, const absl::S
   return awaited ? channel_->Send(Encode(ack)) : absl::OkStatus();
 }
 
+absl::Status GatewayLink::Take(const ActionReport& report) {
+  if (report.record.type == NetworkAction::Type::kClose)
+    requests_.ReleaseOf(report.record.connection.value_or(0));
+  if (!report.request || report.record.type != NetworkAction::Type::kHttp) return Record(report);
+  const bool is_current = report.generation == parts_.binding.state().binding.generation;
+  if (!is_current) return Record(report);
+  ASSIGN_OR_RETURN(const GatewayRecord record,
+                   GatewayRecord::Parse(report, parts_.trail.recorder().rule_count()));
+  // Setting a mark again has open connections judged again, which must not wait for the reply.
+  Respond(record.event());
+  ActionReport held = report;
+  held.new_marks = 0;
+  requests_.Hold(*report.request, std::move(held));
+  return absl::OkStatus();
+}
+
 absl::Status GatewayLink::Record(const ActionReport& report) {
   Recorder& recorder = parts_.trail.recorder();
   const pk_sandbox& state = parts_.binding.state();
@@ -87,7 +121,15 @@ absl::Status GatewayLink::Record(const ActionReport& report) {
     recorder.AddGap(1, LossStage::kGateway, kJudgedByLastPolicy, parts_.trail.Mono());
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const GatewayRecord record, GatewayRecord::Parse(report, recorder.rule_count()));
+  const std::string fields =
+      report.record.type >= NetworkAction::Type::kModel ? std::exchange(pieces_, {}) : "";
+  if (report.record.type == NetworkAction::Type::kGap) {
+    ASSIGN_OR_RETURN(const Json gap, ParseBoundedJson(fields));
+    recorder.AddUncountedGap(LossStage::kGateway, TextOf(gap, "reason"), parts_.trail.Mono());
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const GatewayRecord record,
+                   GatewayRecord::Parse(report, recorder.rule_count(), fields));
   recorder.OnGatewayRecord(record, parts_.trail.Mono());
   Respond(record.event());
   return absl::OkStatus();

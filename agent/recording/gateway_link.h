@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/recording/held_requests.h"
 #include "agent/recording/sandbox_trail.h"
 #include "base/channel.h"
 #include "base/event_loop.h"
@@ -43,6 +44,8 @@ class GatewayLink {
     Finish();
   }
 
+  // Records the requests whose replies have not ended yet.
+  void ReleaseRequests() { requests_.ReleaseAll(); }
   // Handles a batch of messages. Returns whether there may be more.
   bool ReadSome();
 
@@ -50,6 +53,7 @@ class GatewayLink {
   GatewayLink(Parts parts, Fd socket);
 
   absl::Status Handle(const Json& message);
+  absl::Status Take(const ActionReport& report);
   absl::Status Record(const ActionReport& report);
   absl::Status Acknowledge(std::optional<bool> awaited, const absl::Status& outcome);
   void Respond(const EventView& event);
@@ -57,6 +61,8 @@ class GatewayLink {
 
   Parts parts_;
   std::optional<Channel> channel_;
+  HeldRequests requests_;
+  std::string pieces_;
   uint64_t told_marks_ = 0;
   bool signed_off_ = false;
 };

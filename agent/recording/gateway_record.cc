@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "audit/trail/records.h"
+#include "base/bounded_json.h"
 
 namespace picket {
 
@@ -28,7 +29,9 @@ Fields FieldsOfAction(const NetworkAction& action) {
                        .outside = action.outside.value_or(false),
                        .inbound = action.inbound.value_or(false),
                        .already_open = action.already_open.value_or(false),
-                       .probe = action.probe.value_or(false)};
+                       .probe = action.probe.value_or(false),
+                       .status = action.status,
+                       .duration_ns = action.duration_ns};
   if (action.secrets) record.secrets.assign(action.secrets->begin(), action.secrets->end());
   return Fields().Add(record);
 }
@@ -41,15 +44,32 @@ uint8_t KindOfAction(NetworkAction::Type type) {
       return PK_DNS;
     case NetworkAction::Type::kHttp:
       return PK_HTTP;
+    case NetworkAction::Type::kModel:
+      return PK_MODEL;
+    case NetworkAction::Type::kTool:
+      return PK_TOOL;
+    case NetworkAction::Type::kToolResult:
+      return PK_TOOL_RESULT;
     case NetworkAction::Type::kClose:
+    case NetworkAction::Type::kGap:
       break;
   }
-  return kCloseKind;
+  return PK_CLOSE;
 }
 
 }  // namespace
 
-absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const ActionReport& report, size_t rules) {
+// Through the record's struct, so that a gateway can add no field of its own.
+template <typename R>
+absl::Status GatewayRecord::ReadPieces(absl::string_view pieces) {
+  ASSIGN_OR_RETURN(const Json json, ParseBoundedJson(pieces));
+  RETURN_IF_ERROR(ReadJson(json, of_model_.emplace<R>()));
+  fields_ = Fields().AppendJson(ToJson(std::get<R>(of_model_)));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const ActionReport& report, size_t rules,
+                                                   absl::string_view pieces) {
   if (report.process.size() != 4 || report.rules.size() > PK_MAX_MATCHED ||
       report.verdict > PK_KILL || report.enforced > report.verdict ||
       report.deciding_rule >= rules ||
@@ -75,6 +95,11 @@ absl::StatusOr<GatewayRecord> GatewayRecord::Parse(const ActionReport& report, s
   event.matched_count = report.rules.size();
   std::ranges::copy(report.rules, parsed.judged_.rules.begin());
   parsed.fields_ = FieldsOfAction(report.record);
+  if (event.kind == PK_MODEL) RETURN_IF_ERROR(parsed.ReadPieces<ModelRecord>(pieces));
+  if (event.kind == PK_TOOL) RETURN_IF_ERROR(parsed.ReadPieces<ToolRecord>(pieces));
+  if (event.kind == PK_TOOL_RESULT) RETURN_IF_ERROR(parsed.ReadPieces<ToolResultRecord>(pieces));
+  if (const auto* call = parsed.As<ToolRecord>(); call != nullptr && call->hosted)
+    event.outcome = PK_HAPPENED;
   parsed.bytes_sent_ = report.record.bytes_sent.value_or(0);
   parsed.bytes_received_ = report.record.bytes_received.value_or(0);
   parsed.is_probe_ = report.record.probe.value_or(false);

@@ -98,6 +98,7 @@ void Recorder::OnEvent(const EventView& sensed) {
   const Fields& process_fields = processes_.FieldsOf(process);
   fields_.Clear();
   AddActionFields(sensed, fields_);
+  if (!tool_links_.is_idle()) LinkToToolCall(sensed, process);
   const EventView event = Amended(sensed, process_fields, *process.image);
   const bool is_lean_read = is_lean_ && ReadFolder::Handles(event);
   if (is_lean_read && reads_.Fold(event, process.program())) return;
@@ -116,6 +117,16 @@ void Recorder::OnEvent(const EventView& sensed) {
     connections_.OnConnect(event, process_fields, mono);
 }
 
+void Recorder::LinkToToolCall(const EventView& event, const ProcessTable::Process& process) {
+  if (event->kind == PK_FORK) tool_links_.OnFork(event->parent_process, event->process);
+  if (event->kind == PK_EXIT) tool_links_.OnExit(event->process);
+  if (event->kind != PK_EXEC || (event->flags & PK_OF_RUNTIME) != 0) return;
+  const ToolLinker::Link link = tool_links_.OnExec(event->process, process.image->command->Args(),
+                                                   absl::Nanoseconds(event->mono_ns));
+  fields_.Add("tool_call", OptionalText::IfNotEmpty(link.call))
+      .Add("tool_link", OptionalText::IfNotEmpty(link.how));
+}
+
 void Recorder::OnPlainFileEvent(const EventView& event, const ProcessTable::Process& process,
                                 absl::Duration mono) {
   const bool is_lean_read = is_lean_ && ReadFolder::Handles(event);
@@ -132,7 +143,7 @@ void Recorder::OnPlainFileEvent(const EventView& event, const ProcessTable::Proc
 void Recorder::OnGatewayRecord(const GatewayRecord& record, absl::Duration mono) {
   const EventView reported = record.event();
   metrics_.CountEvent(reported->kind);
-  metrics_.CountBytes(record.bytes_sent(), record.bytes_received());
+  if (reported->kind == PK_CLOSE) metrics_.CountBytes(record.bytes_sent(), record.bytes_received());
   // A connection to a published port belongs to no process.
   const bool has_process = reported->pid != 0;
   const Fields* connected = connections_.ProcessOf(reported->number);
@@ -140,10 +151,21 @@ void Recorder::OnGatewayRecord(const GatewayRecord& record, absl::Duration mono)
                          : has_process        ? processes_.FieldsOfId(IdsOfEvent(reported))
                                               : Fields();
   fields_ = record.fields();
-  if (reported->kind == kCloseKind)
+  if (reported->kind == PK_CLOSE)
     return connections_.OnClose(reported->number, fields_.Append(process), has_process, mono);
 
-  if (!record.is_probe()) metrics_.CountEgress(reported->kind, reported->enforced);
+  if (const auto* turn = record.As<ModelRecord>()) metrics_.CountTurn(*turn);
+  if (const auto* result = record.As<ToolResultRecord>()) tool_links_.OnResult(*result, mono);
+  if (reported->kind == PK_MODEL || reported->kind == PK_TOOL_RESULT) {
+    trail_.AddRendered(kKindNames.at(reported->kind), mono, fields_.Append(process));
+    return;
+  }
+  if (const auto* call = record.As<ToolRecord>()) {
+    metrics_.CountToolCall(call->name, reported->outcome == PK_HAPPENED);
+    if (reported->outcome == PK_HAPPENED) tool_links_.OnCall(*call);
+  } else if (!record.is_probe()) {
+    metrics_.CountEgress(reported->kind, reported->enforced);
+  }
   const ProcessTable::Process* known = processes_.Find(reported->process);
   const ProcessTable::Image unknown;
   const EventView event = Amended(reported, process, known != nullptr ? *known->image : unknown);

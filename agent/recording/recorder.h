@@ -16,6 +16,7 @@
 #include "agent/recording/read_folder.h"
 #include "agent/recording/repeat_folder.h"
 #include "agent/recording/rule_amender.h"
+#include "agent/recording/tool_linker.h"
 #include "agent/recording/violation_tally.h"
 #include "audit/analysis/process_table.h"
 #include "audit/trail/trail_writer.h"
@@ -94,6 +95,8 @@ class Recorder {
   void WriteMissing(uint64_t process, const MissingRecord& missing);
   // Updates the process table and the folding of repeats. Returns the event's process.
   const ProcessTable::Process& Track(const EventView& event);
+  // Follows the event for tool calls, and appends an exec's link to `fields_`.
+  void LinkToToolCall(const EventView& event, const ProcessTable::Process& process);
   // Returns the event with the rules in user space that match it. `fields_` must hold the event's
   // own fields. The result is valid until the next call.
   EventView Amended(const EventView& event, const Fields& process,
@@ -116,6 +119,7 @@ class Recorder {
   ReadFolder reads_{
       [this](uint64_t process, const MissingRecord& missing) { WriteMissing(process, missing); }};
   bool is_lean_ = false;
+  ToolLinker tool_links_;
   ConnectionTracker connections_;
   ViolationTally violations_;
   Carryover carryover_;

@@ -26,13 +26,23 @@ absl::Status Recorder::Restore() {
 
 absl::Status Recorder::Restore(const Record& record) {
   absl::Status status;
+  const absl::Duration mono = absl::Nanoseconds(record.header().mono);
   violations_.Restore(record.judgement());
   std::visit(
       Overloaded{
           [&](const StartRecord& start) { status = Begin(start); },
-          [&](const OneOf<ProcessRecord, ForkRecord, ExecRecord, ExitRecord> auto& /*body*/) {
-            if (!record.judgement().refused()) processes_.Track(record);
+          [&]<OneOf<ProcessRecord, ForkRecord, ExecRecord, ExitRecord> R>(const R& body) {
+            if (record.judgement().refused()) return;
+            const ProcessTable::Process& process = processes_.Track(record);
+            if constexpr (std::is_same_v<R, ExecRecord>)
+              tool_links_.OnExec(process.id, body.args, mono);
+            if (record.Is<ForkRecord>()) tool_links_.OnFork(process.parent_id, process.id);
+            if (record.Is<ExitRecord>()) tool_links_.OnExit(process.id);
           },
+          [&](const ToolRecord& call) {
+            if (record.judgement().happened()) tool_links_.OnCall(call);
+          },
+          [&](const ToolResultRecord& result) { tool_links_.OnResult(result, mono); },
           [&](const OneOf<ConnectRecord, CloseRecord> auto& /*body*/) {
             connections_.Restore(record);
           },
@@ -49,7 +59,8 @@ absl::Status Recorder::Restore(const Record& record) {
           },
           [](const OneOf<FileRecord, DnsRecord, HttpRecord, SyscallRecord, StateRecord,
                          SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, MissingRecord,
-                         CheckpointRecord, EndRecord, UnknownRecord> auto& /*body*/) {}},
+                         ModelRecord, CheckpointRecord, EndRecord, UnknownRecord> auto& /*body*/) {
+          }},
       record.exact().body);
   return status;
 }

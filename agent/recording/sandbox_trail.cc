@@ -24,7 +24,7 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> SandboxTrail::CreatePiece(const std
   start.policy.erase("hash");
   start.policy["hash"] = Sha256(ToLine(start.policy));
   // A program that reads every record of an output may be older than lean trails.
-  if (!start.policy.contains("trail") &&
+  if (!FieldOf(start.policy, "trail").contains("detail") &&
       !std::ranges::all_of(node_.config.outputs, &OutputConfig::only_violations))
     start.detail = NameIn(kTrailDetailNames, TrailDetail::kFull);
   utsname system{};

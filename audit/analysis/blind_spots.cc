@@ -10,6 +10,7 @@
 #include "audit/analysis/user_rule_evaluator.h"
 #include "base/text.h"
 #include "policy/compile/egress_rules.h"
+#include "policy/compile/model_hosts.h"
 #include "policy/compile/strength.h"
 #include "policy/describe.h"
 #include "policy/syscalls.h"
@@ -63,7 +64,22 @@ std::string UnrecordedSyscall(const Rule& rule, const Policy& recorded) {
                                        SyscallName(*needed.begin()), ", so it was not recorded");
 }
 
-std::string BlindSpotOf(const Rule& rule, const Evidence& evidence) {
+std::string UnseenToolCalls(const Rule& rule, const Policy& policy, const Evidence& evidence) {
+  if (evidence.recorded.model_detail == ModelDetail::kNone)
+    return "the run recorded only the tool calls that matched a rule; set trail: {model: calls}";
+  if (evidence.of_cut_inputs.contains(rule.id))
+    return "the input of a call that it could match was cut; set trail: {model: full}";
+  const std::vector<WatchedHost> wanted = WatchedHosts(policy);
+  const std::vector<WatchedHost> watched = WatchedHosts(evidence.recorded);
+  for (const auto& [host, port] : evidence.destinations) {
+    if (RoleOf(wanted, host, port) > RoleOf(watched, host, port))
+      return absl::StrCat("the calls of ", Printable(JoinHostAndPort(host, port)),
+                          " were not read");
+  }
+  return "";
+}
+
+std::string BlindSpotOf(const Rule& rule, const Policy& policy, const Evidence& evidence) {
   const bool folds = evidence.folds &&
                      (rule.kind == PK_FILE || rule.kind == PK_CONNECT || rule.kind == PK_SYSCALL);
   const auto is_new = [&evidence](const std::string& mark) {
@@ -74,6 +90,7 @@ std::string BlindSpotOf(const Rule& rule, const Evidence& evidence) {
   if (std::ranges::any_of(evidence.recorded.rules,
                           [&rule](const Rule& other) { return IsSameRule(rule, other); }))
     return "";
+  if (rule.kind == PK_TOOL) return UnseenToolCalls(rule, policy, evidence);
   if (rule.kind == PK_SYSCALL) {
     if (std::string unrecorded = UnrecordedSyscall(rule, evidence.recorded); !unrecorded.empty())
       return unrecorded;
@@ -125,7 +142,7 @@ std::map<std::string, std::string> FindBlindSpots(const Policy& policy, const Ev
       !unopened.empty())
     unknown[kEgressRule] = unopened;
   for (const Rule& rule : policy.rules) {
-    if (std::string reason = BlindSpotOf(rule, evidence); !reason.empty())
+    if (std::string reason = BlindSpotOf(rule, policy, evidence); !reason.empty())
       unknown[rule.id] = reason;
   }
   // A doubt about a mark passes to the rules that test it.

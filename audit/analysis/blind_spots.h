@@ -22,8 +22,9 @@ struct Evidence {
   bool folds = false;                                       // it may have left out events
   FoldedReads reads;                                        // of a lean trail
   std::set<std::pair<std::string, uint16_t>> destinations;  // of its connections to names
-  std::set<std::string> counted;    // rules with a rate, whose other conditions held at least once
-  std::set<std::string> new_marks;  // set in the replay, by other rules than in the run
+  std::set<std::string> counted;  // rules with a rate, whose other conditions held at least once
+  std::set<std::string> of_cut_inputs;  // new rules that could match a call whose input was cut
+  std::set<std::string> new_marks;      // set in the replay, by other rules than in the run
 };
 
 // Whether both would match the same events, and set the same marks.

@@ -42,6 +42,8 @@ bool RecordFilter::Matches(const Record& record) const {
     return names;
   };
   const auto of_host = [&record] {
+    if (const auto* call = record.As<ToolRecord>()) return TextList{call->host};
+    if (const auto* turn = record.As<ModelRecord>()) return TextList{turn->host};
     const NetworkFields* network = record.network();
     return network == nullptr ? TextList() : TextList{network->host, network->ip};
   };

@@ -23,6 +23,25 @@ std::string Destination(const NetworkFields& network) {
                       *network.port, network.protocol == "udp" ? "/udp" : "");
 }
 
+std::string CallText(const ToolRecord& call) {
+  for (const char* key : {"command", "cmd"}) {
+    if (const std::string command = TextOf(call.input, key); !command.empty())
+      return absl::StrCat(call.name, ": ", command);
+  }
+  if (call.input.empty()) return call.name;
+  return absl::StrCat(call.name, ": ",
+                      call.input.is_string() ? call.input.get<std::string>() : ToLine(call.input));
+}
+
+// What became of a request.
+std::string ReplyText(const HttpRecord& http) {
+  std::string text = http.status ? absl::StrCat(" -> ", *http.status) : "";
+  if (http.bytes_sent && http.bytes_received)
+    absl::StrAppend(&text, ", ", *http.bytes_sent, " bytes sent, ", *http.bytes_received,
+                    " received");
+  return text + Prefixed(": ", http.error);
+}
+
 // Says what happened, for each type of record.
 struct SubjectWriter {
   std::string operator()(const FileRecord& file) const {
@@ -47,6 +66,26 @@ struct SubjectWriter {
   std::string operator()(const HttpRecord& http) const {
     return absl::StrCat("http", Prefixed(" ", http.method), " ", Destination(http), http.path,
                         Prefixed(" with ", absl::StrJoin(http.secrets, ",")));
+  }
+  std::string operator()(const ToolRecord& call) const {
+    return absl::StrCat(call.mcp ? "MCP tool " : (call.hosted ? "hosted tool " : "tool "),
+                        CallText(call));
+  }
+  std::string operator()(const ToolResultRecord& result) const {
+    return absl::StrCat(result.failed ? "error from " : "result of ", result.id, ", ",
+                        Counted(result.bytes, "byte"));
+  }
+  std::string operator()(const ModelRecord& turn) const {
+    std::string text =
+        absl::StrCat("turn ", turn.turn, " of ", turn.model.value_or(turn.host), ": ");
+    if (turn.status.value_or(200) / 100 != 2)
+      return absl::StrCat(text, "status ", turn.status.value_or(0));
+    if (turn.estimated) return absl::StrCat(text, "about ", turn.total_tokens, " tokens");
+    if (!turn.input_tokens && !turn.output_tokens) return text + "no count of tokens";
+    return absl::StrCat(
+        text, turn.input_tokens.value_or(0), " tokens in, ", turn.output_tokens.value_or(0), " out",
+        turn.cached_tokens > 0 ? absl::StrCat(", ", turn.cached_tokens.value_or(0), " cached")
+                               : "");
   }
   std::string operator()(const ConnectRecord& connect) const {
     return (connect.already_open ? "open connection " : "connect ") + Destination(connect);
@@ -126,6 +165,12 @@ std::string Subject(const Record& record) {
   return std::visit(SubjectWriter{record.header()}, record.content().body);
 }
 
+// Two requests that differ only in their replies are the same action, but not the same line.
+std::string SubjectWithReply(const Record& record) {
+  const auto* http = record.As<HttpRecord>();
+  return Subject(record) + (http != nullptr ? ReplyText(*http) : "");
+}
+
 std::string Actor(const Record& record) {
   return record.process().invoked_as.empty() ? "?" : NameOf(record.process().invoked_as);
 }
@@ -143,7 +188,10 @@ std::string NarrateAction(const Record& record) {
   if (!record.Is<ExecRecord>() && record.process().pid)
     absl::StrAppend(&subject, " by ", Actor(record).substr(0, kLongest));
   if (const std::string cut = absl::StrJoin(record.judgement().truncated, ","); !cut.empty())
-    absl::StrAppend(&subject, " [", cut, " too long to judge, so taken to match]");
+    absl::StrAppend(
+        &subject, " [",
+        record.Is<ToolRecord>() && cut == "args" ? "input is not JSON" : cut + " too long to judge",
+        ", so taken to match]");
   return Printable(subject);
 }
 
@@ -152,7 +200,11 @@ std::string NarrateRecord(const Record& record) {
   const std::optional<int64_t> pid = record.process().pid;
   std::string line = absl::StrFormat(
       "%9.3fs  %-18s %s", static_cast<double>(record.header().mono) / 1e9,
-      pid ? absl::StrCat(Actor(record), "[", *pid, "]") : "picket", Subject(record));
+      pid ? absl::StrCat(Actor(record), "[", *pid, "]") : "picket", SubjectWithReply(record));
+  if (const auto* exec = record.As<ExecRecord>();
+      exec != nullptr && exec->tool_link != ToolLink::kAncestor)
+    line += Prefixed("  # for ", exec->tool_call);
+  if (const auto* call = record.As<ToolRecord>()) line += Prefixed("  # ", call->id);
   if (!judgement.errno_.empty()) absl::StrAppend(&line, " (", judgement.errno_, ")");
   if (!judgement.rules.empty()) {
     absl::StrAppend(&line, "  <- ", judgement.verdict, judgement.enforced.empty() ? "" : " (audit)",
@@ -163,7 +215,13 @@ std::string NarrateRecord(const Record& record) {
   return Printable(line);
 }
 
-std::string NarrateSubject(const Record& record) { return Printable(Subject(record)); }
+std::string NarrateSubject(const Record& record) { return Printable(SubjectWithReply(record)); }
+
+std::string NarrateCall(const ToolRecord& call) {
+  constexpr size_t kLongest = 200;
+  const std::string text = CallText(call);
+  return Printable(text.size() > kLongest ? text.substr(0, kLongest) + "..." : text);
+}
 
 std::vector<std::string> NarrateSnapshot(const SnapshotRecord& snapshot) {
   const std::vector<std::string> none;

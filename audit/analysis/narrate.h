@@ -18,6 +18,9 @@ std::string NarrateRecord(const Record& record);
 // What happened, without who did it, and not shortened.
 std::string NarrateSubject(const Record& record);
 
+// A call's name and the gist of its input, such as "Bash: make test".
+std::string NarrateCall(const ToolRecord& call);
+
 // The lines that `picket log` prints below a snapshot's own.
 std::vector<std::string> NarrateSnapshot(const SnapshotRecord& snapshot);
 

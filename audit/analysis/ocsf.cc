@@ -79,9 +79,20 @@ struct OcsfClassWriter {
     event["http_request"] = {
         {"url", {{"hostname", std::string(http.host)}, {"path", std::string(http.path)}}}};
     if (method != 99) event["http_request"]["http_method"] = std::string(http.method);
-    // OCSF requires a response, though Picket does not record it.
-    event["http_response"] = {{"code", 0}};
+    // OCSF requires a response, even where none came.
+    event["http_response"] = {{"code", http.status.value_or(0)}};
+    if (http.bytes_sent) event["http_request"]["length"] = *http.bytes_sent;
+    if (http.bytes_received) event["http_response"]["length"] = *http.bytes_received;
     return {4002, "HTTP Activity", method};
+  }
+  OcsfClass operator()(const ToolRecord& call) const {
+    AddApi(call.host, call.name)["request"] = {{"uid", call.id}};
+    return {6003, "API Activity"};
+  }
+  OcsfClass operator()(const ModelRecord& turn) const {
+    AddApi(turn.host,
+           turn.model.value_or("model"))["response"] = {{"code", turn.status.value_or(0)}};
+    return {6003, "API Activity"};
   }
   OcsfClass operator()(const FileRecord& file) const {
     event["file"] = OcsfFile(file.path);
@@ -106,9 +117,10 @@ struct OcsfClassWriter {
     return {1007, "Process Activity", 2};
   }
   OcsfClass operator()(
-      const OneOf<StartRecord, ProcessRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord,
-                  SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, MissingRecord,
-                  GapRecord, CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
+      const OneOf<ToolResultRecord, StartRecord, ProcessRecord, PolicyRecord, MarkRecord,
+                  LimitRecord, StateRecord, SnapshotRecord, AgentRecord, CommandRecord,
+                  QuestionRecord, MissingRecord, GapRecord, CheckpointRecord, EndRecord,
+                  UnknownRecord> auto& /*record*/) const {
     return {};
   }
 
@@ -121,6 +133,11 @@ struct OcsfClassWriter {
   Json& AddEndpoints(absl::string_view destination) const {
     event["src_endpoint"] = {{"name", std::string(record.header().sandbox)}};
     return event["dst_endpoint"] = {{"name", std::string(destination)}};
+  }
+
+  Json& AddApi(const std::string& host, const std::string& operation) const {
+    AddEndpoints(host);
+    return event["api"] = {{"operation", operation}, {"service", {{"name", host}}}};
   }
 
   void AddConnection(const NetworkFields& network) const {
@@ -190,6 +207,14 @@ Json OcsfConverter::Convert(const Record& record) {
     AddJudgement(record.judgement(), event);
   }
   event["unmapped"] = record.ToJson();
+  const CallTracker::Attribution attribution = calls_.Add(record);
+  if (attribution.is_unexplained) event["unmapped"]["unexplained"] = true;
+  if (attribution.call >= 0) {
+    const CallTracker::Call& call = calls_.calls()[attribution.call];
+    event["unmapped"].emplace("tool_call", call.id);
+    event["enrichments"] =
+        Json::array({{{"name", "tool_call"}, {"value", call.id}, {"data", call.summary}}});
+  }
   return event;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "audit/analysis/call_tracker.h"
 #include "audit/trail/trail_reader.h"
 
 namespace picket {
@@ -17,6 +18,7 @@ class OcsfConverter {
  private:
   void AddJudgement(const Judgement& judgement, Json& event) const;
 
+  CallTracker calls_;
   std::string host_;
   std::string user_;
   std::map<std::string, int> severities_;  // by rule

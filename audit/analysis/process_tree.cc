@@ -70,6 +70,7 @@ void ProcessTree::Draw(std::vector<bool> shown,
         absl::StrCat(indent, is_root ? "" : (is_last ? "└─ " : "├─ "), "[", node.pid, "] ",
                      node.commands.empty() ? node.program : absl::StrJoin(node.commands, "  =>  "));
     if (node.status.value_or(0) != 0) absl::StrAppend(&line, "  (exit ", *node.status, ")");
+    if (!node.note.empty()) absl::StrAppend(&line, "  # ", node.note);
     if (!node.violations.empty())
       absl::StrAppend(&line, "  <- ", absl::StrJoin(node.violations, ", "));
     print(line);

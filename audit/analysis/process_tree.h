@@ -23,11 +23,16 @@ class ProcessTree {
     std::optional<int64_t> end_ns;
     std::optional<int64_t> status;
     std::set<std::string> violations;
+    std::string note;  // printable
   };
 
   // Returns the node of the record's process, or -1.
   int Add(const Record& record);
 
+  // Adds a few words to the node's line, unless it has some.
+  void Annotate(int node, std::string note) {
+    if (nodes_.at(node).note.empty()) nodes_[node].note = std::move(note);
+  }
   const std::vector<Node>& nodes() const { return nodes_; }
   // Prints a line for each node that `shown` selects, and for its ancestors.
   void Draw(std::vector<bool> shown, const std::function<void(const std::string&)>& print) const;

@@ -67,10 +67,19 @@ struct EventReader {
     return PK_SYSCALL;
   }
 
-  Kind operator()(
-      const OneOf<CloseRecord, StartRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord,
-                  SnapshotRecord, AgentRecord, CommandRecord, QuestionRecord, MissingRecord,
-                  GapRecord, CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
+  Kind operator()(const ToolRecord& call) const {
+    event.path = call.name;
+    event.args = TextsOfInput(call.input);
+    event.host = call.host;
+    event.port = call.repeats.value_or(0);
+    event.facts = call.mcp ? kMcpFact : 0;
+    recorded.input_cut = call.input_cut.has_value();
+    return PK_TOOL;
+  }
+  Kind operator()(const OneOf<ModelRecord, ToolResultRecord, CloseRecord, StartRecord, PolicyRecord,
+                              MarkRecord, LimitRecord, StateRecord, SnapshotRecord, AgentRecord,
+                              CommandRecord, QuestionRecord, MissingRecord, GapRecord,
+                              CheckpointRecord, EndRecord, UnknownRecord> auto& /*record*/) const {
     return std::nullopt;
   }
 
@@ -112,7 +121,7 @@ bool RecordedEvent::Read(const Record& record) {
   event.address = {};
   for (std::string* text : {&event.path, &event.target, &event.host}) text->clear();
   event.args.clear();
-  probe = inbound = of_gateway_check = false;
+  probe = inbound = of_gateway_check = input_cut = false;
   const std::optional<pk_kind> kind = std::visit(EventReader{*this, event, judgement.errno_}, body);
   if (!kind) return false;
   event.kind = *kind;

@@ -17,7 +17,8 @@ struct RecordedEvent {
   // Whether rules decided the event: it is not a fork, an exit, a probe, a runtime's own action or
   // the result of one of the gateway's checks.
   bool IsJudged() const {
-    return event.kind < PK_FORK && !probe && !of_runtime && !of_gateway_check;
+    return (event.kind < PK_FORK || event.kind == PK_TOOL) && !probe && !of_runtime &&
+           !of_gateway_check;
   }
 
   Event event;  // without a lineage or ancestors
@@ -29,6 +30,7 @@ struct RecordedEvent {
   bool inbound = false;
   bool of_runtime = false;
   bool of_gateway_check = false;
+  bool input_cut = false;  // rules saw more of this tool call than its record has
 };
 
 }  // namespace picket

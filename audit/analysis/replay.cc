@@ -19,6 +19,7 @@
 #include "policy/compile/egress_rules.h"
 #include "policy/compile/floor.h"
 #include "policy/compile/prepare.h"
+#include "policy/compile/strength.h"
 #include "policy/parse/egress.h"
 #include "policy/parse/restore.h"
 #include "policy/parse/settings.h"
@@ -274,7 +275,25 @@ class Replayer {
       if (trusts_run && std::ranges::count(current_.rules, rules_[rule].id) > 0)
         hits.push_back(rule);
     }
+    if (current_.input_cut) ReviseForCutInput(hits);
     if (!hits.empty() || !current_.rules.empty()) Conclude(record, std::move(hits));
+  }
+
+  // A rule of the run keeps its verdict on a call whose record lacks some of the input. A new one
+  // is unknown, unless it cannot match that call whatever the input.
+  void ReviseForCutInput(std::vector<size_t>& hits) {
+    Event widest = current_.event;
+    widest.unknown |= PK_UNKNOWN_ARGS;
+    widest.counts = false;
+    for (size_t index : evaluator_->Judge(widest).rules) {
+      if (index >= rules_.size()) index = rateless_copies_[index - rules_.size()].first;
+      const Rule& rule = rules_[index];
+      if (!TestsField(rule, Field::kInput)) continue;
+      std::erase(hits, index);
+      if (!WasRecorded(rule)) evidence_.of_cut_inputs.insert(rule.id);
+      if (WasRecorded(rule) && std::ranges::count(current_.rules, rule.id) > 0)
+        hits.push_back(index);
+    }
   }
 
   // Most events are of files that earlier ones were of, and that no rule matched. Whatever a rate

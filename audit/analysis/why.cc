@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "audit/analysis/blind_spots.h"
+#include "audit/analysis/call_tracker.h"
 #include "audit/analysis/narrate.h"
 #include "audit/analysis/user_rule_evaluator.h"
 #include "base/text.h"
@@ -25,6 +26,16 @@ namespace {
 Json ExceptionFor(const Record& record, const RecordedEvent& recorded, const Anchors& anchors) {
   const Event& event = recorded.event;
   Json clause = Json::object();
+  if (event.kind == PK_TOOL) {
+    clause["name"] = PatternForText(event.path);
+    constexpr size_t kLongestText = 1000;
+    Json texts = Json::array();
+    for (const std::string& text : event.args) {
+      if (!text.empty() && text.size() <= kLongestText) texts.push_back(PatternForText(text));
+    }
+    if (!texts.empty()) clause["input"] = texts.size() == 1 ? texts[0] : Json{{"all", texts}};
+    return clause;
+  }
   // A script's own path is narrower than its interpreter's.
   const std::string& program = event.program.interpreter.empty() || event.kind != PK_EXEC
                                    ? event.program.path
@@ -61,6 +72,7 @@ class Explainer {
     }
     if (const auto* mark = record.As<MarkRecord>())
       marked_by_.emplace(mark->mark, mark->why.has_value() ? Printable(mark->why) : last_match_);
+    attribution_ = calls_.Add(record);
     if (!current_.Read(record)) return absl::OkStatus();
     const ProcessTable::Image& process = *processes_.Track(record).image;
     if (current_.rules.empty()) return absl::OkStatus();
@@ -84,6 +96,10 @@ class Explainer {
                   .verdict = NameIn(kActionNames, current_.verdict) +
                              (record.judgement().enforced.empty() ? "" : ", in audit mode"),
                   .chain = CommandChain(process)};
+    if (attribution_.call >= 0) denial.tool_call = calls_.calls()[attribution_.call].id;
+    if (!record.Is<ToolRecord>()) denial.asked = calls_.Describe(attribution_.call);
+    if (attribution_.is_unexplained)
+      denial.asked += denial.asked.empty() ? "none explains it" : ", which had returned by then";
     for (const std::string& id : current_.rules) {
       if (id == kEgressRule) {
         ExplainEgressOf(denial);
@@ -105,8 +121,7 @@ class Explainer {
   void ExplainEgressOf(Denial& denial) const {
     const Event& event = current_.event;
     const std::string host = event.host.empty() ? event.address.ToString() : event.host;
-    const bool is_tcp = event.kind != PK_CONNECT || event.protocol == PK_TCP;
-    const EgressAdvice advice = AdviseOnEgress(policy_, {event.kind, host, event.port, is_tcp});
+    const EgressAdvice advice = AdviseOnDenial(policy_, event);
     denial.reasons.push_back(Printable(absl::StrCat(kEgressRule, " ", advice.ToString())));
     if (!advice.can_change) return;
     Json entry = {{event.host.empty() ? "cidr" : "host", host}};
@@ -152,12 +167,21 @@ class Explainer {
   Anchors anchors_;
   RecordedEvent current_;
   ProcessTable processes_;
+  CallTracker calls_;
+  CallTracker::Attribution attribution_;
   std::string last_match_;
   std::map<std::string, std::string> marked_by_;
   std::map<std::string, size_t> positions_;
 };
 
 }  // namespace
+
+EgressAdvice AdviseOnDenial(const Policy& policy, const Event& event) {
+  const bool is_tcp = event.kind != PK_CONNECT || event.protocol == PK_TCP;
+  return AdviseOnEgress(
+      policy,
+      {event.kind, event.host.empty() ? event.address.ToString() : event.host, event.port, is_tcp});
+}
 
 std::vector<std::string> CommandChain(const ProcessTable::Image& process) {
   constexpr size_t kLongestLink = 200;

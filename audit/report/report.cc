@@ -5,28 +5,37 @@
 #include <absl/strings/str_replace.h>
 
 #include <boost/algorithm/hex.hpp>
+#include <csignal>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "audit/analysis/narrate.h"
+#include "audit/analysis/call_tracker.h"
 #include "audit/analysis/process_tree.h"
 #include "audit/report/page.h"
+#include "audit/report/report_event.h"
 #include "audit/trail/node_key.h"
 #include "base/text.h"
+#include "policy/parse/restore.h"
 
 namespace picket {
 
 namespace {
 
+// A shell, like Picket, reports death by a signal as 128 and its number.
+std::string SignalOfStatus(int64_t status) {
+  const char* name =
+      status > 128 && status < 128 + NSIG ? sigabbrev_np(static_cast<int>(status - 128)) : nullptr;
+  return name != nullptr ? absl::StrCat("SIG", name) : "";
+}
+
 class ReportData {
  public:
-  void Add(const Record& record) {
+  void Add(const Record& record, bool is_tampered) {
     // Past that a browser would labour, so only violations and Picket's own records are added.
     constexpr size_t kMostEvents = 500'000;
-    constexpr size_t kLongestText = 2000;
-    const int process = tree_.Add(record);
-    const Judgement& judgement = record.judgement();
+    const ReportedAs context{tree_.Add(record), calls_.Add(record), is_tampered};
     if (const auto* start = record.As<StartRecord>()) {
       if (sandbox_.empty()) {
         start_ = *start;
@@ -35,6 +44,7 @@ class ReportData {
       }
       // A later piece has the policy that was last in force, and an end of its own.
       start_.policy = start->policy;
+      policy_ = RestorePolicy(start->policy).value_or(Policy());
       end_ = {};
       end_reason_.clear();
     }
@@ -43,43 +53,37 @@ class ReportData {
       end_reason_ = std::string(end->reason_name);
     }
     if (record.Is<GapRecord>()) gaps_++;
-    if (record.Is<CheckpointRecord>()) return;
-    if (count_ >= (judgement.is_violation() || process < 0 ? 2 * kMostEvents : kMostEvents)) {
+    if (record.Is<CheckpointRecord>() && !is_tampered) return;
+    const bool matters = record.judgement().is_violation() || context.process < 0 ||
+                         context.attribution.is_unexplained || record.Is<ToolRecord, ModelRecord>();
+    if (!is_tampered && count_ >= (matters ? 2 * kMostEvents : kMostEvents)) {
       omitted_++;
       return;
     }
-    std::string text = NarrateSubject(record);
-    if (text.size() > kLongestText) text = Printable(text.substr(0, kLongestText)) + "...";
-    if (const auto* snapshot = record.As<SnapshotRecord>())
-      absl::StrAppend(&text, "\n", absl::StrJoin(NarrateSnapshot(*snapshot), "\n"));
-    absl::string_view place;
-    if (const auto* file = record.As<FileRecord>()) place = file->path;
-    if (record.network() != nullptr && process >= 0) place = record.network()->host_or_ip();
-    const std::string outcome =
-        absl::StrCat(judgement.outcome, judgement.errno_.empty() ? "" : ", ", judgement.errno_,
-                     judgement.enforced.empty() ? "" : ", in audit mode");
-    absl::StrAppend(
-        &events_, count_++ == 0 ? "" : ",",
-        ToLine({record.seq(), record.header().mono / 1000, Printable(record.header().type), process,
-                Printable(judgement.verdict), text, Printable(place),
-                Printable(absl::StrJoin(judgement.rules, ", ")), Printable(outcome)}));
+    if (const auto* turn = record.As<ModelRecord>()) turns_.push_back({count_, turn->turn});
+    absl::StrAppend(&events_, count_++ == 0 ? "" : ",", ReportEvent(record, context, policy_));
   }
 
   // Returns the page's data as JSON. It has no `<`, so nothing in it can end its HTML element.
-  std::string Finish(const std::optional<Verification>& verification) const {
-    Json data = {{"sandbox", Printable(sandbox_)},
-                 {"status", end_.status ? Json(*end_.status) : Json()},
-                 {"reason", Printable(end_reason_)},
-                 {"cause", Printable(end_.rule.value_or(
-                               end_.limit.value_or(end_.by.value_or(end_.error.value_or("")))))},
-                 {"gaps", gaps_},
-                 {"omitted", omitted_},
-                 {"whole", verification && verification->state == TrailState::kWhole},
-                 {"proof", verification ? absl::StrCat(StateName(verification->state), ": ",
-                                                       verification->detail)
-                                        : "not verified, since no key was found"},
-                 {"reasons", Json::object()},
-                 {"processes", Json::array()}};
+  std::string Finish(const std::optional<RunVerification>& verification) const {
+    const Verification* found = verification ? &verification->result : nullptr;
+    Json data = {
+        {"sandbox", Printable(sandbox_)},
+        {"status", end_.status ? Json(*end_.status) : Json()},
+        {"reason", Printable(end_reason_)},
+        {"cause", Printable(end_.rule.value_or(
+                      end_.limit.value_or(end_.by.value_or(end_.error.value_or("")))))},
+        {"gaps", gaps_},
+        {"omitted", omitted_},
+        {"signal", SignalOfStatus(end_.status.value_or(0))},
+        {"state", found != nullptr ? StateName(found->state) : ""},
+        {"proof", found != nullptr ? absl::StrCat(StateName(found->state), ": ", found->detail)
+                                   : "not verified, since no key was found"},
+        {"hasCalls", calls_.has_calls()},
+        {"turns", turns_},
+        {"calls", Json::array()},
+        {"reasons", Json::object()},
+        {"processes", Json::array()}};
     data["facts"] = Json::array();
     for (const auto& [name, value] :
          {std::pair("Command", CommandLine(start_.command)),
@@ -93,6 +97,8 @@ class ReportData {
       data["reasons"][TextOf(rule, "id")] = Printable(absl::StrCat(
           TextOf(rule, "reason"), rule.contains("author") ? " By " + TextOf(rule, "author") : "",
           " ", absl::StrJoin(TextsOf(rule, "tags"), " ")));
+    for (const CallTracker::Call& call : calls_.calls())
+      data["calls"].push_back({call.id, call.summary, call.turn ? Json(*call.turn) : Json()});
     for (const ProcessTree::Node& node : tree_.nodes())
       data["processes"].push_back(
           {node.pid, node.parent,
@@ -105,6 +111,9 @@ class ReportData {
 
  private:
   ProcessTree tree_;
+  CallTracker calls_;
+  Policy policy_;
+  Json turns_ = Json::array();
   std::string sandbox_;
   std::string started_;
   StartRecord start_;
@@ -119,14 +128,22 @@ class ReportData {
 }  // namespace
 
 absl::StatusOr<std::string> RenderReport(const std::vector<std::string>& pieces,
-                                         const std::optional<Verification>& verification) {
+                                         const std::optional<RunVerification>& verification) {
   ReportData data;
   for (const std::string& piece : pieces) {
+    const Verification* flaw =
+        verification && verification->piece == piece && !verification->result.IsIntact()
+            ? &verification->result
+            : nullptr;
     ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(piece));
-    RETURN_IF_ERROR(reader.ForEach([&data](const Record& record) {
-      data.Add(record);
+    const absl::Status read = reader.ForEach([&](const Record& record) {
+      // A line that is no record cannot be drawn, so the last good one is marked.
+      const bool is_last_good =
+          flaw != nullptr && flaw->state == TrailState::kDamaged && record.seq() + 1 == flaw->seq;
+      data.Add(record, is_last_good || (flaw != nullptr && reader.line_number() == flaw->line));
       return absl::OkStatus();
-    }));
+    });
+    if (flaw == nullptr) RETURN_IF_ERROR(read);
   }
   // The page's own policy lets no other script run.
   const std::string hash = absl::Base64Escape(boost::algorithm::unhex(Sha256(kReportScript)));

@@ -10,9 +10,15 @@
 
 namespace picket {
 
-// Without a `verification`, the page says that the trail was not verified.
+struct RunVerification {
+  Verification result;
+  std::string piece;  // the one that `result.line` is of
+};
+
+// Without a `verification`, the page says that the trail was not verified. A piece is drawn up to
+// the line at which that found it damaged.
 absl::StatusOr<std::string> RenderReport(const std::vector<std::string>& pieces,
-                                         const std::optional<Verification>& verification);
+                                         const std::optional<RunVerification>& verification);
 
 }  // namespace picket
 

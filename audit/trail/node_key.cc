@@ -57,19 +57,30 @@ std::string Sha256(absl::string_view bytes) {
   return hex;
 }
 
+Sha256Stream::Sha256Stream() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  EVP_DigestInit(context_.get(), EVP_sha256());
+}
+
+void Sha256Stream::Add(absl::string_view bytes) {
+  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+}
+
+std::string Sha256Stream::Finish() {
+  std::array<uint8_t, SHA256_DIGEST_LENGTH> hash{};
+  EVP_DigestFinal(context_.get(), hash.data(), nullptr);
+  return Hex(hash);
+}
+
 absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name, const Fd& copy) {
-  const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  EVP_DigestInit(context.get(), EVP_sha256());
+  Sha256Stream digest;
   std::array<char, 64 << 10> buffer;
   for (ssize_t count = 0; (count = read(file.get(), buffer.data(), buffer.size())) != 0;) {
     RETURN_IF_ERROR(Check(count, "cannot read ", name));
-    EVP_DigestUpdate(context.get(), buffer.data(), count);
+    digest.Add({buffer.data(), static_cast<size_t>(count)});
     if (copy.valid())
       RETURN_IF_ERROR(WriteAll(copy.get(), {buffer.data(), static_cast<size_t>(count)}));
   }
-  std::array<uint8_t, 32> hash{};
-  EVP_DigestFinal(context.get(), hash.data(), nullptr);
-  return Hex(hash);
+  return digest.Finish();
 }
 
 absl::StatusOr<NodeKey> NodeKey::Load(const StateFolder& state) {

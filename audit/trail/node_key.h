@@ -18,6 +18,17 @@ std::string Sha256(absl::string_view bytes);
 // The same, reusing the memory of `hex`.
 void Sha256(absl::string_view bytes, std::string& hex);
 
+// The same for bytes that come in pieces.
+class Sha256Stream {
+ public:
+  Sha256Stream();
+  void Add(absl::string_view bytes);
+  std::string Finish();
+
+ private:
+  std::shared_ptr<EVP_MD_CTX> context_;
+};
+
 // The same for the rest of a file, which it also writes to `copy` if that is valid.
 absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name,
                                          const Fd& copy = Fd());

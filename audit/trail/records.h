@@ -11,6 +11,7 @@
 #include <variant>
 
 #include "audit/trail/fields.h"
+#include "audit/trail/model_records.h"
 #include "audit/trail/run_result.h"
 #include "audit/trail/sandbox_records.h"
 
@@ -98,7 +99,9 @@ struct ExecRecord {
   absl::string_view cwd;
   bool written = false;
   OptionalText stdin_;
-  PICKET_FIELDS(args, cwd, written, stdin_)
+  OptionalText tool_call;
+  OptionalText tool_link;
+  PICKET_FIELDS(args, cwd, written, stdin_, tool_call, tool_link)
 };
 
 struct ExitRecord {
@@ -154,9 +157,11 @@ struct NetworkFields {
   // The sensor's records have `connection` in this position. Readers always find it in the first.
   std::optional<uint32_t> connection_;
   OptionalList secrets;
+  std::optional<int> status;
+  std::optional<uint64_t> duration_ns;
   PICKET_FIELDS(protocol, host, ip, method, path, resolved, exists, why, error, port, connection,
                 bytes_sent, bytes_received, outside, inbound, already_open, probe, connection_,
-                secrets)
+                secrets, status, duration_ns)
 };
 
 struct ConnectRecord : NetworkFields {
@@ -229,8 +234,8 @@ using RecordBody =
     std::variant<UnknownRecord, StartRecord, ProcessRecord, ForkRecord, ExecRecord, ExitRecord,
                  FileRecord, MissingRecord, ConnectRecord, CloseRecord, DnsRecord, HttpRecord,
                  SyscallRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord, SnapshotRecord,
-                 AgentRecord, CommandRecord, QuestionRecord, GapRecord, CheckpointRecord,
-                 EndRecord>;
+                 AgentRecord, CommandRecord, QuestionRecord, GapRecord, CheckpointRecord, EndRecord,
+                 ModelRecord, ToolRecord, ToolResultRecord>;
 
 // The `type` of each alternative of RecordBody, in its order.
 inline constexpr auto kRecordTypes = []<typename... R>(std::variant<R...>*) {

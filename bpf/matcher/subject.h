@@ -12,14 +12,18 @@ PK_INLINE int pk_is_hit(const struct pk_matcher* m, __u32 test) {
   return (int)(m->hit_bits[pk_bound(test / 64, PK_MAX_TESTS / 64)] >> (test % 64) & 1);
 }
 
+PK_INLINE void pk_add_hit(struct pk_matcher* m, __u32 test) {
+  if (pk_is_hit(m, test)) return;
+  m->hit_bits[pk_bound(test / 64, PK_MAX_TESTS / 64)] |= 1ULL << (test % 64);
+  // Past the list's end only the count grows, and then every rule is tried.
+  if (m->hit_count < PK_MAX_HITS) m->hits[pk_bound(m->hit_count, PK_MAX_HITS)] = (__u16)test;
+  m->hit_count++;
+}
+
 static long pk_hit_test(__u32 index, struct pk_loop* loop) {
   struct pk_matcher* m = loop->m;
   const __u32* test = PK_TABLE(__u32, m, m->marking.offset + index * sizeof(__u32));
-  if (!test || pk_is_hit(m, *test)) return PK_CONTINUE;
-  m->hit_bits[pk_bound(*test / 64, PK_MAX_TESTS / 64)] |= 1ULL << (*test % 64);
-  // Past the list's end only the count grows, and then every rule is tried.
-  if (m->hit_count < PK_MAX_HITS) m->hits[pk_bound(m->hit_count, PK_MAX_HITS)] = (__u16)*test;
-  m->hit_count++;
+  if (test) pk_add_hit(m, *test);
   return PK_CONTINUE;
 }
 

@@ -1,5 +1,8 @@
 #include "gateway/http/http_reader.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+
 #include <boost/beast/http/basic_parser.hpp>
 #include <limits>
 #include <utility>
@@ -36,6 +39,10 @@ std::vector<std::string> HttpHead::Values(absl::string_view name) const {
     if (absl::EqualsIgnoreCase(field, name)) values.push_back(value);
   }
   return values;
+}
+
+std::string HttpHead::LowerCaseValue(absl::string_view name) const {
+  return absl::AsciiStrToLower(absl::StrJoin(Values(name), ","));
 }
 
 void HttpHead::Remove(absl::string_view name) {
@@ -87,10 +94,12 @@ struct HttpReader::BeastParser : Parser, http::basic_parser<kIsRequest> {
       return Error("it is malformed: ", error.message());
     finished = this->is_done();
     if (!this->is_header_done()) return Error("its head is malformed");
-    is_chunked = !finished && this->chunked();
+    // The head says how the body is framed, so the last chunk changes neither.
+    is_chunked |= !finished && this->chunked();
+    if (is_chunked) return used;
     if (finished) {
       length = 0;
-    } else if (const auto given = this->content_length(); given && !is_chunked) {
+    } else if (const auto given = this->content_length()) {
       length = *given;
     }
     return used;

@@ -27,6 +27,8 @@ struct HttpHead {
 
   // Names are compared without case.
   std::vector<std::string> Values(absl::string_view name) const;
+  // All of them, joined with commas.
+  std::string LowerCaseValue(absl::string_view name) const;
   void Remove(absl::string_view name);
   void Set(absl::string_view name, std::string value);
   std::string AsRequest() const;

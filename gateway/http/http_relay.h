@@ -1,4 +1,4 @@
-// Judges each request of a connection, and follows the replies to know where they end.
+// Relays the requests on a connection of HTTP/1.
 #ifndef PICKET_GATEWAY_HTTP_HTTP_RELAY_H_
 #define PICKET_GATEWAY_HTTP_HTTP_RELAY_H_
 

@@ -1,4 +1,4 @@
-// Decodes a body in the content coding gzip or deflate.
+// Decodes a compressed body.
 #ifndef PICKET_GATEWAY_HTTP_INFLATER_H_
 #define PICKET_GATEWAY_HTTP_INFLATER_H_
 
@@ -10,8 +10,16 @@
 
 namespace picket {
 
+// Decodes a whole body in the content coding gzip, deflate or zstd. Fails past `most` bytes.
+absl::StatusOr<std::string> DecodeBody(const std::string& coding, const std::string& body,
+                                       size_t most);
+
 class Inflater {
  public:
+  static bool Reads(const std::string& coding) {
+    return coding == "gzip" || coding == "x-gzip" || coding == "deflate";
+  }
+
   Inflater();
   Inflater(const Inflater&) = delete;
   Inflater& operator=(const Inflater&) = delete;

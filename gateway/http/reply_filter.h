@@ -1,4 +1,4 @@
-// Rewrites one HTTP reply so that no secret's value in it reaches the workload.
+// Rewrites one HTTP reply so that no secret's value, and no denied tool call, reaches the workload.
 #ifndef PICKET_GATEWAY_HTTP_REPLY_FILTER_H_
 #define PICKET_GATEWAY_HTTP_REPLY_FILTER_H_
 
@@ -13,6 +13,8 @@
 
 namespace picket {
 
+class ModelExchange;
+
 // What the filter of a reply must know of its request.
 struct FilteredRequest {
   int version = 11;
@@ -24,32 +26,32 @@ struct FilteredRequest {
 FilteredRequest AskForReadableReply(HttpHead& request, std::span<const std::string> echoes,
                                     bool gets_secret);
 
+// It knows nothing of how a version of HTTP frames a body.
 class ReplyFilter {
  public:
-  explicit ReplyFilter(std::span<const std::string> echoes) : echoes_(echoes), body_(echoes) {}
+  // `model`, if given, reads the body after it has been decoded and redacted.
+  ReplyFilter(std::span<const std::string> echoes, ModelExchange* model)
+      : echoes_(echoes), body_(echoes), model_(model) {}
 
-  // `reply` has read the head `text`. Returns the head to pass on, or fails where the body that it
-  // announces could not be read.
-  absl::StatusOr<std::string> Begin(const FilteredRequest& request, HttpReader& reply,
-                                    absl::string_view text);
-  // Consumes some of `body`, which has no chunk framing. Returns what to pass on, which is empty
-  // only when more is needed.
+  // Changes the head to the one to pass on, or fails where the body that it announces could not be
+  // read. Without a Content-Length afterwards, a changed body's length is not known.
+  absl::Status Begin(const FilteredRequest& request, HttpHead& reply, bool has_body);
+  bool changes_length() const { return changes_length_; }
+  // Consumes some of `body`. Returns what to pass on, which is empty only when more is needed.
   absl::StatusOr<std::string> Next(std::string& body);
   // Returns the rest, once the whole body has been consumed.
-  absl::StatusOr<std::string> Finish(const HttpFields& trailers);
-
-  // Whether the workload can tell the body's end only by the end of the connection.
-  bool needs_close() const { return needs_close_; }
+  absl::StatusOr<std::string> Finish();
+  HttpFields Redacted(HttpFields fields) const;
 
  private:
-  std::string Frame(std::string text);
+  absl::StatusOr<std::string> Pass(std::string text);
 
   std::span<const std::string> echoes_;
   Redactor body_;
+  ModelExchange* model_;
   std::optional<Inflater> inflater_;
   std::optional<BodySlice> slice_;  // what is left of it
-  bool chunked_ = false;
-  bool needs_close_ = false;
+  bool changes_length_ = false;
 };
 
 }  // namespace picket

@@ -37,8 +37,7 @@ NetworkAction ConnectionPolicy::Record(NetworkAction::Type type) const {
   return action;
 }
 
-void ConnectionPolicy::ReportDecision(NetworkAction action, const Decision& decision) {
-  judge_.Report(ticket_, std::move(action), decision);
+void ConnectionPolicy::NoteOwnMarks(const Decision& decision) {
   if (decision.new_marks == 0 || judge_.sandbox().markings != markings_ + 1) return;
   markings_++;
   own_marks_ = decision.new_marks & ~decision.marks;
@@ -49,7 +48,8 @@ bool ConnectionPolicy::AllowInbound() {
   markings_ = judge_.sandbox().markings;
   generation_ = judge_.rules().generation;
   const Decision decision = judge_.Decide(ticket_, ConnectEvent(address_, true));
-  ReportDecision(Record(), decision);
+  judge_.Report(ticket_, Record(), decision);
+  NoteOwnMarks(decision);
   return decision.enforced < PK_DENY;
 }
 
@@ -100,16 +100,22 @@ void ConnectionPolicy::NoteReceived(uint64_t bytes) {
 }
 
 Decision ConnectionPolicy::Request(const std::string& host, const std::string& method,
-                                   const std::string& path,
-                                   const std::vector<std::string>& secrets) {
+                                   const std::string& path, const std::vector<std::string>& secrets,
+                                   uint64_t& number) {
   Decision decision = judge_.Decide(
       ticket_, {.kind = PK_HTTP, .path = path, .target = method, .host = host, .port = port()});
   NetworkAction action = Record(NetworkAction::Type::kHttp);
   action.host = host;
   action.method = method;
   action.path = path.substr(0, PK_MAX_PATH);
-  if (!secrets.empty() && decision.enforced < PK_DENY) action.secrets = secrets;
-  ReportDecision(std::move(action), decision);
+  if (decision.enforced >= PK_DENY) {
+    action.status = kForbidden;
+    judge_.Report(ticket_, std::move(action), decision);
+  } else {
+    if (!secrets.empty()) action.secrets = secrets;
+    number = judge_.ReportRequest(ticket_, std::move(action), decision);
+  }
+  NoteOwnMarks(decision);
   return decision;
 }
 

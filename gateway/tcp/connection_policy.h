@@ -7,6 +7,9 @@
 
 namespace picket {
 
+// The status of the gateway's own answer to a request that it denies.
+inline constexpr int kForbidden = 403;
+
 class ConnectionPolicy {
  public:
   ConnectionPolicy(Judge& judge, const pk_ticket& ticket, bool inbound);
@@ -17,6 +20,9 @@ class ConnectionPolicy {
   bool named() const { return ticket_.destination.size > 0; }
   const std::string& host() const { return host_; }
   uint16_t port() const { return ticket_.port; }
+  const pk_ticket& ticket() const { return ticket_; }
+  uint64_t sent() const { return sent_; }
+  uint64_t received() const { return received_; }
   uint32_t pid() const { return ticket_.pid; }
   const Address& address() const { return address_; }
   bool is_host_port() const { return !named() && address_.is_loopback(); }
@@ -39,9 +45,10 @@ class ConnectionPolicy {
   bool MaySend(uint64_t bytes);
   void NoteReceived(uint64_t bytes);
 
-  // Judges and records a request.
+  // Judges and records a request. Sets `number` for the RequestLog of one that is allowed.
   Decision Request(const std::string& host, const std::string& method, const std::string& path,
-                   const std::vector<std::string>& secrets);
+                   const std::vector<std::string>& secrets, uint64_t& number);
+
   // Returns this connection's fields, as the start of a record of that type.
   NetworkAction Record(NetworkAction::Type type = NetworkAction::Type::kConnect) const;
   // Records that the connection, or the `action` on it, failed one of the gateway's own checks.
@@ -53,7 +60,7 @@ class ConnectionPolicy {
 
  private:
   Event ConnectEvent(const Address& address, bool counts) const;
-  void ReportDecision(NetworkAction action, const Decision& decision);
+  void NoteOwnMarks(const Decision& decision);
   bool Reevaluate(bool sending);
 
   Judge& judge_;

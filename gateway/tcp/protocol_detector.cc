@@ -1,6 +1,8 @@
 #include "gateway/tcp/protocol_detector.h"
 
 #include "base/text.h"
+#include "gateway/http/exchange.h"
+#include "gateway/http/http2_relay.h"
 #include "gateway/http/http_relay.h"
 #include "gateway/tcp/pump.h"
 #include "gateway/tcp/sniff.h"
@@ -38,12 +40,12 @@ Task<> RefuseTls(Session& session, GatewayCheck check, std::string why) {
   session.Close();
 }
 
-Task<> OpenTls(Session& session, std::string host) {
+Task<> OpenTls(Session& session, std::string host, ClientHello hello) {
   TlsInterceptor& tls = session.context.tls();
   if (std::exchange(session.downloading, true))
     co_return session.Abort("the host spoke before TLS began");
   session.CheckUpload(0);
-  const std::string failure = co_await tls.HandshakeWithHost(session.outer, host);
+  const std::string failure = co_await tls.HandshakeWithHost(session.outer, host, hello);
   if (!failure.empty()) {
     co_await RefuseTls(session, GatewayCheck::kUnverifiedHost,
                        absl::StrCat("its certificate is not trusted: ", failure,
@@ -51,35 +53,40 @@ Task<> OpenTls(Session& session, std::string host) {
     co_return;
   }
   if (session.policy.named()) session.secrets.Trust(host);
-  const std::string refusal = co_await tls.HandshakeWithWorkload(session.inner, host);
+  const bool is_http2 = TlsInterceptor::SpeaksHttp2(session.outer);
+  const std::string refusal = co_await tls.HandshakeWithWorkload(session.inner, host, is_http2);
   if (!refusal.empty()) {
     session.context.tell(absl::StrCat("TLS to ", host, " failed: ", refusal));
     co_return session.Abort("TLS failed: " + refusal);
   }
+  if (is_http2) co_return RelayHttp2(session, host);
   session.downloading = false;
   co_await RelayHttp(session, host, "");
 }
 
 Task<> ServeTls(Session& session, bool http_only) {
   const ConnectionPolicy& policy = session.policy;
-  absl::StatusOr<std::optional<std::string>> hello;
-  while ((hello = ReadServerName(session.inner.input)).ok() && !hello->has_value()) {
+  absl::StatusOr<std::optional<ClientHello>> hello;
+  while ((hello = ReadClientHello(session.inner.input)).ok() && !hello->has_value()) {
     if (!co_await session.inner.Fill()) co_return session.Abort("");
   }
   if (!hello.ok())
     co_return co_await RefuseTls(session, GatewayCheck::kBadRequest,
                                  std::string(hello.status().message()));
-  const std::string name = (*hello)->empty() ? policy.host() : CanonicalHost(**hello);
+  const ClientHello greeting = hello->value_or(ClientHello());
+  const std::string name = greeting.name.empty() ? policy.host() : CanonicalHost(greeting.name);
   if ((policy.named() && !session.context.plan.CanResolveTo(name, policy.host())) ||
       (!IsHostName(name) && !Address::Parse(name)))
     co_return co_await RefuseTls(session, GatewayCheck::kNameMismatch,
                                  absl::StrCat("its TLS greeting names ", Quoted(name)));
-  const bool opens = http_only ||
-                     session.context.judge.Inspect(name, policy.port()) != Inspection::kNone ||
-                     (policy.named() && HasSecretFor(session.context.plan.secrets, name));
-  if (opens) co_return co_await OpenTls(session, name);
+  if (http_only || session.context.judge.Inspect(name, policy.port()) != Inspection::kNone ||
+      (policy.named() && HasSecretFor(session.context.plan.secrets, name)))
+    co_return co_await OpenTls(session, name, greeting);
   session.Scan(session.inner.input);
   session.scans = false;
+  session.passes_placeholders = true;
+  if (RoleOf(session.context.plan.models.hosts, name, policy.port()) != HostRole::kOther)
+    co_return co_await OpenTls(session, name, greeting);
   co_await PassThrough(session);
 }
 
@@ -118,6 +125,9 @@ Task<> Serve(Session& session) {
                                      "only HTTP/1 may pass to this host and port");
     co_return session.Abort("");
   }
+  if (!inner.input.empty() &&
+      !HttpConnection(session, policy.host()).AdmitUnread("it is not HTTP/1"))
+    co_return session.Abort("");
   inner.Take(sent.size());
   co_await PassThrough(session);
 }

@@ -7,6 +7,7 @@
 
 #include "gateway/http/redactor.h"
 #include "gateway/http/secrets.h"
+#include "gateway/model/model_state.h"
 #include "gateway/tcp/connection_policy.h"
 #include "gateway/tcp/stream.h"
 
@@ -31,6 +32,7 @@ struct GatewayContext {
   std::set<Session*> sessions;
   // The texts that are redacted from every reply that the gateway reads.
   std::vector<std::string> echoes = RedactedFormsOf(plan.secrets);
+  ModelState models{plan.models, plan.secrets};
 };
 
 class Session : public std::enable_shared_from_this<Session> {
@@ -68,6 +70,8 @@ class Session : public std::enable_shared_from_this<Session> {
   const Proxy* forwarding_proxy = nullptr;  // is handed whole requests
   bool downloading = false;                 // some task reads `outer`, or will
   bool scans = true;
+  // TLS that is opened only to record a model denies no more than if it were not opened.
+  bool passes_placeholders = false;
   std::string error;
 
  private:

@@ -1,4 +1,4 @@
-// Finds the server's name in the first bytes of a TLS connection.
+// Finds the server's name, and the protocols on offer, in the first bytes of a TLS connection.
 #ifndef PICKET_GATEWAY_TLS_CLIENT_HELLO_H_
 #define PICKET_GATEWAY_TLS_CLIENT_HELLO_H_
 
@@ -10,9 +10,16 @@
 
 namespace picket {
 
-// Returns nothing until the whole ClientHello is there, and then its server name, or "" if it has
-// none.
-absl::StatusOr<std::optional<std::string>> ReadServerName(absl::string_view bytes);
+struct ClientHello {
+  std::string name;  // of the server; empty if it has none
+  bool offers_http1 = true;
+  bool offers_http2 = false;
+
+  bool operator==(const ClientHello&) const = default;
+};
+
+// Returns nothing until the whole ClientHello is there.
+absl::StatusOr<std::optional<ClientHello>> ReadClientHello(absl::string_view bytes);
 
 }  // namespace picket
 

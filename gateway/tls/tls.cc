@@ -6,7 +6,13 @@ namespace picket {
 
 namespace {
 
-constexpr std::array<unsigned char, 9> kHttp1 = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+// As ALPN lists them.
+constexpr absl::string_view kHttp1Protocol = "\x08http/1.1";
+constexpr absl::string_view kHttp2Protocol = "\x02h2";
+
+const unsigned char* BytesOfProtocols(absl::string_view list) {
+  return reinterpret_cast<const unsigned char*>(list.data());
+}
 
 template <typename T>
 T OrThrow(absl::StatusOr<T> result) {
@@ -14,10 +20,12 @@ T OrThrow(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-int ChooseHttp1(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
-                const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
-  const int found = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, kHttp1.data(),
-                                          kHttp1.size(), offered, offered_size);
+template <const absl::string_view& kProtocol>
+int ChooseProtocol(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
+                   const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+  const int found =
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, BytesOfProtocols(kProtocol),
+                            kProtocol.size(), offered, offered_size);
   return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
@@ -25,20 +33,33 @@ int ChooseHttp1(SSL* /*tls*/, const unsigned char** chosen, unsigned char* size,
 
 TlsInterceptor::TlsInterceptor(const GatewayPlan& plan)
     : authority_(OrThrow(Authority::FromPem(plan.authority))) {
-  for (asio::ssl::context* context : {&client_, &server_}) {
+  for (asio::ssl::context* context : {&client_, &server_, &http2_server_}) {
     SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
     SSL_CTX_set_options(context->native_handle(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(context->native_handle(), SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context->native_handle(), 0);
   }
   if (!plan.trusted.empty()) client_.add_certificate_authority(asio::buffer(plan.trusted));
   client_.set_verify_mode(asio::ssl::verify_peer);
-  SSL_CTX_set_alpn_protos(client_.native_handle(), kHttp1.data(), kHttp1.size());
-  SSL_CTX_set_alpn_select_cb(server_.native_handle(), ChooseHttp1, nullptr);
-  SSL_CTX_set_num_tickets(server_.native_handle(), 0);
+  SSL_CTX_set_alpn_select_cb(server_.native_handle(), ChooseProtocol<kHttp1Protocol>, nullptr);
+  SSL_CTX_set_alpn_select_cb(http2_server_.native_handle(), ChooseProtocol<kHttp2Protocol>,
+                             nullptr);
 }
 
-Task<std::string> TlsInterceptor::HandshakeWithHost(Stream& outer, std::string host) {
+bool TlsInterceptor::SpeaksHttp2(Stream& stream) {
+  const unsigned char* chosen = nullptr;
+  unsigned size = 0;
+  if (stream.tls) SSL_get0_alpn_selected(stream.tls->native_handle(), &chosen, &size);
+  return absl::string_view(reinterpret_cast<const char*>(chosen), size) == kHttp2Protocol.substr(1);
+}
+
+Task<std::string> TlsInterceptor::HandshakeWithHost(Stream& outer, std::string host,
+                                                    ClientHello hello) {
   SSL* tls = outer.tls.emplace(outer.socket, client_).native_handle();
+  const std::string offer =
+      absl::StrCat(hello.offers_http2 ? kHttp2Protocol : "",
+                   hello.offers_http1 || !hello.offers_http2 ? kHttp1Protocol : "");
+  SSL_set_alpn_protos(tls, BytesOfProtocols(offer), offer.size());
   SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   if (SSL_set1_host(tls, host.c_str()) != 1) co_return "it has no name to verify";
   if (!Address::Parse(host)) SSL_set_tlsext_host_name(tls, host.c_str());
@@ -50,12 +71,13 @@ Task<std::string> TlsInterceptor::HandshakeWithHost(Stream& outer, std::string h
   co_return "";
 }
 
-Task<std::string> TlsInterceptor::HandshakeWithWorkload(Stream& inner, std::string host) {
+Task<std::string> TlsInterceptor::HandshakeWithWorkload(Stream& inner, std::string host,
+                                                        bool is_http2) {
   constexpr size_t kMostKept = 256;
   if (certificates_.size() >= kMostKept) certificates_.clear();
   Authority::Certificate& certificate = certificates_[host];
   if (!certificate) certificate = OrThrow(authority_.Issue(host));
-  SSL* tls = inner.tls.emplace(inner.socket, server_).native_handle();
+  SSL* tls = inner.tls.emplace(inner.socket, is_http2 ? http2_server_ : server_).native_handle();
   SSL_use_cert_and_key(tls, certificate.get(), authority_.host_key(), nullptr, 1);
   const std::string greeting = inner.Take();
   error_code error;
@@ -71,7 +93,7 @@ Task<std::string> TlsInterceptor::HandshakeWithWorkload(Stream& inner, std::stri
       co_return "the client does not trust the sandbox's authority, by which Picket opens TLS to "
                 "this host; point it at /etc/picket-ca-bundle.crt or, for Java, /etc/picket-ca.jks";
     case SSL_R_NO_APPLICATION_PROTOCOL:
-      co_return "the client does not offer HTTP/1.1, which is all that opened TLS carries";
+      co_return "the client and the host share neither HTTP/1.1 nor HTTP/2, which is all that opened TLS carries";
     default:
       throw system_error(error);
   }

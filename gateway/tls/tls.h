@@ -7,6 +7,7 @@
 #include "gateway/plan.h"
 #include "gateway/tcp/stream.h"
 #include "gateway/tls/authority.h"
+#include "gateway/tls/client_hello.h"
 
 namespace picket {
 
@@ -14,16 +15,19 @@ class TlsInterceptor {
  public:
   explicit TlsInterceptor(const GatewayPlan& plan);
 
-  // Returns why the host's certificate is not trusted, or "" if it is.
-  Task<std::string> HandshakeWithHost(Stream& outer, std::string host);
+  // Offers the host those versions of HTTP that the workload has. Returns why its certificate is
+  // not trusted, or "" if it is.
+  Task<std::string> HandshakeWithHost(Stream& outer, std::string host, ClientHello hello);
+  static bool SpeaksHttp2(Stream& stream);
   // Completes the handshake with the workload, whose ClientHello must be in `inner.input`. Returns
   // why its client cannot use opened TLS, or "" if it can.
-  Task<std::string> HandshakeWithWorkload(Stream& inner, std::string host);
+  Task<std::string> HandshakeWithWorkload(Stream& inner, std::string host, bool is_http2);
 
  private:
   Authority authority_;
   asio::ssl::context client_{asio::ssl::context::tls_client};
   asio::ssl::context server_{asio::ssl::context::tls_server};
+  asio::ssl::context http2_server_{asio::ssl::context::tls_server};
   std::map<std::string, Authority::Certificate> certificates_;
 };
 

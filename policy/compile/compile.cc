@@ -11,6 +11,7 @@
 #include "policy/compile/pattern.h"
 #include "policy/compile/pattern_tree.h"
 #include "policy/compile/table_writer.h"
+#include "policy/parse/quantity.h"
 #include "policy/parse/rule.h"
 #include "policy/syscalls.h"
 
@@ -59,6 +60,16 @@ absl::StatusOr<CompiledPolicy> PortTerms(const AnyOf& values) {
   return terms;
 }
 
+// A tool call's count of repeats is in its event's port.
+absl::StatusOr<CompiledPolicy> RepeatTerms(const AnyOf& values) {
+  CompiledPolicy terms;
+  for (const Value& value : values) {
+    ASSIGN_OR_RETURN(const int64_t least, value.where.Place(ParseCount(value.text, 1, UINT16_MAX)));
+    terms.push_back(Term(PK_OP_PORT, least, UINT16_MAX));
+  }
+  return terms;
+}
+
 class Compiler {
  public:
   absl::StatusOr<Tables> Run(const std::vector<Rule>& rules) && {
@@ -79,12 +90,12 @@ class Compiler {
     for (const std::vector<uint32_t>& triggered : triggers_)
       triggers.push_back(writer_.AddList(triggered));
     header_.triggers = writer_.AddList(triggers).offset;
-    for (int kind = 0; kind < PK_RULE_KINDS; ++kind) {
+    for (int kind = 0; kind < PK_KINDS; ++kind) {
       header_.all_rules[kind] = writer_.AddList(all_[kind]);
       header_.untriggered_rules[kind] = writer_.AddList(untriggered_[kind]);
     }
     if (writer_.size() > PK_MAX_TABLE_BYTES) return TooLarge(rules.back());
-    Tables tables{std::move(writer_).Finish(), std::move(marks_)};
+    Tables tables{std::move(writer_).Finish(), std::move(marks_), std::move(inputs_)};
     header_.size = tables.bytes.size();
     std::memcpy(tables.bytes.data(), &header_, sizeof(header_));
     return tables;
@@ -108,7 +119,7 @@ class Compiler {
 
     pk_rule compiled{};
     compiled.terms = writer_.AddList(terms);
-    compiled.kind = rule.kind;
+    compiled.kind = KindInTables(rule.kind);
     compiled.action = rule.action;
     compiled.audit = rule.mode == Mode::kAudit ? 1 : 0;
     for (const std::string& mark : rule.marks) {
@@ -146,8 +157,9 @@ class Compiler {
           (trigger == nullptr || triggers_[term.a].size() < triggers_[trigger->a].size()))
         trigger = &term;
     }
-    all_[rule.kind].push_back(index);
-    (trigger != nullptr ? triggers_[trigger->a] : untriggered_[rule.kind]).push_back(index);
+    all_[KindInTables(rule.kind)].push_back(index);
+    (trigger != nullptr ? triggers_[trigger->a] : untriggered_[KindInTables(rule.kind)])
+        .push_back(index);
   }
 
   absl::Status AddClause(const Clause& clause, CompiledPolicy& terms) {
@@ -221,7 +233,16 @@ class Compiler {
         return CidrTerms(values);
       case Field::kPort:
         return PortTerms(values);
+      case Field::kInput:
+        return InputTerms(values);
+      case Field::kMcp:
+        return FactTerms(values, field, kMcpFact);
+      case Field::kRepeats:
+        return RepeatTerms(values);
       case Field::kName:
+        if (rule_->kind == PK_TOOL)
+          return TestTerms(PK_OP_TEST, PK_ROOT_COMMAND, values, PK_UNKNOWN_PATH);
+        return SyscallTerms(field, values);
       case Field::kFlags:
         return SyscallTerms(field, values);
     }
@@ -250,6 +271,18 @@ class Compiler {
     if (root == PK_ROOT_FILE && !excepts_ && (AccessesOf(*rule_) & PK_READ) != 0)
       tree_.MarkAsReadTest(test);
     return CompiledPolicy{Term(op, test, 0, unknown)};
+  }
+
+  absl::StatusOr<CompiledPolicy> InputTerms(const AnyOf& values) {
+    constexpr size_t kMostInputTests = 1000;
+    if (inputs_.size() == kMostInputTests || triggers_.size() >= PK_MAX_TESTS)
+      return values[0].where.Error("more than the limit of ", kMostInputTests,
+                                   " conditions on input");
+    ASSIGN_OR_RETURN(InputTest test,
+                     InputTest::FromGlobs(triggers_.size(), values, rule_->ignore_case));
+    triggers_.emplace_back();
+    return CompiledPolicy{
+        Term(PK_OP_TEST, inputs_.emplace_back(std::move(test)).number(), 0, PK_UNKNOWN_ARGS)};
   }
 
   absl::Status AddPatterns(pk_root root, const Value& value, uint32_t test) {
@@ -319,13 +352,14 @@ class Compiler {
   PatternTree tree_;
   pk_tables header_{};
   std::vector<pk_rule> rules_;
-  std::array<std::vector<uint32_t>, PK_RULE_KINDS> all_;
-  std::array<std::vector<uint32_t>, PK_RULE_KINDS> untriggered_;
+  std::array<std::vector<uint32_t>, PK_KINDS> all_;
+  std::array<std::vector<uint32_t>, PK_KINDS> untriggered_;
   // Lineage tests take the lowest numbers, and trigger nothing.
   std::vector<std::vector<uint32_t>> triggers_{PK_MAX_LINEAGE_TESTS};
   absl::flat_hash_map<std::string, uint32_t> tests_;
   uint32_t lineage_tests_ = 0;
   std::vector<std::string> marks_;
+  std::vector<InputTest> inputs_;
   uint8_t rates_ = 0;
 
   // The rule and the clause at hand.

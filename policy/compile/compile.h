@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "policy/compile/input_test.h"
 #include "policy/model.h"
 
 namespace picket {
@@ -17,7 +18,11 @@ inline constexpr const char* kRootOfSite = "/\x01";
 struct Tables {
   std::vector<uint8_t> bytes;
   std::vector<std::string> marks;  // by bit
+  std::vector<InputTest> inputs;
 };
+
+// The tables have no list for tool rules, which take that of forks, since no rule is on those.
+constexpr pk_kind KindInTables(pk_kind kind) { return kind == PK_TOOL ? PK_FORK : kind; }
 
 // Compiles rules into match tables. The matcher names a rule by its index in `rules`.
 absl::StatusOr<Tables> Compile(const std::vector<Rule>& rules);

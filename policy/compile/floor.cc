@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
 #include <set>
 
 namespace picket {
@@ -18,6 +19,7 @@ std::vector<std::string> ApplyFloor(const Policy& node, Policy& policy) {
   });
   policy.rules.insert(policy.rules.end(), node.rules.begin(), node.rules.end());
   policy.node_egress = node.node_egress;
+  policy.model_detail = std::max(policy.model_detail, node.model_detail);
   std::vector<std::string> warnings = LowerLimits(node.limits, "the node's policy", policy.limits);
   if (node.trail_detail &&
       std::exchange(policy.trail_detail, node.trail_detail) == TrailDetail::kLean)
@@ -43,6 +45,7 @@ std::vector<std::string> LowerLimits(const Limits& ceilings, absl::string_view s
   lower("pids", &Limits::pids);
   lower("disk", &Limits::disk);
   lower("upload", &Limits::upload);
+  lower("tokens", &Limits::tokens);
   lower("idle", &Limits::idle);
   return warnings;
 }

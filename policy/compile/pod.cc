@@ -102,10 +102,12 @@ absl::Status AdaptToPod(Policy& policy) {
     return policy.launcher_key->where.Error(policy.launcher_key->text, kOnlyLaunched);
   for (const EgressEntry& entry : policy.egress) {
     if (entry.peer) return entry.where.Error("egress to a sandbox", kOnlyLaunched);
+    if (entry.mcp) return entry.where.Error("mcp", kOnlyLaunched);
     if (entry.restricts_http()) return entry.where.Error("egress by method or path", kOnlyLaunched);
   }
   for (const Rule& rule : policy.rules) {
-    if (rule.kind == PK_HTTP) return rule.where.Error("a rule on http", kOnlyLaunched);
+    if (rule.kind == PK_HTTP || rule.kind == PK_TOOL)
+      return rule.where.Error("a rule on ", kKindNames[rule.kind], kOnlyLaunched);
   }
   return absl::OkStatus();
 }

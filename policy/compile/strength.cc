@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "policy/address.h"
+#include "policy/compile/model_hosts.h"
 #include "policy/parse/rule.h"
 #include "policy/parse/secrets.h"
 #include "policy/syscalls.h"
@@ -158,7 +159,7 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
     });
     if (traced && ProtocolsOf(rule) != PK_UNIX && ReachesLoopback(rule))
       result.parts.emplace_back("loopback", Strength::kDetected);
-  } else if (rule.kind == PK_DNS || rule.kind == PK_HTTP) {
+  } else if (rule.kind == PK_DNS || rule.kind == PK_HTTP || rule.kind == PK_TOOL) {
     result.parts.emplace_back(kKindNames[rule.kind], Strength::kPrevented);
   } else if (traced) {
     result.parts.emplace_back(kKindNames[rule.kind], TestsField(rule, Field::kStdin)
@@ -202,6 +203,7 @@ absl::StatusOr<std::vector<std::string>> CheckStrengths(const Policy& policy) {
   }
   WarnOfUnsetMarks(policy, warnings);
   WarnOfUnreachableSecrets(policy, warnings);
+  WarnOfUnwatchedModels(policy, warnings);
   if (warnings.size() > kMostWarnings) {
     const size_t more = warnings.size() - kMostWarnings;
     warnings.resize(kMostWarnings);

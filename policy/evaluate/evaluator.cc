@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "bpf/matcher/judge.h"
 
@@ -44,7 +45,7 @@ void Evaluator::SetMarks(const std::vector<std::string>& marks) {
   }
 }
 
-void Evaluator::Begin(pk_kind kind) { pk_begin(matcher_.get(), &binding_, kind); }
+void Evaluator::Begin(pk_kind kind) { pk_begin(matcher_.get(), &binding_, KindInTables(kind)); }
 
 pk_span Evaluator::AddText(absl::string_view text, size_t limit, pk_unknown field) {
   pk_event& event = matcher_->event;
@@ -72,6 +73,36 @@ const pk_lineage& Evaluator::lineage() const { return matcher_->lineage; }
 pk_lineage Descend(pk_lineage parent) {
   pk_descend(&parent);
   return parent;
+}
+
+std::vector<std::string> TextsOfInput(const Json& input) {
+  std::vector<std::string> texts;
+  for (std::vector<const Json*> waiting = {&input}; !waiting.empty();) {
+    const Json& value = *waiting.back();
+    waiting.pop_back();
+    if (value.is_string()) texts.push_back(value.get<std::string>());
+    if (value.is_number()) texts.push_back(value.dump());
+    for (auto item = value.rbegin(); value.is_structured() && item != value.rend(); ++item)
+      waiting.push_back(&*item);
+  }
+  return texts;
+}
+
+void Evaluator::JudgeToolCall(const Event& event) {
+  pk_matcher* m = matcher_.get();
+  const pk_span name = AddText(event.path, kLongestPath, PK_UNKNOWN_PATH);
+  const pk_span host = AddText(event.host, PK_MAX_LITERAL, PK_UNKNOWN_HOST);
+  m->event.unknown |= m->lineage.unknown;
+  pk_begin_pass(m);
+  m->field = PK_UNKNOWN_PATH;
+  pk_match_text(m, PK_ROOT_COMMAND, name.start, name.size);
+  m->field = PK_UNKNOWN_HOST;
+  pk_match_text(m, PK_ROOT_HOST, host.start, host.size);
+  for (const InputTest& test : tables_.inputs) {
+    if (std::ranges::any_of(event.args, std::bind_front(&InputTest::Matches, &test)))
+      pk_add_hit(m, test.number());
+  }
+  pk_judge_rules(m, &binding_, PK_PASS_APPLY);
 }
 
 Decision Evaluator::Judge(const Event& event) {
@@ -113,6 +144,8 @@ Decision Evaluator::Judge(const Event& event) {
     pk_judge_exec(m, &binding_);
   } else if (event.kind == PK_SYSCALL) {
     pk_judge_syscall(m, &binding_);
+  } else if (event.kind == PK_TOOL) {
+    JudgeToolCall(event);
   } else {
     const bool root_of_site = event.kind == PK_HTTP && event.path == "/";
     judged.path = AddText(root_of_site ? kRootOfSite : event.path, kLongestPath, PK_UNKNOWN_PATH);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "base/json.h"
 #include "base/status.h"
 #include "bpf/abi.h"
 #include "policy/address.h"
@@ -31,12 +32,12 @@ struct Event {
   Program program;
   const pk_lineage* lineage = nullptr;  // the kernel's own account, in place of those two
   bool counts = true;  // false for a second look at an event: rules with a rate are left out
-  std::vector<std::string> args;
-  std::string path;
-  std::string target;  // of an HTTP request, the method
+  std::vector<std::string> args;  // of a tool call, the texts in its input
+  std::string path;               // of a tool call, its name
+  std::string target;             // of an HTTP request, the method
   std::string host;
   Address address;
-  uint16_t port = 0;
+  uint16_t port = 0;     // of a tool call, how often it has been repeated
   uint8_t access = 0;    // pk_access bits
   uint8_t protocol = 0;  // a pk_protocol
   uint8_t facts = 0;     // pk_fact bits
@@ -56,6 +57,9 @@ struct Decision {
   uint64_t marks = 0;  // those it was judged under
   uint64_t new_marks = 0;
 };
+
+// The strings and numbers anywhere in a tool call's input, which a rule's `input` matches.
+std::vector<std::string> TextsOfInput(const Json& input);
 
 // Returns the lineage of a new child of the process that has this one.
 pk_lineage Descend(pk_lineage parent);
@@ -88,6 +92,7 @@ class Evaluator {
  private:
   explicit Evaluator(Tables tables);
   void Begin(pk_kind kind);
+  void JudgeToolCall(const Event& event);
   void SetProgram(const Program& program);
   pk_span AddText(absl::string_view text, size_t limit, pk_unknown field);
 

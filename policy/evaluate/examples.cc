@@ -17,6 +17,7 @@
 #include "policy/compile/pattern.h"
 #include "policy/evaluate/evaluator.h"
 #include "policy/evaluate/user_rules.h"
+#include "policy/parse/quantity.h"
 #include "policy/parse/rule.h"
 #include "policy/syscalls.h"
 
@@ -115,6 +116,14 @@ class ExampleReader {
     if (rule_.kind == PK_HTTP) return ReadRequest(value);
     if (rule_.kind == PK_EXEC) return ReadField("command", value);
     if (rule_.kind == PK_SYSCALL) return ReadField("name", value);
+    if (rule_.kind == PK_TOOL) {
+      // "NAME", or "NAME the text of its input".
+      const std::pair<std::string, std::string> call =
+          absl::StrSplit(value.text, absl::MaxSplits(' ', 1));
+      event.path = call.first;
+      if (!call.second.empty()) event.args = {call.second};
+      return absl::OkStatus();
+    }
     if (rule_.kind == PK_FILE || absl::StrContains(value.text, '/'))
       return ReadField("path", value);
     return ReadDestination(value);
@@ -140,7 +149,7 @@ class ExampleReader {
       texts[std::string(key)] = text;
     } else if (key == "program") {
       event.program = ProgramOf(text);
-      event.args = {text};
+      if (rule_.kind != PK_TOOL) event.args = {text};
     } else if (key == "parent") {
       event.ancestors.push_back(ProgramOf(text));
     } else if (key == "ancestor") {
@@ -177,6 +186,8 @@ class ExampleReader {
     } else if (key == "access") {
       ASSIGN_OR_RETURN(const uint32_t bits, AccessBits({value}));
       event.access |= bits;
+    } else if (rule_.kind == PK_TOOL && key != "host") {
+      return ReadToolField(key, value);
     } else {
       return rule_.kind == PK_SYSCALL ? ReadSyscallField(key, value) : ReadConnectField(key, value);
     }
@@ -194,6 +205,18 @@ class ExampleReader {
     } else {
       ASSIGN_OR_RETURN(const Cidr cidr, value.where.Place(Cidr::Parse(value.text)));
       event.address = cidr.address;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadToolField(absl::string_view key, const Value& value) {
+    if (key == "name") event.path = value.text;
+    if (key == "input") event.args.push_back(value.text);
+    if (key == "repeats") {
+      ASSIGN_OR_RETURN(event.port, value.where.Place(ParseCount(value.text, 0, UINT16_MAX)));
+    } else if (key == "mcp") {
+      ASSIGN_OR_RETURN(const bool is_mcp, AsYaml(value).Flag(key));
+      event.facts |= is_mcp ? kMcpFact : 0;
     }
     return absl::OkStatus();
   }

@@ -70,7 +70,8 @@ UserRules::UserRules() : text_event_{.args = {"", ""}} {}
 UserRules::~UserRules() = default;
 
 bool FitsUserSpace(const Rule& rule) {
-  return rule.action <= PK_ALERT && rule.marks.empty() && !rule.rate && rule.kind != PK_SYSCALL;
+  return rule.action <= PK_ALERT && rule.marks.empty() && !rule.rate && rule.kind != PK_SYSCALL &&
+         rule.kind != PK_TOOL;
 }
 
 absl::Status MoveExcessToUserSpace(std::vector<Rule>& rules) {

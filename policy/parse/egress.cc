@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "policy/address.h"
+#include "policy/compile/model_hosts.h"
 #include "policy/compile/pattern.h"
 #include "policy/parse/keys.h"
 
@@ -57,8 +58,8 @@ absl::Status Add(const Value& destination, EgressEntry entry, Policy& policy) {
   if (entry.peer && (entry.host != destination.text || !IsHostName(entry.host)))
     return entry.where.Error(Quoted(destination.text),
                              " cannot be a peer, whose name is a host's too, in lower case");
-  if (entry.host.empty() && (entry.restricts_http() || entry.model))
-    return entry.where.Error("methods, paths and model need a host's name, not an address");
+  if (entry.host.empty() && (entry.restricts_http() || entry.model || entry.mcp))
+    return entry.where.Error("methods, paths, model and mcp need a host's name, not an address");
   if (policy.egress.size() >= kMaxEgressEntries)
     return entry.where.Error("more than the limit of ", kMaxEgressEntries, " entries of egress");
   policy.egress.push_back(std::move(entry));
@@ -79,8 +80,9 @@ absl::Status ParseEntry(const Yaml& node, ValueReader& values, Policy& policy) {
   for (const auto& [key, given] : node.entries) {
     if (key->text == "host" || key->text == "cidr" || key->text == "sandbox") {
       destinations = given.get();
-    } else if (key->text == "model") {
-      ASSIGN_OR_RETURN(entry.model, given->Flag("value of model"));
+    } else if (key->text == "model" || key->text == "mcp") {
+      ASSIGN_OR_RETURN((key->text == "mcp" ? entry.mcp : entry.model),
+                       given->Flag("value of " + key->text));
     } else {
       ASSIGN_OR_RETURN(const AnyOf details, values.ReadAnyOf(*given, key->text));
       for (const Value& detail : details) RETURN_IF_ERROR(AddDetail(key->text, detail, entry));
@@ -141,8 +143,7 @@ void ExpandModelHosts(Policy& policy) {
   for (const EgressEntry& entry : policy.egress) {
     if (entry.model) hosts.push_back(entry.host);
   }
-  if (hosts.empty())
-    hosts = {"api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"};
+  if (hosts.empty()) hosts = {kKnownModelHosts.begin(), kKnownModelHosts.end()};
   for (Rule& rule : policy.rules) {
     ExpandIn(rule.match, hosts);
     for (Clause& except : rule.except) ExpandIn(except, hosts);

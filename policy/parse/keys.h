@@ -9,7 +9,7 @@ namespace picket {
 inline constexpr Names<15> kPolicyKeys = {"version", "name",    "extends", "disable", "exceptions",
                                           "mode",    "sandbox", "limits",  "egress",  "secrets",
                                           "lists",   "rules",   "select",  "actions", "trail"};
-inline constexpr Names<1> kTrailKeys = {"detail"};
+inline constexpr Names<2> kTrailKeys = {"detail", "model"};
 inline constexpr Names<2> kSelectKeys = {"namespaces", "labels"};
 inline constexpr Names<23> kSandboxKeys = {
     "threat",    "tier",     "image", "root",        "workspace",         "mounts",
@@ -20,10 +20,10 @@ inline constexpr Names<2> kSettingsKeys = {"path", "without"};
 inline constexpr Names<3> kMountKeys = {"path", "access", "optional"};
 inline constexpr Names<6> kMountAccessNames = {"read", "write",     "ro",
                                                "rw",   "read-only", "read-write"};
-inline constexpr Names<8> kLimitKeys = {"timeout", "cpu_time", "memory", "cpus",
-                                        "pids",    "disk",     "upload", "idle"};
-inline constexpr Names<7> kEgressKeys = {"host",    "cidr",  "sandbox", "ports",
-                                         "methods", "paths", "model"};
+inline constexpr Names<9> kLimitKeys = {"timeout", "cpu_time", "memory", "cpus",  "pids",
+                                        "disk",    "upload",   "idle",   "tokens"};
+inline constexpr Names<8> kEgressKeys = {"host",    "cidr",  "sandbox", "ports",
+                                         "methods", "paths", "model",   "mcp"};
 inline constexpr Names<3> kSecretKeys = {"hosts", "from", "optional"};
 inline constexpr Names<2> kSecretSourceKeys = {"env", "file"};
 inline constexpr Names<17> kRuleKeys = {

@@ -1,7 +1,10 @@
 #include "policy/parse/quantity.h"
 
+#include <re2/re2.h>
+
 #include <array>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include "absl/strings/ascii.h"
@@ -93,6 +96,21 @@ absl::StatusOr<int64_t> ParseCount(absl::string_view text, int64_t least, int64_
     return Error(Quoted(text), " is not a whole number from ", least, " to ", most);
   }
   return count;
+}
+
+absl::StatusOr<int64_t> ParseTokens(absl::string_view text) {
+  // Only a comma before three digits groups them; in "1,5M" it would be a decimal point.
+  std::string plain(text);
+  RE2::GlobalReplace(&plain, R"(,(\d{3}\b))", R"(\1)");
+  absl::string_view rest = plain;
+  const std::optional<Amount> amount = TakeAmount(rest);
+  const std::map<std::string, double> units = {{"", 1}, {"k", 1e3}, {"m", 1e6}, {"b", 1e9}};
+  if (amount && rest.empty() && units.contains(amount->unit)) {
+    const double tokens = amount->number * units.at(amount->unit);
+    if (tokens >= 1 && tokens <= 1e15 && std::abs(tokens - std::round(tokens)) < 1e-3)
+      return std::llround(tokens);
+  }
+  return Error(Quoted(text), " is not a number of tokens; write one like 200000, 500k or 1.5M");
 }
 
 absl::StatusOr<double> ParseCpus(absl::string_view text) {

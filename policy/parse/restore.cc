@@ -1,5 +1,6 @@
 #include "policy/parse/restore.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -36,7 +37,8 @@ std::vector<EgressEntry> RestoreEgress(const Json& entries, const Location& wher
   for (const Json& entry : entries)
     egress.push_back({TextOf(entry, "host", TextOf(entry, "sandbox")), TextOf(entry, "cidr"),
                       TextsOf(entry, "ports"), TextsOf(entry, "methods"), TextsOf(entry, "paths"),
-                      FieldOf(entry, "model") == true, entry.contains("sandbox"), where});
+                      FieldOf(entry, "model") == true, entry.contains("sandbox"), where,
+                      FieldOf(entry, "mcp") == true});
   return egress;
 }
 
@@ -53,6 +55,12 @@ absl::StatusOr<Policy> RestorePolicy(const Json& described) {
   if (TextOf(FieldOf(described, "sandbox"), "threat") == NameIn(kSeverityNames, Threat::kCritical))
     policy.threat = Threat::kCritical;
   policy.asks = FieldOf(FieldOf(described, "sandbox"), "ask") == true;
+  const auto* detail =
+      std::ranges::find(kModelDetailNames, TextOf(FieldOf(described, "trail"), "model"));
+  if (detail != kModelDetailNames.end())
+    policy.model_detail = static_cast<ModelDetail>(detail - kModelDetailNames.begin());
+  if (const int64_t tokens = NumberOf(FieldOf(described, "limits"), "tokens"); tokens > 0)
+    policy.limits.tokens = tokens;
   policy.has_egress = described.contains("egress");
   for (const Json& entries : FieldOf(described, "other_egress"))
     policy.other_egress.push_back(RestoreEgress(entries, where));

@@ -198,6 +198,7 @@ std::vector<absl::string_view> FieldNamesOf(pk_kind kind) {
     names.insert(names.end(), {"host", "cidr", "port", "protocol", "path", "exists", "outside"});
   if (kind == PK_DNS) names.emplace_back("host");
   if (kind == PK_HTTP) names.insert(names.end(), {"host", "port", "method", "path"});
+  if (kind == PK_TOOL) names.insert(names.end(), {"name", "input", "host", "mcp", "repeats"});
   if (kind == PK_SYSCALL) names.insert(names.end(), {"name", "flags", "failed"});
   return names;
 }
@@ -257,11 +258,9 @@ absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values)
   const Yaml* on = node.Find("on");
   if (on == nullptr)
     return node.where.Error("rule ", Quoted(rule.id),
-                            " needs \"on\": exec, file, connect, syscall, dns or http");
-  ASSIGN_OR_RETURN(
-      const size_t kind,
-      on->Choice("kind of rule", absl::MakeConstSpan(kKindNames).first(PK_RULE_KINDS)));
-  rule.kind = static_cast<pk_kind>(kind);
+                            " needs \"on\": exec, file, connect, syscall, dns, http or tool");
+  ASSIGN_OR_RETURN(const size_t kind, on->Choice("kind of rule", kRuleKindNames));
+  rule.kind = kRuleKinds.at(kind);
   rule.action = node.Find("mark") != nullptr ? PK_RECORD : PK_ALERT;
   for (const auto& [key, value] : node.entries)
     RETURN_IF_ERROR(ParseKey(key->text, *value, values, rule));
@@ -269,7 +268,7 @@ absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values)
   if (rule.when && !FitsUserSpace(rule))
     return node.Find("when")->where.Error(
         "when is judged after the event, in user space, so its rule can only alert or record, has "
-        "no mark or rate, and is not on syscall");
+        "no mark or rate, and is not on syscall or tool");
   return rule;
 }
 

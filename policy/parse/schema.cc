@@ -50,7 +50,7 @@ Json RuleSchema() {
   const Json values = Reference("values");
   Json rule = Requiring(
       ObjectOf(kRuleKeys, Reference("value"),
-               {{"on", OneOfNames(std::span(kKindNames).first(PK_RULE_KINDS))},
+               {{"on", OneOfNames(kRuleKindNames)},
                 {"action", OneOfNames(kActionNames)},
                 {"mode", OneOfNames(kModeNames)},
                 {"severity", OneOfNames(kSeverityNames)},
@@ -64,7 +64,7 @@ Json RuleSchema() {
                 {"except", true},
                 {"when", true}}),
       {"id", "on"});
-  for (int kind = 0; kind < PK_RULE_KINDS; ++kind) {
+  for (const pk_kind kind : kRuleKinds) {
     const std::string name(kKindNames[kind]);
     rule["allOf"].push_back({{"if", {{"properties", {{"on", {{"const", name}}}}}}},
                              {"then",
@@ -87,8 +87,7 @@ Json Definitions() {
        {{"anyOf",
          {Reference("values"),
           Requiring(ObjectOf(Names<1>{"all"}, Reference("values")), {"all"})}}}}};
-  for (int number = 0; number < PK_RULE_KINDS; ++number) {
-    const auto kind = static_cast<pk_kind>(number);
+  for (const pk_kind kind : kRuleKinds) {
     const std::string name = NameIn(kKindNames, kind);
     definitions[name] =
         ObjectOf(FieldNamesOf(kind), condition,
@@ -143,22 +142,23 @@ Json PolicySchema() {
                 {"hosts"});
   Json schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
                  {"title", "Picket policy"}};
-  schema.update(
-      ObjectOf(kPolicyKeys, value,
-               {{"version", {{"enum", {1, "1"}}}},
-                {"extends", value_or(OneOfNames(built_in))},
-                {"disable", OneOrMore(value)},
-                {"exceptions", MapOf(OneOrMore(ObjectOf(kFieldNames, Reference("condition"))))},
-                {"actions", MapOf(OneOfNames(kActionNames))},
-                {"mode", OneOfNames(kModeNames)},
-                {"sandbox", sandbox},
-                {"limits", ObjectOf(kLimitKeys, value)},
-                {"trail", ObjectOf(kTrailKeys, OneOfNames(kTrailDetailNames))},
-                {"egress", value_or(ObjectOf(kEgressKeys, values, {{"model", flag}}))},
-                {"secrets", MapOf(secret)},
-                {"lists", MapOf(values)},
-                {"select", ObjectOf(kSelectKeys, values, {{"labels", MapOf(values)}})},
-                {"rules", OneOrMore(RuleSchema())}}));
+  schema.update(ObjectOf(
+      kPolicyKeys, value,
+      {{"version", {{"enum", {1, "1"}}}},
+       {"extends", value_or(OneOfNames(built_in))},
+       {"disable", OneOrMore(value)},
+       {"exceptions", MapOf(OneOrMore(ObjectOf(kFieldNames, Reference("condition"))))},
+       {"actions", MapOf(OneOfNames(kActionNames))},
+       {"mode", OneOfNames(kModeNames)},
+       {"sandbox", sandbox},
+       {"limits", ObjectOf(kLimitKeys, value)},
+       {"trail", ObjectOf(kTrailKeys, OneOfNames(kTrailDetailNames),
+                          {{"model", OneOfNames(kModelDetailNames)}})},
+       {"egress", value_or(ObjectOf(kEgressKeys, values, {{"model", flag}, {"mcp", flag}}))},
+       {"secrets", MapOf(secret)},
+       {"lists", MapOf(values)},
+       {"select", ObjectOf(kSelectKeys, values, {{"labels", MapOf(values)}})},
+       {"rules", OneOrMore(RuleSchema())}}));
   schema["definitions"] = Definitions();
   return schema;
 }

@@ -153,6 +153,8 @@ absl::Status SetLimit(absl::string_view name, const Value& value, Limits& limits
     ASSIGN_OR_RETURN(limits.cpus, where.Place(ParseCpus(value.text)));
   } else if (name == "pids") {
     ASSIGN_OR_RETURN(limits.pids, where.Place(ParseCount(value.text, 1, 1'000'000)));
+  } else if (name == "tokens") {
+    ASSIGN_OR_RETURN(limits.tokens, where.Place(ParseTokens(value.text)));
   } else if (name == "disk") {
     ASSIGN_OR_RETURN(limits.disk, where.Place(ParseSize(value.text)));
   } else {
@@ -172,6 +174,12 @@ absl::Status ParseLimits(const Yaml& node, Limits& limits) {
 
 absl::Status ParseTrail(const Yaml& node, bool of_node, Policy& policy) {
   RETURN_IF_ERROR(node.ExpectKeys("trail", kTrailKeys));
+  if (const Yaml* model = node.Find("model")) {
+    ASSIGN_OR_RETURN(const size_t kept, model->Choice("value of model", kModelDetailNames));
+    policy.model_detail = static_cast<ModelDetail>(kept);
+    if (policy.model_detail != ModelDetail::kNone && !policy.launcher_key)
+      policy.launcher_key = {"trail.model", model->where};
+  }
   const Yaml* given = node.Find("detail");
   if (given == nullptr) return absl::OkStatus();
   ASSIGN_OR_RETURN(const size_t detail, given->Choice("detail", kTrailDetailNames));

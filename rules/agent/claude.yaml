@@ -4,6 +4,7 @@ name: claude
 extends: [picket:toolchains]
 # An agent searches whole trees, so reading a credential fails, and the agent goes on.
 actions: {credential-files: deny, host-credential-files: deny}
+trail: {model: calls}
 
 sandbox:
   oom_kill: process

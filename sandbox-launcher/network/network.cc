@@ -52,6 +52,7 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Plan(const Caller& caller, Pol
     plan.added_hosts[entry.host] = {"192.0.0.8"};
   }
   plan.upload_limit = policy.limits.upload.value_or(-1);
+  plan.models = ModelSettings::Of(policy);
   if (!policy.egress.empty() || policy.asks) RETURN_IF_ERROR(proxy.status());
   plan.proxy = proxy.value_or(ProxySettings());
 
@@ -127,7 +128,8 @@ void Network::OnGateway() {
 
 void Network::OnMessage(const GatewayToSupervisor& message) {
   EventSource* const source = tier_->event_source();
-  std::visit(Overloaded{[&](const from_gateway::UploadLimit&) { on_upload_limit_(); },
+  std::visit(Overloaded{[&](const from_gateway::UploadLimit&) { on_limit_("upload"); },
+                        [&](const from_gateway::TokenLimit&) { on_limit_("tokens"); },
                         [&](const from_gateway::Tell& tell) { reporter_.Tell(tell.line); },
                         [&](const from_gateway::Failed& failed) { Fail(failed.line); },
                         [&](const from_gateway::DialPeer& request) {

@@ -61,7 +61,8 @@ class Network {
   // Call once the workload is gone. With `flush`, what it had sent still gets out.
   void Finish(bool flush);
 
-  void OnUploadLimit(std::function<void()> handler) { on_upload_limit_ = std::move(handler); }
+  // The handler gets the name of a limit that the gateway has seen passed.
+  void OnLimit(std::function<void(const char*)> handler) { on_limit_ = std::move(handler); }
   // Empty unless the gateway has died.
   const std::string& failure() const { return failure_; }
 
@@ -108,7 +109,7 @@ class Network {
   std::unique_ptr<GatewayProcess> gateway_;
   uint64_t generation_ = 0;
   bool awaits_agent_ = false;  // to start the gateway
-  std::function<void()> on_upload_limit_;
+  std::function<void(const char*)> on_limit_;
   std::function<void(const from_gateway::Question&)> on_question_;
   // The requests whose names the gateway is checking, one at a time.
   struct PendingAllowance {

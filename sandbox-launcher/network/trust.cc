@@ -11,6 +11,7 @@
 #include "base/json.h"
 #include "bpf/abi.h"
 #include "gateway/tls/authority.h"
+#include "policy/compile/model_hosts.h"
 #include "sandbox-launcher/mounts/etc.h"
 #include "sandbox-launcher/network/certificates.h"
 #include "sandbox-launcher/network/java_stores.h"
@@ -41,7 +42,8 @@ constexpr std::array kBundleVariables = {"SSL_CERT_FILE",
                                          "REQUESTS_CA_BUNDLE"};
 
 bool OpensTls(const Policy& policy) {
-  return std::any_of(policy.egress.begin(), policy.egress.end(),
+  return (!WatchedHosts(policy).empty() && (!policy.egress.empty() || policy.asks)) ||
+         std::any_of(policy.egress.begin(), policy.egress.end(),
                      std::mem_fn(&EgressEntry::restricts_http)) ||
          std::any_of(policy.rules.begin(), policy.rules.end(),
                      [](const Rule& rule) { return rule.kind == PK_HTTP; });

@@ -15,6 +15,7 @@ std::string LimitValue(const Limits& limits, const std::string& limit) {
   if (limit == "memory") return FormatSize(limits.memory.value_or(0));
   if (limit == "disk") return FormatSize(limits.disk.value_or(0));
   if (limit == "upload") return FormatSize(limits.upload.value_or(0));
+  if (limit == "tokens") return absl::StrCat(limits.tokens.value_or(0));
   if (limit == "pids") return absl::StrCat(limits.pids.value_or(0));
   if (limit == "cpus") return absl::StrCat(limits.cpus.value_or(0));
   if (limit == "idle") return absl::FormatDuration(limits.idle.value_or(absl::ZeroDuration()));

@@ -77,7 +77,7 @@ absl::Status Supervisor::Watch() {
   controller_.Attach(parts_.sensor.state());
   parts_.agent.OnNotice([this](const AgentNotice& notice) { OnNotice(notice); });
   // The workload may have exited first, on seeing its connection reset.
-  parts_.network.OnUploadLimit([this] { controller_.KillByLateLimit("upload"); });
+  parts_.network.OnLimit([this](const char* limit) { controller_.KillByLateLimit(limit); });
   RETURN_IF_ERROR(loop_->OnSignals(
       {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT},
       [this](int signal) { OnSignal(signal); }));

@@ -1,16 +1,33 @@
 #include <string>
 
 #include "base/child.h"
-#include "tests/e2e/networked.h"
+#include "tests/e2e/modelled.h"
 
 namespace picket {
 namespace {
 
-class ReportPage : public Networked {
+class ReportPage : public Modelled {
  protected:
   void SetUp() override {
-    Networked::SetUp();
+    Modelled::SetUp();
     SKIP_UNLESS(Execute({"chromium", "--version"}).status == 0, "needs chromium");
+  }
+
+  // Draws the trail, and runs those checks of tests/browser/report.py on the page.
+  void Browse(const std::string& trail, const Words& checks) const {
+    SKIP_UNLESS(FindSystemProgram("chromedriver"), "needs chromium-driver and python3-selenium");
+    Picket({"report", trail});
+    const char* screenshots = std::getenv("SCREENSHOTS");
+    Words command = {"env",
+                     "HOME=" + files_.path(),
+                     absl::StrCat("SCREENSHOTS=", screenshots != nullptr ? screenshots : ""),
+                     "/usr/bin/python3",
+                     "-B",
+                     absl::StrCat(TESTS_FOLDER, "/browser/report.py"),
+                     "report.html"};
+    command.insert(command.end(), checks.begin(), checks.end());
+    const Outcome browsed = Execute(command);
+    EXPECT_EQ(browsed.status, 0) << browsed.err;
   }
 
   // The page after its script has run, without the data and the script.
@@ -46,6 +63,47 @@ TEST_F(ReportPage, GivesTheVerdictTheChainAndFiltersAndKeepsTextText) {
     EXPECT_THAT(shown.out, HasSubstr("[2J"));
     EXPECT_THAT(shown.out + shown.err, Not(HasSubstr("\x1b")));
   }
+}
+
+std::string RuleThatWill(const char* action) {
+  return absl::StrCat("rules: [{id: stop, on: exec, match: {program: basename}, action: ", action,
+                      ", reason: Not this.}]\n");
+}
+
+TEST_F(ReportPage, TellsTheStoryAndIsWorkedByAddressKeyboardAndPhone) {
+  UseModel(RuleThatWill("kill"));
+  workspace_.Write("notes", "old");
+  Plan(R"({"turns": [["cat notes notes.absent >notes.new; mv notes.new notes", "curl -s ok.test"],
+                     ["getent ahostsv4 no.test"], ["basename end"]]})");
+  Run("agent 'mkfifo implant'", {"--audit", "trail"});
+  Browse("trail", {"story", "files", "address", "keyboard", "narrow"});
+}
+
+TEST_F(ReportPage, LeadsWithTamperingAndMarksTheRecord) {
+  Run("cat /etc/hosts", {"--audit", "whole"});
+  Browse("whole", {"clean"});
+  Host(R"(sed '/"args":."cat"/s/hosts/forged/' whole >edited; sed '9s/,/;/' whole >damaged)");
+  Browse("edited", {"tampered"});
+  Browse("damaged", {"damaged"});
+}
+
+TEST_F(ReportPage, TellsACrashAGapAFreezeAndAuditModeFromACleanRun) {
+  UseOwnState();
+  Run("kill -SEGV $$");
+  Browse("last", {"crashed"});
+  UseModel();
+  Plan(R"({"raw": "data: {"})");
+  Run("ask /v1/messages ''");
+  Browse("last", {"gap"});
+  UsePolicy("mode: audit\n" + RuleThatWill("kill"));
+  Run("basename end");
+  Browse("last", {"audited"});
+  UsePolicy(RuleThatWill("freeze"));
+  const auto process = Start("basename end; sleep 60", {"--name", "held"});
+  ASSERT_TRUE(process->Says("frozen"));
+  Picket({"kill", "held"});
+  Finish(*process);
+  Browse("last", {"frozen"});
 }
 
 TEST_F(ReportPage, IsSearchedAtAHundredThousandEvents) {

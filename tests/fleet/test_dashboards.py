@@ -13,6 +13,10 @@ TYPES = """import type {Dashboard} from "@grafana/schema";
 type Plain<T> = T extends string ? `${T}` : T extends (infer Item)[] ? Plain<Item>[]
   : T extends object ? {[Key in keyof T]: Plain<T[Key]>} : T;
 """
+MOCK = f"""import http.server, sys
+sys.path.insert(0, "{TOP}/tests/mocks")
+import web
+http.server.ThreadingHTTPServer(("127.0.0.1", 80), web.Handler).serve_forever()"""
 
 
 def query(expression):
@@ -36,16 +40,22 @@ class Dashboards(FleetTest):
             scrape_interval: 1s
             static_configs: [{targets: ["127.0.0.1:9464"]}]""")
         self.start(PICKET, "agent", "--config=agent.yaml", grace=30)
-        self.start(sys.executable, "-m", "http.server", "80")
+        pathlib.Path("model.yaml").write_text(
+            "{egress: [{host: ok.test, model: true}], trail: {model: calls}}")
+        self.start(sys.executable, "-B", "-c", MOCK)
         self.start("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
                    "--web.listen-address=127.0.0.1:9090")
         eventually(lambda: query("picket_sensor_info"), "the first scrape", 60)
 
         def workload(script, check):
-            run(PICKET, "run", "--tier=process", "--workspace=.", "--allow=ok.test",
+            run(PICKET, "run", "--tier=process", "--workspace=.", "--policy=../model.yaml",
                 "--add-host=ok.test:127.0.0.1", "--", "sh", "-c", script, cwd="work", check=check)
         workload("curl ok.test", True)
         eventually(lambda: query("picket_egress_bytes_total > 0"), "the good run's scrape", 20)
+        turn = """curl -f ok.test/v1/messages -d '{"tools": [{}]}'"""
+        workload(turn, True)
+        eventually(lambda: query('picket_tool_calls_total{tool="Bash"} == 1'), "the call", 20)
+        workload(turn, True)
         workload("curl no.test; cat /etc/shadow", False)
         eventually(lambda: query('picket_sandboxes_ended_total{reason="rule"} > 0'), "the kill", 20)
 
@@ -55,7 +65,8 @@ class Dashboards(FleetTest):
                 result = query(panel["targets"][0]["expr"])
                 self.assertTrue(result, panel["title"])
                 values[panel["title"]] = sum(float(series["value"][1]) for series in result)
-        for title in "Violations", "Killed by a rule", "Egress denied", "Agent memory", "Events":
+        for title in ("Violations", "Killed by a rule", "Egress denied", "Agent memory", "Events",
+                      "Tokens", "Tool calls"):
             self.assertGreater(values[title], 0, title)
         self.assertEqual(values["Events lost"], 0)
         run("promtool", "check", "metrics", input=run("curl", "--fail", "127.0.0.1:9464/metrics"))

@@ -5,7 +5,6 @@
 #include <fuzzer/FuzzedDataProvider.h>
 #include <netinet/ip_icmp.h>
 
-#include <cstdlib>
 #include <map>
 #include <optional>
 #include <span>
@@ -15,6 +14,7 @@
 #include "agent/recording/event_fields.h"
 #include "control/gvisor/trace_events.h"
 #include "gateway/dns/dns_message.h"
+#include "gateway/http/http2_peer.h"
 #include "gateway/http/http_reader.h"
 #include "gateway/http/http_request.h"
 #include "gateway/http/secrets.h"
@@ -23,19 +23,16 @@
 #include "gateway/tcp/sniff.h"
 #include "gateway/tls/client_hello.h"
 #include "sandbox-launcher/tiers/microvm/report.h"
+#include "tests/fuzz/fuzzers.h"
 
 namespace picket {
 namespace {
 
-void Require(bool promise) {
-  if (!promise) std::abort();
-}
-
 // More bytes never change an answer that has been given.
 void FuzzTls(absl::string_view bytes) {
-  const std::optional<std::string> early =
-      ReadServerName(bytes.substr(0, bytes.size() / 2)).value_or(std::nullopt);
-  const std::optional<std::string> whole = ReadServerName(bytes).value_or(std::nullopt);
+  const std::optional<ClientHello> early =
+      ReadClientHello(bytes.substr(0, bytes.size() / 2)).value_or(std::nullopt);
+  const std::optional<ClientHello> whole = ReadClientHello(bytes).value_or(std::nullopt);
   Require(!early || early == whole);
 }
 
@@ -84,6 +81,33 @@ void FuzzHttp(absl::string_view bytes) {
     if (reader.chunked())
       Require(head + reader.ReadChunks(bytes.substr(head)).value_or(0) <= bytes.size());
   }
+}
+
+// No field can hold a line break, and each request can be sent on and answered.
+void FuzzHttp2(absl::string_view bytes) {
+  Http2Peer server(Http2Peer::Role::kServer);
+  Http2Peer client(Http2Peer::Role::kClient);
+  const size_t piece = 1 + bytes.size() % 97;
+  std::vector<Http2Stream*> streams;
+  for (size_t at = 0; at < bytes.size() && server.Receive(bytes.substr(at, piece)).ok();
+       at += piece) {
+    for (Http2Stream* stream : server.TakeNewStreams()) streams.push_back(stream);
+    if (!server.TakeOutput().ok()) break;
+  }
+  for (Http2Stream* stream : streams) {
+    for (const HttpHead& head : stream->heads) {
+      for (const auto& [name, value] : head.fields)
+        Require((name + value).find_first_of("\r\n") == std::string::npos);
+      client.SendRequest(head, false);
+    }
+    server.SendReplyHead(*stream, {.status = 200}, true);
+    server.Send(*stream, server.Take(*stream));
+    server.End(*stream, stream->trailers);
+    server.TakeOutput().IgnoreError();
+    server.Drop(*stream, 0);
+  }
+  client.TakeOutput().IgnoreError();
+  client.Receive(bytes).IgnoreError();
 }
 
 // However a stream is cut up, a placeholder in it is found and a value in it is starred out.
@@ -148,8 +172,18 @@ void (*chosen)(absl::string_view) = nullptr;
 
 void Choose(std::span<char*> arguments) {
   const std::map<absl::string_view, decltype(chosen)> parsers = {
-      {"dns", FuzzDns},     {"guest", FuzzGuest}, {"http", FuzzHttp}, {"secrets", FuzzSecrets},
-      {"sniff", FuzzSniff}, {"syn", FuzzSyn},     {"tls", FuzzTls},   {"trace", FuzzTrace}};
+      {"dns", FuzzDns},
+      {"guest", FuzzGuest},
+      {"http", FuzzHttp},
+      {"secrets", FuzzSecrets},
+      {"sniff", FuzzSniff},
+      {"syn", FuzzSyn},
+      {"tls", FuzzTls},
+      {"trace", FuzzTrace},
+      {"http2", FuzzHttp2},
+      {"model-reply", FuzzModelReply},
+      {"model-request", FuzzModelRequest},
+      {"model-socket", FuzzModelSocket}};
   for (absl::string_view argument : arguments) {
     if (absl::ConsumePrefix(&argument, "--parser=")) chosen = parsers.at(argument);
   }

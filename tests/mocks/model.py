@@ -1,60 +1,94 @@
-"""Three model APIs. Each asks for one shell command, and then repeats what that printed."""
+"""A model that follows plan.json. Without one it asks for one shell command, and then repeats what
+that printed.
+
+`turns` lists the calls of each turn: a command for the agent's shell, or a tool's name and input.
+With `forever`, the last turn comes again without end. `tokens` is the input of each turn.
+"""
 
 import json
+import os
 import re
+import uuid
 from typing import Any
 
+import model_formats
+from model_formats import Call, Event, Turn
 from notes import note
 
-COMMAND = "sh task.sh"
-Event = dict[str, Any]
+SHELLS = {"messages": ("Bash", "command"), "responses": ("exec_command", "cmd"),
+          "chat": ("shell", "command"), "gemini": ("run_shell_command", "command")}
+PREFACE = "Let me see."
+RESULT = re.compile(
+    r'"type": "(tool_result|function_call_output)"|"role": "tool"|"functionResponse"')
 
 
-def anthropic(request: Event, answer: str) -> list[Event]:
-    calls = not answer and any(tool.get("name") == "Bash" for tool in request.get("tools", []))
-    block: Event = {"type": "text", "text": ""}
-    delta = {"type": "text_delta", "text": answer or "nothing"}
-    if calls:
-        block = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": COMMAND})}
-    usage = {"input_tokens": 1, "output_tokens": 1}
-    return [
-        {"type": "message_start", "message": {"id": f"msg_{calls}", "role": "assistant",
-                                              "model": "mock", "content": [], "usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "usage": usage,
-         "delta": {"stop_reason": "tool_use" if calls else "end_turn"}},
-        {"type": "message_stop"}]
+def plan() -> dict[str, Any]:
+    given: dict[str, Any] = {"turns": [["sh task.sh"]], "tokens": 100}
+    if os.path.exists("plan.json"):
+        with open("plan.json", encoding="utf-8") as file:
+            given.update(json.load(file))
+    return given
 
 
-def openai(answer: str) -> list[Event]:
-    item: Event = {"type": "function_call", "call_id": "call_1", "name": "exec_command",
-                   "arguments": json.dumps({"cmd": COMMAND})}
-    if answer:
-        item = {"type": "message", "role": "assistant",
-                "content": [{"type": "output_text", "text": answer}]}
-    return [{"type": "response.output_item.done", "item": item},
-            {"type": "response.completed", "response": {"id": "resp_1"}}]
+def api_of(path: str) -> str:
+    names = {"/messages": "messages", "/responses": "responses", "/chat/": "chat"}
+    return next((api for part, api in names.items() if part in path), "gemini")
 
 
-def gemini(answer: str) -> list[Event]:
-    call = {"functionCall": {"name": "run_shell_command", "args": {"command": COMMAND}}}
-    content = {"role": "model", "parts": [{"text": answer} if answer else call]}
-    return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
+def call_of(api: str, planned: Any) -> Call:
+    identifier = f"call_{uuid.uuid4().hex[:12]}"
+    if isinstance(planned, str):
+        return Call(identifier, SHELLS[api][0], {SHELLS[api][1]: planned})
+    return Call(identifier, *planned)
 
 
-def reply(path: str, body: bytes) -> bytes:
-    """As server-sent events."""
+def next_turn(api: str, request: Event, earlier: str = "") -> Turn:
+    """`earlier` has the turns that a server of the Responses API would have kept."""
+    given, text = plan(), earlier + json.dumps(request)
+    # Agents also ask a model for titles and the like, without tools.
+    turns = given["turns"] if '"tools": [{' in text or '"additional_tools"' in text else []
+    number = min(text.count(PREFACE), len(turns) - bool(given.get("forever")))
+    if 0 <= number < len(turns):
+        return Turn(PREFACE, [call_of(api, call) for call in turns[number]], given["tokens"])
+    printed = " ".join(sorted(set(re.findall(r"tool-\d+", text))))
+    failure = "it failed" if RESULT.search(text) else "nothing"
+    return Turn(f"it printed {printed}" if printed else failure, [], given["tokens"])
+
+
+def reply(path: str, body: bytes) -> tuple[str, list[bytes]]:
+    """Returns the content type, and the body in the pieces that a real server would flush."""
     note("model", path=path, body=body.decode())
-    printed = re.search(rb"tool-\d+", body)
-    answer = f"it printed {printed[0].decode()}" if printed else ""
-    if not answer and re.search(rb'"(tool_result|function_call_output|functionResponse)"', body):
-        answer = "it failed"
-    if path.startswith("/v1/messages"):
-        events = anthropic(json.loads(body), answer)
-    else:
-        events = openai(answer) if path.startswith("/v1/responses") else gemini(answer)
-    return "".join((f"event: {event['type']}\n" if "type" in event else "")
-                   + f"data: {json.dumps(event)}\n\n" for event in events).encode()
+    if "raw" in plan():
+        return "text/event-stream", [plan()["raw"].encode()]
+    api, request = api_of(path), json.loads(body)
+    turn = next_turn(api, request)
+    if not request.get("stream") and ":stream" not in path:
+        return "application/json", [json.dumps(model_formats.WHOLE[api](turn)).encode()]
+    events = model_formats.STREAMED[api](turn)
+    if api == "gemini" and "alt=sse" not in path:
+        return "application/json", [json.dumps(events, indent=1).encode()]
+    if api == "chat" and not request.get("stream_options", {}).get("include_usage"):
+        events.pop()
+    pieces = [(f"event: {event['type']}\n" if "type" in event else "")
+              + f"data: {json.dumps(event)}\n\n" for event in events]
+    if api == "chat":
+        pieces.append("data: [DONE]\n\n")
+    return "text/event-stream", [piece.encode() for piece in pieces]
+
+
+class Socket:
+    """The Responses API on a WebSocket, where a request holds only what is new."""
+
+    def __init__(self) -> None:
+        self.earlier = ""
+
+    def answer(self, message: bytes) -> list[bytes]:
+        note("model", path="socket", body=message.decode())
+        request = json.loads(message)
+        if not request.get("previous_response_id"):
+            self.earlier = ""
+        turn = next_turn("responses", request, self.earlier)
+        if request.get("generate") is False:
+            turn = Turn("", [], 0)
+        self.earlier += json.dumps(request) + turn.text
+        return [json.dumps(event).encode() for event in model_formats.STREAMED["responses"](turn)]

@@ -7,9 +7,12 @@ import os
 import ssl
 import subprocess
 import threading
+import zlib
 
 import echo
+import mcp
 import model
+import websocket
 from notes import note
 
 RELEASED = threading.Event()
@@ -38,8 +41,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         self.rfile.readline()
         return b"".join(pieces)
 
-    def reply(self, body, headers=()):
-        self.send_response(200)
+    def reply(self, body, headers=(), status=200):
+        self.send_response(status)
         for name, value in [*headers, ("Content-Length", str(len(body)))]:
             self.send_header(name, value)
         self.end_headers()
@@ -59,6 +62,34 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         self.close_connection = True
         while frames := self.connection.recv(4096):
             self.wfile.write(frames)
+
+    def model_turn(self, body):
+        kind, pieces = model.reply(self.path, body)
+        plan, packer = model.plan(), zlib.compressobj(wbits=31)
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.send_header("Transfer-Encoding", "chunked")
+        if plan.get("gzip"):
+            self.send_header("Content-Encoding", "gzip")
+            pieces = [packer.compress(piece) + packer.flush(zlib.Z_SYNC_FLUSH) for piece in pieces]
+            pieces.append(packer.flush())
+        self.end_headers()
+        RELEASED.clear()
+        for number, piece in enumerate([*pieces, b""]):
+            if number == plan.get("pause_after"):
+                RELEASED.wait(60)
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+
+    def model_socket(self):
+        if not model.plan().get("socket"):
+            self.send_error(426)
+            return
+        self.wfile.write(websocket.acceptance(self.headers["Sec-WebSocket-Key"]))
+        self.close_connection = True
+        conversation = model.Socket()
+        for message in websocket.messages(self.rfile):
+            for event in conversation.answer(message):
+                self.wfile.write(websocket.frame(event))
 
     def git(self, body):
         path, _, query = self.path.removeprefix("/git").partition("?")
@@ -95,9 +126,13 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         elif self.path == "/mirror":
             self.reply(body)
         elif self.path == "/v1/responses" and self.command == "GET":
-            self.send_error(426)
+            self.model_socket()
         elif self.command == "POST" and self.path.startswith(("/v1/", "/v1beta/")):
-            self.reply(model.reply(self.path, body), [("Content-Type", "text/event-stream")])
+            self.model_turn(body)
+        elif self.path == "/mcp":
+            answer = mcp.answer(body) if body else b""
+            self.reply(answer, [("Content-Type", "application/json")],
+                       200 if answer else 202 if body else 405)
         elif self.path.startswith("/git/private") and not self.headers["Authorization"]:
             self.wfile.write(b"HTTP/1.1 401 No\r\nWWW-Authenticate: Basic realm=git\r\n"
                              b"Content-Length: 0\r\n\r\n")

@@ -9,6 +9,7 @@ import ssl
 import struct
 import threading
 
+import http2
 import web
 from notes import note
 
@@ -139,6 +140,10 @@ def main():
     tls.load_cert_chain("host.crt", "host.key")
     # OpenSSL's own default, which older Pythons change.
     tls.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    only_http2 = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    only_http2.load_cert_chain("host.crt", "host.key")
+    only_http2.set_alpn_protocols(["h2"])
+    serve(PUBLIC, 8443, http2.Handler, tls=only_http2)
     serve("127.0.0.1", 53, Resolver, socketserver.UDPServer)
     serve("127.0.0.1", 53, StreamResolver)
     serve("127.0.0.1", 3128, Proxy)
