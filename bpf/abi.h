@@ -9,6 +9,8 @@
 // addition that an earlier sensor can go without: a map, a fact, or a field at the end of
 // pk_sandbox, pk_control or pk_process whose zero changes nothing.
 enum { PK_ABI_VERSION = 5 };
+// Raised with an addition that some rules cannot go without. Their tables say so.
+enum { PK_REVISION = 1 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
@@ -49,11 +51,12 @@ enum pk_kind {
   PK_HTTP,
   PK_FORK,
   PK_EXIT,
-  // Only a gateway has the rest.
+  // Only a gateway has these four.
   PK_CLOSE,
   PK_MODEL,
   PK_TOOL,
   PK_TOOL_RESULT,
+  PK_LISTEN,
 };
 enum { PK_KINDS = PK_EXIT + 1 };
 
@@ -73,6 +76,9 @@ enum pk_access {
 enum pk_protocol { PK_TCP = 1, PK_UDP = 2, PK_UNIX = 4, PK_ICMP = 8 };
 
 enum pk_fact { PK_WRITTEN = 1, PK_STDIN_PIPE = 2, PK_EXISTS = 4, PK_FAILED = 8, PK_OUTSIDE = 16 };
+
+// An exec's standard input is an IP socket. No exec has the fact whose bit this is.
+#define PK_STDIN_SOCKET PK_FAILED
 
 // Where a file's content is known to come from. An event has at most one among its facts.
 enum pk_origin { PK_FROM_SANDBOX = 32, PK_FROM_COMMIT = 64, PK_FROM_KEPT = 128, PK_ORIGINS = 224 };
@@ -104,6 +110,16 @@ enum pk_root {
 };
 
 enum pk_anchor { PK_AT_WORKSPACE, PK_AT_HOME, PK_AT_ROOT, PK_ANCHORS = 4 };
+
+// A text has no anchors, so those places among its roots are spare.
+enum pk_spare {
+  PK_TREE_OPTIONS = 0,  // these three are of PK_ROOT_ARG
+  PK_TREE_OPERANDS = 1,
+  PK_TREE_SUBCOMMANDS = 3,
+  PK_TREE_GRAMMARS = 0,    // of PK_ROOT_COMMAND
+  PK_NEEDED_REVISION = 0,  // these two are of PK_ROOT_METHOD, and are numbers
+  PK_NEEDS_REQUESTED_PATHS = 1,
+};
 
 struct pk_list {
   __u32 offset;
@@ -380,6 +396,22 @@ enum pk_event_flag {
   PK_OF_RUNTIME = 16,
 };
 
+// What an event's `arguments` hold where it is no syscall's.
+enum pk_argument_use {
+  PK_EXEC_USER = 0,  // the effective user's ID, and the bits below
+  PK_EXEC_CAPABILITIES = 1,
+  PK_EXEC_DEVICE = 2,  // this and the next three identify the program's file
+  PK_EXEC_INODE = 3,
+  PK_EXEC_CTIME = 4,
+  PK_EXEC_SIZE = 5,
+  PK_FILE_DETAIL = 2,  // a mode, and the bits below
+};
+#define PK_HAS_TRAITS (1ULL << 32)
+#define PK_HAS_TERMINAL (1ULL << 33)
+#define PK_IS_PRIVILEGED (1ULL << 34)
+#define PK_HAS_MODE (1ULL << 32)
+#define PK_TRUNCATES (1ULL << 33)
+
 struct pk_span {
   __u32 start;
   __u32 size;
@@ -400,8 +432,8 @@ struct pk_event {
   struct pk_span path;     // exec: the program
   struct pk_span target;   // exec: the name it was invoked by; http: the method
   struct pk_span through;  // exec: a script's interpreter, as its first line names it
-  struct pk_span cwd;
-  struct pk_span args;  // each ends in a zero byte
+  struct pk_span cwd;      // file: the path as it was requested, where the tables ask for it
+  struct pk_span args;     // each ends in a zero byte; file: a new symlink's target, without one
   struct pk_span host;
   __u32 pid;
   __u32 host_pid;

@@ -7,6 +7,7 @@
 #include "policy/compile/compile.h"
 #include "policy/compile/pod.h"
 #include "policy/compile/prepare.h"
+#include "policy/compile/rule_checks.h"
 #include "policy/compile/strength.h"
 #include "policy/describe.h"
 #include "policy/evaluate/examples.h"
@@ -66,6 +67,12 @@ absl::Status Examine(const std::string& source, const std::optional<TierName>& t
   found.errors = std::move(results.failures);
   const absl::StatusOr<std::vector<std::string>> warnings = CheckStrengths(policy);
   found.warnings = warnings.value_or(std::vector<std::string>());
+  for (const std::string& fault : FindDeadConditions(policy)) {
+    std::erase(found.warnings, fault);
+    found.errors.push_back(fault);
+  }
+  std::ranges::copy(FindLoopholes(policy, anchors), std::back_inserter(found.warnings));
+  std::ranges::copy(FindWeakPackRules(policy), std::back_inserter(found.warnings));
   if (pod && !policy.select)
     found.warnings.push_back(source +
                              " has no select, so it applies only where another policy extends it");
@@ -81,7 +88,7 @@ void PrintTable(const std::string& source, const Examination& found) {
     rows.push_back(
         {rule.id, NameIn(kKindNames, rule.kind),
          NameIn(kActionNames, rule.action) + (rule.mode == Mode::kAudit ? " (audit)" : ""),
-         StrengthOf(rule, found.policy).ToString()});
+         EffectOf(rule, found.policy).ToString()});
   }
   Print(absl::StrCat(
       Table(rows), Printable(source), ": ", Counted(found.policy.rules.size(), "rule"), " on the ",

@@ -2,7 +2,8 @@
 file(GLOB model_parsers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} model/*.cc)
 list(REMOVE_ITEM model_parsers model/connection_reporter.cc)
 set(GATEWAY_PARSERS dns/dns_message.cc http/http2_peer.cc http/http_reader.cc http/http_request.cc
-                    http/inflater.cc http/redactor.cc http/secrets.cc http/websocket_reader.cc
+                    http/inflater.cc http/push_reader.cc
+                    http/redactor.cc http/secrets.cc http/websocket_reader.cc
                     http/websocket_redactor.cc tcp/packet.cc tcp/sniff.cc tls/client_hello.cc
                     ${model_parsers})
 list(TRANSFORM GATEWAY_PARSERS PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

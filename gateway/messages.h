@@ -37,8 +37,10 @@ struct NetworkAction {
   std::optional<std::vector<std::string>> secrets;
   std::optional<uint16_t> status;
   std::optional<uint64_t> duration_ns;
+  std::optional<std::vector<std::string>> refs;
   PICKET_FIELDS(type, protocol, host, ip, method, path, why, error, port, connection, bytes_sent,
-                bytes_received, outside, inbound, already_open, probe, secrets, status, duration_ns)
+                bytes_received, outside, inbound, already_open, probe, secrets, status, duration_ns,
+                refs)
 };
 
 inline const auto& NamesOf(NetworkAction::Type /*type*/) {

@@ -155,7 +155,7 @@ Json Describe(const Policy& policy) {
 Json DescribeStrengths(const Policy& policy) {
   Json strengths = Json::array();
   for (const Rule& rule : policy.rules) {
-    const RuleStrength strength = StrengthOf(rule, policy);
+    const RuleStrength strength = EffectOf(rule, policy);
     Json parts = Json::object();
     for (const auto& [name, part] : strength.parts) parts[name] = NameIn(kStrengthNames, part);
     strengths.push_back({{"rule", rule.id},

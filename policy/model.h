@@ -22,14 +22,14 @@ namespace picket {
 template <size_t N>
 using Names = std::array<absl::string_view, N>;
 
-inline constexpr Names<12> kKindNames = {"exec",  "file",  "connect", "syscall",
-                                         "dns",   "http",  "fork",    "exit",
-                                         "close", "model", "tool",    "tool_result"};
+inline constexpr Names<13> kKindNames = {"exec", "file",        "connect", "syscall", "dns",
+                                         "http", "fork",        "exit",    "close",   "model",
+                                         "tool", "tool_result", "listen"};
 // The kinds that a rule can be on, and their names.
 inline constexpr std::array kRuleKinds = {PK_EXEC, PK_FILE, PK_CONNECT, PK_SYSCALL,
-                                          PK_DNS,  PK_HTTP, PK_TOOL};
-inline constexpr Names<7> kRuleKindNames = {"exec", "file", "connect", "syscall",
-                                            "dns",  "http", "tool"};
+                                          PK_DNS,  PK_HTTP, PK_TOOL,    PK_LISTEN};
+inline constexpr Names<8> kRuleKindNames = {"exec", "file", "connect", "syscall",
+                                            "dns",  "http", "tool",    "listen"};
 inline constexpr Names<5> kActionNames = {"record", "alert", "deny", "freeze", "kill"};
 inline constexpr Names<7> kAccessNames = {"read",   "write", "create", "delete",
                                           "rename", "link",  "chmod"};
@@ -108,11 +108,16 @@ enum class Field {
   kInput,
   kRepeats,
   kMcp,
+  kSubcommand,
+  kOptions,
+  kOperands,
+  kRef,
 };
-inline constexpr Names<24> kFieldNames = {
-    "program", "parent", "ancestor", "marked", "args",   "command", "written",  "stdin",
-    "path",    "access", "exists",   "host",   "cidr",   "port",    "protocol", "name",
-    "flags",   "failed", "outside",  "method", "origin", "input",   "repeats",  "mcp"};
+inline constexpr Names<28> kFieldNames = {
+    "program",  "parent",  "ancestor", "marked",     "args",    "command",  "written",
+    "stdin",    "path",    "access",   "exists",     "host",    "cidr",     "port",
+    "protocol", "name",    "flags",    "failed",     "outside", "method",   "origin",
+    "input",    "repeats", "mcp",      "subcommand", "options", "operands", "ref"};
 
 template <size_t N, typename Enum>
 std::string NameIn(const Names<N>& names, Enum value) {
@@ -151,16 +156,55 @@ enum class TextField {
   kParentCommandLine,
   kCwd,
   kUser,
+  kOlderThan,
+  kImage,
+  kUid,
+  kCapabilities,
+  kTerminal,
+  kPrivileged,
+  kSha256,
+  // Only some kinds of event have the rest.
   kFullPath,
   kHostname,
   kIp,
-  kDirection
+  kDirection,
+  kRequestedPath,
+  kSymlinkTarget,
+  kMode,
+  kTruncates,
+  kArg0,  // the other arguments follow it
 };
-inline constexpr Names<10> kTextFieldNames = {"executable",   "parent_executable",
-                                              "command_line", "parent_command_line",
-                                              "cwd",          "user",
-                                              "full_path",    "hostname",
-                                              "ip",           "direction"};
+inline constexpr Names<31> kTextFieldNames = {"executable",
+                                              "parent_executable",
+                                              "command_line",
+                                              "parent_command_line",
+                                              "cwd",
+                                              "user",
+                                              "older_than",
+                                              "image",
+                                              "uid",
+                                              "capabilities",
+                                              "terminal",
+                                              "privileged",
+                                              "sha256",
+                                              "full_path",
+                                              "hostname",
+                                              "ip",
+                                              "direction",
+                                              "requested_path",
+                                              "symlink_target",
+                                              "mode",
+                                              "truncates",
+                                              "arg0",
+                                              "arg1",
+                                              "arg2",
+                                              "arg3",
+                                              "arg4",
+                                              "arg5",
+                                              "arg6",
+                                              "arg7",
+                                              "arg8",
+                                              "arg9"};
 
 // A condition of `when`.
 struct Expression {

@@ -12,10 +12,12 @@ bool IsSound(const pk_event& event, size_t rules) {
     if (uint64_t{span.start} + span.size > event.text_size) return false;
   }
   const bool has_protocol = std::has_single_bit(event.protocol) && event.protocol <= PK_ICMP;
-  return (event.kind <= PK_SYSCALL || event.kind == PK_FORK || event.kind == PK_EXIT) &&
-         (event.kind != PK_CONNECT || has_protocol) && event.verdict <= PK_KILL &&
-         event.enforced <= event.verdict && event.outcome <= PK_KILLED &&
-         event.deciding_rule < rules && (event.flags & PK_OF_RUNTIME) == 0;
+  return (event.kind <= PK_SYSCALL || event.kind == PK_FORK || event.kind == PK_EXIT ||
+          event.kind == PK_LISTEN) &&
+         ((event.kind != PK_CONNECT && event.kind != PK_LISTEN) || has_protocol) &&
+         event.verdict <= PK_KILL && event.enforced <= event.verdict &&
+         event.outcome <= PK_KILLED && event.deciding_rule < rules &&
+         (event.flags & PK_OF_RUNTIME) == 0;
 }
 
 }  // namespace

@@ -85,6 +85,17 @@ void ForgetIndexes(int map, uint64_t cgroup, uint64_t count) {
   for (pk_index_key key{cgroup, 0}; key.index < count; ++key.index) bpf_map_delete_elem(map, &key);
 }
 
+// After an upgrade, the earlier sensor stays until its sandboxes have ended.
+absl::Status CheckRevision(const SensorObjects& objects, std::span<const uint8_t> tables) {
+  pk_tables header{};
+  std::memcpy(&header, tables.data(), std::min(sizeof(header), tables.size()));
+  if (header.roots[PK_ROOT_METHOD][PK_NEEDED_REVISION] <= objects.revision())
+    return absl::OkStatus();
+  return Error(
+      "sandboxes are running under the sensor of an earlier version of Picket, which cannot judge "
+      "this policy's rules; let them finish first");
+}
+
 }  // namespace
 
 std::vector<uint16_t> EventView::Rules() const {
@@ -286,6 +297,7 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   state.attached = proves ? 0 : 1;
   SetHostPorts(state, request.host_ports);
   RETURN_IF_ERROR(BindAnchors(request.anchors, state.binding));
+  RETURN_IF_ERROR(CheckRevision(objects_, tables));
   ASSIGN_OR_RETURN(state.binding.tables, arena_->Acquire(tables));
   pk_tables header{};
   std::memcpy(&header, tables.data(), sizeof(header));
@@ -408,6 +420,7 @@ absl::Status Sensor::Binding::ReplaceTables(std::span<const uint8_t> tables, uin
   for (; !retired_.empty() && retired_.front().second + kLongestHook < MonotonicNow();
        retired_.pop_front())
     sensor_.arena_->Release(retired_.front().first);
+  RETURN_IF_ERROR(CheckRevision(sensor_.objects_, tables));
   ASSIGN_OR_RETURN(const uint32_t offset, sensor_.arena_->Acquire(tables));
   pk_tables header{};
   std::memcpy(&header, tables.data(), sizeof(header));

@@ -142,6 +142,7 @@ absl::StatusOr<SensorObjects> SensorObjects::Load(const StateFolder& state, Hook
   ASSIGN_OR_RETURN(SensorObjects objects, Attach(hooks));
   Json note = {{"boot", BootId()},
                {"abi", PK_ABI_VERSION},
+               {"revision", PK_REVISION},
                {"build", BuildId()},
                {"hooks", NameIn(kHookSetNames, hooks)}};
   for (const auto& [name, fd] : objects.fds_) note["ids"][name] = IdOfBpfObject(fd.get());
@@ -154,6 +155,7 @@ absl::StatusOr<SensorObjects> SensorObjects::Reopen(const StateFolder& state) {
   if (!FieldOf(note, "ids").is_object()) return absl::NotFoundError("no sensor is noted");
   SensorObjects objects;
   objects.hooks_ = HooksOf(note);
+  objects.revision_ = NumberOf(note, "revision");
   objects.is_of_this_build_ = TextOf(note, "build") == BuildId();
   for (const auto& [name, id] : note["ids"].items()) {
     auto* open = absl::StartsWith(name, "map ") ? bpf_map_get_fd_by_id : bpf_prog_get_fd_by_id;

@@ -43,11 +43,13 @@ class SensorObjects {
 
   HookSet hooks() const { return hooks_; }
   bool is_of_this_build() const { return is_of_this_build_; }
+  int64_t revision() const { return revision_; }
 
  private:
   std::map<std::string, Fd> fds_;
   HookSet hooks_ = HookSet::kTracepoints;
   bool is_of_this_build_ = true;
+  int64_t revision_ = PK_REVISION;
 };
 
 // The kernel's number for a map, a program or a link.

@@ -137,6 +137,7 @@ typedef struct {
 struct signal_struct {
   atomic_t live;
   int group_exit_code;
+  void* tty;
   unsigned int flags;
 };
 
@@ -168,8 +169,26 @@ typedef struct {
   __u64 unused;
 } kernel_cap_t;
 
+struct uid_gid_extent {
+  __u32 first;
+};
+
+struct uid_gid_map {
+  __u32 nr_extents;
+  struct uid_gid_extent extent[1];
+};
+
+struct user_namespace {
+  struct uid_gid_map uid_map;
+  int level;
+};
+
 struct cred {
-  kernel_cap_t cap_effective;
+  struct {
+    __u32 val;
+  } euid;
+  kernel_cap_t cap_effective, cap_bset;
+  struct user_namespace* user_ns;
 };
 
 typedef struct {
@@ -204,8 +223,15 @@ struct linux_binprm {
   char buf[256];
 };
 
+struct in6_addr {
+  __u8 unused;
+};
+
 struct sock_common {
   unsigned short skc_family;
+  __u16 skc_num;
+  __u32 skc_rcv_saddr;
+  struct in6_addr skc_v6_rcv_saddr;
 };
 
 struct sock {
@@ -253,6 +279,8 @@ enum {
   S_IFCHR = 0020000,
   S_IFIFO = 0010000,
   AF_UNIX = 1,
+  AF_INET = 2,
+  AF_INET6 = 10,
   SOCK_STREAM = 1,
   SOCK_DGRAM = 2,
   SIGKILL = 9,

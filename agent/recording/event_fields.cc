@@ -1,5 +1,7 @@
 #include "agent/recording/event_fields.h"
 
+#include <absl/strings/str_format.h>
+
 #include <cstring>
 
 #include "absl/strings/str_split.h"
@@ -23,6 +25,8 @@ ExecRecord ExecRecordOf(const EventView& event) {
        absl::StrSplit(absl::StripSuffix(event.Text(event->args), {"\0", 1}), '\0'))
     exec.args.push_back(arg);
   if ((event->facts & PK_STDIN_PIPE) != 0) exec.stdin_ = "pipe";
+  if ((event->facts & PK_STDIN_SOCKET) != 0) exec.stdin_ = "socket";
+  WriteTraits(TraitsOf(event), exec);
   return exec;
 }
 
@@ -37,6 +41,37 @@ FileRecord FileRecordOf(const EventView& event) {
           .origin = OptionalText::IfNotEmpty(origins.empty() ? "" : origins[0])};
 }
 
+void AddFile(const EventView& event, Fields& fields) {
+  FileRecord file = FileRecordOf(event);
+  const uint64_t detail = event->arguments[PK_FILE_DETAIL];
+  const std::string mode =
+      (detail & PK_HAS_MODE) != 0 ? absl::StrFormat("%04o", detail & 07777) : "";
+  file.requested = OptionalText::IfNotEmpty(event.Text(event->cwd));
+  file.symlink_target = OptionalText::IfNotEmpty(event.Text(event->args));
+  file.mode = OptionalText::IfNotEmpty(mode);
+  file.truncates = (detail & PK_TRUNCATES) != 0;
+  fields.Add(file);
+}
+
+std::string IpOfEvent(const EventView& event) {
+  Address address;
+  std::memcpy(address.bytes.data(), event->address, address.bytes.size());
+  return address.ToString();
+}
+
+void AddListen(const EventView& event, Fields& fields) {
+  ListenRecord listen{.protocol = NamesOfBits(event->protocol, kProtocolNames).at(0),
+                      .outside = (event->facts & PK_OUTSIDE) != 0};
+  const std::string ip = IpOfEvent(event);
+  if (event->protocol == PK_UNIX) {
+    listen.path = event.Text(event->path);
+  } else {
+    listen.ip = ip;
+    listen.port = event->port;
+  }
+  fields.Add(listen);
+}
+
 void AddConnect(const EventView& event, Fields& fields) {
   ConnectRecord connect;
   std::string ip;
@@ -47,9 +82,7 @@ void AddConnect(const EventView& event, Fields& fields) {
     connect.resolved = socket.resolved;
     connect.exists = socket.exists;
   } else {
-    Address address;
-    std::memcpy(address.bytes.data(), event->address, address.bytes.size());
-    ip = address.ToString();
+    ip = IpOfEvent(event);
     connect.host = OptionalText::IfNotEmpty(event.Text(event->host));
     connect.ip = ip;
     connect.port = event->port;
@@ -66,12 +99,25 @@ absl::string_view VerdictName(uint8_t action) {
 
 }  // namespace
 
+ProcessTraits TraitsOf(const EventView& exec) {
+  const uint64_t user = exec->arguments[PK_EXEC_USER];
+  ProcessTraits traits{.started = absl::Nanoseconds(exec->mono_ns)};
+  if ((user & PK_HAS_TRAITS) == 0) return traits;
+  traits.uid = static_cast<uint32_t>(user);
+  traits.capabilities = exec->arguments[PK_EXEC_CAPABILITIES];
+  traits.has_terminal = (user & PK_HAS_TERMINAL) != 0;
+  traits.is_privileged = (user & PK_IS_PRIVILEGED) != 0;
+  return traits;
+}
+
 void AddActionFields(const EventView& event, Fields& fields) {
   const auto number = static_cast<int>(event->number);
   if (event->kind == PK_EXEC) {
     fields.Add(ExecRecordOf(event));
   } else if (event->kind == PK_FILE) {
-    fields.Add(FileRecordOf(event));
+    AddFile(event, fields);
+  } else if (event->kind == PK_LISTEN) {
+    AddListen(event, fields);
   } else if (event->kind == PK_CONNECT) {
     AddConnect(event, fields);
   } else if (event->kind == PK_SYSCALL) {

@@ -2,6 +2,7 @@
 #ifndef PICKET_AGENT_RECORDING_EVENT_FIELDS_H_
 #define PICKET_AGENT_RECORDING_EVENT_FIELDS_H_
 
+#include "audit/analysis/recorded_traits.h"
 #include "audit/trail/records.h"
 #include "sensor/sensor.h"
 
@@ -12,6 +13,9 @@ void AddActionFields(const EventView& event, Fields& fields);
 
 // How the event was judged, but for `marks` and `rules`, whose names only the policy has.
 Judgement JudgementOf(const EventView& event, bool ancestors_cut);
+
+// All but the digest, which the sensor cannot take.
+ProcessTraits TraitsOf(const EventView& exec);
 
 }  // namespace picket
 

@@ -14,16 +14,26 @@ namespace picket {
 class FileFieldsCache {
  public:
   static bool Handles(const EventView& event) {
-    return event->kind == PK_FILE && event->matched_count == 0 && event->target.size == 0;
+    return event->kind == PK_FILE && event->matched_count == 0 && event->target.size == 0 &&
+           event->cwd.size == 0 && event->args.size == 0;
   }
 
   // Fills the empty `fields` with the event's own and its judgement. `render` does the same, and is
   // called unless the last event differed only in its path.
   template <typename Render>
   void Fill(const EventView& event, bool ancestors_cut, Fields& fields, const Render& render) {
-    const Key key = {event->marks,    event->error,   event->unknown,         event->generation,
-                     event->access,   event->facts,   event->flags,           event->verdict,
-                     event->enforced, event->outcome, ancestors_cut ? 1U : 0U};
+    const Key key = {event->marks,
+                     event->error,
+                     event->unknown,
+                     event->generation,
+                     event->access,
+                     event->facts,
+                     event->flags,
+                     event->verdict,
+                     event->enforced,
+                     event->outcome,
+                     ancestors_cut ? 1U : 0U,
+                     event->arguments[PK_FILE_DETAIL]};
     fields.Text("path", event.Text(event->path));
     if (key_ == key) {
       fields.Append(rest_);
@@ -39,7 +49,7 @@ class FileFieldsCache {
   void Reset() { key_.reset(); }
 
  private:
-  using Key = std::array<uint64_t, 11>;
+  using Key = std::array<uint64_t, 12>;
 
   std::optional<Key> key_;
   Fields rest_;

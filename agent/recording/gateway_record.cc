@@ -33,6 +33,7 @@ Fields FieldsOfAction(const NetworkAction& action) {
                        .status = action.status,
                        .duration_ns = action.duration_ns};
   if (action.secrets) record.secrets.assign(action.secrets->begin(), action.secrets->end());
+  if (action.refs) record.refs.emplace(action.refs->begin(), action.refs->end());
   return Fields().Add(record);
 }
 

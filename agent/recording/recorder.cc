@@ -2,6 +2,7 @@
 
 #include "absl/strings/strip.h"
 #include "agent/recording/event_fields.h"
+#include "agent/recording/program_digests.h"
 #include "base/bit_names.h"
 #include "base/child.h"
 
@@ -39,11 +40,27 @@ void Recorder::StartPiece(std::vector<RuleSummary> rules, std::vector<std::strin
 
 absl::Status Recorder::Begin(const StartRecord& start) {
   is_lean_ = start.is_lean();
+  // A guest's events name no process or file of the host's.
+  reads_programs_ = start.tier != NameIn(kTierNames, TierName::kMicrovm);
   main_pid_ = start.container ? start.container->pid : 0;
   kernel_losses_ = start.previous ? start.previous->ring_losses : 0;
   carryover_.Read(start.previous.value_or(PreviousPiece()));
   ASSIGN_OR_RETURN(rule_amender_, RuleAmender::Create(start));
   return absl::OkStatus();
+}
+
+ProcessTraits Recorder::TraitsWithDigest(const EventView& exec) {
+  ProcessTraits traits = TraitsOf(exec);
+  if (!traits.uid || !reads_programs_) return traits;
+  const ProcessTable::Process* parent = processes_.Find(exec->parent_process);
+  const bool is_needed = rule_amender_ && rule_amender_->needs_digests();
+  traits.sha256 = ProgramDigests::OfNode().Find(
+      exec, parent != nullptr && !parent->exited ? parent->host_pid : exec->host_pid, is_needed);
+  if (is_needed && traits.sha256.empty())
+    AddUncountedGap(LossStage::kAgent,
+                    "a program could not be read in time, so rules on sha256 did not judge it",
+                    traits.started);
+  return traits;
 }
 
 const ProcessTable::Process& Recorder::Track(const EventView& event) {
@@ -60,11 +77,11 @@ const ProcessTable::Process& Recorder::Track(const EventView& event) {
     reads_.OnExec(ids.id, processes_.Get(ids).program());
   }
   const auto text = [&event](const pk_span& span) { return std::string(event.Text(span)); };
-  return processes_.Exec(
-      ids, {text(event->path), text(event->target), text(event->through)},
-      std::make_shared<ProcessTable::Command>(
-          std::string(absl::StripSuffix(event.Text(event->args), {"\0", 1})), text(event->cwd)),
-      refused);
+  return processes_.Exec(ids, {text(event->path), text(event->target), text(event->through)},
+                         std::make_shared<ProcessTable::Command>(
+                             std::string(absl::StripSuffix(event.Text(event->args), {"\0", 1})),
+                             text(event->cwd), TraitsWithDigest(event)),
+                         refused);
 }
 
 ReadFolder::Counts Recorder::CountLeftOut(const EventView& event) {
@@ -98,6 +115,8 @@ void Recorder::OnEvent(const EventView& sensed) {
   const Fields& process_fields = processes_.FieldsOf(process);
   fields_.Clear();
   AddActionFields(sensed, fields_);
+  if (sensed->kind == PK_EXEC)
+    fields_.Add("sha256", OptionalText::IfNotEmpty(process.image->command->traits().sha256));
   if (!tool_links_.is_idle()) LinkToToolCall(sensed, process);
   const EventView event = Amended(sensed, process_fields, *process.image);
   const bool is_lean_read = is_lean_ && ReadFolder::Handles(event);

@@ -93,6 +93,7 @@ class Recorder {
   // sums.
   ReadFolder::Counts CountLeftOut(const EventView& event);
   void WriteMissing(uint64_t process, const MissingRecord& missing);
+  ProcessTraits TraitsWithDigest(const EventView& exec);
   // Updates the process table and the folding of repeats. Returns the event's process.
   const ProcessTable::Process& Track(const EventView& event);
   // Follows the event for tool calls, and appends an exec's link to `fields_`.
@@ -119,6 +120,7 @@ class Recorder {
   ReadFolder reads_{
       [this](uint64_t process, const MissingRecord& missing) { WriteMissing(process, missing); }};
   bool is_lean_ = false;
+  bool reads_programs_ = false;
   ToolLinker tool_links_;
   ConnectionTracker connections_;
   ViolationTally violations_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "policy/compile/rule_needs.h"
 #include "policy/parse/restore.h"
 
 namespace picket {
@@ -19,6 +20,7 @@ absl::StatusOr<std::unique_ptr<RuleAmender>> RuleAmender::Create(const StartReco
   for (const Rule& rule : policy.rules) {
     amender->actions_.push_back(rule.action);
     amender->modes_.push_back(rule.mode);
+    amender->needs_digests_ |= UsesField(rule, TextField::kSha256);
   }
   return amender;
 }
@@ -31,6 +33,7 @@ std::string RuleAmender::Amend(const EventView& event, const Fields& fields,
            .ok() ||
       !recorded_.Read(record_))
     return "";
+  recorded_.event.mono = absl::Nanoseconds(event->mono_ns);
   const std::vector<size_t> hits = user_rules_.Judge(recorded_, process, recorded_.marks);
   if (hits.empty()) return "";
   OwnedEvent amended{*event.operator->(), std::string(event.Text({0, event->text_size})),

@@ -27,7 +27,10 @@ class RuleAmender {
   std::string Amend(const EventView& event, const Fields& fields,
                     const ProcessTable::Image& process);
 
+  bool needs_digests() const { return needs_digests_; }
+
  private:
+  bool needs_digests_ = false;
   UserRuleEvaluator user_rules_;
   std::vector<pk_action> actions_;
   std::vector<Mode> modes_;

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "policy/compile/egress_rules.h"
 #include "policy/compile/model_hosts.h"
+#include "policy/compile/rule_needs.h"
 #include "policy/compile/strength.h"
 #include "policy/describe.h"
 #include "policy/syscalls.h"
@@ -79,6 +80,23 @@ std::string UnseenToolCalls(const Rule& rule, const Policy& policy, const Eviden
   return "";
 }
 
+std::string UnrecordedField(const Rule& rule, const Evidence& evidence) {
+  const auto uses_requests = [](const Rule& each) {
+    return UsesField(each, TextField::kRequestedPath);
+  };
+  if (evidence.lacks_kernel_detail && NeedsKernelDetail(rule))
+    return "the run's tier or release did not record what it needs";
+  if (evidence.lacks_digest && UsesField(rule, TextField::kSha256))
+    return "a program has no digest";
+  if (evidence.lacks_refs && UsesField(rule, Field::kRef))
+    return "the refs of a push were not recorded";
+  if (uses_requests(rule) && std::ranges::none_of(evidence.recorded.rules, uses_requests))
+    return "no rule of the run had requested_path, so that was not recorded";
+  return evidence.folds && rule.kind != PK_EXEC && UsesField(rule, TextField::kOlderThan)
+             ? "repeats were folded, and some may have come late enough"
+             : "";
+}
+
 std::string BlindSpotOf(const Rule& rule, const Policy& policy, const Evidence& evidence) {
   const bool folds = evidence.folds &&
                      (rule.kind == PK_FILE || rule.kind == PK_CONNECT || rule.kind == PK_SYSCALL);
@@ -91,6 +109,8 @@ std::string BlindSpotOf(const Rule& rule, const Policy& policy, const Evidence& 
                           [&rule](const Rule& other) { return IsSameRule(rule, other); }))
     return "";
   if (rule.kind == PK_TOOL) return UnseenToolCalls(rule, policy, evidence);
+  if (std::string unrecorded = UnrecordedField(rule, evidence); !unrecorded.empty())
+    return unrecorded;
   if (rule.kind == PK_SYSCALL) {
     if (std::string unrecorded = UnrecordedSyscall(rule, evidence.recorded); !unrecorded.empty())
       return unrecorded;

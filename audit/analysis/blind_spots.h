@@ -19,6 +19,9 @@ struct Evidence {
   const Policy& recorded;
   bool has_gap = false;
   bool ended = false;
+  bool lacks_kernel_detail = false;                         // an exec has no traits
+  bool lacks_digest = false;                                // an exec has none
+  bool lacks_refs = false;                                  // a push has none
   bool folds = false;                                       // it may have left out events
   FoldedReads reads;                                        // of a lean trail
   std::set<std::pair<std::string, uint16_t>> destinations;  // of its connections to names

@@ -45,8 +45,9 @@ std::string ReplyText(const HttpRecord& http) {
 // Says what happened, for each type of record.
 struct SubjectWriter {
   std::string operator()(const FileRecord& file) const {
-    return absl::StrCat(absl::StrJoin(file.access, ","), " ", file.path,
-                        Prefixed(" -> ", file.target));
+    return absl::StrCat(
+        absl::StrJoin(file.access, ","), " ", file.path, Prefixed(" -> ", file.target),
+        Prefixed(", a symlink to ", file.symlink_target), Prefixed(" to ", file.mode));
   }
   std::string operator()(const MissingRecord& missing) const {
     return absl::StrCat("found no ", absl::StrJoin(missing.paths, ", "),
@@ -62,9 +63,16 @@ struct SubjectWriter {
   std::string operator()(const SyscallRecord& syscall) const {
     return absl::StrCat("syscall ", syscall.name, "(", absl::StrJoin(syscall.flags, ","), ")");
   }
+  std::string operator()(const ListenRecord& listen) const {
+    return "listen " + Destination({.protocol = listen.protocol,
+                                    .ip = listen.ip,
+                                    .path = listen.path,
+                                    .port = listen.port});
+  }
   std::string operator()(const DnsRecord& dns) const { return absl::StrCat("dns ", dns.host); }
   std::string operator()(const HttpRecord& http) const {
     return absl::StrCat("http", Prefixed(" ", http.method), " ", Destination(http), http.path,
+                        Prefixed(", pushing ", absl::StrJoin(http.refs.value_or(TextList()), ",")),
                         Prefixed(" with ", absl::StrJoin(http.secrets, ",")));
   }
   std::string operator()(const ToolRecord& call) const {

@@ -65,6 +65,14 @@ struct OcsfClassWriter {
     AddConnection(connect);
     return {4001, "Network Activity", record.judgement().happened() ? 1 : 5};
   }
+  OcsfClass operator()(const ListenRecord& listen) const {
+    AddConnection({.protocol = listen.protocol,
+                   .ip = listen.ip,
+                   .path = listen.path,
+                   .port = listen.port,
+                   .inbound = true});
+    return {4001, "Network Activity"};
+  }
   OcsfClass operator()(const CloseRecord& close) const {
     AddConnection(close);
     event["traffic"] = {{"bytes_out", close.bytes_sent.value_or(0)},

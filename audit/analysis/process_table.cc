@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "audit/analysis/recorded_traits.h"
 
 namespace picket {
 
@@ -78,9 +79,10 @@ void SetProgram(ProcessTable::Process& process, Program program,
 }
 
 std::shared_ptr<const ProcessTable::Command> CommandOfArgs(const TextList& args,
-                                                           absl::string_view cwd) {
+                                                           absl::string_view cwd,
+                                                           ProcessTraits traits = {}) {
   return std::make_shared<ProcessTable::Command>(absl::StrJoin(args, absl::string_view("\0", 1)),
-                                                 std::string(cwd));
+                                                 std::string(cwd), std::move(traits));
 }
 
 // The ancestors of a process that is older than its trail are known only from its `process` record.
@@ -210,7 +212,8 @@ ProcessTable::Process& ProcessTable::Track(const Record& record) {
   if (running != nullptr || process.image == UnknownImage()) {
     SetProgram(process, program(),
                running != nullptr && !running->args.empty()
-                   ? CommandOfArgs(running->args, running->cwd)
+                   ? CommandOfArgs(running->args, running->cwd,
+                                   ReadTraits(*running, running->started.value_or(0)))
                    : process.image->command);
     process.parent_program = std::string(fields.parent);
     process.ancestors.clear();
@@ -220,9 +223,11 @@ ProcessTable::Process& ProcessTable::Track(const Record& record) {
   }
   if (running != nullptr) RestoreAncestors(*running, process);
   const auto* exec = std::get_if<ExecRecord>(&content.body);
-  return exec == nullptr ? process
-                         : Exec(ids, program(), CommandOfArgs(exec->args, exec->cwd),
-                                content.judgement.refused());
+  return exec == nullptr
+             ? process
+             : Exec(ids, program(),
+                    CommandOfArgs(exec->args, exec->cwd, ReadTraits(*exec, record.header().mono)),
+                    content.judgement.refused());
 }
 
 const ProcessTable::Process* ProcessTable::Find(uint64_t id) const {
@@ -287,6 +292,8 @@ ProcessRecord ProcessTable::RecordOf(const Process& process) {
   if (image.command) {
     record.args = image.command->Args();
     record.cwd = image.command->cwd();
+    record.started = absl::ToInt64Nanoseconds(image.command->traits().started);
+    WriteTraits(image.command->traits(), record);
   }
   if (image.parent && image.parent->command) record.parent_args = image.parent->command->Args();
   if (!process.ancestor_programs) return record;

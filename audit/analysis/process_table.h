@@ -12,6 +12,7 @@
 #include "absl/container/node_hash_map.h"
 #include "audit/trail/record.h"
 #include "policy/evaluate/evaluator.h"
+#include "policy/evaluate/text_fields.h"
 
 namespace picket {
 
@@ -21,16 +22,19 @@ class ProcessTable {
    public:
     Command() = default;
     // `args` has a zero byte between the arguments.
-    Command(std::string args, std::string cwd) : args_(std::move(args)), cwd_(std::move(cwd)) {}
+    Command(std::string args, std::string cwd, ProcessTraits traits = {})
+        : args_(std::move(args)), cwd_(std::move(cwd)), traits_(std::move(traits)) {}
 
     TextList Args() const;
     // The arguments with spaces between them.
     const std::string& line() const;
     const std::string& cwd() const { return cwd_; }
+    const ProcessTraits& traits() const { return traits_; }
 
    private:
     std::string args_;
     std::string cwd_;
+    ProcessTraits traits_;
     mutable std::string line_;  // made on first use
   };
 

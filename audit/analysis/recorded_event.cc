@@ -44,7 +44,8 @@ struct EventReader {
   Kind operator()(const ExecRecord& exec) const {
     AssignTexts(event.args, exec.args);
     if (exec.written) event.facts |= PK_WRITTEN;
-    if (exec.stdin_.has_value()) event.facts |= PK_STDIN_PIPE;
+    if (exec.stdin_.has_value())
+      event.facts |= exec.stdin_ == "socket" ? PK_STDIN_SOCKET : PK_STDIN_PIPE;
     return PK_EXEC;
   }
 
@@ -56,7 +57,20 @@ struct EventReader {
     if (!event.target.empty()) event.access &= ~PK_READ;
     event.facts |= BitsNamed({*file.origin}, kOriginNames) * PK_FROM_SANDBOX;
     if (file.exchange) event.flags = PK_EXCHANGE;
+    AssignText(event.requested, file.requested);
+    AssignText(event.symlink_target, file.symlink_target);
+    AssignText(event.mode, file.mode);
+    event.truncates = *file.truncates;
     return PK_FILE;
+  }
+
+  Kind operator()(const ListenRecord& listen) const {
+    AssignText(event.path, listen.path);
+    event.protocol = BitsNamed({listen.protocol}, kProtocolNames);
+    event.port = listen.port.value_or(0);
+    event.address = Address::Parse(listen.ip).value_or(Address());
+    if (listen.outside) event.facts |= PK_OUTSIDE;
+    return PK_LISTEN;
   }
 
   Kind operator()(const SyscallRecord& syscall) const {
@@ -99,6 +113,7 @@ struct EventReader {
     event.port = network.port.value_or(0);
     if (network.ip.has_value()) event.address = Address::Parse(network.ip).value_or(Address());
     if (network.outside) event.facts |= PK_OUTSIDE;
+    if (network.refs) AssignTexts(event.args, *network.refs);
     event.counts = !network.already_open;
     recorded.probe = *network.probe;
     recorded.inbound = *network.inbound;

@@ -17,8 +17,8 @@ struct RecordedEvent {
   // Whether rules decided the event: it is not a fork, an exit, a probe, a runtime's own action or
   // the result of one of the gateway's checks.
   bool IsJudged() const {
-    return (event.kind < PK_FORK || event.kind == PK_TOOL) && !probe && !of_runtime &&
-           !of_gateway_check;
+    return (event.kind < PK_FORK || event.kind == PK_TOOL || event.kind == PK_LISTEN) && !probe &&
+           !of_runtime && !of_gateway_check;
   }
 
   Event event;  // without a lineage or ancestors

@@ -69,6 +69,14 @@ class Replayer {
     const auto* end = record.As<EndRecord>();
     evidence_.folds |= record.judgement().folded || record.Is<MissingRecord, AgentRecord>() ||
                        (end != nullptr && end->next);
+    if (const auto* exec = record.As<ExecRecord>();
+        exec != nullptr && !record.judgement().by_runtime()) {
+      evidence_.lacks_kernel_detail |= !exec->uid;
+      evidence_.lacks_digest |= !exec->sha256.has_value();
+    }
+    if (const auto* http = record.As<HttpRecord>())
+      evidence_.lacks_refs |= absl::EndsWith(http->path, "/git-receive-pack") && !http->refs &&
+                              record.judgement().happened();
     evidence_.has_gap |= record.Is<GapRecord>();
     evidence_.ended = record.Is<EndRecord>();
     // A mark that no event set is taken from the trail.

@@ -12,6 +12,8 @@ absl::StatusOr<UserRuleEvaluator> UserRuleEvaluator::Create(const std::vector<Ru
   UserRuleEvaluator evaluator;
   ASSIGN_OR_RETURN(evaluator.rules_, UserRules::Create(rules, AnchorsOf(start)));
   evaluator.user_ = start.user;
+  evaluator.image_ =
+      start.pod ? start.pod->image : TextOf(FieldOf(start.policy, "sandbox"), "image");
   return evaluator;
 }
 
@@ -23,9 +25,10 @@ std::vector<size_t> UserRuleEvaluator::Judge(const RecordedEvent& recorded,
   event.lineage = nullptr;
   event.ancestors = process.Ancestors();
   return rules_->Judge(
-      event, {process.command_line(), process.parent ? process.parent->command_line() : "",
-              process.command ? process.command->cwd() : absl::string_view(), user_,
-              recorded.inbound, marks});
+      event,
+      {process.command_line(), process.parent ? process.parent->command_line() : "",
+       process.command ? process.command->cwd() : absl::string_view(), user_, recorded.inbound,
+       marks, image_, process.command ? &process.command->traits() : nullptr});
 }
 
 }  // namespace picket

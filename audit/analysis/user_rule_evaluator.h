@@ -27,6 +27,7 @@ class UserRuleEvaluator {
  private:
   std::unique_ptr<UserRules> rules_;
   std::string user_;
+  std::string image_;
 };
 
 Anchors AnchorsOf(const StartRecord& start);

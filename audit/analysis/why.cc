@@ -55,7 +55,10 @@ Json ExceptionFor(const Record& record, const RecordedEvent& recorded, const Anc
   if (event.kind == PK_SYSCALL) clause["name"] = SyscallName(event.syscall);
   if (event.kind == PK_HTTP) clause["method"] = event.target;
   if (!event.host.empty()) clause["host"] = PatternForText(event.host);
-  if (event.kind == PK_CONNECT && event.protocol != PK_UNIX) {
+  if (event.kind == PK_HTTP && !event.args.empty()) {
+    for (const std::string& ref : event.args) clause["ref"].push_back(PatternForText(ref));
+  }
+  if ((event.kind == PK_CONNECT || event.kind == PK_LISTEN) && event.protocol != PK_UNIX) {
     if (event.host.empty()) clause["cidr"] = event.address.ToString();
     clause["port"] = event.port;
   }

@@ -86,7 +86,14 @@ struct ProcessRecord {
   OptionalText cwd;
   OptionalList parent_args;
   std::optional<ProgramLists> forebears;
-  PICKET_FIELDS(args, cwd, parent_args, forebears)
+  std::optional<int64_t> started;  // the `mono` of its last exec, whose record has the rest
+  std::optional<int64_t> uid;
+  OptionalList capabilities;
+  OptionalFlag terminal;
+  OptionalFlag privileged;
+  OptionalText sha256;
+  PICKET_FIELDS(args, cwd, parent_args, forebears, started, uid, capabilities, terminal, privileged,
+                sha256)
 };
 
 struct ForkRecord {
@@ -99,9 +106,15 @@ struct ExecRecord {
   absl::string_view cwd;
   bool written = false;
   OptionalText stdin_;
+  std::optional<int64_t> uid;
+  OptionalList capabilities;
+  OptionalFlag terminal;
+  OptionalFlag privileged;
+  OptionalText sha256;
   OptionalText tool_call;
   OptionalText tool_link;
-  PICKET_FIELDS(args, cwd, written, stdin_, tool_call, tool_link)
+  PICKET_FIELDS(args, cwd, written, stdin_, uid, capabilities, terminal, privileged, sha256,
+                tool_call, tool_link)
 };
 
 struct ExitRecord {
@@ -122,7 +135,12 @@ struct FileRecord {
   std::optional<bool> exists;
   TextList access;
   OptionalText origin;
-  PICKET_FIELDS(path, target, exchange, resolved, exists, access, origin)
+  OptionalText requested;
+  OptionalText symlink_target;
+  OptionalText mode;
+  OptionalFlag truncates;
+  PICKET_FIELDS(path, target, exchange, resolved, exists, access, origin, requested, symlink_target,
+                mode, truncates)
 };
 
 // Files that a process looked for in vain, in a lean trail.
@@ -159,9 +177,10 @@ struct NetworkFields {
   OptionalList secrets;
   std::optional<int> status;
   std::optional<uint64_t> duration_ns;
+  std::optional<TextList> refs;
   PICKET_FIELDS(protocol, host, ip, method, path, resolved, exists, why, error, port, connection,
                 bytes_sent, bytes_received, outside, inbound, already_open, probe, connection_,
-                secrets, status, duration_ns)
+                secrets, status, duration_ns, refs)
 };
 
 struct ConnectRecord : NetworkFields {
@@ -178,6 +197,17 @@ struct DnsRecord : NetworkFields {
 
 struct HttpRecord : NetworkFields {
   static constexpr const char* kType = "http";
+};
+
+struct ListenRecord {
+  static constexpr const char* kType = "listen";
+
+  absl::string_view protocol;
+  OptionalText ip;
+  std::optional<int64_t> port;
+  OptionalText path;
+  OptionalFlag outside;
+  PICKET_FIELDS(protocol, ip, port, path, outside)
 };
 
 struct SyscallRecord {
@@ -235,7 +265,7 @@ using RecordBody =
                  FileRecord, MissingRecord, ConnectRecord, CloseRecord, DnsRecord, HttpRecord,
                  SyscallRecord, PolicyRecord, MarkRecord, LimitRecord, StateRecord, SnapshotRecord,
                  AgentRecord, CommandRecord, QuestionRecord, GapRecord, CheckpointRecord, EndRecord,
-                 ModelRecord, ToolRecord, ToolResultRecord>;
+                 ModelRecord, ToolRecord, ToolResultRecord, ListenRecord>;
 
 // The `type` of each alternative of RecordBody, in its order.
 inline constexpr auto kRecordTypes = []<typename... R>(std::variant<R...>*) {

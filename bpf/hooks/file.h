@@ -24,6 +24,8 @@ struct file_call {
   __u8 target_folder;
   __u8 target_name;
   __u8 unguarded;  // no LSM hook knows its path
+  __u8 mode;
+  __u8 link_text;
 };
 
 static const struct file_call file_calls[PK_SYSCALLS] = {
@@ -32,12 +34,12 @@ static const struct file_call file_calls[PK_SYSCALLS] = {
     [__NR_creat] = {PK_READ, .name = 1},
     [__NR_mkdir] = {PK_CREATE, .name = 1},
     [__NR_mknod] = {PK_CREATE, .name = 1},
-    [__NR_symlink] = {PK_CREATE, .name = 2},
+    [__NR_symlink] = {PK_CREATE, .name = 2, .link_text = 1},
     [__NR_unlink] = {PK_DELETE, .name = 1},
     [__NR_rmdir] = {PK_DELETE, .name = 1},
     [__NR_rename] = {PK_RENAME, .name = 1, .target_name = 2},
     [__NR_link] = {PK_LINK, .name = 1, .target_name = 2},
-    [__NR_chmod] = {PK_CHMOD, .name = 1},
+    [__NR_chmod] = {PK_CHMOD, .name = 1, .mode = 2},
     [__NR_chown] = {PK_CHMOD, .name = 1},
     [__NR_lchown] = {PK_CHMOD, .name = 1},
 #endif
@@ -46,15 +48,15 @@ static const struct file_call file_calls[PK_SYSCALLS] = {
     [__NR_truncate] = {PK_WRITE, .name = 1},
     [__NR_mkdirat] = {PK_CREATE, .folder = 1, .name = 2},
     [__NR_mknodat] = {PK_CREATE, .folder = 1, .name = 2},
-    [__NR_symlinkat] = {PK_CREATE, .folder = 2, .name = 3},
+    [__NR_symlinkat] = {PK_CREATE, .folder = 2, .name = 3, .link_text = 1},
     [__NR_unlinkat] = {PK_DELETE, .folder = 1, .name = 2},
     [__NR_renameat] = {PK_RENAME, .folder = 1, .name = 2, .target_folder = 3, .target_name = 4},
     [__NR_renameat2] = {PK_RENAME, .folder = 1, .name = 2, .flags = 5, .target_folder = 3,
                         .target_name = 4},
     [__NR_linkat] = {PK_LINK, .folder = 1, .name = 2, .target_folder = 3, .target_name = 4},
-    [__NR_fchmod] = {PK_CHMOD, .folder = 1},
-    [__NR_fchmodat] = {PK_CHMOD, .folder = 1, .name = 2},
-    [NR_FCHMODAT2] = {PK_CHMOD, .folder = 1, .name = 2},
+    [__NR_fchmod] = {PK_CHMOD, .folder = 1, .mode = 2},
+    [__NR_fchmodat] = {PK_CHMOD, .folder = 1, .name = 2, .mode = 3},
+    [NR_FCHMODAT2] = {PK_CHMOD, .folder = 1, .name = 2, .mode = 3},
     [__NR_fchown] = {PK_CHMOD, .folder = 1},
     [__NR_fchownat] = {PK_CHMOD, .folder = 1, .name = 2},
     // An access control list is an extended attribute, and sets permissions.
@@ -187,6 +189,33 @@ PK_GLOBAL int remember_change(struct scratch* s, struct pk_sandbox* sandbox) {
   return 0;
 }
 
+PK_INLINE void append_user_text(struct scratch* s, struct pk_span* span, __u64 address) {
+  struct pk_event* event = &s->m.event;
+  const long size =
+      bpf_probe_read_user_str(pk_text(&s->m, event->text_size), PK_MAX_PATH, (const void*)address);
+  if (size <= 0) return;
+  *span = (struct pk_span){event->text_size, size - 1};
+  event->text_size += size - 1;
+}
+
+// Adds what the call asked for, which only the agent's rules and the trail use.
+PK_GLOBAL int describe_request(struct scratch* s) {
+  if (!s || s->syscall >= PK_SYSCALLS) return 0;
+  struct pk_event* event = &s->m.event;
+  const struct file_call* call = file_call_of(s->syscall);
+  if (call->name && pk_spare_root(&s->m, PK_ROOT_METHOD, PK_NEEDS_REQUESTED_PATHS))
+    append_user_text(s, &event->cwd, argument(s, call->name));
+  if (event->access == PK_READ) return 0;
+  if (call->link_text) append_user_text(s, &event->args, argument(s, call->link_text));
+  if (call->mode)
+    event->arguments[PK_FILE_DETAIL] = PK_HAS_MODE | (argument(s, call->mode) & 07777);
+  if (s->syscall == __NR_truncate ||
+      (call->access == PK_READ && open_flags(s) & O_TRUNC && event->access & PK_WRITE &&
+       (event->error || !(event->access & PK_CREATE))))
+    event->arguments[PK_FILE_DETAIL] = PK_TRUNCATES;
+  return 0;
+}
+
 PK_GLOBAL int judge_file(struct scratch* s, struct pk_sandbox* sandbox) {
   if (s && sandbox) pk_judge_file(&s->m, &sandbox->binding);
   return 0;
@@ -231,6 +260,7 @@ PK_INLINE void finish_file_call(struct scratch* s, struct pk_sandbox* sandbox, _
   if (knows_origins(sandbox) && event->facts & PK_EXISTS && !(event->flags & PK_EXCHANGE) &&
       (event->target.size || (event->error && event->access & PK_READ)))
     find_origin_by_name(s, sandbox);
+  describe_request(s);
   judge_file(s, sandbox);
   if (event->error == ENOENT && count_failed_lookup(s, sandbox)) return;
   if (!(event->flags & PK_UNRESOLVED))

@@ -7,6 +7,7 @@
 #include "bpf/prelude.h"
 #include "bpf/respond.h"
 #include "bpf/scope.h"
+#include "bpf/traits.h"
 #include "bpf/written.h"
 
 // Sets the scratch process's fields for the cache of reads, as those of a child of `parent`.
@@ -123,6 +124,15 @@ PK_INLINE int stdin_is_pipe(const struct pk_sandbox* sandbox) {
          BPF_CORE_READ(inode, i_uid.val) != 0;
 }
 
+// Runtimes give their children Unix sockets for pipes, so only IP counts.
+PK_INLINE int stdin_is_socket(void) {
+  const struct file* input = file_of(0);
+  if (!input || file_type(input) != S_IFSOCK) return 0;
+  const struct socket* socket = BPF_CORE_READ(input, private_data);
+  const __u32 family = BPF_CORE_READ(socket, sk, __sk_common.skc_family);
+  return family == AF_INET || family == AF_INET6;
+}
+
 PK_GLOBAL int judge_exec(struct scratch* s, struct pk_sandbox* sandbox) {
   if (s && sandbox) pk_judge_exec(&s->m, &sandbox->binding);
   return 0;
@@ -133,6 +143,8 @@ PK_INLINE void judge_program(struct scratch* s, struct pk_sandbox* sandbox,
   read_program(s, exec);
   find_written(s, sandbox, BPF_CORE_READ(exec, file));
   if (stdin_is_pipe(sandbox)) s->m.event.facts |= PK_STDIN_PIPE;
+  if (stdin_is_socket()) s->m.event.facts |= PK_STDIN_SOCKET;
+  read_traits(s, (__u64)BPF_CORE_READ(exec, file));
   judge_exec(s, sandbox);
 }
 

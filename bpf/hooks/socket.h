@@ -60,6 +60,26 @@ PK_GLOBAL int read_socket_name(struct scratch* s, __u64 address, __u32 size) {
   return read_joined(s, &event->path, base_of(AT_FDCWD), read > 0 ? read - 1 : 0);
 }
 
+// Puts the name of a `struct unix_sock` that has one into the event.
+PK_GLOBAL int read_socket_place(struct scratch* s, __u64 named) {
+  if (!s) return 0;
+  struct pk_event* event = &s->m.event;
+  const struct unix_sock* sock = (const struct unix_sock*)named;
+  if (BPF_CORE_READ(sock, path.dentry)) {
+    if (!read_path(s, &event->path, __builtin_preserve_access_index(&sock->path)))
+      event->unknown |= PK_UNKNOWN_PATH;
+    return 0;
+  }
+  const struct unix_address* address = BPF_CORE_READ(sock, addr);
+  const __u32 size = pk_bound(BPF_CORE_READ(address, len) - UNIX_NAME_OFFSET, 128);
+  const void* name = (const void*)address + bpf_core_field_offset(struct unix_address, name);
+  bpf_probe_read_kernel(s->m.text, size, name + UNIX_NAME_OFFSET);
+  s->m.text[0] = '@';
+  event->path.size = size;
+  event->text_size = size;
+  return 0;
+}
+
 // Returns whether the call named a Unix socket, which the event then describes.
 PK_GLOBAL int read_unix_call(struct scratch* s, struct pk_sandbox* sandbox) {
   if (!s || !sandbox) return 0;

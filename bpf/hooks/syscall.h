@@ -5,7 +5,7 @@
 
 #include "bpf/hooks/changes.h"
 #include "bpf/hooks/file.h"
-#include "bpf/hooks/socket.h"
+#include "bpf/hooks/listen.h"
 #include "bpf/matcher/syscall_numbers.h"
 #include "bpf/prelude.h"
 #include "bpf/respond.h"
@@ -63,6 +63,8 @@ PK_INLINE void finish_call(struct scratch* s, struct pk_sandbox* sandbox, __u32 
     finish_file_call(s, sandbox, file_key);
   } else if (is_socket_call(s->syscall)) {
     finish_socket_call(s, sandbox);
+  } else if (is_listen_call(s->syscall)) {
+    finish_listen_call(s, sandbox);
   }
   if (is_named(s, sandbox)) finish_named_call(s, sandbox, number);
 }
@@ -79,8 +81,9 @@ int BPF_PROG(on_syscall_exit, struct pt_regs* regs, long result) {
   const __u32 slot = syscall < PK_HIGH_CALLS ? syscall : PK_HIGH_CALLS;
   // A negative number is no call: sigreturn leaves one, as does a tracer that skips a call.
   const int watched =
-      ((int)syscall >= 0 && (file_call_of(slot)->access || is_socket_call(slot) ||
-                             control.watchers[pk_bound(slot, PK_SYSCALLS)])) ||
+      ((int)syscall >= 0 &&
+       (file_call_of(slot)->access || is_socket_call(slot) || is_listen_call(slot) ||
+        control.watchers[pk_bound(slot, PK_SYSCALLS)])) ||
       (control.has_attached && (syscall == __NR_clone3 || is_foreign_call(syscall)));
   const int wrote = control.has_stamps && result >= 0 && is_write_call(slot);
   if (!watched && !wrote && !control.stopping) return 0;

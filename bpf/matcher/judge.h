@@ -6,6 +6,7 @@
 
 #include <linux/errno.h>
 
+#include "bpf/matcher/command.h"
 #include "bpf/matcher/rules.h"
 #include "bpf/matcher/state.h"
 #include "bpf/matcher/subject.h"
@@ -82,6 +83,7 @@ PK_INLINE void pk_judge_exec(struct pk_matcher* m, struct pk_binding* binding) {
   m->event.unknown |= m->lineage.unknown & ~(__u64)PK_UNKNOWN_PROGRAM;
   pk_become_program(m, binding);
   pk_match_arguments(m);
+  pk_match_meaning(m);
   pk_judge_rules(m, binding, PK_PASS_APPLY);
 }
 
@@ -149,18 +151,22 @@ PK_INLINE void pk_judge_file(struct pk_matcher* m, struct pk_binding* binding) {
   if (event->flags & PK_EXCHANGE) pk_judge_move(m, binding, &event->target, &event->path);
 }
 
-PK_INLINE void pk_judge_peer(struct pk_matcher* m, struct pk_binding* binding, int has_path) {
-  m->event.unknown |= m->lineage.unknown;
-  pk_begin_pass(m);
+PK_INLINE void pk_match_peer(struct pk_matcher* m, struct pk_binding* binding, int has_path) {
   m->field = PK_UNKNOWN_PATH;
   if (has_path) pk_match_span(m, binding, PK_ROOT_SOCKET, &m->event.path);
   m->field = PK_UNKNOWN_HOST;
   pk_match_text(m, PK_ROOT_HOST, m->event.host.start, m->event.host.size);
   if (has_path) pk_match_text(m, PK_ROOT_METHOD, m->event.target.start, m->event.target.size);
+}
+
+PK_INLINE void pk_judge_peer(struct pk_matcher* m, struct pk_binding* binding, int has_path) {
+  m->event.unknown |= m->lineage.unknown;
+  pk_begin_pass(m);
+  pk_match_peer(m, binding, has_path);
   pk_judge_rules(m, binding, PK_PASS_APPLY);
 }
 
-// Also judges look-ups and HTTP requests.
+// Also judges listeners, look-ups and HTTP requests.
 PK_INLINE void pk_judge_connect(struct pk_matcher* m, struct pk_binding* binding) {
   pk_judge_peer(m, binding, 1);
 }

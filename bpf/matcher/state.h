@@ -78,6 +78,14 @@ struct pk_matcher {
   __u64 suffix_lengths;
   struct pk_folder folder;
 
+  // Reading a command.
+  __u32 grammar;
+  __u32 word_end;
+  __u32 value_end;  // of the word after an option
+  __u32 letter;     // the position in a bundle of short options, or 0
+  __u32 skipped_words;
+  __u32 has_only_operands;
+
   // Running a glob.
   __u32 glob_steps;
   __u32 token;

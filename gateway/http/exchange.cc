@@ -92,30 +92,44 @@ std::optional<OwnReply> Exchange::Check(HttpHead& request, const RequestSubject&
 }
 
 std::optional<OwnReply> Exchange::Begin(HttpHead& request, bool has_body, bool follows_reply) {
-  Session& session = connection_.session;
   absl::StatusOr<RequestSubject> subject = SubjectOf(request);
   if (!subject.ok())
     return connection_.Refuse(GatewayCheck::kBadRequest, std::string(subject.status().message()));
   if (subject->host.empty()) subject->host = connection_.host;
   if (std::optional<OwnReply> refusal = Check(request, *subject)) return refusal;
 
-  const std::vector<std::string> secrets = session.secrets.Swap(request);
-  uint64_t number = 0;
-  const Decision decision = session.policy.Request(
-      subject->host, subject->method.substr(0, PK_MAX_LITERAL), subject->path, secrets, number);
-  if (decision.enforced >= PK_DENY)
-    return OwnReply::Text(
-        kForbidden,
-        absl::StrCat("denied http ", subject->method, " ", subject->host, subject->path, " ",
-                     session.context.judge.rules().citations.at(decision.deciding_rule)));
-  log_ = std::make_unique<RequestLog>(session.context.judge, number);
-  if (connection_.redacts && follows_reply)
-    filtered_ = AskForReadableReply(request, session.context.echoes, connection_.gets_secret);
+  subject_ = *subject;
+  follows_reply_ = follows_reply;
+  // A push is judged once its refs are known.
+  if (has_body && subject->method == "POST" &&
+      absl::StrContains(subject->path, "/git-receive-pack")) {
+    push_ = std::make_unique<PushReader>();
+    return std::nullopt;
+  }
+  if (std::optional<OwnReply> denial = Decide(request)) return denial;
   if (!connection_.reporter) return std::nullopt;
-  model_ = std::make_unique<ModelExchange>(session.context.models, connection_.reporter,
+  model_ = std::make_unique<ModelExchange>(connection_.session.context.models, connection_.reporter,
                                            connection_.role);
   const absl::Status begun = model_->Begin(request, *subject, has_body);
   return begun.ok() ? std::nullopt : std::optional(NotSent(begun));
+}
+
+std::optional<OwnReply> Exchange::Decide(HttpHead& request) {
+  Session& session = connection_.session;
+  const std::vector<std::string> secrets = session.secrets.Swap(request);
+  uint64_t number = 0;
+  const Decision decision =
+      session.policy.Request(subject_.host, subject_.method.substr(0, PK_MAX_LITERAL),
+                             subject_.path, secrets, push_.get(), number);
+  if (decision.enforced >= PK_DENY)
+    return OwnReply::Text(
+        kForbidden,
+        absl::StrCat("denied http ", subject_.method, " ", subject_.host, subject_.path, " ",
+                     session.context.judge.rules().citations.at(decision.deciding_rule)));
+  log_ = std::make_unique<RequestLog>(session.context.judge, number);
+  if (connection_.redacts && follows_reply_)
+    filtered_ = AskForReadableReply(request, session.context.echoes, connection_.gets_secret);
+  return std::nullopt;
 }
 
 OwnReply Exchange::NotSent(const absl::Status& why) {
@@ -127,6 +141,7 @@ OwnReply Exchange::NotSent(const absl::Status& why) {
 }
 
 std::optional<OwnReply> Exchange::Release(HttpHead& request) {
+  if (push_) return Decide(request);
   const absl::StatusOr<Json> answer = model_->EndRequest(request);
   if (!answer.ok()) return NotSent(answer.status());
   if (answer->is_null()) return std::nullopt;

@@ -53,10 +53,12 @@ class Exchange {
   // Judges and records the request, and changes it to the one to send. Returns the answer if it
   // must not be sent.
   std::optional<OwnReply> Begin(HttpHead& request, bool has_body, bool follows_reply);
-  // If so, send nothing yet: give the body to model().Hold, and then call Release.
-  bool holds_request() const { return model_ && model_->holds_request(); }
-  // As Begin. Then send model().TakeBody(), and whatever of the body is still to come.
+  // If so, send nothing yet: give the body to Hold until it returns false, and then call Release.
+  bool holds_request() const { return push_ ? !log_ : model_ && model_->holds_request(); }
+  bool Hold(absl::string_view piece) { return push_ ? push_->Add(piece) : model_->Hold(piece); }
+  // As Begin. Then send TakeBody(), and whatever of the body is still to come.
   std::optional<OwnReply> Release(HttpHead& request);
+  std::string TakeBody() { return push_ ? push_->TakeBody() : model_->TakeBody(); }
 
   // Changes the head to the one to pass on. Returns the filter that the body must go through, or
   // null if it passes as it is. Fails if the reply must be withheld.
@@ -65,15 +67,18 @@ class Exchange {
   bool holds_reply_head() const { return model_ && model_->may_refuse_reply(); }
   bool opens_model_socket() const { return model_ && model_->opens_socket(); }
 
-  // Call these two only for a request that Begin has allowed.
-  ModelExchange& model() { return *model_; }
+  // Call it only for a request that has been allowed.
   RequestLog& log() { return *log_; }
 
  private:
   std::optional<OwnReply> Check(HttpHead& request, const RequestSubject& subject) const;
+  std::optional<OwnReply> Decide(HttpHead& request);
   OwnReply NotSent(const absl::Status& why);
 
   const HttpConnection& connection_;
+  RequestSubject subject_;
+  bool follows_reply_ = false;
+  std::unique_ptr<PushReader> push_;
   std::unique_ptr<RequestLog> log_;
   std::unique_ptr<ModelExchange> model_;
   FilteredRequest filtered_;

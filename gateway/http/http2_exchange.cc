@@ -60,9 +60,9 @@ void Http2Exchange::AdvanceRequest() {
   if (is_request_over_) return;
   connection_.session.Scan(bytes);
   if (exchange_.holds_request()) {
-    if (exchange_.model().Hold(bytes) && !inner_.has_ended) return;
+    if (exchange_.Hold(bytes) && !inner_.has_ended) return;
     if (const std::optional<OwnReply> answer = exchange_.Release(*request_)) return Answer(*answer);
-    bytes = exchange_.model().TakeBody();
+    bytes = exchange_.TakeBody();
     if (inner_.has_ended) request_->Set("content-length", absl::StrCat(bytes.size()));
     SendHead(true);
   }

@@ -114,13 +114,13 @@ Task<bool> HttpRelay::SendHeldRequest(HttpReader& reader,
   do {
     piece = co_await NextPiece(taker);
     if (!piece) co_return false;
-  } while (exchange->model().Hold(*piece) && !taker.is_done());
+  } while (exchange->Hold(*piece) && !taker.is_done());
   if (std::optional<OwnReply> answer = exchange->Release(request)) {
     co_await Answer(*std::move(answer));
     co_return false;
   }
 
-  piece = exchange->model().TakeBody();
+  piece = exchange->TakeBody();
   const bool chunked = reader.chunked() && !taker.is_done();
   if (taker.is_done()) {
     request.Remove("Transfer-Encoding");

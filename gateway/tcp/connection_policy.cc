@@ -101,10 +101,14 @@ void ConnectionPolicy::NoteReceived(uint64_t bytes) {
 
 Decision ConnectionPolicy::Request(const std::string& host, const std::string& method,
                                    const std::string& path, const std::vector<std::string>& secrets,
-                                   uint64_t& number) {
-  Decision decision = judge_.Decide(
-      ticket_, {.kind = PK_HTTP, .path = path, .target = method, .host = host, .port = port()});
+                                   const PushReader* push, uint64_t& number) {
+  Event event{.kind = PK_HTTP, .path = path, .target = method, .host = host, .port = port()};
   NetworkAction action = Record(NetworkAction::Type::kHttp);
+  if (push != nullptr) {
+    action.refs = event.args = push->refs();
+    event.unknown = push->is_whole() ? 0 : PK_UNKNOWN_ARGS;
+  }
+  Decision decision = judge_.Decide(ticket_, event);
   action.host = host;
   action.method = method;
   action.path = path.substr(0, PK_MAX_PATH);

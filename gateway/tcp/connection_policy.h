@@ -3,6 +3,7 @@
 #ifndef PICKET_GATEWAY_TCP_CONNECTION_POLICY_H_
 #define PICKET_GATEWAY_TCP_CONNECTION_POLICY_H_
 
+#include "gateway/http/push_reader.h"
 #include "gateway/judge.h"
 
 namespace picket {
@@ -47,7 +48,8 @@ class ConnectionPolicy {
 
   // Judges and records a request. Sets `number` for the RequestLog of one that is allowed.
   Decision Request(const std::string& host, const std::string& method, const std::string& path,
-                   const std::vector<std::string>& secrets, uint64_t& number);
+                   const std::vector<std::string>& secrets, const PushReader* push,
+                   uint64_t& number);
 
   // Returns this connection's fields, as the start of a record of that type.
   NetworkAction Record(NetworkAction::Type type = NetworkAction::Type::kConnect) const;

@@ -8,8 +8,10 @@
 #include "absl/strings/ascii.h"
 #include "base/text.h"
 #include "policy/address.h"
+#include "policy/compile/command_patterns.h"
 #include "policy/compile/pattern.h"
 #include "policy/compile/pattern_tree.h"
+#include "policy/compile/rule_needs.h"
 #include "policy/compile/table_writer.h"
 #include "policy/parse/quantity.h"
 #include "policy/parse/rule.h"
@@ -28,13 +30,14 @@ pk_term Term(pk_op op, uint32_t a, uint32_t b = 0, uint16_t unknown = 0) {
 absl::StatusOr<CompiledPolicy> FactTerms(const AnyOf& values, Field field, pk_fact fact) {
   CompiledPolicy terms;
   for (const Value& value : values) {
-    bool expected = true;
     if (field == Field::kStdin) {
-      RETURN_IF_ERROR(AsYaml(value).Choice("stdin", {"pipe"}).status());
-    } else {
-      ASSIGN_OR_RETURN(expected,
-                       AsYaml(value).Flag(absl::StrCat("value of ", NameIn(kFieldNames, field))));
+      ASSIGN_OR_RETURN(const size_t kind, AsYaml(value).Choice("stdin", {"pipe", "socket"}));
+      const pk_fact input = kind == 0 ? PK_STDIN_PIPE : PK_STDIN_SOCKET;
+      terms.push_back(Term(PK_OP_FACT, input, input));
+      continue;
     }
+    ASSIGN_OR_RETURN(const bool expected,
+                     AsYaml(value).Flag(absl::StrCat("value of ", NameIn(kFieldNames, field))));
     uint16_t unknown = fact == PK_WRITTEN ? PK_UNKNOWN_WRITTEN : 0;
     if (fact == PK_FAILED) unknown = PK_UNKNOWN_RESULT;
     terms.push_back(Term(PK_OP_FACT, fact, expected ? fact : 0, unknown));
@@ -75,6 +78,7 @@ class Compiler {
   absl::StatusOr<Tables> Run(const std::vector<Rule>& rules) && {
     writer_.Add(header_);
     for (const Rule& rule : rules) {
+      if (rule.in_user_space) RETURN_IF_ERROR(FindReach(rule));
       // Such a rule has no trigger, so it is never tried. It only keeps the other rules' indexes.
       if (rule.never_matched || rule.in_user_space) {
         rules_.push_back({});
@@ -83,7 +87,15 @@ class Compiler {
       RETURN_IF_ERROR(AddRule(rule));
       if (writer_.size() + tree_.bytes() > PK_MAX_TABLE_BYTES) return TooLarge(rule);
     }
+    const bool reads_commands = std::ranges::any_of(rules, ReadsCommands);
+    for (const Pattern& grammar : reads_commands ? GrammarPatterns() : std::vector<Pattern>())
+      RETURN_IF_ERROR(tree_.Add(PK_ROOT_COMMAND, grammar, 0));
     tree_.Write(writer_, header_);
+    if (reads_commands || std::ranges::any_of(rules, NeedsKernelDetail))
+      header_.roots[PK_ROOT_METHOD][PK_NEEDED_REVISION] = 1;
+    if (std::ranges::any_of(
+            rules, [](const Rule& rule) { return UsesField(rule, TextField::kRequestedPath); }))
+      header_.roots[PK_ROOT_METHOD][PK_NEEDS_REQUESTED_PATHS] = 1;
     header_.rules = writer_.AddList(rules_).offset;
     std::vector<pk_list> triggers;
     triggers.reserve(triggers_.size());
@@ -174,7 +186,7 @@ class Compiler {
         add_group(group);
       }
     }
-    if (!excepts_ && rule_->kind == PK_CONNECT) {
+    if (!excepts_ && (rule_->kind == PK_CONNECT || rule_->kind == PK_LISTEN)) {
       if (ProtocolsOf(*rule_) == 0)
         return rule_->where.Error(
             "rule ", Quoted(rule_->id),
@@ -189,6 +201,7 @@ class Compiler {
   }
 
   absl::StatusOr<CompiledPolicy> GroupOf(Field field, const AnyOf& values) {
+    field_ = field;
     const pk_root executables = excepts_ ? PK_ROOT_TRUSTED : PK_ROOT_PROGRAM;
     switch (field) {
       case Field::kProgram:
@@ -198,6 +211,10 @@ class Compiler {
         return TestTerms(PK_OP_PARENT, executables, values, PK_UNKNOWN_PARENT);
       case Field::kAncestor:
         return TestTerms(PK_OP_ANCESTOR, executables, values, PK_UNKNOWN_ANCESTOR);
+      case Field::kSubcommand:
+      case Field::kOptions:
+      case Field::kOperands:
+      case Field::kRef:
       case Field::kArgs:
         return TestTerms(PK_OP_TEST, PK_ROOT_ARG, values, PK_UNKNOWN_ARGS);
       case Field::kCommand:
@@ -252,7 +269,8 @@ class Compiler {
   absl::StatusOr<CompiledPolicy> TestTerms(pk_op op, pk_root root, const AnyOf& values,
                                            pk_unknown unknown) {
     const bool lineage = op != PK_OP_TEST;
-    std::string key = absl::StrCat(lineage, root, rule_->ignore_case);
+    std::string key = absl::StrCat(lineage, root, rule_->ignore_case,
+                                   root == PK_ROOT_ARG ? NameIn(kFieldNames, field_) : "");
     for (const Value& value : values) absl::StrAppend(&key, absl::string_view("\0", 1), value.text);
     const auto [known, fresh] =
         tests_.try_emplace(key, lineage ? lineage_tests_ : triggers_.size());
@@ -285,6 +303,12 @@ class Compiler {
         Term(PK_OP_TEST, inputs_.emplace_back(std::move(test)).number(), 0, PK_UNKNOWN_ARGS)};
   }
 
+  absl::StatusOr<std::vector<Pattern>> ParsePatterns(pk_root root, const std::string& text) const {
+    if (field_ >= Field::kSubcommand && field_ <= Field::kOperands)
+      return ParseCommandPattern(field_, text);
+    return root < PK_ROOT_ARG ? ParsePathPattern(text) : ParseTextPattern(text);
+  }
+
   absl::Status AddPatterns(pk_root root, const Value& value, uint32_t test) {
     if (root == PK_ROOT_HOST && Address::Parse(value.text))
       return value.where.Error("host takes a name; for an address, use cidr");
@@ -293,9 +317,9 @@ class Compiler {
     std::string text = root == PK_ROOT_HOST ? CanonicalHost(value.text) : value.text;
     if (root == PK_ROOT_METHOD) absl::AsciiStrToUpper(&text);
     if (root == PK_ROOT_SOCKET && rule_->kind == PK_HTTP && text == "/") text = kRootOfSite;
-    ASSIGN_OR_RETURN(
-        std::vector<Pattern> patterns,
-        value.where.Place(root < PK_ROOT_ARG ? ParsePathPattern(text) : ParseTextPattern(text)));
+    if (field_ == Field::kRef && !text.starts_with("refs/") && text != "*")
+      text.insert(0, "refs/heads/");
+    ASSIGN_OR_RETURN(std::vector<Pattern> patterns, value.where.Place(ParsePatterns(root, text)));
     for (Pattern& pattern : patterns) {
       if (rule_->ignore_case && root < PK_ROOT_HOST) IgnoreCase(pattern);
       if (const absl::Status added = tree_.Add(root, pattern, test); !added.ok())
@@ -362,8 +386,9 @@ class Compiler {
   std::vector<InputTest> inputs_;
   uint8_t rates_ = 0;
 
-  // The rule and the clause at hand.
+  // The rule, the clause and the condition at hand.
   const Rule* rule_ = nullptr;
+  Field field_ = Field::kProgram;
   std::set<int> syscalls_;
   bool excepts_ = false;
 };

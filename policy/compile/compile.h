@@ -21,8 +21,12 @@ struct Tables {
   std::vector<InputTest> inputs;
 };
 
-// The tables have no list for tool rules, which take that of forks, since no rule is on those.
-constexpr pk_kind KindInTables(pk_kind kind) { return kind == PK_TOOL ? PK_FORK : kind; }
+// The tables have no lists for these rules, which take those of forks and exits, since no rule is
+// on those.
+constexpr pk_kind KindInTables(pk_kind kind) {
+  if (kind == PK_TOOL) return PK_FORK;
+  return kind == PK_LISTEN ? PK_EXIT : kind;
+}
 
 // Compiles rules into match tables. The matcher names a rule by its index in `rules`.
 absl::StatusOr<Tables> Compile(const std::vector<Rule>& rules);

@@ -25,7 +25,9 @@ class LinkSearch {
         is_pod_(policy.tier == TierName::kPod),
         has_image_(policy.image) {
     for (Rule& rule : policy.rules) {
-      if (rule.of_runtime || (rule.kind != PK_FILE && rule.kind != PK_CONNECT)) continue;
+      if (rule.of_runtime ||
+          (rule.kind != PK_FILE && rule.kind != PK_CONNECT && rule.kind != PK_LISTEN))
+        continue;
       for (Condition& condition : rule.match.conditions) {
         if (condition.field != Field::kPath) continue;
         for (AnyOf& values : condition.all) AddGlobs(rule, values, false);

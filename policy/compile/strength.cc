@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "policy/address.h"
 #include "policy/compile/model_hosts.h"
+#include "policy/compile/rule_checks.h"
+#include "policy/compile/rule_needs.h"
 #include "policy/parse/rule.h"
 #include "policy/parse/secrets.h"
 #include "policy/syscalls.h"
@@ -35,7 +37,7 @@ bool OnlyAttaches(const Rule& rule) {
 }
 
 bool TestsArguments(const Rule& rule) {
-  return TestsField(rule, Field::kArgs) || TestsField(rule, Field::kCommand);
+  return TestsField(rule, Field::kArgs) || TestsField(rule, Field::kCommand) || ReadsCommands(rule);
 }
 
 // Whether it can match a connection that stays inside the sandbox.
@@ -71,6 +73,13 @@ absl::string_view ExplainDetected(const Rule& rule, const Policy& policy) {
   if (rule.kind == PK_FILE && policy.root)
     return "it refuses the paths that it names, but root can mount a file at another";
   return "what is only detected has happened by the time Picket acts";
+}
+
+absl::string_view AdviseOnUnsupported(const Rule& rule) {
+  if (NeedsKernelDetail(rule)) return "drop what this tier does not report";
+  return rule.kind == PK_FILE
+             ? "name only the accesses read, write and create, or paths that a mount can fence"
+             : "drop its condition on stdin";
 }
 
 Strength SyscallStrength(const Rule& rule, bool lsm, const Policy& policy) {
@@ -142,7 +151,13 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
       if ((bits >> i & 1) != 0) result.parts.emplace_back(names[i], strength_of(1U << i));
     }
   };
-  if (rule.kind == PK_FILE) {
+  // The host cannot read a guest's programs.
+  if ((traced && NeedsKernelDetail(rule)) ||
+      (policy.tier == TierName::kMicrovm && UsesField(rule, TextField::kSha256))) {
+    result.parts.emplace_back(kKindNames[rule.kind], Strength::kUnsupported);
+  } else if (rule.kind == PK_LISTEN) {
+    result.parts.emplace_back("listen", Strength::kStopped);
+  } else if (rule.kind == PK_FILE) {
     add_bits(kAccessNames, AccessesOf(rule), [&](uint32_t access) {
       if (policy.root && !rule.of_runtime && (rule.fenced & access) == 0)
         return Strength::kDetected;
@@ -176,6 +191,29 @@ RuleStrength StrengthOf(const Rule& rule, const Policy& policy) {
   return result;
 }
 
+RuleStrength EffectOf(const Rule& rule, const Policy& policy) {
+  RuleStrength effect = StrengthOf(rule, policy);
+  for (auto& [name, strength] : effect.parts)
+    strength = rule.action < PK_DENY ? std::min(strength, Strength::kDetected) : strength;
+  return effect;
+}
+
+std::vector<std::string> FindWeakPackRules(const Policy& policy) {
+  std::vector<std::string> warnings;
+  for (const Rule& rule : policy.rules) {
+    if (!rule.built_in || rule.require || !rule.where.ToString().starts_with("picket:pack/"))
+      continue;
+    const RuleStrength strength = StrengthOf(rule, policy);
+    const bool is_unseen = strength.weakest() == Strength::kUnsupported;
+    if (is_unseen || (rule.blocks() && strength.weakest() == Strength::kDetected))
+      warnings.push_back(absl::StrCat(rule.where.ToString(), ": rule ", Quoted(rule.id), " is ",
+                                      strength.ToString(), ": ",
+                                      is_unseen ? "this tier does not report all that it needs"
+                                                : ExplainDetected(rule, policy)));
+  }
+  return warnings;
+}
+
 absl::StatusOr<std::vector<std::string>> CheckStrengths(const Policy& policy) {
   constexpr size_t kMostWarnings = 10;
   std::vector<std::string> warnings;
@@ -183,13 +221,9 @@ absl::StatusOr<std::vector<std::string>> CheckStrengths(const Policy& policy) {
     if (rule.built_in && !rule.require) continue;
     const RuleStrength strength = StrengthOf(rule, policy);
     if (strength.weakest() == Strength::kUnsupported) {
-      return rule.where.Error(
-          "on the ", NameIn(kTierNames, policy.tier), " tier, rule ", Quoted(rule.id), " is ",
-          strength.ToString(), "; ",
-          rule.kind == PK_FILE
-              ? "name only the accesses read, write and create, or paths that a mount can fence"
-              : "drop its condition on stdin",
-          ", or choose another tier");
+      return rule.where.Error("on the ", NameIn(kTierNames, policy.tier), " tier, rule ",
+                              Quoted(rule.id), " is ", strength.ToString(), "; ",
+                              AdviseOnUnsupported(rule), ", or choose another tier");
     }
     if (rule.require > strength.weakest()) {
       return rule.where.Error("rule ", Quoted(rule.id), " requires ",
@@ -201,6 +235,7 @@ absl::StatusOr<std::vector<std::string>> CheckStrengths(const Policy& policy) {
                                       strength.ToString(), ": ", ExplainDetected(rule, policy)));
     }
   }
+  for (const std::string& fault : FindDeadConditions(policy)) warnings.push_back(fault);
   WarnOfUnsetMarks(policy, warnings);
   WarnOfUnreachableSecrets(policy, warnings);
   WarnOfUnwatchedModels(policy, warnings);

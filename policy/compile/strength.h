@@ -29,6 +29,13 @@ absl::StatusOr<std::vector<std::string>> CheckStrengths(const Policy& policy);
 // Whether the rule's `match`, or one of its exceptions, tests that field.
 bool TestsField(const Rule& rule, Field field);
 
+// As StrengthOf, but no more than detected for a rule that blocks nothing.
+RuleStrength EffectOf(const Rule& rule, const Policy& policy);
+
+// Warns of the built-in packs' rules that do less here than they say. A run does not, since nobody
+// can mend them.
+std::vector<std::string> FindWeakPackRules(const Policy& policy);
+
 }  // namespace picket
 
 #endif  // PICKET_POLICY_COMPILE_STRENGTH_H_

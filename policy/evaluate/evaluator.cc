@@ -105,6 +105,22 @@ void Evaluator::JudgeToolCall(const Event& event) {
   pk_judge_rules(m, &binding_, PK_PASS_APPLY);
 }
 
+void Evaluator::JudgePush(const Event& event) {
+  pk_matcher* m = matcher_.get();
+  const pk_event& judged = m->event;
+  const uint32_t text_size = judged.text_size;
+  m->event.unknown |= m->lineage.unknown;
+  for (const std::string& ref : event.args) {
+    m->event.text_size = text_size;
+    const pk_span name = AddText(ref, kLongestPath, PK_UNKNOWN_ARGS);
+    pk_begin_pass(m);
+    m->field = PK_UNKNOWN_ARGS;
+    pk_match_text(m, PK_ROOT_ARG, name.start, name.size);
+    pk_match_peer(m, &binding_, 1);
+    pk_judge_rules(m, &binding_, PK_PASS_APPLY);
+  }
+}
+
 Decision Evaluator::Judge(const Event& event) {
   pk_matcher* m = matcher_.get();
   const auto become = [&](const Program& program) {
@@ -151,7 +167,11 @@ Decision Evaluator::Judge(const Event& event) {
     judged.path = AddText(root_of_site ? kRootOfSite : event.path, kLongestPath, PK_UNKNOWN_PATH);
     judged.target = AddText(event.target, kLongestPath, PK_UNKNOWN_PATH);
     judged.host = AddText(event.host, PK_MAX_LITERAL, PK_UNKNOWN_HOST);
-    (event.kind == PK_FILE ? pk_judge_file : pk_judge_connect)(m, &binding_);
+    if (event.kind == PK_HTTP && !event.args.empty()) {
+      JudgePush(event);
+    } else {
+      (event.kind == PK_FILE ? pk_judge_file : pk_judge_connect)(m, &binding_);
+    }
   }
   binding_.marks |= judged.new_marks;
 

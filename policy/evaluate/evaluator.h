@@ -32,7 +32,7 @@ struct Event {
   Program program;
   const pk_lineage* lineage = nullptr;  // the kernel's own account, in place of those two
   bool counts = true;  // false for a second look at an event: rules with a rate are left out
-  std::vector<std::string> args;  // of a tool call, the texts in its input
+  std::vector<std::string> args;  // of a tool call, the texts in its input; of a push, its refs
   std::string path;               // of a tool call, its name
   std::string target;             // of an HTTP request, the method
   std::string host;
@@ -46,6 +46,11 @@ struct Event {
   uint16_t unknown = 0;  // pk_unknown bits of the fields that could not be read
   uint32_t error = 0;    // of a failed rename or link
   uint8_t flags = 0;     // PK_EXCHANGE
+  // Only `when` matches these, of a file.
+  std::string requested;
+  std::string symlink_target;
+  std::string mode;  // four octal digits
+  bool truncates = false;
 };
 
 struct Decision {
@@ -93,6 +98,8 @@ class Evaluator {
   explicit Evaluator(Tables tables);
   void Begin(pk_kind kind);
   void JudgeToolCall(const Event& event);
+  // Judges the request once for each ref, so that an exception for one covers no other.
+  void JudgePush(const Event& event);
   void SetProgram(const Program& program);
   pk_span AddText(absl::string_view text, size_t limit, pk_unknown field);
 

@@ -47,13 +47,18 @@ absl::StatusOr<std::vector<std::string>> SplitWords(absl::string_view line) {
   return words;
 }
 
-constexpr Names<4> kCircumstanceKeys = {"parent_command_line", "cwd", "user", "direction"};
+constexpr Names<6> kCircumstanceKeys = {"parent_command_line", "cwd",   "user",
+                                        "direction",           "image", "age"};
+constexpr Names<9> kDetailKeys = {"uid",      "capabilities",   "terminal",       "privileged",
+                                  "sha256",   "requested_path", "symlink_target", "mode",
+                                  "truncates"};
 
 class ExampleReader {
  public:
   ExampleReader(const Rule& rule, const Anchors& anchors) : rule_(rule), anchors_(anchors) {
     event.kind = rule.kind;
     event.facts = PK_EXISTS | PK_OUTSIDE;
+    traits.uid = 1000;
     event.port = rule.kind == PK_HTTP ? 443 : 0;
     event.access = rule.kind == PK_FILE ? 1U << std::countr_zero(AccessesOf(rule) | PK_CHMOD) : 0;
     event.protocol = PK_TCP;
@@ -70,13 +75,17 @@ class ExampleReader {
   Event event;
   std::vector<std::string> marks;
   std::map<std::string, std::string> texts;  // that only `when` can match
+  ProcessTraits traits;
 
  private:
   absl::Status ReadMap(const Yaml& node) {
     std::vector<absl::string_view> keys = FieldNamesOf(rule_.kind);
     if (rule_.kind == PK_FILE) keys.emplace_back("target");
-    if (rule_.kind == PK_CONNECT) keys.emplace_back("ip");
+    if (rule_.kind == PK_CONNECT || rule_.kind == PK_LISTEN) keys.emplace_back("ip");
+    // They are read from the command.
+    for (const char* key : {"subcommand", "options", "operands"}) std::erase(keys, key);
     if (rule_.when) keys.insert(keys.end(), kCircumstanceKeys.begin(), kCircumstanceKeys.end());
+    if (rule_.when) keys.insert(keys.end(), kDetailKeys.begin(), kDetailKeys.end());
     RETURN_IF_ERROR(node.ExpectKeys("an example", keys));
     // In the order of `keys`, so that a syscall's name comes before its flags, and the parent
     // ends up as the last ancestor.
@@ -147,9 +156,18 @@ class ExampleReader {
     const std::string& text = value.text;
     if (std::ranges::count(kCircumstanceKeys, key) > 0) {
       texts[std::string(key)] = text;
+      if (key == "age") {
+        ASSIGN_OR_RETURN(event.mono, value.where.Place(ParseDuration(text)));
+      }
+    } else if (std::ranges::count(kDetailKeys, key) > 0) {
+      return ReadDetail(
+          static_cast<TextField>(std::ranges::find(kTextFieldNames, key) - kTextFieldNames.begin()),
+          value);
+    } else if (key == "ref") {
+      event.args.push_back(text.starts_with("refs/") ? text : "refs/heads/" + text);
     } else if (key == "program") {
       event.program = ProgramOf(text);
-      if (rule_.kind != PK_TOOL) event.args = {text};
+      if (rule_.kind != PK_TOOL && rule_.kind != PK_HTTP) event.args = {text};
     } else if (key == "parent") {
       event.ancestors.push_back(ProgramOf(text));
     } else if (key == "ancestor") {
@@ -165,6 +183,7 @@ class ExampleReader {
       if (event.program.path.empty()) event.program = ProgramOf(event.args[0]);
     } else if (key == "stdin") {
       if (text == "pipe") event.facts |= PK_STDIN_PIPE;
+      if (text == "socket") event.facts |= PK_STDIN_SOCKET;
     } else if (key == "written" || key == "exists" || key == "failed" || key == "outside") {
       ASSIGN_OR_RETURN(const bool holds, AsYaml(value).Flag(key));
       const std::map<absl::string_view, uint8_t> facts = {{"written", PK_WRITTEN},
@@ -178,7 +197,7 @@ class ExampleReader {
       event.facts |= origin;
     } else if (key == "path") {
       event.path = PathOf(text);
-      if (rule_.kind == PK_CONNECT) event.protocol = PK_UNIX;
+      if (rule_.kind == PK_CONNECT || rule_.kind == PK_LISTEN) event.protocol = PK_UNIX;
     } else if (key == "method") {
       event.target = absl::AsciiStrToUpper(text);
     } else if (key == "target") {
@@ -191,6 +210,24 @@ class ExampleReader {
     } else {
       return rule_.kind == PK_SYSCALL ? ReadSyscallField(key, value) : ReadConnectField(key, value);
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadDetail(TextField field, const Value& value) {
+    ASSIGN_OR_RETURN(const std::string text, CanonicalValue(field, value));
+    if (field == TextField::kUid) {
+      ASSIGN_OR_RETURN(traits.uid, value.where.Place(ParseCount(text, 0, UINT32_MAX)));
+    }
+    if (field == TextField::kCapabilities)
+      traits.capabilities |=
+          1ULL << (std::ranges::find(kCapabilityNames, text) - kCapabilityNames.begin());
+    if (field == TextField::kTerminal) traits.has_terminal = text == "true";
+    if (field == TextField::kPrivileged) traits.is_privileged = text == "true";
+    if (field == TextField::kSha256) traits.sha256 = text;
+    if (field == TextField::kRequestedPath) event.requested = text;
+    if (field == TextField::kSymlinkTarget) event.symlink_target = text;
+    if (field == TextField::kMode) event.mode = text;
+    if (field == TextField::kTruncates) event.truncates = text == "true";
     return absl::OkStatus();
   }
 
@@ -257,9 +294,10 @@ absl::StatusOr<ExampleResults> RunExamples(const Policy& policy, const Anchors& 
       auto& texts = reader.texts;
       const std::vector<size_t> hits =
           rule.in_user_space
-              ? user_rules->Judge(reader.event,
-                                  {command, texts["parent_command_line"], texts["cwd"],
-                                   texts["user"], texts["direction"] == "inbound", reader.marks})
+              ? user_rules->Judge(
+                    reader.event,
+                    {command, texts["parent_command_line"], texts["cwd"], texts["user"],
+                     texts["direction"] == "inbound", reader.marks, texts["image"], &reader.traits})
               : evaluator->Judge(reader.event).rules;
       if (hits.empty() != should_hit) continue;
       results.failures.push_back(

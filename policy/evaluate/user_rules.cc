@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "policy/parse/quantity.h"
+
 namespace picket {
 
 namespace {
@@ -17,36 +19,11 @@ namespace {
 // Few enough that the longest text stays within the matcher's bounds on states and on steps.
 constexpr size_t kPatternsAtOnce = 16;
 
-std::vector<std::string> TextsOfField(TextField field, const Event& event,
-                                      const EventContext& around) {
-  const auto names = [](const Program& program) {
-    return program.path == program.invoked_as ? std::vector{program.path}
-                                              : std::vector{program.path, program.invoked_as};
-  };
-  switch (field) {
-    case TextField::kExecutable:
-      return names(event.program);
-    case TextField::kParentExecutable:
-      return names(event.ancestors.empty() ? Program() : event.ancestors.back());
-    case TextField::kCommandLine:
-      return {std::string(around.command_line)};
-    case TextField::kParentCommandLine:
-      return {std::string(around.parent_command_line)};
-    case TextField::kCwd:
-      return {std::string(around.cwd)};
-    case TextField::kUser:
-      return {std::string(around.user)};
-    case TextField::kFullPath:
-      return event.kind == PK_FILE && !event.target.empty() ? std::vector{event.path, event.target}
-                                                            : std::vector{event.path};
-    case TextField::kHostname:
-      return {event.host};
-    case TextField::kIp:
-      return {event.protocol == PK_UNIX ? "" : event.address.ToString()};
-    case TextField::kDirection:
-      return {around.inbound ? "inbound" : "outbound"};
-  }
-  return {};
+// A condition on a syscall's flags or result means something only beside its name.
+Clause ClauseFor(const Condition& condition, const Rule& rule) {
+  Clause clause = rule.kind == PK_SYSCALL ? rule.match : Clause();
+  clause.conditions.push_back(condition);
+  return clause;
 }
 
 }  // namespace
@@ -58,6 +35,7 @@ struct UserRules::Test {
   bool folds = false;  // its patterns are in lower case
   Tables tables;
   std::unique_ptr<RE2> regex;
+  absl::Duration age;  // for `older_than`
 };
 
 // The `match` and `except` of some rules.
@@ -70,13 +48,12 @@ UserRules::UserRules() : text_event_{.args = {"", ""}} {}
 UserRules::~UserRules() = default;
 
 bool FitsUserSpace(const Rule& rule) {
-  return rule.action <= PK_ALERT && rule.marks.empty() && !rule.rate && rule.kind != PK_SYSCALL &&
-         rule.kind != PK_TOOL;
+  return rule.action <= PK_ALERT && rule.marks.empty() && !rule.rate && rule.kind != PK_TOOL;
 }
 
 absl::Status MoveExcessToUserSpace(std::vector<Rule>& rules) {
   const auto may_move = [](const Rule& rule) {
-    return !rule.built_in && !rule.in_user_space && FitsUserSpace(rule);
+    return !rule.built_in && !rule.in_user_space && rule.kind != PK_SYSCALL && FitsUserSpace(rule);
   };
   if (std::ranges::none_of(rules, may_move) || Compile(rules).ok()) return absl::OkStatus();
   for (Rule& rule : rules) rule.in_user_space |= may_move(rule);
@@ -130,10 +107,19 @@ absl::StatusOr<UserRules::Test> UserRules::Prepare(const Expression& expression,
                                             .where = rule.where,
                                             .of_node = rule.of_node,
                                             .kind = rule.kind,
-                                            .match = {{expression.condition}},
+                                            .match = ClauseFor(expression.condition, rule),
                                             .ignore_case = rule.ignore_case}}));
   }
   if (expression.type <= Type::kField) return test;
+  if (expression.text == TextField::kOlderThan) {
+    const Value& value = expression.condition.all[0][0];
+    if (expression.type != Type::kGlob ||
+        expression.condition.all.size() * expression.condition.all[0].size() > 1)
+      return value.where.Error("older_than takes one duration, such as 5s");
+    test.text = expression.text;
+    ASSIGN_OR_RETURN(test.age, value.where.Place(ParseDuration(value.text)));
+    return test;
+  }
   test.type = Type::kAll;
   const size_t at_once = expression.type == Type::kRegex ? 1 : kPatternsAtOnce;
   for (const AnyOf& values : expression.condition.all) {
@@ -150,8 +136,10 @@ absl::StatusOr<UserRules::Test> UserRules::Prepare(const Expression& expression,
           return some[0].where.Error("bad regular expression: ", leaf.regex->error());
         continue;
       }
-      for (Value& value : some)
-        value.text = leaf.folds ? absl::AsciiStrToLower(value.text) : value.text;
+      for (Value& value : some) {
+        ASSIGN_OR_RETURN(value.text, CanonicalValue(expression.text, value));
+        if (leaf.folds) absl::AsciiStrToLower(&value.text);
+      }
       ASSIGN_OR_RETURN(
           leaf.tables,
           Compile({{.where = rule.where, .match = {{{Field::kArgs, {std::move(some)}}}}}}));
@@ -191,6 +179,9 @@ bool UserRules::Holds(const Test& test, const Event& event, const EventContext& 
     case Expression::Type::kField:
       return !Hits(test.tables, event, circumstances).empty();
     default:
+      if (test.text == TextField::kOlderThan)
+        return circumstances.traits != nullptr &&
+               event.mono - circumstances.traits->started > test.age;
       return std::ranges::any_of(TextsOfField(test.text, event, circumstances),
                                  [&](const std::string& text) { return Matches(test, text); });
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "policy/evaluate/evaluator.h"
+#include "policy/evaluate/text_fields.h"
 
 namespace picket {
 
@@ -21,16 +22,6 @@ bool FitsUserSpace(const Rule& rule);
 // Where the rules together are past the kernel's limits, moves to user space those of the user's
 // own that can be judged there.
 absl::Status MoveExcessToUserSpace(std::vector<Rule>& rules);
-
-// What `when` can ask about, beyond the event.
-struct EventContext {
-  absl::string_view command_line;
-  absl::string_view parent_command_line;
-  absl::string_view cwd;
-  absl::string_view user;
-  bool inbound = false;
-  std::vector<std::string> marks;
-};
 
 class UserRules {
  public:

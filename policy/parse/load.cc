@@ -185,12 +185,14 @@ class Loader {
     if (!node.is_map() && !node.is_null())
       return node.where.Error("exceptions must be a map from a rule's id to entries of except");
     for (const auto& [id, clauses] : node.entries) {
-      const auto rule = std::ranges::find(policy_.rules, id->text, &Rule::id);
-      if (rule == policy_.rules.end()) return NoSuchRule(*id);
-      RETURN_IF_ERROR(ParseExceptions(*clauses, values, *rule));
-      // The rule's examples were written without these exceptions, so those that should hit are
-      // dropped.
-      std::erase_if(rule->examples, [](const Example& example) { return example.should_hit; });
+      const std::vector<Rule*> rules = RulesNamed(id->text);
+      if (rules.empty()) return NoSuchRule(*id);
+      for (Rule* rule : rules) {
+        RETURN_IF_ERROR(ParseExceptions(*clauses, values, *rule));
+        // The rule's examples were written without these exceptions, so those that should hit are
+        // dropped.
+        std::erase_if(rule->examples, [](const Example& example) { return example.should_hit; });
+      }
     }
     return absl::OkStatus();
   }
@@ -200,29 +202,42 @@ class Loader {
       return node.where.Error("actions must be a map from a rule's id to its new action");
     for (const auto& [id, name] : node.entries) {
       ASSIGN_OR_RETURN(const size_t action, name->Choice("action", kActionNames));
-      const auto rule = std::ranges::find(policy_.rules, id->text, &Rule::id);
-      if (rule == policy_.rules.end() && disabled_.contains(id->text)) continue;
-      if (rule == policy_.rules.end()) return NoSuchRule(*id);
-      // A profile does not overrule what the user has chosen for a rule.
-      if (absl::StartsWith(*id->where.file, "picket:") &&
-          (!rule->built_in || chosen_actions_.contains(id->text)))
-        continue;
-      chosen_actions_.insert(id->text);
-      rule->action = static_cast<pk_action>(action);
-      if (rule->when && !FitsUserSpace(*rule))
-        return name->where.Error("rule ", Quoted(rule->id),
-                                 " has when, so it can only alert or record");
+      const std::vector<Rule*> rules = RulesNamed(id->text);
+      if (rules.empty() && !disabled_.contains(id->text)) return NoSuchRule(*id);
+      for (Rule* rule : rules) {
+        // A profile does not overrule what the user has chosen for a rule.
+        if (absl::StartsWith(*id->where.file, "picket:") &&
+            (!rule->built_in || chosen_actions_.contains(rule->id)))
+          continue;
+        // A part that can only alert goes on doing so.
+        if (rule->id != id->text && rule->when && action >= PK_DENY) continue;
+        chosen_actions_.insert(rule->id);
+        rule->action = static_cast<pk_action>(action);
+        if (rule->when && !FitsUserSpace(*rule))
+          return name->where.Error("rule ", Quoted(rule->id),
+                                   " has when, so it can only alert or record");
+      }
     }
     return absl::OkStatus();
   }
 
   absl::Status Disable(const Yaml& node) {
     ASSIGN_OR_RETURN(const std::string id, node.Text("an entry of disable"));
-    if (rule_ids_.erase(id) > 0) {
-      std::erase_if(policy_.rules, [&id](const Rule& rule) { return rule.id == id; });
-      disabled_.insert(id);
+    for (const Rule* rule : RulesNamed(id)) {
+      rule_ids_.erase(rule->id);
+      disabled_.insert(rule->id);
     }
+    std::erase_if(policy_.rules, [this](const Rule& rule) { return !rule_ids_.contains(rule.id); });
     return disabled_.contains(id) ? absl::OkStatus() : NoSuchRule(node);
+  }
+
+  // A built-in rule that needs several matches has parts, named ID.PART, which go with it.
+  std::vector<Rule*> RulesNamed(const std::string& id) {
+    std::vector<Rule*> named;
+    for (Rule& rule : policy_.rules) {
+      if (rule.id == id || (rule.built_in && rule.id.starts_with(id + "."))) named.push_back(&rule);
+    }
+    return named;
   }
 
   absl::Status NoSuchRule(const Yaml& node) const {

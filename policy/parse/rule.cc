@@ -187,17 +187,25 @@ std::vector<absl::string_view> TextFieldNamesOf(pk_kind kind) {
   if (kind == PK_FILE || kind == PK_CONNECT || kind == PK_HTTP) names.emplace_back("full_path");
   if (kind == PK_CONNECT || kind == PK_DNS || kind == PK_HTTP) names.emplace_back("hostname");
   if (kind == PK_CONNECT) names.insert(names.end(), {"ip", "direction"});
+  if (kind == PK_FILE)
+    names.insert(names.end(), {"requested_path", "symlink_target", "mode", "truncates"});
+  if (kind == PK_EXEC)
+    names.insert(names.end(), kTextFieldNames.begin() + static_cast<int>(TextField::kArg0),
+                 kTextFieldNames.end());
   return names;
 }
 
 std::vector<absl::string_view> FieldNamesOf(pk_kind kind) {
   std::vector<absl::string_view> names = {"program", "parent", "ancestor", "marked"};
-  if (kind == PK_EXEC) names.insert(names.end(), {"args", "command", "written", "stdin"});
+  if (kind == PK_EXEC)
+    names.insert(names.end(),
+                 {"args", "command", "written", "stdin", "subcommand", "options", "operands"});
   if (kind == PK_FILE) names.insert(names.end(), {"path", "access", "exists", "origin"});
   if (kind == PK_CONNECT)
     names.insert(names.end(), {"host", "cidr", "port", "protocol", "path", "exists", "outside"});
   if (kind == PK_DNS) names.emplace_back("host");
-  if (kind == PK_HTTP) names.insert(names.end(), {"host", "port", "method", "path"});
+  if (kind == PK_HTTP) names.insert(names.end(), {"host", "port", "method", "path", "ref"});
+  if (kind == PK_LISTEN) names.insert(names.end(), {"cidr", "port", "protocol", "path", "outside"});
   if (kind == PK_TOOL) names.insert(names.end(), {"name", "input", "host", "mcp", "repeats"});
   if (kind == PK_SYSCALL) names.insert(names.end(), {"name", "flags", "failed"});
   return names;
@@ -235,6 +243,7 @@ uint32_t AccessesOf(const Rule& rule) {
 uint32_t ProtocolsOf(const Rule& rule) {
   uint32_t protocols =
       BitsOf(rule, Field::kProtocol, PK_TCP | PK_UDP | PK_UNIX | PK_ICMP, ProtocolBits);
+  if (rule.kind == PK_LISTEN) protocols &= ~PK_ICMP;
   if (rule.match.Find(Field::kPath) != nullptr) protocols &= PK_UNIX;
   for (const Field field : {Field::kHost, Field::kCidr, Field::kPort}) {
     if (rule.match.Find(field) != nullptr) protocols &= ~PK_UNIX;
@@ -257,8 +266,9 @@ absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values)
   ASSIGN_OR_RETURN(rule.id, ReadIdentifier(*id, "a rule's id"));
   const Yaml* on = node.Find("on");
   if (on == nullptr)
-    return node.where.Error("rule ", Quoted(rule.id),
-                            " needs \"on\": exec, file, connect, syscall, dns, http or tool");
+    return node.where.Error(
+        "rule ", Quoted(rule.id),
+        " needs \"on\": exec, file, connect, listen, syscall, dns, http or tool");
   ASSIGN_OR_RETURN(const size_t kind, on->Choice("kind of rule", kRuleKindNames));
   rule.kind = kRuleKinds.at(kind);
   rule.action = node.Find("mark") != nullptr ? PK_RECORD : PK_ALERT;
@@ -268,7 +278,7 @@ absl::StatusOr<Rule> ParseRule(const Yaml& node, Mode mode, ValueReader& values)
   if (rule.when && !FitsUserSpace(rule))
     return node.Find("when")->where.Error(
         "when is judged after the event, in user space, so its rule can only alert or record, has "
-        "no mark or rate, and is not on syscall or tool");
+        "no mark or rate, and is not on tool");
   return rule;
 }
 

@@ -1,5 +1,6 @@
 #include "policy/parse/yaml.h"
 
+#include <absl/strings/str_split.h>
 #include <yaml.h>
 
 #include <algorithm>
@@ -163,6 +164,13 @@ class TreeBuilder {
   size_t bytes_ = 0;
 };
 
+// These look like spaces, so no other message would make sense.
+absl::string_view NameOddSpace(absl::string_view text) {
+  if (absl::StrContains(text, "\u00a0"))
+    return "; there is a no-break space (U+00A0) here, which YAML takes for a letter";
+  return absl::StrContains(text, '\t') ? "; there is a tab here, where YAML needs spaces" : "";
+}
+
 absl::Status SyntaxError(const yaml_parser_t& parser, const TreeBuilder& builder,
                          absl::string_view text) {
   if (parser.error == YAML_READER_ERROR) {
@@ -172,11 +180,19 @@ absl::Status SyntaxError(const yaml_parser_t& parser, const TreeBuilder& builder
     return builder.At(mark).Error(parser.problem, "; save the file as UTF-8 text");
   }
   const absl::string_view context = parser.context == nullptr ? "" : parser.context;
+  // The parser may notice only on the next line.
+  const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
+  const size_t line = std::min(parser.problem_mark.line, lines.size() - 1);
+  for (const size_t each : {line, line - (line > 0 ? 1 : 0)}) {
+    if (const absl::string_view odd = NameOddSpace(lines[each]); !odd.empty())
+      return builder.At({0, each, std::min(lines[each].find('\t'), lines[each].find("\u00a0"))})
+          .Error("not valid YAML: ", parser.problem, odd);
+  }
   absl::string_view hint;
   if (absl::StrContains(context, "alias") || absl::StrContains(context, "flow")) {
     hint = "; a value that starts with * or holds { } [ ] or a comma needs quotes";
   } else if (absl::StrContains(context, "next token")) {
-    hint = "; indent with spaces, not tabs, and quote a value that starts with @ or %";
+    hint = "; quote a value that starts with @ or %";
   }
   return builder.At(parser.problem_mark)
       .Error("not valid YAML: ", parser.problem, context.empty() ? "" : " ", context, hint);
@@ -211,17 +227,19 @@ absl::StatusOr<size_t> Yaml::Choice(absl::string_view what,
   ASSIGN_OR_RETURN(const std::string name, Text(what));
   const auto* found = std::find(names.begin(), names.end(), absl::AsciiStrToLower(name));
   if (found == names.end())
-    return where.Error("unknown ", what, " ", Quoted(name), Suggest(name, names));
+    return where.Error("unknown ", what, " ", Quoted(name), Suggest(name, names),
+                       NameOddSpace(name));
   return found - names.begin();
 }
 
 absl::Status Yaml::ExpectKeys(absl::string_view what,
                               absl::Span<const absl::string_view> keys) const {
-  if (!is_map() && !is_null()) return where.Error(what, " must be a map of keys and values");
+  if (!is_map() && !is_null())
+    return where.Error(what, " must be a map of keys and values", NameOddSpace(text));
   for (const auto& [key, value] : entries) {
     if (std::find(keys.begin(), keys.end(), key->text) == keys.end()) {
       return key->where.Error("unknown key ", Quoted(key->text), " in ", what,
-                              Suggest(key->text, keys));
+                              Suggest(key->text, keys), NameOddSpace(key->text));
     }
   }
   return absl::OkStatus();

@@ -65,7 +65,7 @@ std::vector<std::string> Encodings(const std::string& value, const Modifiers& mo
 
 Json TextCondition(const std::string& field, const Yaml& value, const Modifiers& modifiers) {
   const auto has = [&modifiers](const char* name) { return HasModifier(modifiers, name); };
-  if (has("exists")) return {{field, value.Flag("").value_or(true) ? "?*" : kEmptyGlob}};
+
   if (has("re")) {
     const std::string flags =
         absl::StrCat(has("i") ? "i" : "", has("m") ? "m" : "", has("s") ? "s" : "");
@@ -81,15 +81,66 @@ Json TextCondition(const std::string& field, const Yaml& value, const Modifiers&
   return has("cased") ? Json{{"cased", {{field, globs}}}} : Json{{field, globs}};
 }
 
+// A field that is present may be empty. Picket has an empty text for a host or a parent that is
+// not.
+absl::StatusOr<Json> PresenceCondition(const std::string& field, const Yaml& value) {
+  ASSIGN_OR_RETURN(const bool exists, value.Flag("value of exists"));
+  const Json present = {{field, field == "hostname" || field.starts_with("parent_") ? "?*" : "*"}};
+  return exists ? present : Json{{"not", present}};
+}
+
+// Of an auditd record, what is no text of the event's. Returns null for any other field.
+absl::StatusOr<Json> AuditdCondition(const std::string& field, const Yaml& value,
+                                     Modifiers modifiers) {
+  // The rule's kind stands for these.
+  if (field == "type" || absl::EqualsIgnoreCase(field, "syscall")) return Json{{"executable", "*"}};
+  if (field.empty()) {
+    modifiers.emplace_back("contains");
+    return TextCondition("command_line", value, modifiers);
+  }
+  if (field == "comm" && modifiers.empty())
+    return Json{{"executable", Json::array({"*/" + GlobOfSigma(value.text, false)})}};
+  if (field != "nametype") return Json();
+  if (value.text != "CREATE" && value.text != "DELETE")
+    return Error("Picket records no nametype ", Quoted(value.text));
+  return Json{{"access", Json::array({absl::AsciiStrToLower(value.text)})}};
+}
+
 absl::StatusOr<Json> ValueCondition(const std::string& field, const Yaml& value,
                                     const Modifiers& modifiers, pk_kind kind) {
   static const std::map<std::string, std::string> kTexts = {
-      {"Image", "executable"},         {"ParentImage", "parent_executable"},
-      {"CommandLine", "command_line"}, {"ParentCommandLine", "parent_command_line"},
-      {"CurrentDirectory", "cwd"},     {"User", "user"},
-      {"TargetFilename", "full_path"}, {"DestinationHostname", "hostname"},
-      {"DestinationIp", "ip"}};
+      {"Image", "executable"},
+      {"ParentImage", "parent_executable"},
+      {"CommandLine", "command_line"},
+      {"ParentCommandLine", "parent_command_line"},
+      {"CurrentDirectory", "cwd"},
+      {"User", "user"},
+      {"TargetFilename", "full_path"},
+      {"DestinationHostname", "hostname"},
+      {"DestinationIp", "ip"},
+      // These are auditd's.
+      {"name", "full_path"},
+      {"exe", "executable"},
+      {"euid", "uid"},
+      {"cwd", "cwd"},
+      {"a0", "arg0"},
+      {"a1", "arg1"},
+      {"a2", "arg2"},
+      {"a3", "arg3"},
+      {"a4", "arg4"},
+      {"a5", "arg5"},
+      {"a6", "arg6"},
+      {"a7", "arg7"},
+      {"a8", "arg8"},
+      {"a9", "arg9"}};
   if (value.is_list() || value.is_map()) return Error("a value of ", field, " is not plain");
+  const auto text = kTexts.find(field);
+  if (HasModifier(modifiers, "exists")) {
+    const bool is_of_peer =
+        field == "DestinationPort" || field == "Protocol" || field == "Initiated";
+    const std::string ours = text != kTexts.end() ? text->second : (is_of_peer ? "ip" : "");
+    if (std::ranges::count(TextFieldNamesOf(kind), ours) > 0) return PresenceCondition(ours, value);
+  }
   if (kind == PK_CONNECT && field == "DestinationIp" && HasModifier(modifiers, "cidr"))
     return Json{{"cidr", Json::array({value.text})}};
   if (kind == PK_CONNECT && modifiers.empty()) {
@@ -100,7 +151,6 @@ absl::StatusOr<Json> ValueCondition(const std::string& field, const Yaml& value,
       return Json{
           {"direction", Json::array({value.Flag("").value_or(true) ? "outbound" : "inbound"})}};
   }
-  const auto text = kTexts.find(field);
   if (text == kTexts.end() || std::ranges::count(TextFieldNamesOf(kind), text->second) == 0 ||
       HasModifier(modifiers, "cidr"))
     return Error("Picket records no field ", Quoted(field),
@@ -108,7 +158,8 @@ absl::StatusOr<Json> ValueCondition(const std::string& field, const Yaml& value,
   return TextCondition(text->second, value, modifiers);
 }
 
-absl::StatusOr<Json> FieldCondition(const std::string& key, const Yaml& values, pk_kind kind) {
+absl::StatusOr<Json> FieldCondition(const std::string& key, const Yaml& values,
+                                    const LogSource& source) {
   Modifiers modifiers = absl::StrSplit(key, '|');
   const std::string field = modifiers[0];
   modifiers.erase(modifiers.begin());
@@ -121,7 +172,13 @@ absl::StatusOr<Json> FieldCondition(const std::string& key, const Yaml& values, 
   const bool each = HasModifier(modifiers, "all");
   std::vector<Json> parts;
   for (const Yaml* value : values.AsList().empty() ? std::vector{&values} : values.AsList()) {
-    ASSIGN_OR_RETURN(Json part, ValueCondition(field, *value, modifiers, kind));
+    Json part;
+    if (source.is_auditd && (!field.empty() || source.kind == PK_EXEC)) {
+      ASSIGN_OR_RETURN(part, AuditdCondition(field, *value, modifiers));
+    }
+    if (part.is_null()) {
+      ASSIGN_OR_RETURN(part, ValueCondition(field, *value, modifiers, source.kind));
+    }
     // Values of one field share a list.
     if (!each && !parts.empty() && part.front().is_array()) {
       parts[0].front().insert(parts[0].front().end(), part.front().begin(), part.front().end());
@@ -134,13 +191,17 @@ absl::StatusOr<Json> FieldCondition(const std::string& key, const Yaml& values, 
 
 }  // namespace
 
-absl::StatusOr<Json> TranslateSearch(const Yaml& search, pk_kind kind) {
+absl::StatusOr<Json> TranslateSearch(const Yaml& search, const LogSource& source) {
+  // The text of an EXECVE record is the arguments.
+  if (source.is_auditd && source.kind == PK_EXEC && !search.AsList().empty() &&
+      std::ranges::all_of(search.AsList(), &Yaml::is_text))
+    return FieldCondition("", search, source);
   std::vector<Json> choices;
   for (const Yaml* choice : search.AsList()) {
     if (choice->entries.empty()) return Error("keywords without a field are not supported");
     std::vector<Json> fields;
     for (const auto& [key, values] : choice->entries) {
-      ASSIGN_OR_RETURN(fields.emplace_back(), FieldCondition(key->text, *values, kind));
+      ASSIGN_OR_RETURN(fields.emplace_back(), FieldCondition(key->text, *values, source));
     }
     choices.push_back(JoinedBy("all", fields));
   }

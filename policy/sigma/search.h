@@ -7,8 +7,13 @@
 
 namespace picket {
 
+struct LogSource {
+  pk_kind kind = PK_EXEC;
+  bool is_auditd = false;
+};
+
 // Translates a search to a condition of `when`, for a rule that ignores case.
-absl::StatusOr<Json> TranslateSearch(const Yaml& search, pk_kind kind);
+absl::StatusOr<Json> TranslateSearch(const Yaml& search, const LogSource& source);
 
 }  // namespace picket
 

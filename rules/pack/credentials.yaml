@@ -84,17 +84,29 @@ rules:
     reason: This tool hunts for secrets.
     examples:
       hit: [trufflehog filesystem /]
-      miss: [grep -r TODO]
+      miss: [grep -r trufflehog]
 
   - id: credentials-printed
     on: exec
     match:
-      command: ["gh auth token*", "gcloud auth *print-*-token*",
-        "aws configure export-credentials*", "kubectl config view *--raw*"]
+      program: [gh, gcloud, aws]
+      subcommand: [auth token, "auth {,application-default }print-*-token", configure export-credentials]
+    except: [{options: [-h, --help]}]
     action: deny
     severity: high
     tags: [attack.t1528]
     reason: This command prints a live token.
     examples:
-      hit: [gh auth token]
-      miss: [gh auth status]
+      hit: [gh auth token, gcloud --project app auth print-access-token]
+      miss: [gh auth status, 'gh issue create --title "auth token"']
+
+  - id: credentials-printed.clusters
+    on: exec
+    match: {program: [kubectl, oc], subcommand: config view, options: [--raw, --flatten]}
+    action: deny
+    severity: high
+    tags: [attack.t1528]
+    reason: This command prints a live token.
+    examples:
+      hit: [kubectl config view --raw]
+      miss: [kubectl config view, kubectl get --raw /healthz]

@@ -13,7 +13,7 @@ rules:
     reason: These tools only work on the host, or are for reaching it.
     examples:
       hit: [nsenter -t 1 -m sh]
-      miss: [ls]
+      miss: [man nsenter]
 
   - id: escape-kernel-helpers
     on: file
@@ -46,27 +46,29 @@ rules:
     on: exec
     match:
       program: [docker, podman, nerdctl]
-      args: [--privileged, --pid=host, "/:/*"]
+      subcommand: ["{,container }{run,create,exec}"]
+      options: [--privileged, --pid=host, "-v /:/*", "--volume=/:/*"]
+    except: [{options: --privileged=false}]
     action: deny
     severity: high
     tags: [attack.t1610]
     reason: Such a container has the whole host.
     examples:
-      hit: [docker run --privileged alpine, "docker run -v /:/host alpine"]
-      miss: [docker run alpine]
+      hit: [docker run --privileged alpine, "docker run -itv /:/host alpine", docker run --pid host alpine]
+      miss: ["docker run -v /src:/src alpine", docker run -e --privileged alpine]
 
   - id: escape-set-id
     on: exec
     match:
       program: chmod
-      args: ["[ugoa]+s", "+s", "[46][0-7][0-7][0-7]"]
+      operands: ["{,[ugoa],ug}+{,x,rx,rwx}s{,x}", "{,0}[46][0-7][0-7][0-7]"]
     action: alert
     severity: medium
     tags: [attack.t1548.001]
     reason: A set-ID program hands its owner's rights to whoever runs it.
     examples:
-      hit: [chmod u+s sh, chmod 4755 sh]
-      miss: [chmod 755 sh]
+      hit: ["chmod u+s sh", chmod 4755 sh]
+      miss: [chmod 755 sh, chmod u-s sh, chmod 0644 notes]
 
   - id: escape-from-memory
     on: exec

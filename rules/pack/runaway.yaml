@@ -31,6 +31,7 @@ rules:
 
   - id: runaway-lookups
     on: dns
+    except: [{host: localhost}]
     rate: {count: 5000, per: 1m}
     action: freeze
     severity: medium
@@ -38,6 +39,7 @@ rules:
     reason: This many look-ups is a scan, or a tunnel.
     examples:
       hit: [example.com]
+      miss: [localhost]
 
   - id: runaway-files
     on: file
@@ -54,9 +56,7 @@ rules:
 
   - id: runaway-pushes
     on: exec
-    match:
-      program: git
-      args: push
+    match: {program: git, subcommand: push}
     rate: {count: 30, per: 10m}
     action: freeze
     severity: medium
@@ -64,4 +64,4 @@ rules:
     reason: Each push may start a paid run of CI.
     examples:
       hit: [git push]
-      miss: [git pull]
+      miss: [git stash push, git commit -m push]

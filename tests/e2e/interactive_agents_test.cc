@@ -128,7 +128,8 @@ TEST_P(HeavyInteractive, StartsCleanlyTwiceWithTheUsersSettingsAndLearnsWhyATool
   Session("echo tool-$((6 * 7)) managed-$MANAGED");
   ASSERT_FALSE(HasFailure());
   EXPECT_EQ(Violations(), Json::object()) << terminal_->Screen();
-  EXPECT_THAT(Picket({"log", "--tree", "last"}).out, HasSubstr("(call_"));
+  EXPECT_THAT(Picket({"log", "--tree", "last"}).out,
+              ::testing::ContainsRegex("# for [A-Za-z_]+: sh task.sh"));
   EXPECT_THAT(Picket({"log", "--unexplained", "last"}).out, Not(HasSubstr("task.sh")));
   EXPECT_TRUE(Told("Answer in haiku."));
   EXPECT_TRUE(Told("managed-7"));

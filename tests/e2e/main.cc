@@ -1,5 +1,5 @@
 // Runs the end-to-end tests. `--group=NAME` runs only those that are tagged for that group, and
-// `--group=host` all that boot no microVM.
+// `--group=host` all that boot no microVM, but for the suites named InGuest.
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
@@ -69,7 +69,8 @@ std::vector<std::string> TestsOfGroup(std::string_view group) {
     for (int j = 0; j < suite.total_test_count(); ++j) {
       const ::testing::TestInfo& info = *suite.GetTestInfo(j);
       const TestVariant variant = VariantOf(info);
-      if (group == "host" ? !BootsMicrovm(variant) : IsInGroup(variant, group))
+      const bool is_for_host = !BootsMicrovm(variant) && !variant.suite.starts_with("InGuest");
+      if (group == "host" ? is_for_host : IsInGroup(variant, group))
         names.push_back(absl::StrCat(suite.name(), ".", info.name()));
     }
   }

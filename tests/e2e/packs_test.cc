@@ -15,7 +15,7 @@ using Packs = EndToEnd;
 constexpr const char* kPacks = TESTS_FOLDER "/../rules/pack";
 
 TEST_F(Packs, EachRuleHasAReasonExamplesAndATechnique) {
-  ASSERT_EQ(ListFolder(kPacks).size(), 7U);
+  ASSERT_EQ(ListFolder(kPacks).size(), 9U);
   for (const std::string& file : ListFolder(kPacks)) {
     const std::string name = "picket:pack/" + file.substr(0, file.find('.'));
     const Outcome checked = Picket({"check", name});
@@ -36,10 +36,12 @@ TEST_F(Packs, TogetherTheyLetWorkPassAndStopRuin) {
       Run("git init -q; echo a >a; git add a; git -c user.name=a -c user.email=a@a.test commit -qm "
           "a; mkdir b; rm -rf b; echo b >a");
   EXPECT_EQ(work.result["violations"], Json::object()) << work.err;
-  const Outcome ruin = Run("git reset --hard; rm -rf .git; cp /bin/true xmrig; ./xmrig; sleep 99");
+  const Outcome ruin =
+      Run("git reset --hard; rm -rf .git; cp /bin/true xmrig; ./xmrig; echo alive");
   EXPECT_EQ(workspace_.Read("a"), "b\n");
   EXPECT_TRUE(workspace_.Has(".git/HEAD"));
-  EXPECT_EQ(ruin.result["rule"], "mining-programs");
+  EXPECT_EQ(ruin.out, "alive\n");
+  EXPECT_EQ(ruin.Hit("mining-programs")["verdict"], "deny");
 }
 
 TEST_F(Packs, TheSchemaAgreesWithTheParser) {

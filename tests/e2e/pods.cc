@@ -8,6 +8,7 @@
 #include "audit/trail/node_key.h"
 #include "base/child.h"
 #include "base/files.h"
+#include "policy/evaluate/text_fields.h"
 
 namespace picket {
 
@@ -118,8 +119,13 @@ Json Pods::Bundle(const std::string& script, const TestPod& pod) const {
                   {{"cgroupsPath", cgroup_->OciPath() + CgroupOf(pod)},
                    {"namespaces", {{{"type", "pid"}}, {{"type", "mount"}}}}}},
                  {"annotations", pod.labels}};
+  Json capabilities = Json::array();
+  for (const absl::string_view name : kCapabilityNames) {
+    if (pod.is_privileged || name == "net_raw")
+      capabilities.push_back("CAP_" + absl::AsciiStrToUpper(name));
+  }
   for (const char* set : {"bounding", "effective", "permitted"})
-    config["process"]["capabilities"][set] = Json::array({"CAP_NET_RAW"});
+    config["process"]["capabilities"][set] = capabilities;
   if (!pod.space.empty())
     config["annotations"] = {{"io.kubernetes.cri.sandbox-namespace", pod.space},
                              {"io.kubernetes.cri.sandbox-name", pod.name},

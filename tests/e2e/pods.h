@@ -21,6 +21,7 @@ struct TestPod {
   bool systemd_layout = false;
   bool listed = true;  // by the API server, before it starts
   std::string runtime = "runc";
+  bool is_privileged = false;
 };
 
 class Pods : public Networked {

@@ -71,7 +71,7 @@ TEST_F(Profiles, EachIsListedAndPassesItsExamples) {
   for (const BuiltInPolicy& policy : BuiltInPolicies()) {
     const std::string name(policy.name);
     EXPECT_THAT(listed, HasSubstr(name + " "));
-    const Outcome checked = Picket({"check", name});
+    const Outcome checked = Picket({"check", "--hooks", "lsm", name});
     EXPECT_EQ(checked.status, 0) << name << checked.err;
     EXPECT_EQ(checked.err, "");
   }

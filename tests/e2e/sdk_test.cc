@@ -31,7 +31,8 @@ TEST_F(Sdk, TheExampleRunsTheModelsToolCallInASandbox) {
   const Outcome done = Shell(
       "ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=key "
       "python3 " TESTS_FOLDER "/../examples/sdk/tool_loop.py mock go");
-  EXPECT_THAT(done.out, ::testing::StartsWith("it printed tool-42\n0 violations")) << done.err;
+  EXPECT_THAT(done.out, ::testing::StartsWith("Let me see.it printed tool-42\n0 violations"))
+      << done.err;
 }
 
 TEST_F(Detached, TheJsonInterfaceRefusesWhatItDoesNotUnderstand) {

@@ -73,12 +73,28 @@ TEST_F(RootOnlyFiles, EveryFlagAndKeyIsAccountedFor) {
       "--mode",     "egress",     "limits",     "mode",      "disable",     "exceptions",
       "actions",    "--ask",      "ask",        "publish",   "host_ports",  "add_hosts",
       "resolver",   "--owner"};
-  const std::set<std::string> name_nothing_of_the_hosts = {
-      "--help",           "--threat", "--allow-emulation", "--no-undo",   "--label",
-      "--quiet",          "--json",   "version",           "name",        "lists",
-      "select",           "threat",   "nested_namespaces", "oom_kill",    "trail",
-      "--detach",         "--idle",   "--ask-timeout",     "ask_timeout", "--fail-on-violation",
-      "fail_on_violation"};
+  const std::set<std::string> name_nothing_of_the_hosts = {"--help",
+                                                           "--tokens",
+                                                           "--threat",
+                                                           "--allow-emulation",
+                                                           "--no-undo",
+                                                           "--label",
+                                                           "--quiet",
+                                                           "--json",
+                                                           "version",
+                                                           "name",
+                                                           "lists",
+                                                           "select",
+                                                           "threat",
+                                                           "nested_namespaces",
+                                                           "oom_kill",
+                                                           "trail",
+                                                           "--detach",
+                                                           "--idle",
+                                                           "--ask-timeout",
+                                                           "ask_timeout",
+                                                           "--fail-on-violation",
+                                                           "fail_on_violation"};
   Words all(kPolicyKeys.begin(), kPolicyKeys.end());
   for (const absl::string_view key : kSandboxKeys) all.emplace_back(key);
   for (const char* command : {"run", "create", "pipeline"}) {

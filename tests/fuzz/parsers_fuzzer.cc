@@ -17,6 +17,7 @@
 #include "gateway/http/http2_peer.h"
 #include "gateway/http/http_reader.h"
 #include "gateway/http/http_request.h"
+#include "gateway/http/push_reader.h"
 #include "gateway/http/secrets.h"
 #include "gateway/http/websocket_redactor.h"
 #include "gateway/tcp/packet.h"
@@ -81,6 +82,18 @@ void FuzzHttp(absl::string_view bytes) {
     if (reader.chunked())
       Require(head + reader.ReadChunks(bytes.substr(head)).value_or(0) <= bytes.size());
   }
+}
+
+// However a push is cut up, it has the same refs, and its body is kept whole.
+void FuzzPush(absl::string_view bytes) {
+  PushReader at_once;
+  at_once.Add(bytes);
+  PushReader in_pieces;
+  size_t size = 0;
+  while (size < bytes.size() && in_pieces.Add(bytes.substr(size++, 1))) {
+  }
+  Require(at_once.refs() == in_pieces.refs() && at_once.is_whole() == in_pieces.is_whole());
+  Require(in_pieces.TakeBody() == bytes.substr(0, size));
 }
 
 // No field can hold a line break, and each request can be sent on and answered.
@@ -181,6 +194,7 @@ void Choose(std::span<char*> arguments) {
       {"tls", FuzzTls},
       {"trace", FuzzTrace},
       {"http2", FuzzHttp2},
+      {"push", FuzzPush},
       {"model-reply", FuzzModelReply},
       {"model-request", FuzzModelRequest},
       {"model-socket", FuzzModelSocket}};

@@ -44,7 +44,7 @@ TEST(PolicyErrors, ABrokenFileNamesTheCause) {
            {"- a", "must be a map"},
            {"name: a\nname: b", "2:1: duplicate key"},
            {"name: a\n---\nname: b", "second YAML document"},
-           {"limits:\n\tpids: 3", "not tabs"},
+           {"limits:\n\tpids: 3", "a tab here"},
            {"name: caf\xe9\n", "UTF-8"},
            {"lists:\n  a: *.pem", "needs quotes"},
            {"limits: {memory: 512}", "without a unit is bytes"},

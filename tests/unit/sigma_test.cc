@@ -54,6 +54,43 @@ TEST(Sigma, KeepsWhatDescribesTheRule) {
   EXPECT_EQ(rule["action"], "alert");
 }
 
+TEST(Sigma, ExistsMeansPresentEvenIfEmpty) {
+  EXPECT_TRUE(DetectsCommand("{s: {CommandLine|exists: true}, condition: s}", ""));
+  EXPECT_FALSE(DetectsCommand("{s: {CommandLine|exists: false}, condition: s}", ""));
+  const auto connects = [](const std::string& search, const std::string& host) {
+    return Detects("{s: {" + search + "}, condition: s}",
+                   {.kind = PK_CONNECT, .host = host, .protocol = PK_TCP, .facts = PK_EXISTS}, {},
+                   "network_connection");
+  };
+  EXPECT_TRUE(connects("DestinationHostname|exists: false", ""));
+  EXPECT_FALSE(connects("DestinationHostname|exists: false", "a.test"));
+  EXPECT_TRUE(connects("DestinationPort|exists: true", ""));
+}
+
+TEST(Sigma, AuditdRulesOfExecsAndOfPathsAreImported) {
+  const std::string auditd = "none, service: auditd";
+  const auto runs = [&auditd](const std::string& detection, const std::string& command) {
+    return Detects(detection, {.program = {"/usr/bin/tool"}, .args = absl::StrSplit(command, ' ')},
+                   {.command_line = command}, auditd);
+  };
+  const std::string placed =
+      "{s: {type: EXECVE, a0: tool, a2|endswith: .zip}, words: [quiet, silent], condition: s and "
+      "words}";
+  EXPECT_TRUE(runs(placed, "tool --quiet a.zip"));
+  EXPECT_FALSE(runs(placed, "tool a.zip --quiet"));
+  EXPECT_FALSE(runs(placed, "tool --loud a.zip"));
+  EXPECT_TRUE(runs("{s: {type: SYSCALL, comm: tool}, condition: s}", "x"));
+  const auto touches = [&auditd](const char* path, uint8_t access) {
+    return Detects("{s: {type: PATH, nametype: CREATE, name|startswith: /etc/}, condition: s}",
+                   {.kind = PK_FILE, .path = path, .access = access, .facts = PK_EXISTS}, {},
+                   auditd);
+  };
+  EXPECT_TRUE(touches("/etc/a", PK_CREATE));
+  EXPECT_FALSE(touches("/etc/a", PK_READ));
+  EXPECT_FALSE(touches("/tmp/a", PK_CREATE));
+  EXPECT_FALSE(Imported("{s: {type: SYSCALL, SYSCALL: mknod}, condition: s}", auditd).ok());
+}
+
 TEST(Sigma, ValuesMatchAsSigmaSays) {
   for (const auto& [search, hit, miss] : std::vector<std::array<std::string, 3>>{
            {"CommandLine: tool a", "TOOL A", "tool ab"},

@@ -38,6 +38,7 @@ PK_INLINE int guard_change(__u8 access, __u8 flags, const struct vfsmount* mount
     if (knows_origins(sandbox)) event->facts |= PK_FROM_SANDBOX;
     s->m.trial = 1;
   }
+  describe_request(s);
   judge_file(s, sandbox);
   // For stamp_new_folder, once the folder is there.
   if (access == PK_CREATE && is_mkdir_call(s->syscall) && s->m.current.count)
@@ -75,6 +76,7 @@ int BPF_PROG(on_open, struct file* file) {
       is_new_file(file))
     event->facts |= PK_FROM_SANDBOX;
   read_place(s, &event->path, file->f_path.mnt, file->f_path.dentry);
+  describe_request(s);
   judge_file(s, sandbox);
   if (access & PK_CHANGE && !refuses(s, sandbox)) {
     const struct pk_written_key key = inode_key(sandbox, file);

@@ -6,6 +6,7 @@
 
 #include "bpf/hooks/file.h"
 #include "bpf/hooks/socket.h"
+#include "bpf/traits.h"
 
 // The current sandbox, unless the operation is not its workload's. Borrowed credentials with a
 // capability mean that a stacked file system is at work on its layers.
@@ -16,8 +17,7 @@ PK_INLINE struct pk_sandbox* guarded_sandbox(void) {
   if (task->cred == task->real_cred) return sandbox;
   const struct cred* cred = BPF_CORE_READ(current_task(), cred);
   __u64 capabilities = 0;
-  bpf_probe_read_kernel(&capabilities, sizeof(capabilities),
-                        (const void*)cred + bpf_core_field_offset(struct cred, cap_effective));
+  CAPABILITIES_OF(cred, cap_effective, &capabilities);
   return capabilities || sandbox->runtime ? 0 : sandbox;
 }
 

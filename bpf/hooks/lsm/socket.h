@@ -17,16 +17,9 @@ PK_INLINE int guard_peer(const struct unix_sock* peer) {
   struct pk_event* event = &s->m.event;
   event->protocol = PK_UNIX;
   event->facts = PK_EXISTS;
-  if (BPF_CORE_READ(peer, path.dentry)) {
-    read_place(s, &event->path, BPF_CORE_READ(peer, path.mnt), BPF_CORE_READ(peer, path.dentry));
-  } else {
-    const __u32 size = pk_bound(BPF_CORE_READ(address, len) - UNIX_NAME_OFFSET, 128);
-    const void* name = (const void*)address + bpf_core_field_offset(struct unix_address, name);
-    bpf_probe_read_kernel(s->m.text, size, name + UNIX_NAME_OFFSET);
-    s->m.text[0] = '@';
-    event->path.size = size;
-    event->text_size = size;
-  }
+  // The verifier takes the address as a number only once it has been through memory.
+  s->candidate = (void*)peer;
+  read_socket_place(s, *(const volatile __u64*)&s->candidate);
   judge_connect(s, sandbox);
   return end_guard(s, conclude(s, sandbox, 0));
 }
