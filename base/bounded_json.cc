@@ -37,8 +37,8 @@ bool ConvertJson(simdjson::dom::element from, int depth, size_t& values, Json& t
   for (const auto [key, field] : fields) {
     const auto [known, is_new] = positions.try_emplace(key, entries.size());
     if (is_new) entries.emplace_back(key, nullptr);
-    if (!ConvertJson(field, depth + 1, values, entries[known->second].second = nullptr))
-      return false;
+    Json& value = entries[known->second].second = nullptr;
+    if (!ConvertJson(field, depth + 1, values, value)) return false;
   }
   return true;
 }

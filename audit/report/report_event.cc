@@ -58,7 +58,8 @@ int FlagsOfEvent(const Record& record, const ReportedAs& context) {
   if (has_failed || record.judgement().by_runtime()) return flags;
   if (const auto* file = record.As<FileRecord>(); file != nullptr && !file->only_reads())
     set(kEventChanged,
-        !MatchesAny(std::string(file->path), {"/dev/null", "/dev/tty", "/dev/ptmx", "/dev/pts/*"}));
+        !MatchesAny(std::string(file->path), {"/dev/null", "/dev/tty", "/dev/ptmx", "/dev/pts/*",
+                                              "/proc/[0-9]*/coredump_filter"}));
   if (record.Is<ConnectRecord, HttpRecord>()) {
     const NetworkFields& network = *record.network();
     set(kEventContacted, network.outside && !network.probe && !network.inbound);

@@ -104,7 +104,10 @@ Task<bool> Http1Replies::FilterReply(const Awaited& awaited, HttpReader& reader,
   absl::StatusOr<std::string> output;
   for (bool has_waited = false;; has_waited = true) {
     absl::StatusOr<std::string> body = taker.Take(session_.outer);
-    if (!(output = body.ok() ? absl::StatusOr<std::string>("") : body).ok()) break;
+    if (!body.ok()) {
+      output = body.status();
+      break;
+    }
     awaited.exchange->log().NoteReceived(body->size());
     while ((output = filter.Next(*body)).ok() && !output->empty()) {
       const std::string bytes = deliver(*output);

@@ -33,7 +33,8 @@ bool PushReader::Add(absl::string_view bytes) {
       if (line.starts_with("shallow ")) continue;
       break;
     }
-    if ((ref_bytes_ += ref.size() + kSizeDigits) > kMostRefBytes) break;
+    ref_bytes_ += ref.size() + kSizeDigits;
+    if (ref_bytes_ > kMostRefBytes) break;
     refs_.push_back(std::move(ref));
   }
   return false;

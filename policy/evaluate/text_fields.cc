@@ -84,7 +84,7 @@ std::vector<std::string> TextsOfField(TextField field, const Event& event,
 
 absl::StatusOr<std::string> CanonicalValue(TextField field, const Value& value) {
   const std::string name = NameIn(kTextFieldNames, field);
-  const std::string text = absl::AsciiStrToLower(value.text);
+  std::string text = absl::AsciiStrToLower(value.text);
   if (field == TextField::kTerminal || field == TextField::kPrivileged ||
       field == TextField::kTruncates) {
     ASSIGN_OR_RETURN(const bool holds, AsYaml(value).Flag("value of " + name));

@@ -58,6 +58,8 @@ const seconds = (time) => `${(time / 1e6).toFixed(3)}s`;
 const isViolation = (event) => event.verdict !== "" && event.verdict !== "allow";
 /** @param {Happening} event */
 const firstLine = (event) => event.text.split("\n", 1)[0];
+/** Agents wrap a command in a long script, which ends with it. @param {string} text */
+const shortened = (text) => (text.length > 160 ? `${text.slice(0, 40)} \u2026 ${text.slice(-100)}` : text);
 /** @param {Happening} event */
 const verdictOf = (event) => (event.flags & AUDITED ? `would ${event.verdict}` : event.verdict);
 

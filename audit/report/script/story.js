@@ -31,8 +31,11 @@ function showEffects(parent, among, scope) {
     if (distinct.size === 0) continue;
     add(list, "dt", label);
     const items = add(list, "dd");
-    for (const [text, event] of [...distinct].slice(0, MOST_EFFECTS)) {
-      addLink(items, text, () => reveal(event), styleOf(event));
+    // A project's own files come before git's, a tool's and temporary ones.
+    /** @param {[string, Happening]} effect */
+    const rank = ([text]) => Number(show === "changed" && /^\/tmp\/|\/\./.test(text));
+    for (const [text, event] of [...distinct].sort((one, other) => rank(one) - rank(other)).slice(0, MOST_EFFECTS)) {
+      addLink(items, shortened(text), () => reveal(event), styleOf(event));
     }
     if (distinct.size > MOST_EFFECTS) {
       addLink(items, `and ${distinct.size - MOST_EFFECTS} more`, () => openView({ ...scope, show }), "dim");

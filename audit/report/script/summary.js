@@ -39,7 +39,7 @@ function showCard(parent, event) {
   add(card, "span", ` at ${seconds(event.time)}, record ${event.seq}${event.outcome && "; "}${event.outcome}`, "dim");
   for (const reason of reasonsOf(event)) add(card, "p", reason);
   const chain = add(card, "ol");
-  for (const command of chainOf(event.process)) add(chain, "li", command);
+  for (const command of chainOf(event.process)) add(chain, "li", shortened(command)).title = command;
 }
 
 /** @param {Happening[]} violations */
