@@ -90,8 +90,8 @@ void FuzzPush(absl::string_view bytes) {
   at_once.Add(bytes);
   PushReader in_pieces;
   size_t size = 0;
-  while (size < bytes.size() && in_pieces.Add(bytes.substr(size++, 1))) {
-  }
+  for (bool needs_more = true; needs_more && size < bytes.size(); ++size)
+    needs_more = in_pieces.Add(bytes.substr(size, 1));
   Require(at_once.refs() == in_pieces.refs() && at_once.is_whole() == in_pieces.is_whole());
   Require(in_pieces.TakeBody() == bytes.substr(0, size));
 }
