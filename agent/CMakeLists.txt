@@ -3,7 +3,7 @@ picket_library(agent-api SOURCES ${api_sources} USES control)
 
 picket_library(agent
   EXCEPT "^api/|/hook/"
-  USES agent-api gateway-core prometheus-cpp::pull civetweb::civetweb-cpp)
+  USES agent-api gateway-core prometheus-cpp::core)
 
 # Static, since it runs on the node itself, whatever its distribution, and at every container's start.
 add_executable(picket-hook containers/hook/main.cc containers/hook/runtime.cc containers/bundle.cc

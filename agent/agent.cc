@@ -17,9 +17,11 @@
 #include "agent/api/client.h"
 #include "agent/api/control_socket.h"
 #include "agent/api/sandbox_registry.h"
+#include "agent/containers/ask_agent.h"
 #include "agent/containers/policy_folder.h"
 #include "agent/server.h"
 #include "agent/service_listener.h"
+#include "agent/status_server.h"
 #include "base/files.h"
 
 namespace picket {
@@ -47,17 +49,18 @@ absl::StatusOr<Fd> TakeLock(const StateFolder& state, bool on_demand) {
   return lock;
 }
 
-// From the thread that serves HTTP, so an answer shows that the main loop is alive.
-Health AskStatus(const StateFolder& state) {
-  constexpr timeval kTimeout{5, 0};
-  Channel agent(ConnectToControlSocket(state).value_or(Fd()));
-  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &kTimeout, sizeof(kTimeout));
-  const absl::StatusOr<Json> answer =
-      agent.Send(Encode(StatusRequest{})).ok() ? agent.Receive() : Error("it is leaving");
-  if (!answer.ok()) return Health::kStuck;
-  const auto reply =
-      FromJson<StatusRequest::Reply>(FromJson<AgentReply>(*answer).value_or(AgentReply()).result);
-  return reply.ok() && reply->ready ? Health::kReady : Health::kStarting;
+// From the thread that serves HTTP, so an answer shows that the main loop is alive. The agent
+// measures what no event changes as it answers.
+StatusServer::Page StatusPage(const StateFolder& state, Metrics& metrics, absl::string_view path) {
+  const auto reply = AskAgent(state, StatusRequest{}, absl::Seconds(5)).value_or(std::nullopt);
+  if (path == "/metrics")
+    return {200, "text/plain; version=0.0.4; charset=utf-8", metrics.Scrape()};
+  if (path == "/healthz") return {reply ? 200 : 503};
+  if (path == "/readyz") return {reply && reply->ready ? 200 : 503};
+  if (path != "/policies") return {};
+  if (!reply) return {503};
+  return {200, "application/json",
+          ToLine(reply->policies ? ToJson(*reply->policies) : Json::object())};
 }
 
 void TuneProcess() {
@@ -100,16 +103,16 @@ void NotifySystemd(absl::string_view state) {
          reinterpret_cast<const sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + size);
 }
 
-// Serves under one configuration, and returns the next if SIGHUP has brought one. Sandboxes pass
-// from one to the next as they do from agent to agent.
+// Serves under one configuration, and returns the next after SIGHUP or a change of keys. Sandboxes
+// pass from one to the next as they do from agent to agent.
 absl::StatusOr<std::optional<AgentConfig>> ServeUnder(const AgentConfig& config,
                                                       const StateFolder& state,
                                                       const AgentOptions& options,
                                                       ServiceListener& service) {
   const bool on_demand = options.on_demand;
-  // Before the lock, so that the next agent need not wait while these empty their queues.
+  // Before the lock, so that the next agent need not wait while these send their last records.
   Metrics metrics;
-  Outputs outputs(config.outputs, metrics);
+  Outputs outputs(config, state, metrics);
   ASSIGN_OR_RETURN(const Fd lock, TakeLock(state, on_demand));
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
   ASSIGN_OR_RETURN(const NodeKey key, NodeKey::Load(state));
@@ -130,13 +133,18 @@ absl::StatusOr<std::optional<AgentConfig>> ServeUnder(const AgentConfig& config,
 
   // malloc_trim cannot shrink another thread's arena.
   mallopt(M_ARENA_MAX, 1);
+  RETURN_IF_ERROR(outputs.Start());
   // Listening first lets supervisors queue while the sensor loads.
   ASSIGN_OR_RETURN(Fd listener, ListenForSupervisors(state));
   const absl::Cleanup remove_socket = [&state] { RemoveControlSocket(state); };
 
   RETURN_IF_ERROR(server.Start(std::move(listener)));
-  if (!config.metrics.empty())
-    RETURN_IF_ERROR(metrics.Serve(config.metrics, [&state] { return AskStatus(state); }));
+  std::unique_ptr<StatusServer> status;
+  if (!config.metrics.empty()) {
+    ASSIGN_OR_RETURN(
+        status, StatusServer::Start(config.metrics, std::bind_front(StatusPage, std::cref(state),
+                                                                    std::ref(metrics))));
+  }
   // One that comes and goes would serve a user only now and then.
   if (!on_demand) RETURN_IF_ERROR(service.Serve(config.admit, *loop));
   // Loading leaves the kernel's whole type information behind as free memory.
@@ -146,7 +154,7 @@ absl::StatusOr<std::optional<AgentConfig>> ServeUnder(const AgentConfig& config,
   options.on_ready();
   NotifySystemd("READY=1");
   loop->Run();
-  metrics.StopServing();
+  if (!next && server.has_retired_key()) next = config;
   return stops ? std::nullopt : next;
 }
 
@@ -172,7 +180,7 @@ absl::Status RunAgent(const StateFolder& state, const AgentOptions& options) {
 
 absl::Status CheckAgentConfig(const AgentConfig& config) {
   RETURN_IF_ERROR(Admission(config.admit).status());
-  if (!config.metrics.empty()) RETURN_IF_ERROR(Metrics::ParseAddress(config.metrics).status());
+  if (!config.metrics.empty()) RETURN_IF_ERROR(StatusServer::CheckAddress(config.metrics));
   return config.containers ? CheckPolicyFolder(config) : absl::OkStatus();
 }
 

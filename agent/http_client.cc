@@ -77,11 +77,11 @@ struct CurlTransfer {
 }  // namespace
 
 absl::Status HttpClient::LoadFor(const AgentConfig& config) {
-  const bool has_webhook =
-      std::ranges::count(config.outputs, OutputConfig::kWebhook, &OutputConfig::kind) > 0;
+  const auto output = std::ranges::find_if(config.outputs, &OutputConfig::is_http);
+  const bool has_output = output != config.outputs.end();
   const bool has_kubernetes = config.containers && config.containers->kubernetes;
-  if ((!has_webhook && !has_kubernetes) || LoadLibcurl() != nullptr) return absl::OkStatus();
-  return LibcurlIsMissing(has_webhook ? "a webhook" : "kubernetes");
+  if ((!has_output && !has_kubernetes) || LoadLibcurl() != nullptr) return absl::OkStatus();
+  return LibcurlIsMissing(has_output ? "the output " + output->name() : "kubernetes");
 }
 
 HttpClient::Result HttpClient::Fetch(const Request& request, const BodySink& on_body) {
@@ -122,9 +122,15 @@ HttpClient::Result HttpClient::Fetch(const Request& request, const BodySink& on_
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body->size()));
     set(CURLOPT_POSTFIELDS, request.body->data());
   }
+  if (!request.method.empty()) set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  if (request.is_direct) set(CURLOPT_PROXY, "");
+  if (!request.cert_file.empty()) {
+    set(CURLOPT_SSLCERT, request.cert_file.c_str());
+    set(CURLOPT_SSLKEY, request.key_file.c_str());
+  }
   if (!request.ca_file.empty()) {
     set(CURLOPT_CAINFO, request.ca_file.c_str());
-    set(CURLOPT_PROXY, "");
+    set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
   } else if (const char* bundle = std::getenv("CURL_CA_BUNDLE")) {
     // libcurl reads the proxy variables itself, but not these three.
     set(CURLOPT_CAINFO, bundle);

@@ -21,9 +21,13 @@ class HttpClient {
     std::vector<std::string> headers;  // each as "Name: value"
     std::optional<std::string> body;   // with a body the request is a POST, and otherwise a GET
     absl::Duration timeout;
-    // The authorities to trust for a server that is dialled directly. Where it is empty, the
-    // environment chooses the authorities and the proxy, as it does for the curl command.
+    // The authorities to trust. Where it is empty, the environment chooses them, as it does for the
+    // curl command.
     std::string ca_file;
+    std::string cert_file;  // this and the next are the client's own
+    std::string key_file;
+    bool is_direct = false;  // whatever proxy the environment names
+    std::string method;      // in place of GET or POST
   };
 
   struct Result {

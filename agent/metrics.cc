@@ -1,22 +1,19 @@
 #include "agent/metrics.h"
 
-#include <CivetServer.h>
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/registry.h>
+#include <prometheus/summary.h>
+#include <prometheus/text_serializer.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <exception>
 #include <fstream>
 #include <set>
 #include <vector>
 
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
+#include "agent/api/messages.h"
 #include "base/text.h"
-#include "policy/address.h"
 #include "policy/model.h"
 
 namespace picket {
@@ -29,30 +26,21 @@ constexpr Names<4> kCoverageNames = {"from_start", "late", "traced", "unseen"};
 // A label whose values a workload or a host chooses. Those past the first few are "other".
 class BoundedLabel {
  public:
-  explicit BoundedLabel(size_t most) : most_(most) {}
+  explicit BoundedLabel(size_t most, size_t longest = 64) : most_(most), longest_(longest) {}
 
   std::string Of(const std::string& value) {
-    const bool is_plain = value.size() <= 64 && !MatchesAny(value, {"", "*[!a-zA-Z0-9_./:@-]*"});
+    if (seen_.contains(value)) return value;
+    const bool is_plain =
+        value.size() <= longest_ && !MatchesAny(value, {"", "*[!a-zA-Z0-9_./:@-]*"});
     if (is_plain && seen_.size() < most_) seen_.insert(value);
     return seen_.contains(value) ? value : "other";
   }
 
  private:
   const size_t most_;
+  const size_t longest_;
   std::set<std::string> seen_;
 };
-
-// The server's callbacks take no argument of ours.
-std::function<void(absl::string_view path, int& status)> on_request;
-
-int BeginRequest(mg_connection* connection) {
-  int status = 0;
-  on_request(mg_get_request_info(connection)->local_uri, status);
-  if (status != 0)
-    mg_printf(connection, "HTTP/1.1 %d %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
-              status, mg_get_response_code_text(connection, status));
-  return status;
-}
 
 }  // namespace
 
@@ -67,6 +55,16 @@ struct Metrics::Families {
 
   Gauges& Gauge(const std::string& name, const std::string& help) const {
     return prometheus::BuildGauge().Name(name).Help(help).Register(*registry);
+  }
+
+  prometheus::Counter& ViolationsOf(const RuleSummary& rule) {
+    return violations.Add(
+        {{"rule", rules.Of(rule.id)}, {"action", rule.action}, {"mode", rule.mode}});
+  }
+  prometheus::Counter& ViolationsIn(const std::string& space, const std::string& action,
+                                    const std::string& mode) {
+    return by_namespace.Add(
+        {{"pod_namespace", namespaces.Of(space)}, {"action", action}, {"mode", mode}});
   }
 
   void MeasureProcess() {
@@ -86,6 +84,20 @@ struct Metrics::Families {
       Counter("picket_violations_total", "Matches of rules whose action is alert or stronger.");
   Counters& dropped = Counter("picket_output_dropped_total",
                               "Records that an output did not take. Their trails have them.");
+  Counters& by_namespace =
+      Counter("picket_namespace_violations_total", "The violations of pods, by their namespaces.");
+  BoundedLabel namespaces{100};
+  // A policy may have thousands of rules, and a namespace's owner can make up ever more.
+  BoundedLabel rules{20'000, 256};
+  Counters& unsent =
+      Counter("picket_output_lost_pieces_total",
+              "Files of trails that were deleted before an output had all their records.");
+  Gauges& lag = Gauge("picket_output_lag_seconds",
+                      "The age of the records that an output is trying to send.");
+  Gauges& frozen = Gauge("picket_sandboxes_frozen", "Sandboxes that are frozen now.");
+  Gauges& nri =
+      Gauge("picket_nri_connected",
+            "Whether the runtime asks Picket, through NRI, before it starts a container.");
   Counters& limits = Counter("picket_limits_hit_total", "Sandboxes that hit a limit.");
   Counters& ended = Counter("picket_sandboxes_ended_total", "Sandboxes that have ended.");
   prometheus::Counter& lost =
@@ -127,7 +139,15 @@ struct Metrics::Families {
   Gauges& fill = Gauge("picket_map_fill_ratio", "How full each of the sensor's maps is.");
   prometheus::Gauge* current_sensor = nullptr;
   std::vector<prometheus::Counter*> events_by_kind;
-  std::unique_ptr<prometheus::Exposer> exposer;
+  prometheus::Counter& scrapes = Counter("exposer_scrapes_total", "Scrapes.").Add({});
+  prometheus::Counter& scraped_bytes =
+      Counter("exposer_transferred_bytes_total", "Bytes of scrapes.").Add({});
+  prometheus::Summary& scrape_times =
+      prometheus::BuildSummary()
+          .Name("exposer_request_latencies")
+          .Help("How long scrapes take, in microseconds.")
+          .Register(*registry)
+          .Add({}, prometheus::Summary::Quantiles{{0.5, 0.05}, {0.9, 0.01}, {0.99, 0.001}});
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {
@@ -149,6 +169,7 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
     for (const char* outcome : {"allowed", "denied"})
       families_->egress.Add({{"type", NameIn(kKindNames, kind)}, {"outcome", outcome}});
   }
+  SetFrozen({});
   CountBytes(0, 0);
   CountTurn({});
   for (const char* outcome : {"allowed", "denied"})
@@ -157,51 +178,60 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
 
 Metrics::~Metrics() = default;
 
-absl::StatusOr<std::string> Metrics::ParseAddress(const std::string& address) {
-  std::string listen = address;
-  if (absl::StartsWith(address, ":")) listen = "0.0.0.0" + address;
-  if (!absl::StrContains(address, ':')) listen = "127.0.0.1:" + address;
-  if (absl::string_view port = address; absl::ConsumePrefix(&port, "localhost:"))
-    listen = absl::StrCat("127.0.0.1:", port);
-  if (!ParsePort(SplitHostAndPort(listen).second).ok())
-    return Error("cannot serve metrics on ", address, ": it is not PORT or IP:PORT");
-  return listen;
+std::string Metrics::Scrape() {
+  const absl::Time start = absl::Now();
+  families_->MeasureProcess();
+  std::string text = prometheus::TextSerializer().Serialize(families_->registry->Collect());
+  families_->scrapes.Increment();
+  families_->scraped_bytes.Increment(static_cast<double>(text.size()));
+  families_->scrape_times.Observe(absl::ToDoubleMicroseconds(absl::Now() - start));
+  return text;
 }
-
-absl::Status Metrics::Serve(const std::string& address, std::function<Health()> ask) {
-  on_request = [this, ask = std::move(ask)](absl::string_view path, int& status) {
-    const Health health = ask();
-    families_->MeasureProcess();
-    if (path == "/healthz") status = health != Health::kStuck ? 200 : 503;
-    if (path == "/readyz") status = health == Health::kReady ? 200 : 503;
-  };
-  static CivetCallbacks callbacks;
-  callbacks.begin_request = BeginRequest;
-  ASSIGN_OR_RETURN(const std::string listen, ParseAddress(address));
-  try {
-    families_->exposer = std::make_unique<prometheus::Exposer>(listen, 1, &callbacks);
-  } catch (const std::exception&) {
-    return Error("cannot serve metrics on ", address, ": the address is in use, or is not IP:PORT");
-  }
-  families_->exposer->RegisterCollectable(families_->registry);
-  return absl::OkStatus();
-}
-
-void Metrics::StopServing() { families_->exposer.reset(); }
 
 void Metrics::CountEvent(uint8_t kind, uint64_t count) {
   families_->events_by_kind.at(kind)->Increment(static_cast<double>(count));
 }
 
-void Metrics::CountViolation(const std::string& rule, const std::string& action,
-                             const std::string& mode) {
-  families_->violations.Add({{"rule", rule}, {"action", action}, {"mode", mode}}).Increment();
+void Metrics::CountViolation(const RuleSummary& rule, const std::string& space) {
+  families_->ViolationsOf(rule).Increment();
+  if (!space.empty()) families_->ViolationsIn(space, rule.action, rule.mode).Increment();
 }
 
-void Metrics::ExpectViolations(const std::string& rule, const std::string& action,
-                               const std::string& mode) {
-  families_->violations.Add({{"rule", rule}, {"action", action}, {"mode", mode}});
+void Metrics::ExpectViolations(const std::vector<RuleSummary>& rules) {
+  constexpr size_t kMostExpected = 1000;
+  for (const RuleSummary& rule : std::span(rules).first(std::min(rules.size(), kMostExpected))) {
+    if (rule.action != kActionNames[PK_RECORD]) families_->ViolationsOf(rule);
+  }
 }
+
+void Metrics::ExpectNamespace(const std::string& space) {
+  for (const absl::string_view action : std::span(kActionNames).subspan(PK_ALERT)) {
+    for (const absl::string_view mode : kModeNames)
+      families_->ViolationsIn(space, std::string(action), std::string(mode));
+  }
+}
+
+void Metrics::ExpectOutput(const std::string& output) {
+  CountDropped(output, 0);
+  families_->unsent.Add({{"output", output}});
+}
+
+void Metrics::CountUnsentPiece(const std::string& output) {
+  families_->unsent.Add({{"output", output}}).Increment();
+}
+
+void Metrics::SetOutputLag(const std::string& output, absl::Duration lag) {
+  families_->lag.Add({{"output", output}}).Set(absl::ToDoubleSeconds(lag));
+}
+
+void Metrics::SetFrozen(const std::map<std::string, int>& by_tier) {
+  for (const absl::string_view name : kTierNames) {
+    const std::string tier(name);
+    families_->frozen.Add({{"tier", tier}}).Set(by_tier.contains(tier) ? by_tier.at(tier) : 0);
+  }
+}
+
+void Metrics::SetNriConnected(bool connected) { families_->nri.Add({}).Set(connected ? 1 : 0); }
 
 void Metrics::CountGap(LossStage stage, uint64_t events) {
   families_->lost.Increment(static_cast<double>(events));
@@ -259,8 +289,10 @@ void Metrics::CountMissedContainer() { families_->missed.Increment(); }
 
 void Metrics::CountPolicyLoad(bool valid) {
   families_->policy_loads.Add({{"result", valid ? "valid" : "invalid"}}).Increment();
-  families_->policy_errors.Set(valid ? 0 : 1);
+  SetPolicyErrors(!valid);
 }
+
+void Metrics::SetPolicyErrors(bool has_errors) { families_->policy_errors.Set(has_errors ? 1 : 0); }
 
 void Metrics::CountDropped(const std::string& output, uint64_t records) {
   families_->dropped.Add({{"output", output}}).Increment(static_cast<double>(records));

@@ -2,10 +2,13 @@
 #ifndef PICKET_AGENT_METRICS_H_
 #define PICKET_AGENT_METRICS_H_
 
+#include <absl/time/time.h>
+
 #include <cstdint>
-#include <functional>
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "audit/trail/model_records.h"
 #include "base/status.h"
@@ -16,28 +19,23 @@ namespace picket {
 enum class LossStage { kKernel, kRing, kAgent, kGateway, kRuntime, kDiscovery };
 // Of a container that a policy selects.
 enum class Coverage { kFromStart, kLate, kTraced, kUnseen };
-enum class Health { kStuck, kStarting, kReady };
+struct RuleSummary;
 
 class Metrics {
  public:
   Metrics();
   ~Metrics();
 
-  // Serves /metrics, /healthz and /readyz on "HOST:PORT", or on "PORT" of loopback. `ask` is called
-  // for each request, on another thread.
-  absl::Status Serve(const std::string& address, std::function<Health()> ask);
-
-  // Returns the address as IP:PORT.
-  static absl::StatusOr<std::string> ParseAddress(const std::string& address);
-
-  // Frees the address for the next agent.
-  void StopServing();
+  // In Prometheus's text format. Any thread may call it.
+  std::string Scrape();
 
   void CountEvent(uint8_t kind, uint64_t count = 1);
-  // Starts the series at 0, or increase() would miss its first count.
-  void ExpectViolations(const std::string& rule, const std::string& action,
-                        const std::string& mode);
-  void CountViolation(const std::string& rule, const std::string& action, const std::string& mode);
+  // These three start series at 0, or increase() would miss their first counts.
+  void ExpectViolations(const std::vector<RuleSummary>& rules);
+  void ExpectNamespace(const std::string& space);
+  void ExpectOutput(const std::string& output);
+  // `space` is a pod's namespace, or empty.
+  void CountViolation(const RuleSummary& rule, const std::string& space);
   // With 0 events, their number is not known.
   void CountGap(LossStage stage, uint64_t events);
   void CountEgress(uint8_t kind, uint8_t enforced);
@@ -45,6 +43,9 @@ class Metrics {
   void CountTurn(const ModelRecord& turn);
   void CountToolCall(const std::string& tool, bool is_allowed);
   void CountDropped(const std::string& output, uint64_t records);
+  void CountUnsentPiece(const std::string& output);
+  void SetOutputLag(const std::string& output, absl::Duration lag);
+  void SetFrozen(const std::map<std::string, int>& by_tier);
   void CountLimit(const std::string& limit);
   void CountStart(const std::string& tier);
   void CountEnd(const std::string& tier, const std::string& reason);
@@ -54,7 +55,9 @@ class Metrics {
   void AddContainers(Coverage coverage, int count);
   void CountMissedContainer();
   void CountPolicyLoad(bool valid);
+  void SetPolicyErrors(bool has_errors);
   void SetClusterReachable(bool reachable);
+  void SetNriConnected(bool connected);
 
  private:
   struct Families;

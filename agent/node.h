@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "agent/api/config.h"
 #include "agent/metrics.h"
-#include "agent/outputs.h"
+#include "agent/outputs/outputs.h"
 #include "agent/recording/trail_syncer.h"
 #include "agent/recording/unfinished_trails.h"
 #include "audit/trail/node_key.h"

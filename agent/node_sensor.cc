@@ -21,10 +21,29 @@ absl::Status NodeSensor::Start(bool inherits) {
   return absl::IsNotFound(earlier.status()) ? Load() : Use(std::move(earlier));
 }
 
-void NodeSensor::RenewIfOutdated() {
-  if (!std::exchange(is_outdated_, false)) return;
+void NodeSensor::Renew() {
+  if (std::exchange(has_tried_, true)) return;
   if (const absl::Status loaded = Load(); !loaded.ok())
     spdlog::error("the inherited sensor stays: {}", std::string(loaded.message()));
+}
+
+void NodeSensor::RenewInPlace(const std::function<absl::Status(SensorObjects)>& replace) {
+  if (std::exchange(has_tried_, true)) return;
+  auto loading = std::async(std::launch::async, [this]() -> absl::StatusOr<SensorObjects> {
+    ASSIGN_OR_RETURN(const HookSet hooks, ChooseHooks(config_.hooks));
+    return SensorObjects::Attach(hooks, &sensor_->objects());
+  });
+  while (loading.wait_for(absl::ToChronoMilliseconds(kBatchInterval)) !=
+         std::future_status::ready) {
+    sensor_->Drain();
+    after_drain_();
+  }
+  absl::StatusOr<SensorObjects> next = loading.get();
+  const absl::Status replaced = next.ok() ? replace(*std::move(next)) : next.status();
+  is_outdated_ = !replaced.ok();
+  if (is_outdated_)
+    return spdlog::error("the inherited sensor stays: {}", std::string(replaced.message()));
+  spdlog::info("this build's sensor has replaced the inherited one");
 }
 
 absl::Status NodeSensor::Use(absl::StatusOr<SensorObjects> objects) {

@@ -24,12 +24,13 @@ class NodeSensor {
 
   // With `inherits`, takes over the sensor of an earlier agent, if that is still loaded.
   absl::Status Start(bool inherits);
-  // Replaces an inherited sensor that is of another build, or has other hooks than the
-  // configuration asks for. Call it only while no sandbox is bound, since two sensors would judge
-  // each event twice.
-  void RenewIfOutdated();
+  // Each replaces the sensor, and tries only once. The first is for while no sandbox is bound, and
+  // the second has `replace` move the containers over.
+  void Renew();
+  void RenewInPlace(const std::function<absl::Status(SensorObjects)>& replace);
 
   bool is_started() const { return sensor_ != nullptr; }
+  // Whether it is of another build, or has other hooks than the configuration asks for.
   bool is_outdated() const { return is_outdated_; }
   Sensor& operator*() const { return *sensor_; }
   Sensor* operator->() const { return sensor_.get(); }
@@ -48,6 +49,7 @@ class NodeSensor {
   std::function<void()> after_drain_;
   std::unique_ptr<Sensor> sensor_;
   bool is_outdated_ = false;
+  bool has_tried_ = false;
   bool drain_due_ = false;
 };
 

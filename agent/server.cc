@@ -5,7 +5,10 @@
 #include <utility>
 
 #include "agent/api/control_socket.h"
+#include "agent/api/reservation.h"
 #include "base/text.h"
+#include "policy/compile/egress_rules.h"
+#include "policy/parse/load.h"
 
 namespace picket {
 
@@ -23,6 +26,7 @@ Server::Server(const StateFolder& state, const AgentConfig& config, const NodeKe
           [this] { FlushTrails(); }),
       clients_(loop, std::bind_front(&Server::Dispatch, this), [this](ClientId client) {
         sandboxes_.OnClose(client);
+        if (containers_.IsActive()) RenewSensorIfOutdated();
         LeaveIfIdle();
       }) {}
 
@@ -53,6 +57,13 @@ absl::Status Server::Start(Fd listener) {
   RETURN_IF_ERROR(sensor_.Start(!registry.empty()));
   retention_.emplace(node());
   RETURN_IF_ERROR(recovery_.Run(node(), registry));
+  if (containers_.IsActive()) RenewSensorIfOutdated();
+  if (key_.retired() != nullptr) MoveTrailsToNewKey();
+  if (!config_.metrics.empty()) {
+    ASSIGN_OR_RETURN(const Policy baseline, LoadPolicy({}));
+    for (const Policy* policy : {&baseline, &config_.policy})
+      metrics_.ExpectViolations(SummarizeRules(RulesInForce(*policy)));
+  }
   retention_->PruneSoon();
   LeaveIfIdle();
   return clients_.Listen(std::move(listener));
@@ -108,35 +119,36 @@ void Server::ServeOperator(ClientId client, const Request& request) {
 
 void Server::Dispatch(ClientId client, AgentRequest request) {
   std::visit(
-      Overloaded{[&](HelloRequest& hello) { clients_.Reply(client, Greet(hello)); },
-                 [&](StatusRequest&) { clients_.Reply<StatusRequest::Reply>(client, Status()); },
-                 [&](YieldRequest&) {
-                   if (on_demand_) Shutdown();
-                   clients_.Reply(client, on_demand_
-                                              ? absl::OkStatus()
+      Overloaded{
+          [&](HelloRequest& hello) { clients_.Reply(client, Greet(hello)); },
+          [&](StatusRequest&) { clients_.Reply<StatusRequest::Reply>(client, Status()); },
+          [&](YieldRequest&) {
+            if (on_demand_) Shutdown();
+            clients_.Reply(client, on_demand_ ? absl::OkStatus()
                                               : Error("it was started by hand; stop it first"));
-                 },
-                 [&](ReserveRequest& reserve) { Reserve(client, std::move(reserve)); },
-                 [&](RejoinRequest& rejoin) { sandboxes_.Rejoin(client, rejoin); },
-                 [&](KillRequest& kill) { ServeOperator(client, kill); },
-                 [&](ResumeRequest& resume) { ServeOperator(client, resume); },
-                 [&](AllowRequest& allow) { ServeOperator(client, allow); },
-                 [&](ContainerRequest& container) {
-                   clients_.Reply(client, containers_.Admit(container));
-                 },
-                 [&](ContainerStartRequest& start) {
-                   clients_.Reply(client, containers_.PrepareStart(start));
-                 },
-                 [&](RetireRequest&) {
-                   clients_.Reply<RetireRequest::Reply>(client, containers_.Retire(state_));
-                 },
-                 [&](auto& of_supervisor) { ServeSupervisor(client, std::move(of_supervisor)); }},
+          },
+          [&](ReserveRequest& reserve) { Reserve(client, std::move(reserve)); },
+          [&](RejoinRequest& rejoin) { sandboxes_.Rejoin(client, rejoin); },
+          [&](KillRequest& kill) { ServeOperator(client, kill); },
+          [&](ResumeRequest& resume) { ServeOperator(client, resume); },
+          [&](AllowRequest& allow) { ServeOperator(client, allow); },
+          [&](ContainerRequest& container) {
+            clients_.Reply(client, containers_.Admit(container));
+          },
+          [&](ContainerStartRequest& start) {
+            clients_.Reply(client, containers_.PrepareStart(start));
+          },
+          [&](SeccompRequest& seccomp) { clients_.Reply(client, containers_.Confine(seccomp)); },
+          [&](RotateKeyRequest&) { clients_.Reply(client, RetireKey()); },
+          [&](RetireRequest&) {
+            clients_.Reply<RetireRequest::Reply>(client, containers_.Retire(state_));
+          },
+          [&](auto& of_supervisor) { ServeSupervisor(client, std::move(of_supervisor)); }},
       request);
 }
 
 absl::StatusOr<HelloRequest::Reply> Server::Greet(const HelloRequest& request) {
-  if (sandboxes_.empty() && !containers_.IsActive() && !recovery_.has_unclaimed())
-    sensor_.RenewIfOutdated();
+  RenewSensorIfOutdated();
   if (request.version != kProtocolVersion && request.version != kOldestProtocolVersion)
     return Error("the running agent (process ", getpid(),
                  ") is of another version of Picket; let its sandboxes finish, or stop it");
@@ -146,7 +158,12 @@ absl::StatusOr<HelloRequest::Reply> Server::Greet(const HelloRequest& request) {
 StatusRequest::Reply Server::Status() {
   metrics_.SetSensor(NameIn(kHookSetNames, sensor_->objects().hooks()), sensor_.is_outdated());
   for (const auto& [map, used, capacity] : sensor_->Fill()) metrics_.SetFill(map, used, capacity);
-  return {containers_.IsReady()};
+  std::map<std::string, int> frozen;
+  for (const auto& [cgroup, sandbox] : by_cgroup_)
+    frozen[sandbox->trail().tier()] += sandbox->freezes().empty() ? 0 : 1;
+  metrics_.SetFrozen(frozen);
+  outputs_.Measure();
+  return containers_.Status();
 }
 
 void Server::Reserve(ClientId client, ReserveRequest request) {
@@ -156,6 +173,31 @@ void Server::Reserve(ClientId client, ReserveRequest request) {
     return clients_.Reply(
         client, Error("a sandbox named ", Quoted(request.sandbox), " is running already"));
   sandboxes_.Reserve(node(), client, std::move(request));
+}
+
+absl::Status Server::RetireKey() {
+  RETURN_IF_ERROR(key_.Retire(state_));
+  has_retired_key_ = true;
+  Shutdown();
+  return absl::OkStatus();
+}
+
+// Each piece of a trail has one key.
+void Server::MoveTrailsToNewKey() {
+  size_t moved = 0;
+  for (const auto& [cgroup, sandbox] : SandboxIndex(by_cgroup_)) {
+    if (sandbox->trail().has_retired_key()) sandbox->Rotate();
+    moved += sandbox->trail().has_retired_key() ? 0 : 1;
+  }
+  if (moved == ReadRegistry(state_).size() && unfinished_.Paths().empty())
+    NodeKey::ForgetRetired(state_);
+}
+
+// A supervisor keeps its sandbox's sensor loaded while no agent runs, and cannot be given another.
+void Server::RenewSensorIfOutdated() {
+  if (!sensor_.is_outdated() || !sandboxes_.empty() || recovery_.has_unclaimed()) return;
+  if (!containers_.IsActive()) return sensor_.Renew();
+  sensor_.RenewInPlace(std::bind_front(&ContainerManager::ReplaceSensor, &containers_));
 }
 
 void Server::LeaveIfIdle() {

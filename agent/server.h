@@ -29,6 +29,9 @@ class Server {
   // Leaves the sandboxes running, and their trails whole, for the next agent. Then stops the loop.
   void Shutdown();
 
+  // Whether it has stopped so that the next server can use a new key.
+  bool has_retired_key() const { return has_retired_key_; }
+
  private:
   Node node();
   void OnEvent(const EventView& event);
@@ -44,6 +47,9 @@ class Server {
   template <typename Request>
   void ServeOperator(ClientId client, const Request& request);
 
+  absl::Status RetireKey();
+  void MoveTrailsToNewKey();
+  void RenewSensorIfOutdated();
   void LeaveIfIdle();
   void HandOver(int tries);
 
@@ -65,6 +71,7 @@ class Server {
   std::optional<RetentionScheduler> retention_;
   bool flush_due_ = false;
   bool shutting_down_ = false;
+  bool has_retired_key_ = false;
 };
 
 }  // namespace picket

@@ -232,7 +232,10 @@ absl::Status WatchedSandbox::Rotate(StartRecord start) {
 }
 
 void WatchedSandbox::RotateIfFull() {
-  if (!IsPieceFull()) return;
+  if (IsPieceFull()) Rotate();
+}
+
+void WatchedSandbox::Rotate() {
   absl::StatusOr<StartRecord> start = trail_->ReadStart();
   const absl::Status rotated = start.ok() ? Rotate(*std::move(start)) : start.status();
   if (rotated.ok()) return;

@@ -66,6 +66,8 @@ class WatchedSandbox {
   }
   // Goes on in a new piece, so that retention can compress the old. It drains the ring.
   void RotateIfFull();
+  // The same, whatever its size. A failure is logged.
+  void Rotate();
   // Goes on in a new piece of the trail, under the same policy.
   absl::Status Rotate(StartRecord start);
 

@@ -10,7 +10,7 @@
 // pk_sandbox, pk_control or pk_process whose zero changes nothing.
 enum { PK_ABI_VERSION = 5 };
 // Raised with an addition that some rules cannot go without. Their tables say so.
-enum { PK_REVISION = 1 };
+enum { PK_REVISION = 2 };
 
 enum pk_limit {
   PK_ARENA_BYTES = 16 << 20,  // the tables of all running sandboxes together
@@ -406,6 +406,8 @@ enum pk_argument_use {
   PK_EXEC_SIZE = 5,
   PK_FILE_DETAIL = 2,  // a mode, and the bits below
 };
+// In place of the ring's descriptor, where io_uring_enter stands for one operation of a ring.
+#define PK_RING_OPERATION 0xfffffffeU
 #define PK_HAS_TRAITS (1ULL << 32)
 #define PK_HAS_TERMINAL (1ULL << 33)
 #define PK_IS_PRIVILEGED (1ULL << 34)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/api/client.h"
+#include "agent/api/output_environment.h"
 #include "agent/containers/gvisor_gate.h"
 #include "agent/http_client.h"
 #include "base/files.h"
@@ -37,6 +38,7 @@ int AgentCommand(const Invocation& invocation) {
   const auto load_config = [&]() -> absl::StatusOr<AgentConfig> {
     ASSIGN_OR_RETURN(AgentConfig config, LoadAgentConfig(invocation.caller.state, file));
     if (!metrics.empty()) config.metrics = metrics;
+    RETURN_IF_ERROR(ResolveOutputs(config.outputs));
     RETURN_IF_ERROR(HttpClient::LoadFor(config));
     return config;
   };

@@ -7,9 +7,11 @@
 #include <cstdio>
 
 #include "agent/api/sandbox_registry.h"
+#include "audit/trail/collected_stream.h"
 #include "audit/trail/trail_reader.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/collected_trails.h"
 #include "policy/parse/quantity.h"
 #include "sandbox-launcher/user_rights.h"
 
@@ -120,7 +122,11 @@ absl::StatusOr<std::vector<std::string>> FindTrails(const Invocation& invocation
   for (const std::string& name : names) {
     ASSIGN_OR_RETURN(const std::vector<std::string> found,
                      invocation.caller.state.FindTrails(name));
-    trails.insert(trails.end(), found.begin(), found.end());
+    for (const std::string& file : found) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> held,
+                       IsCollectedStream(file) ? TrailsOfStream(file) : std::vector{file});
+      trails.insert(trails.end(), held.begin(), held.end());
+    }
   }
   return trails;
 }

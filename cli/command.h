@@ -64,7 +64,11 @@ absl::StatusOr<std::vector<std::string>> FindTrails(const Invocation& invocation
 // Adds the argument TRAIL to `options`, parses them, and finds those.
 absl::StatusOr<std::vector<std::string>> ParseWithTrails(Options& options,
                                                          const Invocation& invocation);
-inline constexpr const char* kTrailHelp = "A file, a folder, a sandbox's ID, or last";
+inline constexpr const char* kTrailHelp =
+    "A file or a collected stream, a folder, a sandbox's ID, or last";
+inline constexpr const char* kKeyHelp =
+    "A file as `picket key` prints it, a folder of those, or 64 hex digits. Repeats. Default: this "
+    "node's";
 bool IsBeingWritten(const StateFolder& state, const std::string& trail);
 
 // A time, or a duration ago.

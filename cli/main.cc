@@ -8,6 +8,7 @@
 #include "agent/api/service.h"
 #include "agent/containers/helper_process.h"
 #include "base/text.h"
+#include "cli/cluster_commands.h"
 #include "cli/command.h"
 #include "gateway/gateway.h"
 #include "sandbox-launcher/service/monitor.h"
@@ -88,6 +89,7 @@ int Main(std::vector<std::string> arguments) {
   const std::string name = arguments[0];
   if (name == kGatewayCommand) RunGateway();
   if (name == kHolderCommand) RunHolder();
+  if (const std::optional<int> status = RunClusterCommand(arguments)) return *status;
   if (name == kServeCommand) RunMonitor(RunServed);
   if (name == kGuestCommand && getpid() == 1) RunGuest();
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {

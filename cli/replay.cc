@@ -138,6 +138,7 @@ int ReplayCommand(const Invocation& invocation) {
           check.result().state == TrailState::kUnseen ||
           !FindAbsentPieces(invocation.caller.state, trail, check.result()).empty())
         result->unknown["*"] = "records of the run are missing";
+      if (check.result().redacted > 0) result->unknown["*"] = "records of the run are redacted";
     } else {
       status = Fail(result.status(), kExitFinding);
     }

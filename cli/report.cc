@@ -19,13 +19,12 @@ namespace {
 // whole, or else one for all pieces. `damage` gets the error of a piece that could not all be read.
 absl::StatusOr<RunVerification> VerifyRun(const StateFolder& state,
                                           const std::vector<std::string>& pieces,
-                                          const std::optional<PublicKey>& key,
-                                          absl::Status& damage) {
+                                          const TrustedKeys* keys, absl::Status& damage) {
   RunVerification found{.result = {.state = TrailState::kWhole}};
   Verification& run = found.result;
   for (const std::string& piece : pieces) {
     ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(piece));
-    TrailCheck check(key);
+    TrailCheck check(keys);
     damage.Update(check.ForEach(reader, [](const Record&) { return absl::OkStatus(); }));
     if (!damage.ok() && check.result().records == 0) return damage;
     const std::string flaw = WarnAboutTrail(state, piece, check.result());
@@ -42,21 +41,20 @@ absl::StatusOr<RunVerification> VerifyRun(const StateFolder& state,
   return found;
 }
 
-absl::Status WriteReport(const std::vector<std::string>& pieces, const std::string& key_source,
-                         const std::string& path, const Caller& caller) {
+absl::Status WriteReport(const std::vector<std::string>& pieces,
+                         const std::vector<std::string>& key_sources, const std::string& path,
+                         const Caller& caller) {
   // The current folder may be a workspace, where a workload could have left a link.
   ASSIGN_OR_RETURN(const OutputFile file, OutputFile::Reserve(path, {CurrentFolder()}));
   for (const std::string& piece : pieces) {
     if (RealPath(path) == RealPath(piece)) return Error("the report would replace its own trail");
   }
-  const absl::StatusOr<PublicKey> key =
-      PublicKey::Read(key_source.empty() ? caller.state.public_key() : key_source);
-  if (!key_source.empty()) RETURN_IF_ERROR(key.status());
+  const absl::StatusOr<TrustedKeys> keys = TrustedKeys::Read(key_sources, caller.state);
+  if (!key_sources.empty()) RETURN_IF_ERROR(keys.status());
   absl::Status damage;
-  ASSIGN_OR_RETURN(
-      std::optional<RunVerification> verification,
-      VerifyRun(caller.state, pieces, key.ok() ? std::optional(*key) : std::nullopt, damage));
-  if (!key.ok() && verification->result.state == TrailState::kWhole) verification.reset();
+  ASSIGN_OR_RETURN(std::optional<RunVerification> verification,
+                   VerifyRun(caller.state, pieces, keys.ok() ? &*keys : nullptr, damage));
+  if (!keys.ok() && verification->result.state == TrailState::kWhole) verification.reset();
   ASSIGN_OR_RETURN(const std::string page, RenderReport(pieces, verification));
   ASSIGN_OR_RETURN(const Fd content, MemoryFile("picket-report", page));
   lseek(content.get(), 0, SEEK_SET);
@@ -68,18 +66,18 @@ absl::Status WriteReport(const std::vector<std::string>& pieces, const std::stri
 
 int ReportCommand(const Invocation& invocation) {
   std::string output = "report.html";
-  std::string key;
-  const auto trails = ParseWithTrails(
-      Options("report", "Draw a trail as one HTML page, which needs no network.")
-          .Value("-o,--output", output, "FILE", "Default: report.html; - is stdout")
-          .Value("--key", key, "PUBLIC_KEY", "To verify it by. Default: this node's"),
-      invocation);
+  std::vector<std::string> keys;
+  const auto trails =
+      ParseWithTrails(Options("report", "Draw a trail as one HTML page, which needs no network.")
+                          .Value("-o,--output", output, "FILE", "Default: report.html; - is stdout")
+                          .Repeated("--key", keys, "PUBLIC_KEY", kKeyHelp),
+                      invocation);
   if (!trails.ok()) return Fail(trails.status(), kExitMisuse);
   if (std::ranges::any_of(*trails, [&trails](const std::string& trail) {
         return PathOfPiece(trail, 0) != PathOfPiece(trails->at(0), 0);
       }))
     return Fail(Error("a report is of one trail, not ", trails->size()), kExitMisuse);
-  const absl::Status written = WriteReport(*trails, key, output, invocation.caller);
+  const absl::Status written = WriteReport(*trails, keys, output, invocation.caller);
   return written.ok() ? 0 : Fail(written, kExitFinding);
 }
 

@@ -4,7 +4,6 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(prometheus-cpp REQUIRED)
-find_package(civetweb REQUIRED)
 find_package(CLI11 REQUIRED)
 find_path(TOML_HEADERS toml++/toml.h REQUIRED)  # used without its shared library
 find_package(Boost 1.74 REQUIRED CONFIG)

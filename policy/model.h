@@ -232,7 +232,9 @@ struct Rule {
   bool built_in = false;
   bool of_node = false;
   bool of_runtime = false;  // judges the processes of a runtime, not those of its workload
-  uint32_t fenced = 0;  // the pk_access bits that the sandbox's mounts prevent wherever it matches
+  // The pk_access bits that the sandbox's mounts prevent wherever it matches. Of a rule on
+  // syscalls: 1 where a container's seccomp profile does.
+  uint32_t fenced = 0;
   bool never_matched = false;  // has no conditions: the gateway's own checks name it
   pk_kind kind = PK_EXEC;
   Clause match;

@@ -69,6 +69,7 @@ const std::vector<Flag>& Flags() {
     values(SYS_ptrace, 1, kWhole, {{"OUTSIDE", 1}});
     values(SYS_process_vm_readv, 0, kWhole, {{"OUTSIDE", 1}});
     values(SYS_process_vm_writev, 0, kWhole, {{"OUTSIDE", 1}});
+    values(SYS_io_uring_enter, 0, kWhole, {{kRingOperation, PK_RING_OPERATION}});
     values(SYS_socket, 0, kWhole,
            {NAMED(AF_UNIX), NAMED(AF_INET), NAMED(AF_INET6), NAMED(AF_NETLINK), NAMED(AF_PACKET),
             NAMED(AF_ALG), NAMED(AF_VSOCK)});

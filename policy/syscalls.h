@@ -25,6 +25,9 @@ inline constexpr int kLastUnassignedSyscall = 423;
 // In a rule, this name stands for every call that Picket has no name for.
 inline constexpr const char* kUnknownSyscalls = "unknown";
 
+// As a flag of io_uring_enter: a ring was given an operation that can reach a file or a socket.
+inline constexpr const char* kRingOperation = "UNSEEN_OPERATION";
+
 // Returns the call's name, or "syscall_N" where Picket has none for it.
 std::string SyscallName(int number);
 

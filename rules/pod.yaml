@@ -1,17 +1,19 @@
-# Applies, with the baseline, wherever a policy has `select`. Picket cannot give a pod a seccomp
-# filter, so it ends the process that finds a way round the sensor.
+# Applies, with the baseline, wherever a policy has `select`. Not every runtime lets Picket add to a
+# pod's seccomp profile, so these end the process that finds a way round the sensor.
 version: 1
 name: pod
 
 rules:
   - id: io-uring
     on: syscall
-    match: {name: io_uring_setup, failed: false}
+    match: {name: io_uring_enter, flags: UNSEEN_OPERATION, failed: false}
     action: deny
     severity: high
     tags: [attack.t1562]
     reason: io_uring hides its work from the sensor. Give the pod a seccomp profile that refuses it, and programs use the ordinary calls.
-    examples: {hit: [io_uring_setup], miss: [{name: io_uring_setup, failed: true}]}
+    examples:
+      hit: [{name: io_uring_enter, flags: UNSEEN_OPERATION}]
+      miss: [io_uring_setup, io_uring_enter]
 
   - id: foreign-abi
     on: syscall

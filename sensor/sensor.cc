@@ -12,31 +12,14 @@
 #include "base/event_loop.h"
 #include "base/files.h"
 #include "policy/compile/compile.h"
+#include "sensor/cgroup_hooks.h"
 #include "sensor/proof.h"
 #include "sensor/sandbox_state_map.h"
+#include "sensor/shared_maps.h"
 
 namespace picket {
 
 namespace {
-
-using CgroupHook = std::pair<const char*, int>;
-constexpr std::array<CgroupHook, 4> kJudgingHooks = {{{"on_connect4", BPF_CGROUP_INET4_CONNECT},
-                                                      {"on_connect6", BPF_CGROUP_INET6_CONNECT},
-                                                      {"on_sendmsg4", BPF_CGROUP_UDP4_SENDMSG},
-                                                      {"on_sendmsg6", BPF_CGROUP_UDP6_SENDMSG}}};
-constexpr std::array<CgroupHook, 4> kHidingHooks = {
-    {{"on_getpeername4", BPF_CGROUP_INET4_GETPEERNAME},
-     {"on_getpeername6", BPF_CGROUP_INET6_GETPEERNAME},
-     {"on_recvmsg4", BPF_CGROUP_UDP4_RECVMSG},
-     {"on_recvmsg6", BPF_CGROUP_UDP6_RECVMSG}}};
-constexpr std::array<CgroupHook, 1> kAttachedHooks = {{{"on_socket", BPF_CGROUP_INET_SOCK_CREATE}}};
-
-uint64_t CapacityOf(int map) {
-  bpf_map_info info{};
-  uint32_t size = sizeof(info);
-  bpf_obj_get_info_by_fd(map, &info, &size);
-  return info.max_entries;
-}
 
 // Calls `visit` with each batch of a hash map's keys and values.
 template <typename Key, typename Value, typename Visit>
@@ -152,7 +135,7 @@ size_t Sensor::Drain() {
 }
 
 uint64_t Sensor::SkippedRuns() const {
-  uint64_t skipped = 0;
+  uint64_t skipped = skipped_earlier_;
   for (const int program : objects_.Programs()) {
     bpf_prog_info info{};
     uint32_t size = sizeof(info);
@@ -167,26 +150,8 @@ std::vector<int> Sensor::SupervisorFds() const {
   return fds;
 }
 
-// Without links, so that they last exactly as long as the cgroup.
-absl::Status Sensor::AttachToCgroup(const std::string& cgroup,
-                                    std::span<const CgroupHook> programs) const {
-  ASSIGN_OR_RETURN(const Fd folder, Open(cgroup, O_RDONLY | O_DIRECTORY));
-  for (const auto& [program, hook] : programs) {
-    const auto type = static_cast<bpf_attach_type>(hook);
-    const auto attach = [&] {
-      return bpf_prog_attach(objects_.Program(program), folder.get(), type, BPF_F_ALLOW_MULTI) == 0;
-    };
-    if (attach()) continue;
-    // A container can have them still, from an agent that died while it was binding it.
-    bpf_prog_detach2(objects_.Program(program), folder.get(), type);
-    if (attach()) continue;
-    return ErrnoError("cannot attach the network hooks to the sandbox's cgroup");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Sensor::HideSteering(const std::string& cgroup) const {
-  return AttachToCgroup(cgroup, kHidingHooks);
+  return AttachCgroupHooks(objects_, cgroup, CgroupHooks::kHiding);
 }
 
 std::vector<std::tuple<std::string, uint64_t, uint64_t>> Sensor::Fill() const {
@@ -215,7 +180,8 @@ std::vector<std::tuple<std::string, uint64_t, uint64_t>> Sensor::Fill() const {
                                      {"tickets", tickets},
                                      {"names", names},
                                      {"events", queued}}) {
-    if (objects_.Map(map) >= 0) fill.emplace_back(map, entries, CapacityOf(objects_.Map(map)));
+    if (objects_.Map(map) >= 0)
+      fill.emplace_back(map, entries, InfoOfMap(objects_.Map(map)).max_entries);
   }
   return fill;
 }
@@ -270,6 +236,30 @@ absl::StatusOr<std::map<uint64_t, std::unique_ptr<Sensor::Binding>>> Sensor::Inh
   return bindings;
 }
 
+absl::Status Sensor::Replace(SensorObjects next, const std::vector<std::string>& cgroups,
+                             const StateFolder& state) {
+  ASSIGN_OR_RETURN(Mapping control,
+                   Mapping::Shared(next.Map(".data.control"), 0, sizeof(pk_control)));
+  absl::Status moved = CopyUnsharedMaps(objects_, next);
+  for (const std::string& cgroup : cgroups) {
+    if (moved.ok()) moved = ReplaceCgroupHooks(next, cgroup);
+  }
+  if (moved.ok()) moved = next.Pin(state, true);
+  // The note decides which sensor the next agent takes.
+  if (moved.ok()) moved = next.WriteNote(state);
+  if (moved.ok()) {
+    skipped_earlier_ = SkippedRuns();
+    UnbindAll(objects_);
+    next.Succeed(std::move(objects_));
+    objects_ = std::move(next);
+    control_ = std::move(control);
+  } else {
+    for (const std::string& cgroup : cgroups) ReplaceCgroupHooks(objects_, cgroup).IgnoreError();
+  }
+  objects_.Pin(state).IgnoreError();
+  return moved;
+}
+
 absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest& request) {
   RETURN_IF_ERROR(MapRing());
   ASSIGN_OR_RETURN(const uint64_t levels, PossibleLevels(request.cgroup));
@@ -306,9 +296,9 @@ absl::StatusOr<std::unique_ptr<Sensor::Binding>> Sensor::Bind(const BindRequest&
   PublishWatchers();
   // A runtime that Picket did not start has a network of its own making.
   if (!request.attached || !request.runtime)
-    RETURN_IF_ERROR(AttachToCgroup(request.cgroup, kJudgingHooks));
+    RETURN_IF_ERROR(AttachCgroupHooks(objects_, request.cgroup, CgroupHooks::kJudging));
   if (request.attached && !request.runtime) {
-    RETURN_IF_ERROR(AttachToCgroup(request.cgroup, kAttachedHooks));
+    RETURN_IF_ERROR(AttachCgroupHooks(objects_, request.cgroup, CgroupHooks::kAttached));
     control().has_attached = 1;
   }
   control().cgroup_levels |= levels;
@@ -378,13 +368,7 @@ absl::Status Sensor::Binding::SetProcess(pid_t host_pid, pk_process process) {
 
 void Sensor::Binding::Withdraw(const std::string& cgroup) {
   bpf_map_delete_elem(sensor_.objects_.Map("slot_by_cgroup"), &state().cgroup);
-  const Fd folder = Open(cgroup, O_RDONLY | O_DIRECTORY).value_or(Fd());
-  for (const std::span<const CgroupHook> hooks :
-       {std::span<const CgroupHook>(kJudgingHooks), {kHidingHooks}, {kAttachedHooks}}) {
-    for (const auto& [program, hook] : hooks)
-      bpf_prog_detach2(sensor_.objects_.Program(program), folder.get(),
-                       static_cast<bpf_attach_type>(hook));
-  }
+  DetachCgroupHooks(sensor_.objects_, cgroup);
   const int map = sensor_.objects_.Map("processes");
   ForEachBatch<uint32_t, pk_process>(map, [&](auto keys, auto /*values*/) {
     // The values of an earlier sensor are shorter, so each is looked up alone.

@@ -118,6 +118,11 @@ class Sensor {
 
   // Takes over those that an earlier agent made, by their runs.
   absl::StatusOr<std::map<uint64_t, std::unique_ptr<Binding>>> Inherit();
+  // Moves every binding to `next`, which shares this sensor's maps, and pins it. `cgroups` are the
+  // bound ones. They are never unjudged, but must be frozen, or an event could be judged twice.
+  // After a failure, or the agent's death, one of the two sensors has them all.
+  absl::Status Replace(SensorObjects next, const std::vector<std::string>& cgroups,
+                       const StateFolder& state);
   // From now on bindings outlive their objects, for the next agent to inherit.
   void KeepBindingsOnExit() { keeps_bindings_ = true; }
 
@@ -148,8 +153,6 @@ class Sensor {
   pk_control& control() const { return *control_.As<pk_control>(); }
   absl::Status MapRing();
   absl::StatusOr<Mapping> PageOf(uint32_t slot) const;
-  absl::Status AttachToCgroup(const std::string& cgroup,
-                              std::span<const std::pair<const char*, int>> programs) const;
   std::optional<uint32_t> SlotOf(uint64_t cgroup) const;
   absl::Status Prove(const std::string& cgroup, pk_sandbox& state);
   void PublishWatchers();
@@ -165,6 +168,7 @@ class Sensor {
   std::set<const Binding*> bindings_;
   uint64_t proving_ = 0;  // the cgroup whose events are a test process's, and belong in no trail
   std::set<uint8_t> proven_kinds_;
+  uint64_t skipped_earlier_ = 0;  // by the sensors that this one has replaced
   size_t drained_events_ = 0;
   size_t drained_bytes_ = 0;
 };

@@ -10,6 +10,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
@@ -23,6 +24,7 @@
 #include "base/json.h"
 #include "sensor/hook_set.h"
 #include "sensor/sensor.skel.h"
+#include "sensor/shared_maps.h"
 
 namespace picket {
 namespace {
@@ -72,6 +74,19 @@ Json ReadNote(const StateFolder& state) {
   return note.is_object() && TextOf(note, "boot") == BootId() ? note : Json();
 }
 
+// Returns null on a kernel without io_uring.
+absl::StatusOr<bpf_link*> AttachToRings(const bpf_program* program) {
+  SetBpfTrial(true);
+  const absl::Cleanup end_trial = [] { SetBpfTrial(false); };
+  // The second is its name before Linux 6.4.
+  for (const char* tracepoint : {"io_uring_submit_req", "io_uring_submit_sqe"}) {
+    if (bpf_link* link = bpf_program__attach_raw_tracepoint(program, tracepoint)) return link;
+  }
+  absl::Status failure = ErrnoError("cannot watch io_uring");
+  if (syscall(SYS_io_uring_setup, 0, nullptr) < 0 && errno == ENOSYS) return nullptr;
+  return failure;
+}
+
 HookSet HooksOf(const Json& note) {
   const auto* named = std::ranges::find(kHookSetNames, TextOf(note, "hooks"));
   return named == kHookSetNames.end() ? HookSet::kTracepoints
@@ -98,7 +113,7 @@ uint32_t IdOfBpfObject(int fd) {
   return info[1];
 }
 
-absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
+absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks, const SensorObjects* earlier) {
   SetBpfTrial(false);
   sensor_bpf* sensor = sensor_bpf__open();
   if (sensor == nullptr) return ErrnoError("cannot open the sensor");
@@ -112,11 +127,13 @@ absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
   const std::span programs(sensor->skeleton->progs, sensor->skeleton->prog_cnt);
   for (const bpf_prog_skeleton& program : programs)
     RETURN_IF_ERROR(AdaptProgram(*program.prog, hooks));
+  if (earlier != nullptr) RETURN_IF_ERROR(ShareMaps(*earlier, sensor->obj));
   if (sensor_bpf__load(sensor) != 0 || sensor_bpf__attach(sensor) != 0)
     return ErrnoError(
         "the kernel refused the sensor, which needs Linux 6.1 or later and root with CAP_BPF, "
         "CAP_PERFMON and CAP_NET_ADMIN");
 
+  ASSIGN_OR_RETURN(sensor->links.on_ring_submit, AttachToRings(sensor->progs.on_ring_submit));
   std::map<std::string, int> borrowed;
   // Not through the skeleton's array, whose entries a newer bpftool packs closer than their type.
   bpf_map* map = nullptr;
@@ -140,14 +157,26 @@ absl::StatusOr<SensorObjects> SensorObjects::Attach(HookSet hooks) {
 
 absl::StatusOr<SensorObjects> SensorObjects::Load(const StateFolder& state, HookSet hooks) {
   ASSIGN_OR_RETURN(SensorObjects objects, Attach(hooks));
+  RETURN_IF_ERROR(objects.WriteNote(state));
+  return objects;
+}
+
+absl::Status SensorObjects::WriteNote(const StateFolder& state) const {
   Json note = {{"boot", BootId()},
                {"abi", PK_ABI_VERSION},
                {"revision", PK_REVISION},
                {"build", BuildId()},
-               {"hooks", NameIn(kHookSetNames, hooks)}};
-  for (const auto& [name, fd] : objects.fds_) note["ids"][name] = IdOfBpfObject(fd.get());
-  RETURN_IF_ERROR(ReplaceFile(NotePath(state), ToLine(note), 0644));
-  return objects;
+               {"hooks", NameIn(kHookSetNames, hooks_)}};
+  for (const auto& [name, fd] : fds_) note["ids"][name] = IdOfBpfObject(fd.get());
+  return ReplaceFile(NotePath(state), ToLine(note), 0644);
+}
+
+void SensorObjects::Succeed(SensorObjects earlier) {
+  for (auto& [name, fd] : earlier.fds_) {
+    const auto own = fds_.find(name);
+    if (own != fds_.end() && IdOfBpfObject(own->second.get()) == IdOfBpfObject(fd.get()))
+      std::swap(own->second, fd);
+  }
 }
 
 absl::StatusOr<SensorObjects> SensorObjects::Reopen(const StateFolder& state) {
@@ -189,7 +218,7 @@ std::vector<int> SensorObjects::All() const {
   return all;
 }
 
-absl::Status SensorObjects::Pin(const StateFolder& state) const {
+absl::Status SensorObjects::Pin(const StateFolder& state, bool keeps_others) const {
   const std::string folder = PinFolder(state);
   RETURN_IF_ERROR(MakeFolder(folder, 0700));
   if (struct statfs kind{}; statfs(folder.c_str(), &kind) != 0 || kind.f_type != BPF_FS_MAGIC)
@@ -205,7 +234,7 @@ absl::Status SensorObjects::Pin(const StateFolder& state) const {
     if (bpf_obj_pin(fd.get(), absl::StrCat(folder, "/", pin).c_str()) != 0 && errno != EEXIST)
       return ErrnoError("cannot pin the ", name);
   }
-  RemovePins(folder, current);
+  if (!keeps_others) RemovePins(folder, current);
   return absl::OkStatus();
 }
 

@@ -24,8 +24,14 @@ class SensorObjects {
   static absl::StatusOr<SensorObjects> Reopen(const StateFolder& state);
   // Those of the last agent since the boot, for someone who cannot try.
   static std::optional<HookSet> NotedHooks(const StateFolder& state);
-  // Loads and attaches them, with no note for a successor.
-  static absl::StatusOr<SensorObjects> Attach(HookSet hooks);
+  // Loads and attaches them, with no note for a successor. They judge no cgroup yet, but share with
+  // `earlier` each map of sandboxes' state that is laid out alike in both.
+  static absl::StatusOr<SensorObjects> Attach(HookSet hooks,
+                                              const SensorObjects* earlier = nullptr);
+  absl::Status WriteNote(const StateFolder& state) const;
+  // Takes the place of `earlier`, and its descriptors of the maps that they share, so that those
+  // stay valid.
+  void Succeed(SensorObjects earlier);
 
   // Returns -1 for a map that the sensor of an earlier build lacks.
   int Map(const std::string& name) const {
@@ -36,8 +42,9 @@ class SensorObjects {
   std::vector<int> Programs() const;
   std::vector<int> All() const;
 
-  // Has them outlive every process, for containers that have no supervisor. Replaces earlier pins.
-  absl::Status Pin(const StateFolder& state) const;
+  // Has them outlive every process, for containers that have no supervisor. Replaces earlier pins,
+  // unless it `keeps_others`.
+  absl::Status Pin(const StateFolder& state, bool keeps_others = false) const;
   // With `unmount`, also removes the file system that held them.
   static void Unpin(const StateFolder& state, bool unmount);
 

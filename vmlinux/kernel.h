@@ -18,6 +18,10 @@ struct pt_regs {
 #endif
 };
 
+struct io_kiocb {
+  __u8 opcode;
+};
+
 struct super_block {
   __u32 s_dev;
   unsigned long s_magic;

@@ -30,22 +30,18 @@ absl::Status ParseRetention(const std::string& name, const Yaml& node, Retention
   return absl::OkStatus();
 }
 
-// What is not given comes from where Kubernetes puts it in a pod.
 absl::StatusOr<KubernetesConfig> ParseKubernetes(const Yaml& node) {
-  const auto variable = [](const char* name) {
-    return std::string(absl::NullSafeStringView(std::getenv(name)));
-  };
-  RETURN_IF_ERROR(node.ExpectKeys("kubernetes", {"node", "server", "credentials"}));
-  KubernetesConfig config{.node = variable("NODE_NAME"),
-                          .credentials = "/var/run/secrets/kubernetes.io/serviceaccount"};
-  if (const std::string host = variable("KUBERNETES_SERVICE_HOST"); !host.empty())
-    config.server =
-        "https://" + JoinHostAndPort(host, std::atoi(variable("KUBERNETES_SERVICE_PORT").c_str()));
-  for (const auto& [key, given] : node.entries) {
-    std::string& setting = key->text == "node"
-                               ? config.node
-                               : (key->text == "server" ? config.server : config.credentials);
-    ASSIGN_OR_RETURN(setting, given->Text(key->text));
+  RETURN_IF_ERROR(node.ExpectKeys("kubernetes", {"node", "server", "credentials", "resources"}));
+  KubernetesConfig config = KubernetesOfPod();
+  for (const auto& [name, setting] : {std::pair("node", &config.node),
+                                      {"server", &config.server},
+                                      {"credentials", &config.credentials}}) {
+    if (const Yaml* given = node.Find(name)) {
+      ASSIGN_OR_RETURN(*setting, given->Text(name));
+    }
+  }
+  if (const Yaml* given = node.Find("resources")) {
+    ASSIGN_OR_RETURN(config.resources, given->Flag("resources"));
   }
   if (!IsHostName(config.node))
     return node.where.Error("kubernetes needs this node's name, as node or in NODE_NAME");
@@ -55,8 +51,8 @@ absl::StatusOr<KubernetesConfig> ParseKubernetes(const Yaml& node) {
 }
 
 absl::Status ParseContainers(const Yaml& node, ContainersConfig& config) {
-  RETURN_IF_ERROR(
-      node.ExpectKeys("containers", {"policies", "exempt", "wait", "cgroups", "kubernetes"}));
+  RETURN_IF_ERROR(node.ExpectKeys("containers",
+                                  {"policies", "exempt", "wait", "cgroups", "nri", "kubernetes"}));
   for (const auto& [key, given] : node.entries) {
     if (key->text == "kubernetes") {
       ASSIGN_OR_RETURN(config.kubernetes, ParseKubernetes(*given));
@@ -71,7 +67,8 @@ absl::Status ParseContainers(const Yaml& node, ContainersConfig& config) {
       if (key->text == "wait") {
         ASSIGN_OR_RETURN(config.wait, given->where.Place(ParseDuration(text)));
       } else {
-        (key->text == "policies" ? config.policies : config.cgroups) =
+        std::string& other = key->text == "nri" ? config.nri : config.cgroups;
+        (key->text == "policies" ? config.policies : other) =
             AbsolutePath(text, ParentOf(*node.where.file));
       }
     }
@@ -102,6 +99,18 @@ absl::Status ParseSetting(const std::string& key, const Yaml& given, AgentConfig
 }
 
 }  // namespace
+
+KubernetesConfig KubernetesOfPod() {
+  const auto variable = [](const char* name) {
+    return std::string(absl::NullSafeStringView(std::getenv(name)));
+  };
+  KubernetesConfig config{.node = variable("NODE_NAME"),
+                          .credentials = "/var/run/secrets/kubernetes.io/serviceaccount"};
+  if (const std::string host = variable("KUBERNETES_SERVICE_HOST"); !host.empty())
+    config.server =
+        "https://" + JoinHostAndPort(host, std::atoi(variable("KUBERNETES_SERVICE_PORT").c_str()));
+  return config;
+}
 
 absl::StatusOr<AgentConfig> LoadAgentConfig(const StateFolder& state, const std::string& path) {
   AgentConfig config{.named_file = path.empty() ? "" : AbsolutePath(path, CurrentFolder())};

@@ -18,7 +18,11 @@ struct KubernetesConfig {
   std::string node;
   std::string server;       // a URL
   std::string credentials;  // a folder with `token` and `ca.crt`
+  bool resources = false;   // policies and pipelines' steps also come from the API server
 };
+
+// What Kubernetes gives a pod. `server` is empty outside one.
+KubernetesConfig KubernetesOfPod();
 
 // For containers that Picket does not launch.
 struct ContainersConfig {
@@ -26,6 +30,7 @@ struct ContainersConfig {
   std::vector<std::string> exempt;          // globs of NAMESPACE/POD
   absl::Duration wait = absl::Seconds(20);  // of a selected container's start, for an agent
   std::string cgroups;                      // where to look for running pods; empty for everywhere
+  std::string nri;                          // the runtime's socket, or empty
   std::optional<KubernetesConfig> kubernetes;
 };
 

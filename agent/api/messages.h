@@ -35,7 +35,9 @@ struct StatusRequest {
   static constexpr const char* kOp = "status";
   struct Reply {
     bool ready = false;
-    PICKET_FIELDS(ready)
+    // The generation of each policy resource that is in force, by its UID.
+    std::optional<std::map<std::string, int64_t>> policies;
+    PICKET_FIELDS(ready, policies)
   };
 };
 
@@ -239,7 +241,26 @@ struct RetireRequest {
   };
 };
 
-// ---- From the OCI hook, while a container's runtime waits
+// The agent replaces the node's key, and then starts anew with it.
+struct RotateKeyRequest {
+  static constexpr const char* kOp = "rotate_key";
+  using Reply = Done;
+};
+
+// ---- From the OCI hook or the NRI plugin, while a container's runtime waits
+
+// Before a container is made.
+struct SeccompRequest {
+  static constexpr const char* kOp = "seccomp";
+  struct Reply {
+    std::optional<Json> profile;  // without one, it stays as it is
+    PICKET_FIELDS(profile)
+  };
+  Json annotations;
+  std::map<std::string, std::string> labels;
+  std::optional<Json> profile;  // as the OCI specification has it; none is unconfined
+  PICKET_FIELDS(annotations, labels, profile)
+};
 
 struct ContainerRequest {
   static constexpr const char* kOp = "container";
@@ -254,7 +275,10 @@ struct ContainerRequest {
   Json annotations;          // this and the next are as the OCI specification has them
   Json process;
   std::optional<std::map<std::string, std::string>> labels;
-  PICKET_FIELDS(id, pid, root, shares_root, annotations, process, labels)
+  std::optional<Json> seccomp;
+  // Through NRI: its first process is in its root already, and waits only to execute its command.
+  std::optional<bool> created;
+  PICKET_FIELDS(id, pid, root, shares_root, annotations, process, labels, seccomp, created)
 };
 
 // The runtime is about to start a container that it has created.
@@ -270,7 +294,8 @@ using AgentRequest =
                  RejoinRequest, GatewayRequest, ChangePolicyRequest, ForwardedEvents, LimitReport,
                  FrozenReport, ThawedReport, AllowedReport, FinishRequest, KillRequest,
                  ResumeRequest, AllowRequest, RetireRequest, ContainerRequest,
-                 ContainerStartRequest, DenialsRequest, RecordRequest>;
+                 ContainerStartRequest, DenialsRequest, RecordRequest, RotateKeyRequest,
+                 SeccompRequest>;
 
 // ---- From the agent
 

@@ -1,5 +1,6 @@
 #include "agent/containers/bound_container.h"
 
+#include <absl/strings/strip.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -7,6 +8,8 @@
 
 #include "agent/api/reservation.h"
 #include "agent/containers/existing_processes.h"
+#include "agent/containers/seccomp_profile.h"
+#include "base/bit_names.h"
 #include "base/files.h"
 #include "control/cgroup_tree.h"
 #include "control/snapshot.h"
@@ -14,8 +17,17 @@
 #include "policy/compile/pod.h"
 #include "policy/compile/prepare.h"
 #include "policy/parse/restore.h"
+#include "sensor/sandbox_state_map.h"
 
 namespace picket {
+namespace {
+
+// As a pipeline knows it: without the prefix that the step's own policy has among the others.
+std::string MarkOfStep(absl::string_view mark) {
+  return std::string(absl::StripPrefix(mark, absl::StrCat(kStepPolicyName, ".")));
+}
+
+}  // namespace
 
 BoundContainer::BoundContainer(const Node& node, Callbacks callbacks, Container container)
     : node_(node), callbacks_(std::move(callbacks)), container_(std::move(container)) {}
@@ -51,11 +63,13 @@ absl::StatusOr<BoundContainer::CompiledPolicy> BoundContainer::CompilePolicy(
                             .anchors = container_.anchors,
                             .adapt =
                                 [this](Policy& own) {
-                                  return container_.under_gvisor ? AdaptToGvisorPod(own)
-                                                                 : absl::OkStatus();
+                                  return container_.under_gvisor
+                                             ? AdaptToGvisorPod(own, container_.offline)
+                                             : absl::OkStatus();
                                 },
                             .find_root = [this] { return container_.Root(); }};
   RETURN_IF_ERROR(PreparePolicy(target, policy).status());
+  MarkRefusedRules(container_.refused, policy);
   const std::vector<Rule> rules = RulesInForce(policy);
   ASSIGN_OR_RETURN(compiled.tables, CompileForSensor(policy, rules, container_.anchors));
   // gVisor's own processes are judged by no rule.
@@ -69,6 +83,10 @@ absl::StatusOr<BoundContainer::CompiledPolicy> BoundContainer::CompilePolicy(
   StartRecord& start = compiled.request.start;
   DescribePolicy(policy, start);
   start.mandate = effective.hash;
+  if (effective.step) {
+    start.inputs = effective.step->inputs.is_object() ? effective.step->inputs : Json::object();
+    compiled.first_marks = effective.step->marks;
+  }
   if (const auto& config = node_.config.containers; config && config->kubernetes)
     start.host = config->kubernetes->node;
   return compiled;
@@ -77,6 +95,7 @@ absl::StatusOr<BoundContainer::CompiledPolicy> BoundContainer::CompilePolicy(
 absl::StatusOr<std::unique_ptr<BoundContainer>> BoundContainer::Bind(
     const Node& node, Callbacks callbacks, Container container, const EffectivePolicy& effective,
     Fd stream) {
+  container.refused = RefusedBy(std::exchange(container.seccomp, {}), effective.policy);
   std::unique_ptr<BoundContainer> bound(
       new BoundContainer(node, std::move(callbacks), std::move(container)));
   bound->policy_hash_ = effective.hash;
@@ -94,6 +113,7 @@ absl::StatusOr<std::unique_ptr<BoundContainer>> BoundContainer::Bind(
     return armed;
   }
   bound->Flush();
+  bound->NoteStep(effective);
   if (bound->container_.privileged)
     bound->callbacks_.report(
         bound->container_, "Privileged",
@@ -110,8 +130,35 @@ absl::Status BoundContainer::Arm(CompiledPolicy compiled, Fd stream) {
                                          "the container ran before it was bound", sandbox_->Mono());
     RETURN_IF_ERROR(AdoptProcesses(std::move(compiled.tables)));
   }
+  InheritMarks(compiled.first_marks);
   RETURN_IF_ERROR(StartHelpers(compiled.policy, std::move(stream)));
   return WatchEnd();
+}
+
+void BoundContainer::NoteStep(const EffectivePolicy& effective) {
+  if (!effective.step || !container_.step.empty()) return;
+  container_.step = effective.step->name;
+  callbacks_.report_step(container_, {{"guarded", true}});
+}
+
+void BoundContainer::InheritMarks(const std::vector<std::string>& marks) {
+  const std::vector<std::string>& names = sandbox_->recorder().mark_names();
+  uint64_t bits = 0;
+  for (size_t bit = 0; bit < names.size(); ++bit) {
+    if (std::ranges::count(marks, MarkOfStep(names[bit])) > 0) bits |= 1ULL << bit;
+  }
+  AddMarks(sandbox_->binding().state(), bits);
+  sandbox_->recorder().NoteMarks(bits, sandbox_->Mono(), "an input of this step has it");
+}
+
+Json BoundContainer::ResultOfStep(const RunResult& result) {
+  Json marks = Json::array();
+  for (const absl::string_view mark :
+       NamesOfBits(sandbox_->binding().state().binding.marks, sandbox_->recorder().mark_names()))
+    marks.push_back(MarkOfStep(mark));
+  RunResult named = result;
+  named.trail = sandbox_->entry().trail;
+  return {{"result", ToJson(named)}, {"marks", marks}};
 }
 
 absl::StatusOr<std::unique_ptr<BoundContainer>> BoundContainer::Inherit(
@@ -156,15 +203,28 @@ absl::Status BoundContainer::WatchEnd() {
   return node_.loop.Watch(cgroup_events_.get(), [this] { ReconcileSoon(); }, EPOLLPRI | EPOLLET);
 }
 
-absl::Status BoundContainer::WhileFrozen(const std::function<absl::Status()>& work) {
-  SandboxController& controller = sandbox_->controller();
-  const bool freezes = container_.root_before_start.empty() && !container_.under_gvisor;
-  if (is_bound()) sandbox_->binding().state().changing = freezes ? 1 : 0;
-  if (freezes && controller.Freeze(FreezeReason::kPolicyChange).ok())
-    controller.AwaitFrozen().IgnoreError();
-  absl::Status worked = work();
-  if (freezes) worked.Update(controller.Thaw(FreezeReason::kPolicyChange));
+void BoundContainer::BeginChange() {
+  if (is_bound()) sandbox_->binding().state().changing = Freezes() ? 1 : 0;
+  if (Freezes()) sandbox_->controller().Freeze(FreezeReason::kPolicyChange).IgnoreError();
+}
+
+void BoundContainer::AwaitFrozen() const {
+  if (Freezes() && ReadCounter(container_.cgroup + "/cgroup.events", "frozen") == 0)
+    sandbox_->controller().AwaitFrozen().IgnoreError();
+}
+
+absl::Status BoundContainer::EndChange() {
+  absl::Status thawed =
+      Freezes() ? sandbox_->controller().Thaw(FreezeReason::kPolicyChange) : absl::OkStatus();
   if (is_bound()) sandbox_->binding().state().changing = 0;
+  return thawed;
+}
+
+absl::Status BoundContainer::WhileFrozen(const std::function<absl::Status()>& work) {
+  BeginChange();
+  AwaitFrozen();
+  absl::Status worked = work();
+  worked.Update(EndChange());
   return worked;
 }
 
@@ -228,7 +288,9 @@ absl::Status BoundContainer::UpdatePolicy(const EffectivePolicy& effective) {
     if (generation == sandbox_->binding().state().binding.generation) return changed;
     policy_hash_ = effective.hash;
     changed.Update(AdoptProcesses(std::move(compiled.tables)));
+    InheritMarks(compiled.first_marks);
     changed.Update(StartHelpers(compiled.policy));
+    if (changed.ok()) NoteStep(effective);
     // It would go on under half a policy.
     if (!changed.ok()) Kill(RunResult::Failure(changed.message()));
     Flush();
@@ -265,6 +327,8 @@ void BoundContainer::End(RunResult result) {
   if (is_bound()) sandbox_->binding().Withdraw(cgroup_events_.valid() ? container_.cgroup : "");
   node_.sensor.Drain();
   result = sandbox_->Finish(std::move(result));
+  if (!container_.step.empty() && is_bound())
+    callbacks_.report_step(container_, ResultOfStep(result));
   if (result.status != kStatusKilled || result.exited()) return;
   std::string cause = "because " + result.error.value_or("");
   if (result.by) cause = "for " + *result.by;

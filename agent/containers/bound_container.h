@@ -9,7 +9,7 @@
 #include "agent/containers/container.h"
 #include "agent/containers/pod_gateway.h"
 #include "agent/containers/pod_trace.h"
-#include "agent/containers/policy_folder.h"
+#include "agent/containers/policy_set.h"
 #include "agent/watched_sandbox.h"
 
 namespace picket {
@@ -20,6 +20,8 @@ class BoundContainer {
     // Tells the pod's owners, as a Kubernetes event.
     std::function<void(const Container&, const std::string& reason, const std::string& message)>
         report;
+    // Tells a pipeline's command of its step.
+    std::function<void(const Container&, Json fields)> report_step;
     // Has Reconcile called after the delay, outside whatever is under way.
     std::function<void(const std::string& sandbox, absl::Duration delay)> reconcile;
   };
@@ -44,6 +46,13 @@ class BoundContainer {
   // Takes up the resolver that the engine has given it since the hook. Call it only before its
   // start, since a workload could name any.
   absl::Status FollowResolver();
+  // For a change of sensors, during which it must not run. With other hooks its rules have other
+  // strengths, so its policy is then put on it anew.
+  void BeginChange();
+  void AwaitFrozen() const;
+  absl::Status EndChange();
+  void ForgetPolicy() { policy_hash_.clear(); }
+
   // Carries out a kill or a freeze that the sensor has begun, and whatever else is due. Returns
   // whether the container has ended, and its trail with it.
   bool Reconcile();
@@ -55,6 +64,7 @@ class BoundContainer {
   absl::Status Resume(const std::string& by);
   void Flush();
 
+  const std::string& policy_hash() const { return policy_hash_; }
   Container& container() { return container_; }
   bool is_bound() const { return sandbox_->is_armed(); }
 
@@ -63,6 +73,7 @@ class BoundContainer {
     Policy policy;
     Tables tables;
     ReserveRequest request;
+    std::vector<std::string> first_marks;
   };
 
   BoundContainer(const Node& node, Callbacks callbacks, Container container);
@@ -76,6 +87,11 @@ class BoundContainer {
   absl::Status StartHelpers(const Policy& policy, Fd stream = {});
   absl::Status RestartHelpers();
   absl::Status AdoptProcesses(Tables tables);
+  // Says that it is guarded, if the policy is a step's. The step's command waits for that.
+  void NoteStep(const EffectivePolicy& effective);
+  void InheritMarks(const std::vector<std::string>& marks);
+  Json ResultOfStep(const RunResult& result);
+  bool Freezes() const { return container_.root_before_start.empty() && !container_.under_gvisor; }
   absl::Status WatchEnd();
   void OnNotice(const AgentNotice& notice);
   void ReportFreeze(const std::string& cause) const;

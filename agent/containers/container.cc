@@ -18,6 +18,7 @@
 #include "control/cgroup_layout.h"
 #include "control/cgroup_tree.h"
 #include "policy/address.h"
+#include "policy/kubernetes_names.h"
 #include "policy/parse/values.h"
 
 namespace picket {
@@ -59,6 +60,20 @@ void Inspect(Container& container, const std::vector<std::string>& environment,
   container.anchors = {anchor(cwd), anchor(home)};
 
   container.ReadResolver();
+}
+
+// The same, where its first process has its own settings by now.
+void InspectProcess(Container& container, const std::vector<std::string>& environment) {
+  const std::string process = absl::StrCat("/proc/", container.pid);
+  const std::string status = ReadFile(process + "/status").value_or("");
+  const size_t bounding = std::min(status.find("CapBnd:"), status.size());
+  container.privileged =
+      (std::strtoull(status.c_str() + std::min(bounding + 7, status.size()), nullptr, 16) >>
+           CAP_SYS_ADMIN &
+       1) != 0;
+  std::error_code gone;
+  Inspect(container, environment, std::filesystem::read_symlink(process + "/cwd", gone),
+          StatusNumber(process, "Uid:"));
 }
 
 // The mount, and the path in the hierarchy that it shows.
@@ -108,6 +123,7 @@ absl::StatusOr<Container> Container::Starting(const ContainerRequest& request) {
   Container container{
       .id = request.id,
       .pod = PodName::FromAnnotations(annotations),
+      .uid = TextOf(annotations, "io.kubernetes.cri.sandbox-uid"),
       .name = TextOf(annotations, "io.kubernetes.cri.container-name", request.id),
       .image = TextOf(annotations, "io.kubernetes.cri.image-name"),
       .labels = request.labels.value_or(Labels()),
@@ -115,10 +131,15 @@ absl::StatusOr<Container> Container::Starting(const ContainerRequest& request) {
       .command = TextsOf(process, "args"),
       .privileged = std::ranges::count(TextsOf(FieldOf(process, "capabilities"), "bounding"),
                                        "CAP_SYS_ADMIN") > 0,
-      .root_before_start = request.root};
+      .seccomp = request.seccomp.value_or(Json()),
+      .root_before_start = request.created ? "/" : request.root};
   ASSIGN_OR_RETURN(container.cgroup, CgroupOfProcess(container.pid));
-  Inspect(container, TextsOf(process, "env"), TextOf(process, "cwd"),
-          NumberOf(FieldOf(process, "user"), "uid"));
+  if (request.created) {
+    InspectProcess(container, TextsOf(process, "env"));
+  } else {
+    Inspect(container, TextsOf(process, "env"), TextOf(process, "cwd"),
+            NumberOf(FieldOf(process, "user"), "uid"));
+  }
   return container;
 }
 
@@ -132,16 +153,7 @@ absl::StatusOr<Container> Container::Running(const std::string& id, const std::s
                       .cgroup = cgroup,
                       .command = ReadProcessList(pid, "cmdline"),
                       .late = true};
-  const std::string process = absl::StrCat("/proc/", pid);
-  const std::string status = ReadFile(process + "/status").value_or("");
-  const size_t bounding = std::min(status.find("CapBnd:"), status.size());
-  container.privileged =
-      (std::strtoull(status.c_str() + std::min(bounding + 7, status.size()), nullptr, 16) >>
-           CAP_SYS_ADMIN &
-       1) != 0;
-  std::error_code gone;
-  Inspect(container, ReadProcessList(pid, "environ"),
-          std::filesystem::read_symlink(process + "/cwd", gone), StatusNumber(process, "Uid:"));
+  InspectProcess(container, ReadProcessList(pid, "environ"));
   return container;
 }
 
@@ -177,30 +189,36 @@ StartRecord Container::Describe() const {
           .workspace = anchors.workspace,
           .home = anchors.home,
           .pod = PodFields{pod.space, pod.name, name, image},
-          .container = ContainerFields{id, uid, pid, cgroup, resolver, search, privileged, late,
-                                       under_gvisor, has_pause}};
+          .container =
+              ContainerFields{id, uid, pid, cgroup, resolver, search, privileged, late,
+                              under_gvisor, has_pause, offline ? std::optional(true) : std::nullopt,
+                              refused.empty() ? std::nullopt : std::optional(refused)}};
 }
 
 Container Container::Restore(const StartRecord& start) {
   const PodFields pod = start.pod.value_or(PodFields());
   const ContainerFields own = start.container.value_or(ContainerFields());
-  return {.id = own.id,
-          .pod = {pod.namespace_, pod.name},
-          .uid = own.pod_uid,
-          .name = pod.container,
-          .image = pod.image,
-          .labels = start.labels,
-          .pid = own.pid,
-          .cgroup = own.cgroup,
-          .command = start.command,
-          .anchors = {start.workspace, start.home},
-          .user = start.user,
-          .resolver = own.resolver,
-          .search = own.search,
-          .privileged = own.privileged,
-          .late = own.late,
-          .under_gvisor = own.gvisor,
-          .has_pause = own.pause};
+  return {
+      .id = own.id,
+      .pod = {pod.namespace_, pod.name},
+      .uid = own.pod_uid,
+      .name = pod.container,
+      .image = pod.image,
+      .labels = start.labels,
+      .pid = own.pid,
+      .cgroup = own.cgroup,
+      .command = start.command,
+      .anchors = {start.workspace, start.home},
+      .user = start.user,
+      .resolver = own.resolver,
+      .search = own.search,
+      .privileged = own.privileged,
+      .late = own.late,
+      .under_gvisor = own.gvisor,
+      .has_pause = own.pause,
+      .offline = own.offline.value_or(false),
+      .refused = own.refused.value_or(std::set<std::string>()),
+      .step = start.inputs && start.labels.contains(kStepLabel) ? start.labels.at(kStepLabel) : ""};
 }
 
 }  // namespace picket

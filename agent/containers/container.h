@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,10 @@ struct Container {
   bool late = false;        // it ran before it was bound
   bool under_gvisor = false;
   bool has_pause = false;         // under gVisor, its first process is a pod's pause container
+  bool offline = false;           // gVisor gives it no network
+  Json seccomp;                   // its profile, if its runtime has said, until it is bound
+  std::set<std::string> refused;  // the calls of its first policy that the profile refuses
+  std::string step;               // the resource of the pipeline's step that it runs, if it does
   std::string root_before_start;  // until its runtime has entered it
 };
 

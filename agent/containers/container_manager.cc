@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "absl/strings/match.h"
+#include "agent/containers/seccomp_profile.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "control/cgroup_tree.h"
@@ -19,6 +20,9 @@ ContainerManager::~ContainerManager() {
 
 BoundContainer::Callbacks ContainerManager::MakeCallbacks() {
   return {std::bind_front(&ContainerManager::Report, this),
+          [this](const Container& container, Json fields) {
+            if (cluster_) cluster_->ReportStep(container, std::move(fields));
+          },
           std::bind_front(&ContainerManager::ReconcileOneSoon, this)};
 }
 
@@ -39,14 +43,12 @@ absl::Status ContainerManager::Start(const Node& node) {
     cluster_ = std::make_unique<Cluster>(node, *config->kubernetes, [this] { ReconcileSoon(); });
     discovery_ = std::make_unique<Discovery>(
         node, config->cgroups,
-        Discovery::Handlers{
-            [this](const Container& found) {
-              return Bind(found, *policies_->EffectivePolicyOf(found.pod, found.labels));
-            },
-            [this](const Container& found, const std::string& message) {
-              Report(found, "Unguarded", message);
-            },
-            std::bind_front(&ContainerManager::IsTraced, this), [this] { ReconcileSoon(); }});
+        Discovery::Handlers{std::bind_front(&ContainerManager::BindLate, this),
+                            [this](const Container& found, const std::string& message) {
+                              Report(found, "Unguarded", message);
+                            },
+                            std::bind_front(&ContainerManager::IsTraced, this),
+                            [this] { ReconcileSoon(); }});
   }
   for (const auto& [id, bound] : bound_) {
     bound->Restart();
@@ -55,13 +57,44 @@ absl::Status ContainerManager::Start(const Node& node) {
   ASSIGN_OR_RETURN(doorbell_, Doorbell::Open(node.sensor.objects().Map("doorbell")));
   RETURN_IF_ERROR(node.loop.Watch(doorbell_.fd(), [this] { OnDoorbell(); }, EPOLLIN | EPOLLET));
   if (!config) return absl::OkStatus();
-  ASSIGN_OR_RETURN(policies_, PolicyFolder::Open(node, node.config, [this] { OnNewPolicies(); }));
+  ASSIGN_OR_RETURN(policies_, PolicySources::Open(node, *config, [this] { OnNewPolicies(); }));
+  updater_ = std::make_unique<PolicyUpdater>(policies_->set(), node.metrics,
+                                             std::bind_front(&ContainerManager::Report, this));
   ASSIGN_OR_RETURN(gate_,
                    GvisorGate::Open(node, config->wait,
                                     {std::bind_front(&ContainerManager::DecideOnGvisor, this),
                                      std::bind_front(&ContainerManager::BindGvisor, this)}));
   ReconcileSoon();
-  return absl::OkStatus();
+  if (config->nri.empty()) {
+    NriPluginProcess(node.state, "").Stop();
+    return absl::OkStatus();
+  }
+  nri_ = std::make_unique<NriPluginKeeper>(node, *config);
+  return nri_->Start();
+}
+
+StatusRequest::Reply ContainerManager::Status() const {
+  if (nri_) nri_->Measure();
+  return {!cluster_ || (has_reconciled_ && policies_->has_listed()),
+          updater_ ? std::optional(updater_->in_force()) : std::nullopt};
+}
+
+absl::Status ContainerManager::ReplaceSensor(SensorObjects next) {
+  const bool has_other_hooks = next.hooks() != node_->sensor.objects().hooks();
+  std::vector<std::string> cgroups;
+  for (const auto& [id, bound] : bound_) {
+    bound->BeginChange();
+    cgroups.push_back(bound->container().cgroup);
+  }
+  for (const auto& [id, bound] : bound_) bound->AwaitFrozen();
+  absl::Status replaced = node_->sensor.Replace(std::move(next), cgroups, node_->state);
+  for (const auto& [id, bound] : bound_) {
+    bound->EndChange().IgnoreError();
+    if (has_other_hooks) bound->ForgetPolicy();
+  }
+  if (has_other_hooks && policies_) policies_->Reload();
+  OnNewPolicies();
+  return replaced;
 }
 
 void ContainerManager::FlushTrails() {
@@ -87,6 +120,8 @@ RetireRequest::Reply ContainerManager::Retire(const StateFolder& state) {
   const size_t released = bound_.size();
   retired_ = true;
   Selection::Remove(state);
+  nri_.reset();
+  NriPluginProcess(state, "").Stop();
   for (; !bound_.empty(); bound_.erase(bound_.begin()))
     bound_.begin()->second->Release(EndReason::kRetired);
   SensorObjects::Unpin(state, true);
@@ -118,6 +153,36 @@ absl::Status ContainerManager::Bind(Container container, const EffectivePolicy& 
   return absl::OkStatus();
 }
 
+// A namespace's owner must not get a container out of the cluster's policies by one that cannot
+// hold.
+absl::Status ContainerManager::BindLate(const Container& found) {
+  const auto effective = PolicyOf(found);
+  absl::Status bound = Bind(found, *effective);
+  const auto of_cluster = PolicyOf(found, PolicySet::Authors::kOnlyCluster);
+  if (bound.ok() || !effective->has_namespace_policies || !of_cluster) return bound;
+  RETURN_IF_ERROR(Bind(found, *of_cluster));
+  ReconcileSoon();
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const EffectivePolicy> ContainerManager::PolicyOf(
+    const Container& container, PolicySet::Authors authors) const {
+  return IsSelecting()
+             ? policies_->set().EffectivePolicyOf(container.pod, container.labels, authors)
+             : nullptr;
+}
+
+absl::StatusOr<SeccompRequest::Reply> ContainerManager::Confine(const SeccompRequest& request) {
+  Container container{.pod = PodName::FromAnnotations(request.annotations),
+                      .labels = request.labels};
+  // It has no cgroup yet, so this stands for its pod's.
+  container.cgroup = "pod" + TextOf(request.annotations, "io.kubernetes.cri.sandbox-uid");
+  Identify(container);
+  const auto effective = PolicyOf(container);
+  return SeccompRequest::Reply{
+      effective ? AddRefusals(request.profile.value_or(Json()), effective->policy) : std::nullopt};
+}
+
 bool ContainerManager::Identify(Container& container) const {
   const Pod* pod = cluster_ ? cluster_->Find(container.pod, container.cgroup) : nullptr;
   if (pod == nullptr) return false;
@@ -132,8 +197,7 @@ absl::StatusOr<ContainerRequest::Reply> ContainerManager::Admit(const ContainerR
   if (!policies_) return kUnsettled;
   ASSIGN_OR_RETURN(Container container, Container::Starting(request));
   if (!Identify(container) && !request.labels) return kUnsettled;
-  const auto effective =
-      retired_ ? nullptr : policies_->EffectivePolicyOf(container.pod, container.labels);
+  const auto effective = PolicyOf(container);
   if (!effective) return kSettled;
   if (ReadProcessList(container.pid, "cmdline").at(0).starts_with("runsc-")) {
     const bool traced = std::ranges::any_of(
@@ -157,13 +221,13 @@ absl::Status ContainerManager::PrepareStart(const ContainerStartRequest& request
 }
 
 absl::StatusOr<GvisorGate::Answer> ContainerManager::DecideOnGvisor(Container& container) {
-  if (retired_ || !policies_->selection().MaySelect(container.pod))
+  if (retired_ || !policies_->set().selection().MaySelect(container.pod))
     return GvisorGate::Answer::kPass;
   if (!container.pod.name.empty() && !Identify(container)) return GvisorGate::Answer::kNotYet;
-  const auto effective = policies_->EffectivePolicyOf(container.pod, container.labels);
+  const auto effective = PolicyOf(container);
   if (!effective) return GvisorGate::Answer::kPass;
   Policy policy = effective->policy;
-  if (absl::Status upheld = AdaptToGvisorPod(policy); !upheld.ok()) {
+  if (absl::Status upheld = AdaptToGvisorPod(policy, container.offline); !upheld.ok()) {
     Report(container, "Refused", std::string(upheld.message()));
     return upheld;
   }
@@ -175,8 +239,7 @@ absl::StatusOr<GvisorGate::Answer> ContainerManager::DecideOnGvisor(Container& c
 }
 
 void ContainerManager::BindGvisor(Container container, Fd stream) {
-  const auto effective =
-      retired_ ? nullptr : policies_->EffectivePolicyOf(container.pod, container.labels);
+  const auto effective = PolicyOf(container);
   if (!effective) return;
   container.cgroup = CgroupOfProcess(container.pid).value_or("");
   // A kill must reach nothing else.
@@ -206,7 +269,7 @@ void ContainerManager::ReconcileOneSoon(const std::string& id, absl::Duration de
 }
 
 void ContainerManager::OnNewPolicies() {
-  refused_changes_.clear();
+  if (updater_) updater_->OnNewPolicies();
   ReconcileSoon();
 }
 
@@ -215,10 +278,13 @@ void ContainerManager::ReconcileSoon() {
   node_->loop.After(absl::Milliseconds(10), [this] {
     reconcile_due_ = false;
     if (!IsSelecting()) return;
-    for (auto bound = bound_.begin(); bound != bound_.end();)
-      bound = UpdatePolicy(*bound->second) ? std::next(bound) : Unbind(bound);
+    updater_->BeginRound();
+    for (auto bound = bound_.begin(); bound != bound_.end();) {
+      Identify(bound->second->container());
+      bound = updater_->Update(*bound->second) ? std::next(bound) : Unbind(bound);
+    }
     if (!cluster_ || !cluster_->has_listed()) return;
-    policies_->NoteSelectedPods(discovery_->Run(*cluster_, policies_->selection()));
+    policies_->set().NoteSelectedPods(discovery_->Run(*cluster_, policies_->set().selection()));
     has_reconciled_ = true;
   });
 }
@@ -227,23 +293,6 @@ ContainerManager::Bound::iterator ContainerManager::Unbind(Bound::iterator bound
   bound->second->Release(EndReason::kUnselected);
   if (discovery_) discovery_->NoteReleased(bound->second->container().id);
   return bound_.erase(bound);
-}
-
-bool ContainerManager::UpdatePolicy(BoundContainer& bound) {
-  Container& container = bound.container();
-  Identify(container);
-  const auto effective = policies_->EffectivePolicyOf(container.pod, container.labels);
-  if (!effective) return false;
-  const std::string change = container.id + effective->hash;
-  if (refused_changes_.contains(change)) return true;
-  if (const absl::Status updated = bound.UpdatePolicy(*effective);
-      !updated.ok() && IsPopulated(container.cgroup)) {
-    refused_changes_.insert(change);
-    node_->metrics.CountPolicyLoad(false);
-    Report(container, "PolicyRefused",
-           absl::StrCat("It stays under its last policy: ", updated.message()));
-  }
-  return true;
 }
 
 bool ContainerManager::IsTraced(const Pod& pod) const {

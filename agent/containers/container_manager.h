@@ -12,6 +12,9 @@
 #include "agent/containers/discovery.h"
 #include "agent/containers/gvisor_gate.h"
 #include "agent/containers/kubernetes/cluster.h"
+#include "agent/containers/nri/plugin_keeper.h"
+#include "agent/containers/policy_sources.h"
+#include "agent/containers/policy_updater.h"
 #include "sensor/doorbell.h"
 
 namespace picket {
@@ -27,10 +30,15 @@ class ContainerManager {
 
   // While it is, the agent stays, and keeps its sensor.
   bool IsActive() const { return IsSelecting() || !bound_.empty(); }
-  bool IsReady() const { return !cluster_ || has_reconciled_; }
+  // Also updates the metrics that no event changes.
+  StatusRequest::Reply Status() const;
   bool Has(const std::string& sandbox) const { return bound_.contains(sandbox); }
   void FlushTrails();
 
+  // Moves all containers to that sensor.
+  absl::Status ReplaceSensor(SensorObjects next);
+
+  absl::StatusOr<SeccompRequest::Reply> Confine(const SeccompRequest& request);
   absl::StatusOr<ContainerRequest::Reply> Admit(const ContainerRequest& request);
   absl::Status PrepareStart(const ContainerStartRequest& request);
   RetireRequest::Reply Retire(const StateFolder& state);
@@ -47,6 +55,10 @@ class ContainerManager {
   BoundContainer::Callbacks MakeCallbacks();
   void Report(const Container& container, const std::string& reason, const std::string& message);
   absl::Status Bind(Container container, const EffectivePolicy& effective, Fd stream = {});
+  absl::Status BindLate(const Container& found);
+  // Null where no policy selects it.
+  std::shared_ptr<const EffectivePolicy> PolicyOf(
+      const Container& container, PolicySet::Authors authors = PolicySet::Authors::kAll) const;
   // Takes its labels from Kubernetes. Returns whether that knows its pod.
   bool Identify(Container& container) const;
   absl::StatusOr<GvisorGate::Answer> DecideOnGvisor(Container& container);
@@ -57,17 +69,16 @@ class ContainerManager {
   void OnNewPolicies();
   void ReconcileSoon();
   Bound::iterator Unbind(Bound::iterator bound);
-  // Returns whether a policy still selects it.
-  bool UpdatePolicy(BoundContainer& bound);
 
   std::optional<Node> node_;
   Doorbell doorbell_;
-  std::unique_ptr<PolicyFolder> policies_;
+  std::unique_ptr<PolicySources> policies_;
+  std::unique_ptr<PolicyUpdater> updater_;
+  std::unique_ptr<NriPluginKeeper> nri_;
   std::unique_ptr<Cluster> cluster_;
   std::unique_ptr<GvisorGate> gate_;
   Bound bound_;  // by sandbox
   std::set<std::pair<std::string, absl::Duration>> due_;
-  std::set<std::string> refused_changes_;
   // The gVisor sandboxes that the gate has let in, and that have yet to send a message.
   std::set<std::string> expected_;
   std::unique_ptr<Discovery> discovery_;

@@ -32,6 +32,12 @@ absl::StatusOr<Container> IdentifyRunsc(pid_t runsc) {
                       .command = TextsOf(FieldOf(config, "process"), "args"),
                       .anchors = {"", "/root"},
                       .under_gvisor = true};
+  // The last of a flag counts, and an annotation may overrule it.
+  for (const std::string& word : command) {
+    if (word.starts_with("--network") || word.starts_with("-network"))
+      container.offline = word == "--network=none";
+  }
+  container.offline &= !annotations.contains("dev.gvisor.flag.network");
   container.has_pause = !container.pod.name.empty();
   if (!container.has_pause) container.labels = LabelsOf(annotations);
   // Only to tell its pod by, until the real one is known.

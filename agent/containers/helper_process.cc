@@ -39,6 +39,24 @@ void RunHolder() {
   _exit(1);
 }
 
+absl::Status StartInCgroup(const std::string& cgroup, const std::vector<std::string>& arguments,
+                           Fd control, const std::function<absl::Status()>& enter) {
+  ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDWR));
+  const pid_t child = fork();
+  RETURN_IF_ERROR(Check(child, "cannot start a process"));
+  if (child == 0) {
+    // Forked twice, so that it is no agent's to reap.
+    if (setsid() >= 0 && fork() == 0 && chdir("/") == 0 && enter().ok() &&
+        PrepareForExec(std::array{nothing.get(), nothing.get(), nothing.get(), control.get()})
+            .ok() &&
+        WriteExisting(cgroup + "/cgroup.procs", "0").ok())
+      Exec("/proc/self/exe", arguments, {}).IgnoreError();
+    _exit(0);
+  }
+  WaitFor(child);
+  return absl::OkStatus();
+}
+
 HelperProcess::HelperProcess(const Node& node, const Container& container)
     : node_(node),
       cgroup_(absl::StrCat(ParentOf(container.cgroup), "/picket-for-", container.SandboxId())),
@@ -49,21 +67,8 @@ absl::StatusOr<HelperProcess::Started> HelperProcess::Start(
   Stop();
   RETURN_IF_ERROR(MakeFolder(cgroup_, 0755));
   ASSIGN_OR_RETURN(Fd listener, ListenForRoot(socket_, SOCK_STREAM));
-  ASSIGN_OR_RETURN(const Fd nothing, Open("/dev/null", O_RDWR));
   ASSIGN_OR_RETURN(auto control, SocketPair(SOCK_STREAM));
-  const pid_t child = fork();
-  RETURN_IF_ERROR(Check(child, "cannot start a process"));
-  if (child == 0) {
-    // Forked twice, so that it is no agent's to reap.
-    if (setsid() >= 0 && fork() == 0 && chdir("/") == 0 && enter().ok() &&
-        PrepareForExec(
-            std::array{nothing.get(), nothing.get(), nothing.get(), control.second.get()})
-            .ok() &&
-        WriteExisting(cgroup_ + "/cgroup.procs", "0").ok())
-      Exec("/proc/self/exe", {"picket", command}, {}).IgnoreError();
-    _exit(0);
-  }
-  WaitFor(child);
+  RETURN_IF_ERROR(StartInCgroup(cgroup_, {"picket", command}, std::move(control.second), enter));
   return Started{ChannelWithTimeout(std::move(control.first)), std::move(listener)};
 }
 

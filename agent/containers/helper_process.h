@@ -18,6 +18,11 @@ namespace picket {
 inline constexpr const char* kHolderCommand = "--hold";
 [[noreturn]] void RunHolder();
 
+// Runs this program in that cgroup, where it outlives the agent, with `control` as its
+// descriptor 3. `enter` is called in its process first.
+absl::Status StartInCgroup(const std::string& cgroup, const std::vector<std::string>& arguments,
+                           Fd control, const std::function<absl::Status()>& enter = absl::OkStatus);
+
 class HelperProcess {
  public:
   // Every method goes on recording the node's events while it waits for the process.

@@ -1,5 +1,6 @@
 #include "agent/containers/policy_folder.h"
 
+#include <absl/strings/strip.h>
 #include <spdlog/spdlog.h>
 #include <sys/inotify.h>
 
@@ -10,11 +11,8 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "gateway/plan.h"
 #include "policy/compile/pod.h"
-#include "policy/compile/strength.h"
 #include "policy/describe.h"
-#include "policy/evaluate/examples.h"
 #include "policy/parse/load.h"
 #include "policy/parse/values.h"
 
@@ -48,7 +46,6 @@ absl::StatusOr<std::map<std::string, std::string>> ReadPolicyFiles(const std::st
 absl::StatusOr<std::vector<NamedPolicy>> LoadPolicyFolder(
     const std::map<std::string, std::string>& files, const std::string& folder,
     const AgentConfig& config, HookSet hooks) {
-  const Selection exemptions{.exempt = config.containers->exempt};
   std::vector<NamedPolicy> entries;
   std::set<std::string> used;
   for (const auto& [name, text] : files) {
@@ -60,17 +57,7 @@ absl::StatusOr<std::vector<NamedPolicy>> LoadPolicyFolder(
       return Error(path, ": a policy's name may have only letters, digits, _, - and .");
     if (std::ranges::count(entries, stem, &NamedPolicy::name) > 0)
       return Error(path, ": another policy has the name ", stem);
-    for (const std::string& space : policy.select->namespaces) {
-      if (exemptions.Exempts({space, "*"}))
-        return Error(path, ": it selects ", space, ", which the agent's configuration exempts");
-    }
-    policy.hooks = hooks;
-    RETURN_IF_ERROR(AdaptToPod(policy));
-    RETURN_IF_ERROR(CompileForGateway(policy, 0).status());
-    RETURN_IF_ERROR(CheckStrengths(policy).status());
-    ASSIGN_OR_RETURN(const ExampleResults examples,
-                     RunExamples(policy, {"/workspace", "/home/picket"}));
-    if (!examples.failures.empty()) return Error(examples.failures[0]);
+    RETURN_IF_ERROR(CheckPodPolicy(policy, config.containers->exempt, hooks));
     used.insert(policy.files.begin(), policy.files.end());
     entries.push_back({stem,
                        Sha256(stem + ToLine(Describe(policy)) + ToLine(Describe(config.policy))),
@@ -102,11 +89,6 @@ absl::StatusOr<std::unique_ptr<PolicyFolder>> PolicyFolder::Open(const Node& nod
                                                                  std::function<void()> on_change) {
   RETURN_IF_ERROR(CheckFloorOfPods(config));
   std::unique_ptr<PolicyFolder> folder(new PolicyFolder(node, config, std::move(on_change)));
-  folder->selection_ = {
-      .exempt = config.containers->exempt,
-      .selected_pods =
-          Selection::Read(node.state).value_or(std::nullopt).value_or(Selection()).selected_pods,
-      .wait = config.containers->wait};
   ASSIGN_OR_RETURN(folder->notifications_,
                    Own(inotify_init1(IN_CLOEXEC | IN_NONBLOCK), "cannot watch the policies"));
   const std::string& path = config.containers->policies;
@@ -138,7 +120,8 @@ void PolicyFolder::OnFolderEvent() {
 absl::Status PolicyFolder::Reload() {
   const absl::StatusOr<Files> files = ReadPolicyFiles(config_.containers->policies);
   absl::Status adopted = files.ok() ? Adopt(*files) : files.status();
-  node_.metrics.CountPolicyLoad(adopted.ok());
+  is_valid_ = adopted.ok();
+  node_.metrics.CountPolicyLoad(is_valid_);
   if (adopted.ok()) {
     spdlog::info("policies for containers in force: {}", entries_.size());
   } else {
@@ -166,41 +149,19 @@ absl::Status PolicyFolder::Adopt(const Files& files) {
     return Error(
         absl::StrReplaceAll(entries.status().message(), {{copy, config_.containers->policies}}));
 
-  Selection selection = selection_;
-  selection.selectors.clear();
-  for (const NamedPolicy& entry : *entries) selection.selectors.push_back(*entry.policy.select);
+  // Later messages name a rule's place, and the copy is gone by then.
+  for (NamedPolicy& entry : *entries) {
+    for (Rule& rule : entry.policy.rules) {
+      if (absl::string_view name = *rule.where.file; absl::ConsumePrefix(&name, copy))
+        rule.where.file =
+            std::make_shared<std::string>(absl::StrCat(config_.containers->policies, name));
+    }
+  }
   std::string kept;
   Json::to_cbor(Json(files), kept);
   RETURN_IF_ERROR(ReplaceFile(KeptPolicies(node_.state), kept, 0600));
-  RETURN_IF_ERROR(selection.Write(node_.state));
-  selection_ = std::move(selection);
   entries_ = *std::move(entries);
-  effective_policies_.clear();
   return absl::OkStatus();
-}
-
-std::shared_ptr<const EffectivePolicy> PolicyFolder::EffectivePolicyOf(const PodName& pod,
-                                                                       const Labels& labels) {
-  std::vector<std::pair<std::string, const Policy*>> parts;
-  std::string hashes;
-  for (const NamedPolicy& entry : entries_) {
-    if (!entry.policy.select->Selects(pod.space, labels)) continue;
-    parts.emplace_back(entry.name, &entry.policy);
-    hashes += entry.hash;
-  }
-  if (parts.empty() || selection_.Exempts(pod)) return nullptr;
-  std::shared_ptr<const EffectivePolicy>& effective = effective_policies_[hashes];
-  if (!effective)
-    effective = std::make_shared<EffectivePolicy>(
-        EffectivePolicy{Sha256(hashes), MergePodPolicies(parts, config_.policy)});
-  return effective;
-}
-
-void PolicyFolder::NoteSelectedPods(std::set<std::string> pods) {
-  if (pods == selection_.selected_pods) return;
-  selection_.selected_pods = std::move(pods);
-  if (const absl::Status written = selection_.Write(node_.state); !written.ok())
-    spdlog::error("{}", std::string(written.message()));
 }
 
 }  // namespace picket

@@ -11,23 +11,10 @@
 
 #include "agent/api/config.h"
 #include "agent/containers/container.h"
-#include "agent/containers/selection.h"
+#include "agent/containers/named_policy.h"
 #include "agent/node.h"
 
 namespace picket {
-
-// The policy of one container: all those that select it, merged with the node's.
-struct EffectivePolicy {
-  std::string hash;  // of the policies that make it up
-  Policy policy;
-};
-
-// One file of the folder.
-struct NamedPolicy {
-  std::string name;
-  std::string hash;
-  Policy policy;
-};
 
 // Fails if an agent would find the folder invalid. Unless the configuration names a set of hooks,
 // it assumes the strongest.
@@ -40,18 +27,16 @@ class PolicyFolder {
                                                             const AgentConfig& config,
                                                             std::function<void()> on_change);
 
-  // Null where no policy selects it.
-  std::shared_ptr<const EffectivePolicy> EffectivePolicyOf(const PodName& pod,
-                                                           const Labels& labels);
-  const Selection& selection() const { return selection_; }
-  // Tells the hook which running pods are selected.
-  void NoteSelectedPods(std::set<std::string> pods);
+  const std::vector<NamedPolicy>& entries() const { return entries_; }
+  // Whether the folder was valid when it was last read.
+  bool is_valid() const { return is_valid_; }
+  // Keeps the last valid ones if it fails.
+  absl::Status Reload();
 
  private:
   using Files = std::map<std::string, std::string>;
   PolicyFolder(const Node& node, const AgentConfig& config, std::function<void()> on_change)
       : node_(node), config_(config), on_change_(std::move(on_change)) {}
-  absl::Status Reload();
   absl::Status Adopt(const Files& files);
   void OnFolderEvent();
 
@@ -60,10 +45,9 @@ class PolicyFolder {
   std::function<void()> on_change_;
   Fd notifications_;
   bool reload_due_ = false;
+  bool is_valid_ = false;
 
   std::vector<NamedPolicy> entries_;
-  std::map<std::string, std::shared_ptr<const EffectivePolicy>> effective_policies_;
-  Selection selection_;
 };
 
 }  // namespace picket

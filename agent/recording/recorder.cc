@@ -3,6 +3,7 @@
 #include "absl/strings/strip.h"
 #include "agent/recording/event_fields.h"
 #include "agent/recording/program_digests.h"
+#include "audit/trail/trail_reader.h"
 #include "base/bit_names.h"
 #include "base/child.h"
 
@@ -35,6 +36,7 @@ void Recorder::StartPiece(std::vector<RuleSummary> rules, std::vector<std::strin
   repeats_.ResetAll();
   reads_.Reset();
   file_fields_.Reset();
+  alerts_.reset();
   violations_.SetRules(std::move(rules));
 }
 
@@ -44,6 +46,7 @@ absl::Status Recorder::Begin(const StartRecord& start) {
   reads_programs_ = start.tier != NameIn(kTierNames, TierName::kMicrovm);
   main_pid_ = start.container ? start.container->pid : 0;
   kernel_losses_ = start.previous ? start.previous->ring_losses : 0;
+  if (start.pod && !start.pod->namespace_.empty()) violations_.SetNamespace(start.pod->namespace_);
   carryover_.Read(start.previous.value_or(PreviousPiece()));
   ASSIGN_OR_RETURN(rule_amender_, RuleAmender::Create(start));
   return absl::OkStatus();
@@ -212,10 +215,18 @@ void Recorder::AddJudgement(const EventView& event, bool ancestors_cut,
   fields_.Add(judgement);
 }
 
+const Fields& Recorder::AlertFieldsOf(const EventView& event) {
+  if (!alerts_) alerts_.emplace(ReadStartOf(trail_.path()).value_or(StartRecord()));
+  std::vector<std::string> rules;
+  for (const uint16_t rule : event.Rules()) rules.push_back(violations_.RuleId(rule));
+  return alerts_->Of(rules);
+}
+
 void Recorder::Write(const EventView& event, const Fields& process, absl::Duration mono) {
   const bool is_violation = event->verdict >= PK_ALERT;
-  const absl::string_view line =
-      trail_.AddRendered(kKindNames.at(event->kind), mono, fields_.Append(process), is_violation);
+  fields_.Append(process);
+  if (is_violation) fields_.Append(AlertFieldsOf(event));
+  const absl::string_view line = trail_.AddRendered(kKindNames.at(event->kind), mono, fields_);
   if (is_violation) {
     const bool is_main = main_pid_ != 0 ? event->host_pid == main_pid_ : event->process == 1;
     if (is_main && (event->flags & PK_PROCESS_KILLED) != 0 && event->enforced >= PK_DENY)

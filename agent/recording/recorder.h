@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/metrics.h"
+#include "agent/recording/alert_fields.h"
 #include "agent/recording/carryover.h"
 #include "agent/recording/connection_tracker.h"
 #include "agent/recording/file_fields_cache.h"
@@ -107,6 +108,7 @@ class Recorder {
   // Records a file's event that no rule matches, unless it is a repeat.
   void OnPlainFileEvent(const EventView& event, const ProcessTable::Process& process,
                         absl::Duration mono);
+  const Fields& AlertFieldsOf(const EventView& event);
   // Writes the record that is in `fields_`, and counts it if it is a violation.
   void Write(const EventView& event, const Fields& process, absl::Duration mono);
   void AddGap(const GapRecord& gap, LossStage stage, absl::Duration mono);
@@ -124,6 +126,7 @@ class Recorder {
   ToolLinker tool_links_;
   ConnectionTracker connections_;
   ViolationTally violations_;
+  std::optional<AlertFields> alerts_;  // read from the trail at its first violation
   Carryover carryover_;
   std::unique_ptr<RuleAmender> rule_amender_;
   std::vector<std::string> marks_;

@@ -13,7 +13,6 @@
 namespace picket {
 
 void SandboxTrail::ConnectWriter(TrailWriter& writer) const {
-  writer.Observe(node_.outputs.Observer());
   writer.SyncWith(std::bind_front(&TrailSyncer::Sync, &node_.syncer));
 }
 
@@ -71,6 +70,7 @@ absl::StatusOr<std::unique_ptr<SandboxTrail>> SandboxTrail::Create(const Node& n
     RemoveRegistryEntry(node.state, entry.sandbox);
     return stored;
   }
+  node.outputs.Follow(*trail->writer_);
   if (!entry.attached) trail->lease_ = *std::move(lease);
   trail->BeginRecording(spec, notify);
   trail->flusher_.emplace(node.state, *trail->writer_, *trail->recorder_);
@@ -91,6 +91,7 @@ absl::StatusOr<std::unique_ptr<SandboxTrail>> SandboxTrail::Reopen(const Node& n
   const std::string next = PathOfPiece(entry.trail, PieceNumberOf(entry.trail) + 1);
   if (NumberOf(Json::parse(LastRecordOf(next), nullptr, false), "seq") == 0) unlink(next.c_str());
   trail->ConnectWriter(*trail->writer_);
+  node.outputs.Follow(*trail->writer_, true);
   // Without the spec no binding is found, so the sandbox is ended, and its trail with it.
   trail->BeginRecording(ReadRecordingSpec(node.state, entry.sandbox).value_or(RecordingSpec()),
                         notify);
@@ -119,12 +120,7 @@ bool SandboxTrail::IsPieceFull() const {
          budget_.IsPieceFull(bytes, !entry_.attached && PieceNumberOf(entry_.trail) == 0);
 }
 
-absl::StatusOr<StartRecord> SandboxTrail::ReadStart() const {
-  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(entry_.trail));
-  Record first;
-  RETURN_IF_ERROR(reader.Next(first).status());
-  return FromJson<StartRecord>(FromLine(first.line()));
-}
+absl::StatusOr<StartRecord> SandboxTrail::ReadStart() const { return ReadStartOf(entry_.trail); }
 
 absl::Status SandboxTrail::StartNextPiece(StartRecord start, const RecordingSpec& spec,
                                           const pk_binding& binding,
@@ -133,7 +129,8 @@ absl::Status SandboxTrail::StartNextPiece(StartRecord start, const RecordingSpec
   RETURN_IF_ERROR(writer_->Flush());
   flusher_->RecordDropped();
   const std::string path = PathOfPiece(entry_.trail, PieceNumberOf(entry_.trail) + 1);
-  const RunResult end{.reason = switch_policy ? EndReason::kPolicy : EndReason::kSize,
+  const EndReason otherwise = has_retired_key() ? EndReason::kKey : EndReason::kSize;
+  const RunResult end{.reason = switch_policy ? EndReason::kPolicy : otherwise,
                       .next = NameOf(path),
                       .violations = recorder_->Violations(),
                       .lost = recorder_->lost()};
@@ -149,6 +146,7 @@ absl::Status SandboxTrail::StartNextPiece(StartRecord start, const RecordingSpec
   }
 
   // From here on the new piece is the one in force, whatever fails.
+  node_.outputs.Follow(*next);
   generation_ = binding.generation;
   entry_.trail = path;
   absl::Status stored = SaveEntry();

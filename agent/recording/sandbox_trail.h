@@ -58,7 +58,9 @@ class SandboxTrail {
   absl::Status SaveEntry() const { return WriteRegistryEntry(node_.state, entry_); }
   Recorder& recorder() { return *recorder_; }
   TrailBudget& budget() { return budget_; }
+  bool has_retired_key() const { return writer_->key().public_key() != node_.key.public_key(); }
   bool has_ended() const { return !flusher_; }
+  const std::string& tier() const { return tier_; }
   uint64_t run() const { return run_; }
   // The number of policy changes before the current piece.
   uint16_t generation() const { return generation_; }

@@ -37,13 +37,14 @@ void AddRecord(const Record& record, ViolationNotice& notice) {
 }  // namespace
 
 void ViolationTally::SetRules(std::vector<RuleSummary> rules) {
+  metrics_.ExpectViolations(rules);
   rules_.clear();
   for (RuleSummary& rule : rules) rules_.push_back({std::move(rule)});
-  // A policy may have thousands of rules, which would be too many series of metrics.
-  constexpr size_t kMostExpected = 200;
-  for (const CountedRule& rule : std::span(rules_).first(std::min(rules_.size(), kMostExpected))) {
-    if (!OnlyRecords(rule)) metrics_.ExpectViolations(rule.id, rule.action, rule.mode);
-  }
+}
+
+void ViolationTally::SetNamespace(const std::string& space) {
+  space_ = space;
+  metrics_.ExpectNamespace(space);
 }
 
 void ViolationTally::Add(const EventView& event, const std::vector<uint16_t>& matched,
@@ -58,7 +59,7 @@ void ViolationTally::Add(const EventView& event, const std::vector<uint16_t>& ma
     CountedRule& rule = rules_.at(index);
     if (OnlyRecords(rule)) continue;
     rule.violations++;
-    metrics_.CountViolation(rule.id, rule.action, rule.mode);
+    metrics_.CountViolation(rule, space_);
     if (!blocked && rule.action == kActionNames.at(event->verdict)) named = index;
   }
   // The user must learn that a blocking rule did not stop something, whatever the limits.

@@ -25,6 +25,8 @@ class ViolationTally {
 
   // Starts counting from zero. `rules` is in the order of the match tables.
   void SetRules(std::vector<RuleSummary> rules);
+  // Also counts the violations under a pod's namespace.
+  void SetNamespace(const std::string& space);
   // Allows the full number of notices again.
   void ResetNoticeLimit() { notices_ = 0; }
 
@@ -65,6 +67,7 @@ class ViolationTally {
   Metrics& metrics_;
   Notify notify_;
   std::vector<CountedRule> rules_;
+  std::string space_;
   std::set<std::string> noticed_too_late_;  // blocking rules that the user has seen fail to block
   size_t notices_ = 0;
   std::deque<KeptDenial> denials_;

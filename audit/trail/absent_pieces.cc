@@ -25,8 +25,7 @@ std::string AbsentPieces::Describe() const {
 }
 
 AbsentPieces FindAbsentPieces(const StateFolder& state, const std::string& trail,
-                              const Verification& verification,
-                              const std::optional<PublicKey>& key) {
+                              const Verification& verification, const TrustedKeys* keys) {
   constexpr size_t kMostSought = 100'000;
   const int64_t number = PieceNumberOf(trail);
   const bool is_on_node = RealPath(ParentOf(trail)) == RealPath(state.trails());
@@ -53,7 +52,9 @@ AbsentPieces FindAbsentPieces(const StateFolder& state, const std::string& trail
   AbsentPieces pieces;
   for (const std::string& name : absent) {
     if (const auto found = recorded.find(name);
-        found != recorded.end() && (!key || found->second.IsSignedBy(*key))) {
+        found != recorded.end() &&
+        (keys == nullptr || std::ranges::any_of(keys->all(), std::bind_front(&Deletion::IsSignedBy,
+                                                                             &found->second)))) {
       pieces.deleted.push_back(found->second);
     } else {
       pieces.missing.push_back(name);

@@ -2,7 +2,6 @@
 #ifndef PICKET_AUDIT_TRAIL_ABSENT_PIECES_H_
 #define PICKET_AUDIT_TRAIL_ABSENT_PIECES_H_
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,11 +20,10 @@ struct AbsentPieces {
 };
 
 // Those between `trail` and the stored piece before it, and the one after it if the run should go
-// on and does not. A piece that was copied off the node alone lacks nothing. With a `key`, only
-// deletions that it signed count.
+// on and does not. A piece that was copied off the node alone lacks nothing. With `keys`, only
+// deletions that one of them signed count.
 AbsentPieces FindAbsentPieces(const StateFolder& state, const std::string& trail,
-                              const Verification& verification,
-                              const std::optional<PublicKey>& key = std::nullopt);
+                              const Verification& verification, const TrustedKeys* keys = nullptr);
 
 }  // namespace picket
 

@@ -30,6 +30,8 @@ bool IsHex(absl::string_view text, size_t digits) {
   return text.size() == digits && std::ranges::all_of(text, absl::ascii_isxdigit);
 }
 
+std::string RetiredKeyOf(const StateFolder& state) { return state.private_key() + ".old"; }
+
 template <typename Writer>
 absl::Status SavePem(const std::string& path, mode_t mode, Writer write) {
   const Bio pem(BIO_new(BIO_s_mem()), BIO_free);
@@ -83,11 +85,11 @@ absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name,
   return digest.Finish();
 }
 
-absl::StatusOr<NodeKey> NodeKey::Load(const StateFolder& state) {
+absl::StatusOr<NodeKey> NodeKey::ReadOrMake(const std::string& path) {
   NodeKey node;
-  const bool exists = access(state.private_key().c_str(), F_OK) == 0;
+  const bool exists = access(path.c_str(), F_OK) == 0;
   if (exists) {
-    ASSIGN_OR_RETURN(const std::string text, ReadFile(state.private_key()));
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
     const Bio pem(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
     node.key_.reset(PEM_read_bio_PrivateKey(pem.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
   } else {
@@ -98,19 +100,42 @@ absl::StatusOr<NodeKey> NodeKey::Load(const StateFolder& state) {
   size_t size = raw.size();
   if (key == nullptr || EVP_PKEY_is_a(key, "ED25519") != 1 ||
       EVP_PKEY_get_raw_public_key(key, raw.data(), &size) != 1) {
-    return Error(state.private_key(),
+    return Error(path,
                  " is not an Ed25519 private key; restore it, or remove it to have a new one made");
   }
   node.public_key_ = Hex(raw);
   if (!exists) {
-    RETURN_IF_ERROR(SavePem(state.private_key(), 0600, [key](BIO* pem) {
+    RETURN_IF_ERROR(SavePem(path, 0600, [key](BIO* pem) {
       return PEM_write_bio_PrivateKey(pem, key, nullptr, nullptr, 0, nullptr, nullptr);
     }));
   }
-  RETURN_IF_ERROR(SavePem(state.public_key(), 0644,
-                          [key](BIO* pem) { return PEM_write_bio_PUBKEY(pem, key); }));
   return node;
 }
+
+absl::Status NodeKey::SavePublic(const std::string& path) const {
+  return SavePem(path, 0644, [this](BIO* pem) { return PEM_write_bio_PUBKEY(pem, key_.get()); });
+}
+
+absl::StatusOr<NodeKey> NodeKey::Load(const StateFolder& state) {
+  ASSIGN_OR_RETURN(NodeKey node, ReadOrMake(state.private_key()));
+  RETURN_IF_ERROR(node.SavePublic(state.public_key()));
+  if (access(RetiredKeyOf(state).c_str(), F_OK) != 0) return node;
+  ASSIGN_OR_RETURN(NodeKey retired, ReadOrMake(RetiredKeyOf(state)));
+  node.retired_ = std::make_shared<NodeKey>(std::move(retired));
+  return node;
+}
+
+absl::Status NodeKey::Retire(const StateFolder& state) const {
+  RETURN_IF_ERROR(MakeFolder(state.earlier_keys(), 0755));
+  RETURN_IF_ERROR(SavePublic(absl::StrCat(state.earlier_keys(), "/", public_key_, ".pub")));
+  if (access(RetiredKeyOf(state).c_str(), F_OK) == 0)
+    return Error(
+        "a trail is still open under the key before this one; restart the agent, and try again");
+  return Check(rename(state.private_key().c_str(), RetiredKeyOf(state).c_str()), "cannot retire ",
+               state.private_key());
+}
+
+void NodeKey::ForgetRetired(const StateFolder& state) { unlink(RetiredKeyOf(state).c_str()); }
 
 absl::StatusOr<std::string> NodeKey::Sign(absl::string_view message) const {
   const Digest context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
@@ -124,11 +149,8 @@ absl::StatusOr<std::string> NodeKey::Sign(absl::string_view message) const {
   return Hex(signature);
 }
 
-absl::StatusOr<PublicKey> PublicKey::Read(const std::string& source) {
+absl::StatusOr<PublicKey> PublicKey::Parse(absl::string_view text, const std::string& source) {
   PublicKey key;
-  ASSIGN_OR_RETURN(const std::string whole, IsHex(source, 64) ? source : ReadFile(source));
-  const absl::string_view text =
-      absl::StripAsciiWhitespace(absl::StripPrefix(whole, "\xef\xbb\xbf"));
   const std::string raw = IsHex(text, 64) ? boost::algorithm::unhex(std::string(text)) : "";
   const Bio pem(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
   key.key_.reset(raw.empty() ? PEM_read_bio_PUBKEY(pem.get(), nullptr, nullptr, nullptr)

@@ -35,8 +35,8 @@ absl::StatusOr<std::string> Sha256OfFile(const Fd& file, absl::string_view name,
 
 class PublicKey {
  public:
-  // A PEM file, or 64 hex digits.
-  static absl::StatusOr<PublicKey> Read(const std::string& source);
+  // PEM, or 64 hex digits. `source` names it in an error.
+  static absl::StatusOr<PublicKey> Parse(absl::string_view text, const std::string& source);
 
   // `signature` is in hex, like the key's own name.
   bool Verifies(absl::string_view message, absl::string_view signature) const;
@@ -52,6 +52,13 @@ class NodeKey {
   // Makes the key on first use.
   static absl::StatusOr<NodeKey> Load(const StateFolder& state);
 
+  // Has the next Load make a new key. The public half of this one is kept for good, and the private
+  // half until ForgetRetired.
+  absl::Status Retire(const StateFolder& state) const;
+  static void ForgetRetired(const StateFolder& state);
+  // The key before this one, for as long as a trail that it began may be open. Otherwise null.
+  const NodeKey* retired() const { return retired_.get(); }
+
   // In hex.
   absl::StatusOr<std::string> Sign(absl::string_view message) const;
 
@@ -59,8 +66,13 @@ class NodeKey {
   const std::string& public_key() const { return public_key_; }
 
  private:
+  // Without a file, makes a new one.
+  static absl::StatusOr<NodeKey> ReadOrMake(const std::string& path);
+  absl::Status SavePublic(const std::string& path) const;
+
   std::shared_ptr<EVP_PKEY> key_;
   std::string public_key_;
+  std::shared_ptr<const NodeKey> retired_;
 };
 
 }  // namespace picket

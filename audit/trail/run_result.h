@@ -34,14 +34,15 @@ enum class EndReason {
   kSupervisor,  // Picket itself could not go on
   kUnselected,  // no policy selects the container any more
   kRetired,
-  kPolicy,  // with this reason or the next, the trail goes on in another piece
+  kPolicy,  // with this reason or a later one, the trail goes on in another piece
   kSize,
+  kKey,
 };
 
 inline const auto& NamesOf(EndReason /*reason*/) {
   static constexpr std::array kNames = {"exited",   "rule",       "limit",      "timeout",
                                         "operator", "supervisor", "unselected", "retired",
-                                        "policy",   "size"};
+                                        "policy",   "size",       "key"};
   return kNames;
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,7 +41,10 @@ struct ContainerFields {
   bool late = false;
   bool gvisor = false;
   bool pause = false;
-  PICKET_FIELDS(id, pod_uid, pid, cgroup, resolver, search, privileged, late, gvisor, pause)
+  std::optional<bool> offline;                   // gVisor gives it no network
+  std::optional<std::set<std::string>> refused;  // what its seccomp profile is known to refuse
+  PICKET_FIELDS(id, pod_uid, pid, cgroup, resolver, search, privileged, late, gvisor, pause,
+                offline, refused)
 };
 
 // What a piece of a trail says of the one before it.

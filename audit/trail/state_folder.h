@@ -28,6 +28,7 @@ class StateFolder {
   std::string kept() const { return path_ + "/kept"; }
   std::string private_key() const { return path_ + "/node.key"; }
   std::string public_key() const { return path_ + "/node.pub"; }
+  std::string earlier_keys() const { return path_ + "/keys"; }
 
   // Names sort by start time.
   std::string NewTrailPath(const std::string& sandbox, absl::Time start) const;

@@ -10,16 +10,28 @@
 #include "audit/trail/compression.h"
 #include "audit/trail/progress.h"
 #include "base/files.h"
+#include "base/json_fields.h"
 
 namespace picket {
 
-absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path) {
-  if (absl::StatusOr<Fd> plain = picket::Open(path, O_RDONLY); plain.ok() && !IsCompressed(path))
-    return TrailReader(BytesOf(*std::move(plain)), path);
+absl::StatusOr<TrailReader> TrailReader::Open(const std::string& path, off_t offset) {
+  TrailReader reader(nullptr, path);
+  if (absl::StatusOr<Fd> plain = picket::Open(path, O_RDONLY); plain.ok() && !IsCompressed(path)) {
+    if (offset > 0) reader.discarded_ = lseek(plain->get(), offset, SEEK_SET);
+    reader.source_ = BytesOf(*std::move(plain));
+    return reader;
+  }
   ASSIGN_OR_RETURN(Fd file, OpenTrailFile(path));
   absl::StatusOr<ByteSource> plain = Decompress(BytesOf(std::move(file)));
   if (!plain.ok()) return Error(path, ": ", plain.status().message());
-  return TrailReader(*std::move(plain), path);
+  reader.source_ = *std::move(plain);
+  while (reader.discarded_ < offset) {
+    std::vector<char> skipped(std::min<off_t>(offset - reader.discarded_, 256 << 10));
+    ASSIGN_OR_RETURN(const size_t size, reader.source_(skipped));
+    if (size == 0) return Error(path, " is shorter than it was");
+    reader.discarded_ += static_cast<off_t>(size);
+  }
+  return reader;
 }
 
 absl::StatusOr<TrailReader> TrailReader::OpenStored(const std::string& path) {
@@ -43,21 +55,30 @@ absl::Status TrailReader::ForEach(const std::function<absl::Status(const Record&
 }
 
 absl::StatusOr<bool> TrailReader::Next(Record& record) {
+  while (true) {
+    ASSIGN_OR_RETURN(const std::optional<absl::string_view> line, NextLine());
+    if (!line) return false;
+    const auto is_in_line = [&line](const std::string& text) {
+      return memmem(line->data(), line->size(), text.data(), text.size()) != nullptr;
+    };
+    if (line->empty() || (!wanted_.empty() && std::ranges::none_of(wanted_, is_in_line))) continue;
+    if (const absl::Status parsed = record.Parse(*line); !parsed.ok())
+      return Error(path_, ":", line_number_, ": ", parsed.message());
+    return true;
+  }
+}
+
+absl::StatusOr<std::optional<absl::string_view>> TrailReader::NextLine() {
   constexpr size_t kChunkBytes = 256 << 10;
   size_t searched = position_;
   while (true) {
     if (const size_t end = buffer_.find('\n', searched); end != std::string::npos) {
       absl::string_view line = absl::StripAsciiWhitespace({&buffer_[position_], end - position_});
-      searched = position_ = end + 1;
+      position_ = end + 1;
       if (++line_number_ == 1) absl::ConsumePrefix(&line, "\xef\xbb\xbf");
-      const auto is_in_line = [line](const std::string& text) {
-        return memmem(line.data(), line.size(), text.data(), text.size()) != nullptr;
-      };
-      if (line.empty() || (!wanted_.empty() && std::ranges::none_of(wanted_, is_in_line))) continue;
-      if (const absl::Status parsed = record.Parse(line); !parsed.ok())
-        return Error(path_, ":", line_number_, ": ", parsed.message());
-      return true;
+      return line;
     }
+    discarded_ = offset();
     buffer_.erase(0, std::exchange(position_, 0));
     searched = buffer_.size();
     if (searched > kMaxRecordBytes)
@@ -66,17 +87,26 @@ absl::StatusOr<bool> TrailReader::Next(Record& record) {
     const absl::StatusOr<size_t> size = source_({&buffer_[searched], kChunkBytes});
     buffer_.resize(searched + size.value_or(0));
     if (!size.ok()) return Error(path_, ":", line_number_ + 1, ": ", size.status().message());
-    if (*size == 0) return false;
+    if (*size == 0) return std::nullopt;
   }
 }
 
+absl::string_view TrailReader::unterminated_line() const {
+  return absl::StripAsciiWhitespace(absl::string_view(buffer_).substr(position_));
+}
+
 bool TrailReader::ReadUnterminated(Record& record) {
-  if (!has_unterminated_line() ||
-      !record.Parse(absl::StripAsciiWhitespace(absl::string_view(buffer_).substr(position_))).ok())
-    return false;
+  if (!has_unterminated_line() || !record.Parse(unterminated_line()).ok()) return false;
   position_ = buffer_.size();
   ++line_number_;
   return true;
+}
+
+absl::StatusOr<StartRecord> ReadStartOf(const std::string& trail) {
+  ASSIGN_OR_RETURN(TrailReader reader, TrailReader::Open(trail));
+  Record first;
+  RETURN_IF_ERROR(reader.Next(first).status());
+  return FromJson<StartRecord>(FromLine(first.line()));
 }
 
 absl::StatusOr<LastLine> ReadLastLine(const std::string& path) {

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,8 @@ inline constexpr size_t kMaxRecordBytes = 128 << 20;
 
 class TrailReader {
  public:
-  static absl::StatusOr<TrailReader> Open(const std::string& path);
+  // `offset` counts plain bytes, even of a compressed trail.
+  static absl::StatusOr<TrailReader> Open(const std::string& path, off_t offset = 0);
   // Opens a trail that is no longer written, and may be compressed. Shows progress on a terminal.
   static absl::StatusOr<TrailReader> OpenStored(const std::string& path);
 
@@ -35,10 +37,15 @@ class TrailReader {
   // False at the end of what has been written so far; a later call may find more.
   absl::StatusOr<bool> Next(Record& record);
 
+  // The same for a line that need not be a record. It is valid until the next call.
+  absl::StatusOr<std::optional<absl::string_view>> NextLine();
+  absl::string_view unterminated_line() const;
   // At the end: reads a last line that has no newline. False if there is none or it is torn.
   bool ReadUnterminated(Record& record);
   bool has_unterminated_line() const { return position_ < buffer_.size(); }
   size_t line_number() const { return line_number_; }
+  // Where the next line begins.
+  off_t offset() const { return discarded_ + static_cast<off_t>(position_); }
 
  private:
   TrailReader(ByteSource source, std::string path)
@@ -48,9 +55,12 @@ class TrailReader {
   std::string path_;
   std::vector<std::string> wanted_;
   std::string buffer_;
+  off_t discarded_ = 0;  // the bytes before the buffer
   size_t position_ = 0;
   size_t line_number_ = 0;
 };
+
+absl::StatusOr<StartRecord> ReadStartOf(const std::string& trail);
 
 struct LastLine {
   std::string text;

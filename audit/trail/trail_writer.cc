@@ -70,8 +70,11 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> TrailWriter::Reopen(const std::stri
   ASSIGN_OR_RETURN(Fd file, Open(path, O_WRONLY | O_APPEND));
   RETURN_IF_ERROR(Check(ftruncate(file.get(), last.end), "cannot remove the torn end of ", path));
   const absl::Duration mono = absl::Nanoseconds(header.mono);
-  std::unique_ptr<TrailWriter> writer(
-      new TrailWriter(std::move(file), path, std::string(header.sandbox), time - mono, key));
+  const bool is_older = key.retired() != nullptr && ReadStartOf(path).value_or(StartRecord()).key ==
+                                                        key.retired()->public_key();
+  std::unique_ptr<TrailWriter> writer(new TrailWriter(std::move(file), path,
+                                                      std::string(header.sandbox), time - mono,
+                                                      is_older ? *key.retired() : key));
   writer->seq_ = record.seq() + 1;
   writer->prev_ = Sha256(last.text);
   writer->mono_ = mono;
@@ -95,12 +98,11 @@ size_t TrailWriter::BeginLine(absl::string_view type, absl::Duration mono) {
   return start;
 }
 
-absl::string_view TrailWriter::FinishLine(size_t start, bool is_violation) {
+absl::string_view TrailWriter::FinishLine(size_t start) {
   buffer_ += "}\n";
   const absl::string_view line(&buffer_[start], buffer_.size() - start - 1);
   Sha256(line, prev_);
   seq_++;
-  if (observer_) observer_(line, is_violation);
   return line;
 }
 
@@ -118,7 +120,7 @@ absl::string_view TrailWriter::AddTree(absl::string_view type, absl::Duration mo
 }
 
 absl::string_view TrailWriter::AddRendered(absl::string_view type, absl::Duration mono,
-                                           const Fields& fields, bool is_violation) {
+                                           const Fields& fields) {
   if (unsigned_records_ >= kRecordsPerCheckpoint) Checkpoint();
   if (buffer_.size() >= kFlushBytes && !stalled_) Flush().IgnoreError();
   const size_t start = BeginLine(type, mono);
@@ -131,7 +133,7 @@ absl::string_view TrailWriter::AddRendered(absl::string_view type, absl::Duratio
   }
   unsigned_records_++;
   unwritten_records_++;
-  return FinishLine(start, is_violation);
+  return FinishLine(start);
 }
 
 uint64_t TrailWriter::TakeDropped() {
@@ -165,6 +167,7 @@ absl::Status TrailWriter::Flush() {
     return Error("the trail ", path_, ": ", wrote.message());
   }
   written_ += static_cast<off_t>(buffer_.size());
+  if (observer_ && !buffer_.empty()) observer_();
   buffer_.clear();
   if (had_stalled) buffer_.shrink_to_fit();
   unwritten_records_ = 0;

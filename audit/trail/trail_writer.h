@@ -32,7 +32,8 @@ class TrailWriter {
                                                              const std::string& sandbox,
                                                              absl::Time start, uid_t reader,
                                                              const NodeKey& key);
-  // Carries on after the last whole record. Fails with AlreadyExists if that is `end`.
+  // Carries on after the last whole record, with the key that the trail began with. Fails with
+  // AlreadyExists if that is `end`.
   static absl::StatusOr<std::unique_ptr<TrailWriter>> Reopen(const std::string& path,
                                                              const NodeKey& key);
 
@@ -49,11 +50,10 @@ class TrailWriter {
     }
   }
   // As Add, for a record whose parts the caller has rendered, so that it can reuse them.
-  absl::string_view AddRendered(absl::string_view type, absl::Duration mono, const Fields& fields,
-                                bool is_violation = false);
+  absl::string_view AddRendered(absl::string_view type, absl::Duration mono, const Fields& fields);
 
-  // An observer is called with each line as it is made.
-  using Observer = std::function<void(absl::string_view line, bool is_violation)>;
+  // An observer is called whenever the file has grown.
+  using Observer = std::function<void()>;
   void Observe(Observer observer) { observer_ = std::move(observer); }
 
   // A Sync is called with the file whenever a signature has been written to it.
@@ -86,12 +86,13 @@ class TrailWriter {
   uint64_t TakeDropped();
 
   absl::Time start() const { return start_; }
+  const NodeKey& key() const { return key_; }
   const std::string& path() const { return path_; }
 
  private:
   TrailWriter(Fd file, std::string path, std::string sandbox, absl::Time start, NodeKey key);
   size_t BeginLine(absl::string_view type, absl::Duration mono);
-  absl::string_view FinishLine(size_t start, bool is_violation = false);
+  absl::string_view FinishLine(size_t start);
   absl::string_view AddTree(absl::string_view type, absl::Duration mono, Json fields);
   void AppendSignature(absl::string_view message);
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "audit/analysis/redaction.h"
 #include "audit/trail/trail_writer.h"
 #include "base/text.h"
 
@@ -25,13 +26,15 @@ struct Link {
 
 class TrailCheck::Verifier {
  public:
-  explicit Verifier(std::optional<PublicKey> key) : key_(std::move(key)) {}
+  explicit Verifier(const TrustedKeys* keys) : trusted_(keys) {}
 
   void Add(const Record& record, size_t line) {
     current_.seq = record.seq();
     const absl::string_view prev = record.header().prev;
     current_.prev.assign(prev.data(), prev.size());
-    current_.hash = Sha256(record.line());
+    const absl::string_view original = OriginalHashOf(record.line());
+    current_.hash = original.empty() ? Sha256(record.line()) : std::string(original);
+    if (!original.empty()) result_.redacted++;
     current_.line = line;
     if (suspect_) return NoteLaterRecord();
     if (ended_ && !result_.next.empty() && current_.seq == 0) BeginNextPiece(record);
@@ -55,6 +58,11 @@ class TrailCheck::Verifier {
     } else if (piece_missing_at_ > 0) {
       Set(TrailState::kRemoved, 0, piece_missing_at_,
           "begins a piece that does not follow the one before it");
+    } else if (ended_ && result_.redacted > 0) {
+      result_.state = TrailState::kRedacted;
+      result_.detail =
+          absl::StrCat(Counted(result_.records, "record"), ", finished and signed, but what ",
+                       result_.redacted, " redacted ones say is not proved");
     } else if (ended_ && expects_exec_) {
       result_.state = TrailState::kUnseen;
       result_.detail = Counted(result_.records, "record") +
@@ -92,12 +100,13 @@ class TrailCheck::Verifier {
 
   void NoteStart(const StartRecord& start) {
     named_key_ = start.key.value_or("");
-    if (const auto named = key_ || named_key_.size() != 64 ||
-                                   !std::ranges::all_of(named_key_, absl::ascii_isxdigit)
-                               ? Error("it is not needed")
-                               : PublicKey::Read(named_key_);
-        named.ok())
+    if (trusted_ != nullptr) {
+      const PublicKey* named = trusted_->Find(named_key_);
+      key_ = named != nullptr ? *named : trusted_->all().front();
+    } else if (const absl::StatusOr<PublicKey> named = PublicKey::Parse(named_key_, "");
+               named.ok()) {
       key_ = *named;
+    }
     if (result_.records > 0) return;
     result_.previous_hash = start.previous ? start.previous->record : "";
     // A container may be made and never started.
@@ -139,6 +148,7 @@ class TrailCheck::Verifier {
                                                   signature)))
       return false;
     ended_ = end != nullptr;
+    if (key_) result_.key = key_->hex();
     result_.signed_records = result_.records + (ended_ ? 1 : 0);
     return true;
   }
@@ -191,7 +201,10 @@ class TrailCheck::Verifier {
     const Link& suspect = *suspect_;
     if (named_key_ != key_->hex() && result_.signed_records == 0)
       return Set(TrailState::kOtherKey, suspect.seq, suspect.line,
-                 absl::StrCat("is not signed by the key ", key_->hex(),
+                 absl::StrCat("is not signed by ",
+                              trusted_ != nullptr && trusted_->all().size() > 1
+                                  ? absl::StrCat("any of the ", trusted_->all().size(), " keys")
+                                  : "the key " + key_->hex(),
                               "; the trail says that its key is ", Quoted(named_key_)));
     if (!next_links_to_it)
       return Set(TrailState::kEdited, suspect.seq, suspect.line,
@@ -202,6 +215,7 @@ class TrailCheck::Verifier {
             result_.signed_records));
   }
 
+  const TrustedKeys* trusted_;
   std::optional<PublicKey> key_;
   Verification result_;
   std::string named_key_;
@@ -217,8 +231,7 @@ class TrailCheck::Verifier {
   bool is_chained_ = false;
 };
 
-TrailCheck::TrailCheck(std::optional<PublicKey> key)
-    : verifier_(std::make_unique<Verifier>(std::move(key))) {}
+TrailCheck::TrailCheck(const TrustedKeys* keys) : verifier_(std::make_unique<Verifier>(keys)) {}
 TrailCheck::~TrailCheck() = default;
 
 void TrailCheck::Add(const Record& record, size_t line) { verifier_->Add(record, line); }
@@ -233,9 +246,9 @@ absl::Status TrailCheck::ForEach(TrailReader& reader,
   return read;
 }
 
-absl::StatusOr<Verification> VerifyTrail(const std::string& path, const PublicKey& key) {
+absl::StatusOr<Verification> VerifyTrail(const std::string& path, const TrustedKeys& keys) {
   ASSIGN_OR_RETURN(TrailReader reader, TrailReader::OpenStored(path));
-  TrailCheck check(key);
+  TrailCheck check(&keys);
   check.ForEach(reader, [](const Record&) { return absl::OkStatus(); }).IgnoreError();
   return check.result();
 }

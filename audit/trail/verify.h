@@ -9,15 +9,16 @@
 #include <string>
 #include <vector>
 
-#include "audit/trail/node_key.h"
 #include "audit/trail/trail_reader.h"
+#include "audit/trail/trusted_keys.h"
 
 namespace picket {
 
 enum class TrailState {
   kWhole,
   kCut,
-  kUnseen,  // whole, but the start of its command was never recorded
+  kUnseen,    // whole, but the start of its command was never recorded
+  kRedacted,  // whole, but some records stand in for others whose hashes they give
   kEdited,
   kRemoved,
   kReordered,
@@ -34,9 +35,9 @@ enum class TrailState {
 
 // The state as `picket verify` prints it.
 inline const char* StateName(TrailState state) {
-  constexpr std::array kNames = {"whole",     "cut",           "unseen",    "edited",    "removed",
-                                 "reordered", "inserted",      "rewritten", "other-key", "damaged",
-                                 "replaced",  "missing-piece", "running",   "partial"};
+  constexpr std::array kNames = {"whole",   "cut",       "unseen",        "redacted",  "edited",
+                                 "removed", "reordered", "inserted",      "rewritten", "other-key",
+                                 "damaged", "replaced",  "missing-piece", "running",   "partial"};
   return kNames.at(static_cast<size_t>(state));
 }
 
@@ -49,21 +50,24 @@ struct Verification {
   int64_t signed_records = 0;
   int64_t gaps = 0;
   int64_t lost = 0;
+  int64_t redacted = 0;
+  std::string key;                       // that has signed it
   std::string next;                      // the piece that its end names
   std::string previous_hash;             // what its start gives as `previous.record`
   std::vector<std::string> last_hashes;  // the next piece must give one of these
 
   // Whether its records are as they were written, as far as they go.
   bool IsIntact() const {
-    return state == TrailState::kWhole || state == TrailState::kCut || state == TrailState::kUnseen;
+    return state == TrailState::kWhole || state == TrailState::kCut ||
+           state == TrailState::kUnseen || state == TrailState::kRedacted;
   }
 };
 
 // Checks a trail while something else reads it.
 class TrailCheck {
  public:
-  // Without a key, it takes the one that the trail names, which shows damage but not forgery.
-  explicit TrailCheck(std::optional<PublicKey> key = std::nullopt);
+  // Without keys, it takes the one that the trail names, which shows damage but not forgery.
+  explicit TrailCheck(const TrustedKeys* keys = nullptr);
   ~TrailCheck();
 
   void Add(const Record& record, size_t line);
@@ -79,7 +83,7 @@ class TrailCheck {
 };
 
 // Fails only where the file cannot be opened.
-absl::StatusOr<Verification> VerifyTrail(const std::string& path, const PublicKey& key);
+absl::StatusOr<Verification> VerifyTrail(const std::string& path, const TrustedKeys& keys);
 
 }  // namespace picket
 

@@ -2,15 +2,12 @@
 
 #include <sys/syscall.h>
 
-#include <protozero/pbf_reader.hpp>
-
 #include "absl/strings/match.h"
+#include "base/proto.h"
 #include "bpf/abi.h"
 
 namespace picket {
 namespace {
-
-using protozero::pbf_reader;
 
 // Field numbers, named as in gVisor's pkg/sentry/seccheck/points/*.proto.
 namespace proto {
@@ -27,29 +24,6 @@ enum Socket : uint8_t { kSocketType = 5 };
 // Open, Execve and Connect share the first three. Connect calls the third `address`.
 enum FileCall : uint8_t { kFd = 4, kFdPath = 5, kPathname = 6, kOpenFlags = 7, kExecveArgv = 7 };
 }  // namespace proto
-
-// Unknown fields are passed over, and a field of the wrong type reads as empty.
-struct WireField {
-  uint32_t tag = 0;
-  uint64_t number = 0;
-  absl::string_view text;
-};
-
-template <typename Visit>
-void ForEachWireField(absl::string_view bytes, const Visit& visit) {
-  for (pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
-    WireField field{reader.tag()};
-    if (reader.wire_type() == protozero::pbf_wire_type::varint) {
-      field.number = reader.get_uint64();
-    } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
-      const protozero::data_view view = reader.get_view();
-      field.text = {view.data(), view.size()};
-    } else {
-      reader.skip();
-    }
-    visit(field);
-  }
-}
 
 void ReadContext(absl::string_view bytes, TraceMessage& message) {
   ForEachWireField(bytes, [&message](const WireField& field) {

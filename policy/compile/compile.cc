@@ -93,6 +93,8 @@ class Compiler {
     tree_.Write(writer_, header_);
     if (reads_commands || std::ranges::any_of(rules, NeedsKernelDetail))
       header_.roots[PK_ROOT_METHOD][PK_NEEDED_REVISION] = 1;
+    if (std::ranges::any_of(rules, JudgesRingOperations))
+      header_.roots[PK_ROOT_METHOD][PK_NEEDED_REVISION] = 2;
     if (std::ranges::any_of(
             rules, [](const Rule& rule) { return UsesField(rule, TextField::kRequestedPath); }))
       header_.roots[PK_ROOT_METHOD][PK_NEEDS_REQUESTED_PATHS] = 1;

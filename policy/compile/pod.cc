@@ -45,10 +45,12 @@ void QualifyMarks(const std::string& prefix, Rule& rule) {
   if (rule.when) QualifyMarks(prefix, *rule.when);
 }
 
+constexpr const char* kPacketSocketRule = "picket:packet-socket";
+
 // Returns a rule against packet sockets. The cgroup's hooks refuse raw IP sockets, but never see
 // those.
 Rule PacketSocketRule() {
-  return {.id = "picket:packet-socket",
+  return {.id = kPacketSocketRule,
           .built_in = true,
           .kind = PK_SYSCALL,
           .match = {{{Field::kName, {{{"socket"}}}}, {Field::kFlags, {{{"AF_PACKET"}}}}}},
@@ -134,8 +136,10 @@ Policy MergePodPolicies(const std::vector<std::pair<std::string, const Policy*>>
   if (RestrictsEgress(merged)) merged.rules.push_back(PacketSocketRule());
   for (Rule& rule : merged.rules) {
     // Seccomp refuses a launched sandbox this newer call, so the baseline need not name it.
-    if (rule.built_in && rule.id == "escape-mount")
-      rule.match.conditions.at(0).all.at(0).push_back({"open_tree_attr"});
+    if (!rule.built_in || rule.id != "escape-mount" || rule.kind != PK_SYSCALL) continue;
+    for (Condition& condition : rule.match.conditions) {
+      if (condition.field == Field::kName) condition.all[0].push_back({"open_tree_attr"});
+    }
   }
   merged.rules.push_back(UnknownSyscallRule());
   return merged;
@@ -164,13 +168,20 @@ std::set<int> SyscallsTracedInPods() {
   return kTraced;
 }
 
-absl::Status AdaptToGvisorPod(Policy& policy) {
+absl::Status AdaptToGvisorPod(Policy& policy, bool is_offline) {
   policy.hooks = HookSet::kTrace;
+  if (is_offline) {
+    policy.has_egress = false;
+    policy.egress.clear();
+    policy.other_egress.clear();
+    policy.node_egress.reset();
+  }
   if (RestrictsEgress(policy))
     return Error("egress cannot be enforced in a gVisor pod, whose network is its own");
   // gVisor has no other ABI, and fails every call that is newer than those that Picket knows.
   std::erase_if(policy.rules, [](const Rule& rule) {
-    return rule.id == kUnknownSyscallRule || (rule.built_in && rule.id == "foreign-abi");
+    return rule.id == kUnknownSyscallRule || rule.id == kPacketSocketRule ||
+           (rule.built_in && rule.id == "foreign-abi");
   });
   std::set<int> traced = SyscallsTracedInPods();
   for (int number = kNewestSyscall + 1; number < PK_FOREIGN_CALL; ++number) traced.insert(number);

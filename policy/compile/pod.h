@@ -30,7 +30,8 @@ bool NeedsGateway(const Policy& policy);
 // The syscalls that a gVisor pod's trace stream has. Its runtime's configuration fixes them.
 std::set<int> SyscallsTracedInPods();
 // Adapts the policy to a pod under gVisor. Fails where the trace stream cannot enforce it.
-absl::Status AdaptToGvisorPod(Policy& policy);
+// A pod without any network meets every egress.
+absl::Status AdaptToGvisorPod(Policy& policy, bool is_offline = false);
 
 }  // namespace picket
 

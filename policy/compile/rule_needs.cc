@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "policy/syscalls.h"
+
 namespace picket {
 
 namespace {
@@ -27,13 +29,17 @@ bool AnyCondition(const Rule& rule, const std::function<bool(const Condition&)>&
           }));
 }
 
-bool NamesSocketOnStdin(const Condition& condition) {
-  return condition.field == Field::kStdin &&
-         std::ranges::any_of(condition.all, [](const AnyOf& values) {
-           return std::ranges::any_of(values, [](const Value& value) {
-             return absl::EqualsIgnoreCase(value.text, "socket");
+bool NamesValue(const Condition& condition, Field field, absl::string_view text) {
+  return condition.field == field &&
+         std::ranges::any_of(condition.all, [text](const AnyOf& values) {
+           return std::ranges::any_of(values, [text](const Value& value) {
+             return absl::EqualsIgnoreCase(value.text, text);
            });
          });
+}
+
+bool NamesSocketOnStdin(const Condition& condition) {
+  return NamesValue(condition, Field::kStdin, "socket");
 }
 
 }  // namespace
@@ -52,6 +58,12 @@ bool UsesField(const Rule& rule, TextField field) {
 bool ReadsCommands(const Rule& rule) {
   return UsesField(rule, Field::kSubcommand) || UsesField(rule, Field::kOptions) ||
          UsesField(rule, Field::kOperands);
+}
+
+bool JudgesRingOperations(const Rule& rule) {
+  return AnyCondition(rule, [](const Condition& condition) {
+    return NamesValue(condition, Field::kFlags, kRingOperation);
+  });
 }
 
 bool NeedsKernelDetail(const Rule& rule) {

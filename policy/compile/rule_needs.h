@@ -11,6 +11,7 @@ bool UsesField(const Rule& rule, Field field);
 bool UsesField(const Rule& rule, TextField field);
 
 bool ReadsCommands(const Rule& rule);
+bool JudgesRingOperations(const Rule& rule);
 
 // Whether it needs a listener, a socket on stdin, a process's traits, or the details of a file's
 // call. gVisor reports none of them, and nor did a sensor before revision 1.

@@ -84,7 +84,8 @@ absl::string_view AdviseOnUnsupported(const Rule& rule) {
 
 Strength SyscallStrength(const Rule& rule, bool lsm, const Policy& policy) {
   if (policy.tier == TierName::kPod)
-    return lsm && OnlyAttaches(rule) ? Strength::kPrevented : Strength::kDetected;
+    return rule.fenced != 0 || (lsm && OnlyAttaches(rule)) ? Strength::kPrevented
+                                                           : Strength::kDetected;
   if (RefusalsOf(rule) || (lsm && OnlyAttaches(rule))) return Strength::kPrevented;
   const auto always_refused = [&policy](int syscall) {
     if (syscall > kNewestSyscall) return true;

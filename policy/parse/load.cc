@@ -88,6 +88,17 @@ class Loader {
     return absl::OkStatus();
   }
 
+  absl::Status LoadWithoutFiles(const Yaml& root) {
+    reads_files_ = false;
+    for (const char* key : {"sandbox", "secrets"}) {
+      if (const Yaml* given = root.Find(key))
+        return given->where.Error(
+            "it is only for sandboxes that `picket run` starts, not for a pod");
+    }
+    Lists lists;
+    return Merge(root, {.name = *root.where.file}, lists);
+  }
+
   absl::StatusOr<Policy> Finish() && {
     ExpandModelHosts(policy_);
     RETURN_IF_ERROR(MoveExcessToUserSpace(policy_.rules));
@@ -99,6 +110,9 @@ class Loader {
   absl::StatusOr<const Lists*> LoadNamed(const Yaml& node, absl::string_view what,
                                          const std::string& folder) {
     ASSIGN_OR_RETURN(const std::string name, node.Text(what));
+    if (!reads_files_ && !absl::StartsWith(name, "picket:"))
+      return node.where.Error(
+          "a resource can extend only built-in policies, such as picket:pack/escape");
     return Load(absl::StartsWith(name, "picket:") ? name : AbsolutePath(name, folder), &node.where);
   }
 
@@ -250,6 +264,7 @@ class Loader {
 
   std::optional<Mode> mode_;
   bool for_node_ = false;
+  bool reads_files_ = true;
 
   Policy policy_;
   absl::node_hash_map<std::string, Lists> lists_;
@@ -267,6 +282,13 @@ absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
   Loader loader(mode);
   RETURN_IF_ERROR(loader.Load("picket:baseline", nullptr).status());
   for (const std::string& source : sources) RETURN_IF_ERROR(loader.Load(source, nullptr).status());
+  return std::move(loader).Finish();
+}
+
+absl::StatusOr<Policy> LoadPolicyWithoutFiles(const Yaml& root) {
+  Loader loader(std::nullopt);
+  RETURN_IF_ERROR(loader.Load("picket:baseline", nullptr).status());
+  RETURN_IF_ERROR(loader.LoadWithoutFiles(root));
   return std::move(loader).Finish();
 }
 

@@ -18,6 +18,9 @@ inline constexpr size_t kMaxRules = 16384;
 absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
                                   std::optional<Mode> mode = std::nullopt);
 
+// For a policy whose author must not be able to have any file read.
+absl::StatusOr<Policy> LoadPolicyWithoutFiles(const Yaml& root);
+
 // The `policy` of the agent's configuration: a source, a list of them, or a policy written out.
 // It has the baseline only if it extends it.
 absl::StatusOr<Policy> LoadNodePolicy(const Yaml& setting);

@@ -1,4 +1,4 @@
-// Runs the steps of a pipeline, each under a supervisor of its own.
+// Runs the steps of a pipeline in the order of their needs, and reports on them.
 #ifndef PICKET_SANDBOX_LAUNCHER_PIPELINE_RUNNER_H_
 #define PICKET_SANDBOX_LAUNCHER_PIPELINE_RUNNER_H_
 
@@ -6,7 +6,7 @@
 
 #include "policy/network_options.h"
 #include "sandbox-launcher/caller.h"
-#include "sandbox-launcher/pipeline/plan.h"
+#include "sandbox-launcher/pipeline/executor.h"
 
 namespace picket {
 
@@ -21,7 +21,8 @@ struct PipelineOptions {
 // Returns a row for each step: `step` and `state` (done, reused, failed or skipped), with its run's
 // result, its `output` and, unless it succeeded, `why`.
 absl::StatusOr<std::vector<Json>> RunPipeline(const Pipeline& pipeline, const Caller& caller,
-                                              const PipelineOptions& options);
+                                              const PipelineOptions& options,
+                                              StepExecutor& executor);
 
 }  // namespace picket
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "audit/analysis/scrub.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/parse/tool_settings.h"
@@ -12,7 +13,6 @@
 #include "sandbox-launcher/settings/document.h"
 #include "sandbox-launcher/settings/host_reader.h"
 #include "sandbox-launcher/settings/kept_copies.h"
-#include "sandbox-launcher/settings/scrub.h"
 #include "sandbox-launcher/user_rights.h"
 
 namespace picket {

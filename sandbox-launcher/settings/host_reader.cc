@@ -10,10 +10,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "audit/analysis/scrub.h"
 #include "base/files.h"
 #include "sandbox-launcher/mounts/host_mount.h"
 #include "sandbox-launcher/mounts/mount_plan.h"
-#include "sandbox-launcher/settings/scrub.h"
 
 namespace picket {
 namespace {

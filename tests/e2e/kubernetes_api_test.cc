@@ -29,6 +29,8 @@ TEST_F(KubernetesApi, AnExpiredWatchIsFollowedByAListAndIsNoFailure) {
   RefuseNext("watch", 410);
   StartWithARule();
   EXPECT_TRUE(Answers("list:200 watch:410 list:200 watch:200 "));
+  // Any cached version at first, and then none older than the last.
+  EXPECT_EQ(files_.Read("versions"), "0 1 ");
   kill(agent_->pid(), SIGTERM);
   EXPECT_FALSE(absl::StrContains(agent_->Wait().err, "cannot follow"));
   agent_.reset();

@@ -154,5 +154,43 @@ TEST_P(Peers, OnlyTheNamedPeersNamedPortIsReached) {
   for (const char* name : {"db", "shy"}) Picket({"kill", name});
 }
 
+TEST_F(Pipelines, WhatAPodCannotHonourIsRefusedBeforeTheClusterIsAsked) {
+  files_.Write("bin/kubectl", "#!/bin/sh\necho the cluster was asked >&2; exit 1\n", 0755);
+  const auto refusal = [this](const std::string& step, const std::string& policy = "version: 1") {
+    workspace_.Write("own.yaml", policy);
+    workspace_.Write(
+        "pipeline.yaml",
+        "steps: [{name: fine, run: id}, {name: odd, run: id, policy: own.yaml, " + step + "}]");
+    return Execute({"env", "PATH=" + files_.PathOf("bin"), PICKET_PROGRAM, "pipeline",
+                    "--kubernetes", "--image=tools", "pipeline.yaml"})
+        .err;
+  };
+  EXPECT_THAT(refusal("tier: gvisor"), HasSubstr("the cluster was asked"));
+  EXPECT_THAT(refusal("tier: microvm"), HasSubstr("step \"odd\" cannot run on Kubernetes: Picket "
+                                                  "cannot see into a pod on the microvm tier"));
+  EXPECT_THAT(refusal("workspace: direct"), HasSubstr("a pod cannot have workspace: direct"));
+  EXPECT_THAT(refusal("mounts: [/opt]"), HasSubstr("a pod cannot have mounts"));
+  EXPECT_THAT(refusal("image: ./image.tar"), HasSubstr("can only pull one from a registry"));
+  EXPECT_THAT(refusal("", "limits: {pids: 10}"), HasSubstr("a pod cannot have limits.pids"));
+  EXPECT_THAT(refusal("", "secrets: {TOKEN: {hosts: [ok.test]}}"),
+              HasSubstr("a pod cannot have secrets"));
+  EXPECT_THAT(refusal("", "egress: [{host: ok.test, methods: [GET]}]"),
+              HasSubstr("egress by method or path"));
+  EXPECT_THAT(refusal("tier: gvisor", "egress: [ok.test]"),
+              HasSubstr("egress cannot be enforced in a gVisor pod"));
+  EXPECT_EQ(Picket({"pipeline", "--image=tools", "pipeline.yaml"}).status, 2);
+}
+
+TEST_F(Pipelines, AStepsCommandWaitsAtItsGate) {
+  const std::string gate = files_.Write("gate", "");
+  Process step({ParentOf(PICKET_PROGRAM) + "/picket-gate", gate, "cat", gate}, "/", Environment());
+  ASSERT_TRUE(Eventually([&] {
+    return absl::StrContains(ReadFile(absl::StrCat("/proc/", step.pid(), "/wchan")).value_or(""),
+                             "sleep");
+  }));
+  ASSERT_TRUE(ReplaceFile(gate, "open", 0644).ok());
+  EXPECT_EQ(step.Wait().out, "open");
+}
+
 }  // namespace
 }  // namespace picket

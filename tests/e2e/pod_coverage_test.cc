@@ -126,6 +126,15 @@ TEST_F(GvisorPods, AContainersFirstProgramIsJudged) {
   EXPECT_EQ(RunPod("sleep 60", {.space = "", .runtime = "traced"}).result["rule"], "no-shell");
 }
 
+TEST_F(GvisorPods, OneWithoutANetworkMeetsAnyEgress) {
+  SetPolicy("egress: []");
+  StartAgent();
+  const Outcome run = RunPod("sh -c 'curl -sm5 203.0.113.10; echo $?'",
+                             {.has_hook = false, .runtime = "traced", .is_offline = true});
+  EXPECT_EQ(run.out, "7\n") << run.err;
+  EXPECT_EQ(run.trail.at(0)["container"]["offline"], true);
+}
+
 TEST_F(GvisorPods, OneThatCannotBeUpheldOrSeenIsNeverCountedAsCovered) {
   SetPolicy("egress: [ok.test]");
   StartAgent();

@@ -81,6 +81,17 @@ TEST_F(PodEnforcement, CallsThatNoFilterRefusesEndTheirProcess) {
 }
 RUN_TEST_IN(PodEnforcement, CallsThatNoFilterRefusesEndTheirProcess, kGuest61Lsm);
 
+TEST_F(PodEnforcement, ARingMayBeMadeButNotUsedToReachAFile) {
+  SetPolicy("");
+  StartAgent();
+  workspace_.Write("notes", "hidden");
+  const Outcome run = RunPod("probe ring; probe ring notes; echo over");
+  EXPECT_EQ(run.out, "ok\nover\n");
+  EXPECT_EQ(run.Hit("io-uring")["process_killed"], true);
+  EXPECT_EQ(RunPod("probe ring notes", {.name = "web", .labels = {}}).out, "hiddenok\n");
+}
+RUN_TEST_IN(PodEnforcement, ARingMayBeMadeButNotUsedToReachAFile, kGuest61Lsm, kGuest612Lsm);
+
 TEST_F(PodEnforcement, EveryMatchingPolicyAppliesAndNoneWeakensAnother) {
   SetPolicy(
       "egress: [ok.test]\nrules: [{id: no-touch, on: exec, match: {program: touch}, except: "

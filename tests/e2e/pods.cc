@@ -66,6 +66,12 @@ void Pods::SetPolicy(const std::string& body, const std::string& name, const std
   if (agent_) EXPECT_TRUE(Eventually([&] { return loads() > before; }));
 }
 
+void Pods::UseNri() {
+  nri_.emplace(Words{"python3", "-B", TESTS_FOLDER "/mocks/nri.py", "serve"}, files_.path(),
+               Environment());
+  ASSERT_TRUE(nri_->Prints("ready"));
+}
+
 void Pods::StartAgent(const std::string& more_configuration) {
   const std::string file = files_.Write(
       "agent.yaml",
@@ -75,7 +81,7 @@ void Pods::StartAgent(const std::string& more_configuration) {
           "[\"system/*\"]\n  cgroups: ",
           cgroup_->path(),
           "\n  kubernetes: {node: node-1, server: \"https://localhost:6443\", credentials: ",
-          files_.path(), "}\n"));
+          files_.path(), kubernetes_, "}\n", nri_ ? "  nri: nri.sock\n" : ""));
   agent_.emplace(Words{PICKET_PROGRAM, "agent", "--config", file}, "/", Environment());
   ASSERT_TRUE(
       Eventually([this] { return Execute({"curl", "-fs", "127.0.0.1:9464/readyz"}).status == 0; }));
@@ -132,7 +138,8 @@ Json Pods::Bundle(const std::string& script, const TestPod& pod) const {
                              {"io.kubernetes.cri.sandbox-id", pod.name},
                              {"io.kubernetes.cri.container-name", "main"},
                              {"io.kubernetes.cri.image-name", "tools:1"}};
-  if (pod.has_hook && !pod.space.empty())
+  if (!pod.seccomp.is_null()) config["linux"]["seccomp"] = pod.seccomp;
+  if (pod.has_hook && pod.nri.empty() && !pod.space.empty())
     config["hooks"]["createRuntime"] = Json::array(
         {{{"path", HOOK_PROGRAM},
           {"env", Words{"PICKET_STATE_DIR=" + state_, "PICKET_CTR=" + files_.PathOf("ctr")}}}});
@@ -160,15 +167,23 @@ std::unique_ptr<Process> Pods::StartPod(const std::string& script, const TestPod
   files_.Write("labels/" + pod.name, ToLine({{"Labels", pod.labels}}));
   const std::string bundle =
       ParentOf(files_.Write(IdOf(pod) + "/config.json", ToLine(Bundle(script, pod))));
-  Words command = {*FindSystemProgram(pod.runtime == "runc" ? "runc" : "runsc"), "--root",
+  Words command = {*FindSystemProgram(pod.runtime.ends_with("runc") ? "runc" : "runsc"), "--root",
                    files_.PathOf("runtime")};
+  if (!pod.nri.empty()) {
+    if (pod.runtime != "runc") command[0] = pod.runtime;
+    const std::string mock = TESTS_FOLDER "/mocks/nri.py";
+    command.insert(command.begin(), {"python3", "-B", mock, "run", pod.nri});
+    command.push_back(IdOf(pod));
+    return std::make_unique<Process>(command, files_.path(), Environment());
+  }
   if (pod.runtime != "runc") {
     // It cannot make its own cgroups on every host, so it is born in one.
     std::filesystem::create_directories(cgroup_->path() + CgroupOf(pod));
     command.insert(command.begin(), {"sh", "-c", "echo 0 >\"$0/cgroup.procs\" && exec \"$@\"",
                                      cgroup_->path() + CgroupOf(pod)});
     command.insert(command.end(),
-                   {"--platform=systrap", "--network=host", "--ignore-cgroups", "--overlay2=none"});
+                   {"--platform=systrap", pod.is_offline ? "--network=none" : "--network=host",
+                    "--ignore-cgroups", "--overlay2=none"});
   }
   if (pod.runtime == "traced")
     command.push_back("--pod-init-config=" +

@@ -19,9 +19,12 @@ struct TestPod {
   Labels labels = {{"app", "agent"}};
   bool has_hook = true;
   bool systemd_layout = false;
-  bool listed = true;  // by the API server, before it starts
-  std::string runtime = "runc";
+  bool listed = true;            // by the API server, before it starts
+  std::string runtime = "runc";  // or traced, untraced, or with `nri` a runc's path
   bool is_privileged = false;
+  std::string nri;  // a style of tests/mocks/nri.py, which then runs it
+  Json seccomp;
+  bool is_offline = false;  // under gVisor
 };
 
 class Pods : public Networked {
@@ -52,6 +55,10 @@ class Pods : public Networked {
   bool IsReported(const std::string& text) const;
   void Touch(const std::string& name) const { workspace_.Write(name, ""); }
 
+  // Have later agents use an NRI runtime, and the policy resources of the mock API server.
+  void UseNri();
+  void UseResources() { kubernetes_ = ", resources: true"; }
+
   std::optional<Process> agent_;
 
  private:
@@ -60,6 +67,8 @@ class Pods : public Networked {
 
   std::optional<Cgroup> cgroup_;
   std::optional<Process> api_;
+  std::optional<Process> nri_;
+  std::string kubernetes_;             // more of that setting
   std::map<std::string, int> starts_;  // by pod
 };
 

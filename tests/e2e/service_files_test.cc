@@ -95,6 +95,10 @@ TEST_F(RootOnlyFiles, EveryFlagAndKeyIsAccountedFor) {
                                                            "ask_timeout",
                                                            "--fail-on-violation",
                                                            "fail_on_violation"};
+  // A pipeline on Kubernetes runs as its caller, and asks the service for nothing.
+  const std::set<std::string> never_served = {"--kubernetes", "--context",       "--namespace",
+                                              "--claim",      "--runtime-class", "--picket-image",
+                                              "--download"};
   Words all(kPolicyKeys.begin(), kPolicyKeys.end());
   for (const absl::string_view key : kSandboxKeys) all.emplace_back(key);
   for (const char* command : {"run", "create", "pipeline"}) {
@@ -105,7 +109,7 @@ TEST_F(RootOnlyFiles, EveryFlagAndKeyIsAccountedFor) {
   }
   for (const std::string& name : all)
     EXPECT_TRUE(tried_here.contains(name) || tried_as_reach.contains(name) ||
-                name_nothing_of_the_hosts.contains(name))
+                name_nothing_of_the_hosts.contains(name) || never_served.contains(name))
         << name;
 }
 

@@ -217,7 +217,7 @@ TEST_F(Reload, ANewConfigurationTakesEffectUnderARunningSandbox) {
   // The mocks have this port.
   ASSERT_TRUE(ReplaceFile(config, absl::StrCat(first, "metrics: ", kPublicIp, ":80"), 0644).ok());
   kill(agent_->pid(), SIGHUP);
-  ASSERT_TRUE(agent_->Says("the address is in use"));
+  ASSERT_TRUE(agent_->Says("Address already in use"));
 
   ASSERT_TRUE(ReplaceFile(config, first + "metrics: 9464", 0644).ok());
   EXPECT_EQ(Picket({"agent", "--check"}).status, 0);

@@ -1,8 +1,10 @@
-"""An API server with just what the agent uses. It serves the pods in the current folder's pods/,
-and notes the events that are posted. Its argument is the folder of its certificate.
+"""An API server with just what the agent uses. It serves each kind of object from the folder of
+that name, such as pods/, and notes the events that are posted and the patches. Its argument is the
+folder of its certificate.
 
 A file refuse-VERB (list, watch or create) holds a status with which to refuse one such request.
-Each answer is appended to the file `answered`, as VERB:STATUS."""
+Each answer about pods and events is appended to the file `answered`, as VERB:STATUS, and each
+version that a list asks for to `versions`."""
 
 import contextlib
 import http.server
@@ -10,17 +12,20 @@ import json
 import pathlib
 import ssl
 import sys
+import threading
 import time
+import urllib.parse
 
 from notes import note
 
 
-def read_pods():
-    return {path.name: json.loads(path.read_text()) for path in pathlib.Path("pods").glob("[!.]*")}
+def read_objects(kind):
+    return {path.name: json.loads(path.read_text()) for path in pathlib.Path(kind).glob("[!.]*")}
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
     listed: list[dict] = []
+    lock = threading.Lock()
     busy_until = 0.0
 
     def finish(self):
@@ -58,24 +63,40 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def say(self, value):
         self.wfile.write(json.dumps(value).encode() + b"\n")
 
-    def watch(self, known):
+    def watch(self, kind, known):
         while True:
-            now = read_pods()
+            now = read_objects(kind)
             for name in known.keys() | now.keys():
                 if known.get(name) != now.get(name):
-                    kind = "MODIFIED" if name in now else "DELETED"
-                    self.say({"type": kind, "object": now.get(name) or known[name]})
+                    change = "MODIFIED" if name in now else "DELETED"
+                    self.say({"type": change, "object": now.get(name) or known[name]})
             known = now
             time.sleep(0.02)
 
     def do_GET(self):
-        if not self.begin("watch" if "watch=true" in self.path else "list"):
+        url = urllib.parse.urlsplit(self.path)
+        kind = url.path.rpartition("/")[2]
+        query = dict(urllib.parse.parse_qsl(url.query))
+        if kind != "pods":
+            self.send_response(200)
+            self.end_headers()
+        elif not self.begin("watch" if "watch" in query else "list"):
             return
-        if "watch=true" in self.path:
-            self.watch(self.listed[int(self.path.rpartition("resourceVersion=")[2])])
-        self.listed.append(read_pods())
-        self.say({"metadata": {"resourceVersion": str(len(self.listed) - 1)},
-                  "items": list(self.listed[-1].values())})
+        if "watch" in query:
+            self.watch(kind, self.listed[int(query["resourceVersion"]) - 1])
+        with open("versions", "a", encoding="utf-8") as log:
+            log.write(f"{query.get('resourceVersion')} ")
+        objects = read_objects(kind)
+        with self.lock:
+            self.listed.append(objects)
+            version = len(self.listed)
+        self.say({"metadata": {"resourceVersion": str(version)}, "items": list(objects.values())})
+
+    def do_PATCH(self):
+        patch = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        note("patch", path=self.path, **patch)
+        self.send_response(200)
+        self.end_headers()
 
     def do_POST(self):
         event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -26,7 +26,8 @@ TEST(HttpClient, AMissingLibraryFailsOnlyAConfigurationThatNeedsIt) {
     std::cerr << HttpClient::LoadFor(config).message();
     _exit(loads_without_webhook ? 0 : 1);
   };
-  EXPECT_EXIT(check(), ::testing::ExitedWithCode(0), "a webhook needs libcurl.so.4; install it");
+  EXPECT_EXIT(check(), ::testing::ExitedWithCode(0),
+              "the output webhook needs libcurl.so.4; install it");
   unsetenv("LD_LIBRARY_PATH");
   unsetenv("PICKET_TEST_BROKEN_LIBCURL");
 }

@@ -54,8 +54,8 @@ class Pruning : public ::testing::Test {
   }
 
   AbsentPieces AbsentBeside(const std::string& piece) const {
-    const PublicKey key = Must(PublicKey::Read(state_.public_key()));
-    return FindAbsentPieces(state_, piece, Must(VerifyTrail(piece, key)), key);
+    const TrustedKeys keys = Must(TrustedKeys::Read({}, state_));
+    return FindAbsentPieces(state_, piece, Must(VerifyTrail(piece, keys)), &keys);
   }
 
   static constexpr int64_t kSize = 128 << 10;

@@ -35,7 +35,7 @@ class Verify : public ::testing::Test {
 
   Verification Checked(const std::string& text) const {
     return Must(VerifyTrail(state_.Write("changed.jsonl", text),
-                            Must(PublicKey::Read(state_.PathOf("node.pub")))));
+                            Must(TrustedKeys::Read({}, StateFolder(state_.path())))));
   }
 
   // The state and the record at fault, after `change`.
@@ -113,10 +113,10 @@ TEST_F(Verify, PointsOutARunThatExitedThoughItsCommandWasNeverSeen) {
 TEST_F(Verify, AnotherNodesKeyProvesNothing) {
   const Scratch other;
   Must(NodeKey::Load(StateFolder(other.path())));
-  EXPECT_NE(
-      Must(VerifyTrail(state_.PathOf("t.jsonl"), Must(PublicKey::Read(other.PathOf("node.pub")))))
-          .state,
-      TrailState::kWhole);
+  EXPECT_NE(Must(VerifyTrail(state_.PathOf("t.jsonl"),
+                             Must(TrustedKeys::Read({}, StateFolder(other.path())))))
+                .state,
+            TrailState::kWhole);
 }
 
 }  // namespace

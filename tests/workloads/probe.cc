@@ -10,9 +10,11 @@
 //   memfd|deleted PROGRAM [ARG...] runs a copy of it in memory, or deletes it and runs it
 //   attach                         traces a child
 //   fork COUNT                     prints how many children it got
+//   ring [PATH]                    has io_uring do nothing, or read the file, and prints it
 //   allocate MIB
 //   open PATH COUNT
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <linux/openat2.h>
 #include <netdb.h>
 #include <poll.h>
@@ -153,6 +155,26 @@ long Fork(long count) {
   return std::printf("%ld\n", children);
 }
 
+long UseRing(const Words& words) {
+  io_uring_params settings{};
+  const int ring = static_cast<int>(syscall(SYS_io_uring_setup, 1, &settings));
+  if (ring < 0) return ring;
+  const auto map = [ring](off_t part) {
+    return static_cast<char*>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, part));
+  };
+  char* queues = map(IORING_OFF_SQ_RING);
+  auto* entry = reinterpret_cast<io_uring_sqe*>(map(IORING_OFF_SQES));
+  if (words.size() > 1) {
+    entry->opcode = IORING_OP_OPENAT;
+    entry->fd = AT_FDCWD;
+    entry->addr = reinterpret_cast<uintptr_t>(words[1].c_str());
+  }
+  *reinterpret_cast<volatile uint32_t*>(queues + settings.sq_off.tail) = 1;
+  const long entered = syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, nullptr, 0);
+  const int result = reinterpret_cast<io_uring_cqe*>(queues + settings.cq_off.cqes)->res;
+  return entered < 0 || words.size() == 1 ? entered : Print(result);
+}
+
 long Run(const Words& words) {
   const std::string& verb = words.at(0);
   if (verb == "syscall") return Syscall(words);
@@ -169,6 +191,7 @@ long Run(const Words& words) {
   if (verb == "steal") return Steal(words.at(1));
   if (verb == "swap") return Swap(words.at(1), words.at(2));
   if (verb == "memfd" || verb == "deleted") return RunUnnamed(words);
+  if (verb == "ring") return UseRing(words);
   if (verb == "attach") return Attach();
   if (verb == "fork") return Fork(Number(words.at(1)));
   if (verb == "allocate") {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "absl/time/clock.h"
-#include "agent/api/control_socket.h"
 #include "agent/api/messages.h"
+#include "agent/containers/ask_agent.h"
 #include "agent/containers/bundle.h"
 #include "agent/containers/hook/runtime.h"
 #include "agent/containers/selection.h"
@@ -15,21 +15,6 @@
 
 namespace picket {
 namespace {
-
-// Returns whether the agent has settled the container. It has not where there is no agent.
-absl::StatusOr<bool> AskAgent(const StateFolder& state, const ContainerRequest& request,
-                              absl::Time deadline) {
-  Channel agent(ConnectToControlSocket(state).value_or(Fd()));
-  const timeval timeout = absl::ToTimeval(std::max(deadline - absl::Now(), absl::Seconds(5)));
-  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-  const absl::StatusOr<Json> answer =
-      agent.Send(Encode(request)).ok() ? agent.Receive() : Error("no agent");
-  if (!answer.ok()) return false;
-  ASSIGN_OR_RETURN(const AgentReply reply, FromJson<AgentReply>(*answer));
-  if (reply.error) return Error(*reply.error);
-  ASSIGN_OR_RETURN(const auto result, FromJson<ContainerRequest::Reply>(reply.result));
-  return result.settled;
-}
 
 // containerd keeps a pod's labels on its pause container.
 std::optional<Labels> LabelsFromRuntime(const Json& annotations) {
@@ -61,7 +46,8 @@ absl::StatusOr<ContainerRequest> DescribeContainer(const Json& container) {
                           .root = RealPath(root).value_or(root),
                           .shares_root = shares_root,
                           .annotations = FieldOf(container, "annotations"),
-                          .process = FieldOf(config, "process")};
+                          .process = FieldOf(config, "process"),
+                          .seccomp = FieldOf(FieldOf(config, "linux"), "seccomp")};
 }
 
 absl::Status Admit(const StateFolder& state) {
@@ -92,7 +78,7 @@ absl::Status Admit(const StateFolder& state) {
   // The second try carries the runtime's labels, however long they took to come.
   for (int tries = 0; tries < 2 || absl::Now() < deadline; ++tries) {
     request.labels = labels;
-    ASSIGN_OR_RETURN(const bool settled, AskAgent(state, request, deadline));
+    ASSIGN_OR_RETURN(const bool settled, AskToSettle(state, request, deadline));
     if (settled) return absl::OkStatus();
     // There is no agent, or it has not heard of this pod yet.
     if (tries == 0 && !labels) labels = LabelsFromRuntime(annotations);
@@ -110,6 +96,9 @@ absl::Status Admit(const StateFolder& state) {
 }  // namespace picket
 
 int main(int argc, char** argv) {
+  // An installer tries it so, before any container depends on it.
+  if (argc == 2 && absl::string_view(argv[1]) == "--version")
+    return std::puts("picket-hook " PICKET_VERSION) < 0 ? 1 : 0;
   const auto state = picket::StateFolder::FromEnvironment();
   const bool wraps = argc > 2 && absl::string_view(argv[1]) == "--runtime";
   const absl::Status status =

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "absl/strings/strip.h"
-#include "agent/api/control_socket.h"
 #include "agent/api/messages.h"
+#include "agent/containers/ask_agent.h"
 #include "agent/containers/bundle.h"
 #include "base/channel.h"
 #include "base/child.h"
@@ -29,10 +29,7 @@ absl::Status AddHook(const StateFolder& state, const std::string& bundle) {
 // Docker 28 connects a container's networks, and writes its resolv.conf, between `create` and
 // `start`. Without an answer the container still starts, since it is guarded already.
 void AnnounceStart(const StateFolder& state, const std::string& id) {
-  constexpr timeval kTimeout{20, 0};
-  Channel agent(ConnectToControlSocket(state).value_or(Fd()));
-  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &kTimeout, sizeof(kTimeout));
-  if (agent.Send(Encode(ContainerStartRequest{id})).ok()) agent.Receive().IgnoreError();
+  AskAgent(state, ContainerStartRequest{id}, absl::Seconds(20)).IgnoreError();
 }
 
 }  // namespace

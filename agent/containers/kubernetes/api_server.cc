@@ -1,5 +1,6 @@
 #include "agent/containers/kubernetes/api_server.h"
 
+#include <absl/strings/match.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -32,19 +33,40 @@ absl::Status ExplainApiRefusal(const HttpClient::Result& result, const std::stri
   return said.empty() ? Error(text) : Error(text, " (", Printable(said), ")");
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<ApiRequest>> ApiRequest::Start(EventLoop& loop,
-                                                              const KubernetesConfig& config,
-                                                              Spec spec) {
+absl::StatusOr<HttpClient::Request> HttpRequestOf(const KubernetesConfig& config,
+                                                  const ApiRequest::Spec& spec) {
   ASSIGN_OR_RETURN(const std::string token, ReadFile(config.credentials + "/token"));
   HttpClient::Request http{
       .url = config.server + spec.path,
       .headers = {absl::StrCat("Authorization: Bearer ", absl::StripAsciiWhitespace(token)),
-                  "Content-Type: application/json"},
-      .timeout = absl::Seconds(spec.body.is_null() ? 900 : 30),
-      .ca_file = config.credentials + "/ca.crt"};
+                  absl::StrCat("Content-Type: application/",
+                               spec.is_patch ? "merge-patch+json" : "json")},
+      .timeout = absl::Seconds(absl::StrContains(spec.path, "watch=true") ? 900 : 60),
+      .ca_file = config.credentials + "/ca.crt",
+      .is_direct = true,
+      .method = spec.is_patch ? "PATCH" : ""};
   if (!spec.body.is_null()) http.body = ToLine(spec.body);
+  return http;
+}
+
+}  // namespace
+
+absl::StatusOr<Json> ApiRequest::Call(const KubernetesConfig& config, const Spec& spec) {
+  ASSIGN_OR_RETURN(const HttpClient::Request http, HttpRequestOf(config, spec));
+  std::string body;
+  const HttpClient::Result result = HttpClient::Fetch(http, [&body](absl::string_view piece) {
+    absl::StrAppend(&body, piece);
+    return true;
+  });
+  if (result.status >= 400) return ExplainApiRefusal(result, spec.permission);
+  RETURN_IF_ERROR(result.outcome);
+  return Json::parse(body, nullptr, false);
+}
+
+absl::StatusOr<std::unique_ptr<ApiRequest>> ApiRequest::Start(EventLoop& loop,
+                                                              const KubernetesConfig& config,
+                                                              Spec spec) {
+  ASSIGN_OR_RETURN(HttpClient::Request http, HttpRequestOf(config, spec));
   ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_STREAM));
   std::unique_ptr<ApiRequest> request(new ApiRequest(loop, std::move(spec)));
   std::promise<HttpClient::Result> result;

@@ -20,7 +20,8 @@ class ApiRequest {
   struct Spec {
     std::string path;
     std::string permission;  // the verb and resource that RBAC must grant, as in "list pods"
-    Json body;               // with a body the request is a POST
+    Json body;               // with a body the request is a POST, or else a merge patch
+    bool is_patch = false;
     // Is called for each line of a successful response.
     std::function<void(const Json&)> on_object = [](const Json&) {};
     // Is called last, and may destroy the request.
@@ -31,6 +32,8 @@ class ApiRequest {
   static absl::StatusOr<std::unique_ptr<ApiRequest>> Start(EventLoop& loop,
                                                            const KubernetesConfig& config,
                                                            Spec spec);
+  // The same, but waits for the one object that comes back. It is not for the agent's main loop.
+  static absl::StatusOr<Json> Call(const KubernetesConfig& config, const Spec& spec);
   // Does not wait. The thread of an unfinished request ends at its next data or its timeout.
   ~ApiRequest() { loop_.Forget(response_.get()); }
 

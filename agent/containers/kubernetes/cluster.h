@@ -2,15 +2,14 @@
 #ifndef PICKET_AGENT_CONTAINERS_KUBERNETES_CLUSTER_H_
 #define PICKET_AGENT_CONTAINERS_KUBERNETES_CLUSTER_H_
 
-#include <deque>
 #include <functional>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "agent/containers/container.h"
-#include "agent/containers/kubernetes/api_server.h"
+#include "agent/containers/kubernetes/api_writer.h"
+#include "agent/containers/kubernetes/resource_watch.h"
 #include "agent/watched_sandbox.h"
 
 namespace picket {
@@ -32,9 +31,9 @@ struct Pod {
 
 class Cluster {
  public:
-  Cluster(const Node& node, const KubernetesConfig& config, std::function<void()> on_change);
+  Cluster(const Node& node, const KubernetesConfig& config, const std::function<void()>& on_change);
 
-  bool has_listed() const { return has_listed_; }
+  bool has_listed() const { return watch_.has_listed(); }
   // The pods on this node, keyed by NAMESPACE/NAME.
   const std::map<std::string, Pod>& pods() const { return pods_; }
   // Returns the pod of that name, or null if there is none or the cgroup is not that pod's.
@@ -42,24 +41,17 @@ class Cluster {
 
   // Queues a Kubernetes event on the container's pod, which `kubectl describe pod` shows.
   void Report(const Container& container, const std::string& reason, const std::string& message);
+  // Adds these fields to what the container's step says of its pod, for the pipeline's command.
+  void ReportStep(const Container& container, Json fields);
 
  private:
-  void List();
-  void Watch(const std::string& version);
-  // Calls `then` after a complete response. After a failure it waits, and lists the pods again.
-  void GetPods(const std::string& verb, const std::string& query,
-               std::function<void(const Json&)> on_object, std::function<void()> then);
-  void PostNext(int tries);
+  ResourceWatch::Spec WatchOfPods(const Node& node, const std::function<void()>& on_change);
 
-  Node node_;
   const KubernetesConfig& config_;
-  std::function<void()> on_change_;
-  std::unique_ptr<ApiRequest> reading_;
-  std::unique_ptr<ApiRequest> posting_;
   std::map<std::string, Pod> pods_;
-  bool has_listed_ = false;
-  absl::Duration backoff_;  // the last wait after a failed list or watch
-  std::deque<Json> events_;
+  ApiWriter events_;
+  ApiWriter steps_;
+  ResourceWatch watch_;
 };
 
 }  // namespace picket

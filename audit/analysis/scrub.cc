@@ -1,4 +1,4 @@
-#include "sandbox-launcher/settings/scrub.h"
+#include "audit/analysis/scrub.h"
 
 #include <fnmatch.h>
 #include <re2/re2.h>

@@ -1,6 +1,6 @@
-// Takes credentials, and the keys that a policy names, out of a copy of settings.
-#ifndef PICKET_SANDBOX_LAUNCHER_SETTINGS_SCRUB_H_
-#define PICKET_SANDBOX_LAUNCHER_SETTINGS_SCRUB_H_
+// Takes credentials out of a copy of settings or of a record, with any keys that a policy names.
+#ifndef PICKET_AUDIT_ANALYSIS_SCRUB_H_
+#define PICKET_AUDIT_ANALYSIS_SCRUB_H_
 
 #include <span>
 #include <string>
@@ -27,4 +27,4 @@ std::vector<std::string> ScrubDocument(std::span<const std::string> secrets,
 
 }  // namespace picket
 
-#endif  // PICKET_SANDBOX_LAUNCHER_SETTINGS_SCRUB_H_
+#endif  // PICKET_AUDIT_ANALYSIS_SCRUB_H_
