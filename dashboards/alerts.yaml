@@ -35,6 +35,31 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The agent on {{ $labels.instance }} does not hear of changes to pods.
+      - alert: PicketWorkloadIsFrozen
+        expr: picket_sandboxes_frozen > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A workload on {{ $labels.instance }} is frozen until someone resumes or kills it.
+      - alert: PicketOutputIsLagging
+        expr: picket_output_lag_seconds > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The output {{ $labels.output }} on {{ $labels.instance }} is over five minutes behind.
+      - alert: PicketOutputLostRecords
+        expr: >-
+          increase(picket_output_lost_pieces_total[10m]) > 0
+          or increase(picket_output_dropped_total{output!="kubernetes"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Records on {{ $labels.instance }} will never reach the output {{ $labels.output }}.
+      - alert: PicketLostNri
+        expr: picket_nri_connected == 0 and max_over_time(picket_nri_connected[1d]) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The runtime on {{ $labels.instance }} starts containers without asking Picket.
       - alert: PicketMapIsFilling
         expr: picket_map_fill_ratio > 0.8
         for: 5m

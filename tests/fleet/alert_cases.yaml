@@ -63,3 +63,39 @@ tests:
         exp_alerts:
           - exp_labels: {map: processes, instance: n1, severity: warning}
             exp_annotations: {summary: "The map processes on n1 is nearly full."}
+  - interval: 1m
+    input_series: [{series: 'picket_sandboxes_frozen{tier="pod", instance="n1"}', values: 0x12 1x10}]
+    alert_rule_test:
+      - {alertname: PicketWorkloadIsFrozen, eval_time: 5m, exp_alerts: []}
+      - alertname: PicketWorkloadIsFrozen
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {tier: pod, instance: n1, severity: warning}
+            exp_annotations: {summary: "A workload on n1 is frozen until someone resumes or kills it."}
+  - interval: 1m
+    input_series: [{series: 'picket_output_lag_seconds{output="otlp", instance="n1"}', values: 0+30x22}]
+    alert_rule_test:
+      - {alertname: PicketOutputIsLagging, eval_time: 5m, exp_alerts: []}
+      - alertname: PicketOutputIsLagging
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {output: otlp, instance: n1, severity: warning}
+            exp_annotations: {summary: "The output otlp on n1 is over five minutes behind."}
+  - interval: 1m
+    input_series: [{series: 'picket_output_lost_pieces_total{output="otlp", instance="n1"}', values: 0x12 1x10}]
+    alert_rule_test:
+      - {alertname: PicketOutputLostRecords, eval_time: 5m, exp_alerts: []}
+      - alertname: PicketOutputLostRecords
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {output: otlp, instance: n1, severity: warning}
+            exp_annotations: {summary: "Records on n1 will never reach the output otlp."}
+  - interval: 1m
+    input_series: [{series: 'picket_nri_connected{instance="n1"}', values: 1x12 0x10}]
+    alert_rule_test:
+      - {alertname: PicketLostNri, eval_time: 5m, exp_alerts: []}
+      - alertname: PicketLostNri
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: n1, severity: critical}
+            exp_annotations: {summary: "The runtime on n1 starts containers without asking Picket."}

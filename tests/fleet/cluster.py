@@ -61,16 +61,18 @@ def make_images():
 
 class ClusterTest(FleetTest):
     needs = ["coredns", "etcd", "helm", "kubelet", "qemu-system-x86_64", "umoci"]
-    guest = "6.1"
+    containerd = ""  # the node's configuration, a file beside this one
 
     def start_cluster(self):
         make_network()
         make_credentials()
         make_images()
         shutil.copytree(TOP / "tests/fleet/node-files", "node-files")
+        shutil.copy(TOP / "tests/fleet" / self.containerd, "containerd.toml")
+        shutil.copy(TOP / "tests/fleet/node", "node")
         os.mkdir("jobs")
-        self.start(TOP / "scripts/in-guest", self.guest, "--", TOP / "tests/fleet/node",
-                   grace=30, env={**os.environ, "PICKET_GUEST_TAP": "node"})
+        self.start(TOP / "scripts/in-guest", self.guest, "--", "./node", grace=30,
+                   env={**os.environ, "PICKET_GUEST_TAP": "node", "PICKET_GUEST_TIMEOUT": "3000"})
         self.start("etcd", "--data-dir=etcd")
         self.start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--secure-port=443",
                    f"--advertise-address={API}", "--service-cluster-ip-range=10.96.0.0/24",
@@ -96,7 +98,7 @@ class ClusterTest(FleetTest):
         os.mkdir("site")
         write("site/index.html", "served")
         self.start(sys.executable, "-um", "http.server", "--directory=site", "80")
-        eventually(lambda: " Ready" in kubectl("get", "nodes"), "the node")
+        eventually(lambda: " Ready" in kubectl("get", "nodes"), "the node", 400)
 
     def on_node(self, script):
         write("jobs/next", script)

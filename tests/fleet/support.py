@@ -26,7 +26,7 @@ def run(*command, check=True, **options):
     return done.stdout
 
 
-def eventually(condition, what, timeout=180):
+def eventually(condition, what, timeout=300):
     """Only a failing test waits this out."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
@@ -46,14 +46,18 @@ class FleetTest(unittest.TestCase):
             (self.fail if "CI" in os.environ else self.skipTest)(f"needs {missing or 'root'}")
         if self.guest:
             run(TOP / "scripts/in-guest", "--prepare", self.guest)
-        self.assertEqual(ctypes.CDLL(None).unshare(CLONE_NEWNET), 0)
-        run("ip", "link", "set", "lo", "up")
         # A guest has its own /tmp and /var/tmp.
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="fleet-", dir=TOP / "build"))
         self.folder.chmod(0o755)
         self.addCleanup(shutil.rmtree, self.folder)
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.folder)
+        self.download()
+        self.assertEqual(ctypes.CDLL(None).unshare(CLONE_NEWNET), 0)
+        run("ip", "link", "set", "lo", "up")
+
+    def download(self):
+        """For whatever else the test needs from the network."""
 
     def start(self, *command, grace=0, **options):
         """Runs until the test ends, with its output in NAME.log."""

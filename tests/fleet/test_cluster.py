@@ -1,162 +1,197 @@
-"""The chart's whole life on a real cluster. It is one test, since a node starts slowly."""
+"""The chart on a node with containerd 2, systemd and its cgroup driver. PICKET_TEST_CONTAINERD
+names a folder with another build of containerd's programs."""
 
 import json
+import os
 import pathlib
+import shutil
+import subprocess
 import sys
-import time
 
-from cluster import OUTSIDE, ClusterTest, kubectl, write
-from support import PICKET, TOP, eventually, run
+from chart import (ChartTest, agent_metrics, await_agent, await_end, await_phase, inside,
+                   select_nodes, start_pod)
+from cluster import OUTSIDE, kubectl, write
+from support import PICKET, TOOLS, TOP, eventually, run
 
-POLICY = """
-select: {namespaces: default, labels: {app: agent}}
-egress: [ok.test, db.default.svc.cluster.local]
-rules:
-  - {id: no-probe, on: exec, match: {program: probe}, action: kill}
-  - {id: no-notes, on: file, match: {path: /notes, access: change}, action: deny}
+VALUES = {
+    "envSecrets": ["siem"],
+    "agent": {"outputs": {"otlp": {"url": f"http://{OUTSIDE}:8099", "records": "all",
+                                   "headers": {"Authorization": "Bearer ${TOKEN}"}}}}}
+RESOURCES = """
+apiVersion: picket.dev/v1
+kind: ClusterPicketPolicy
+metadata: {name: no-memo}
+spec:
+  select: {labels: {app: agent}}
+  rules:
+    - {id: no-memo, on: file, match: {path: /memo, access: change}, action: deny}
+    - {id: no-sync, on: syscall, match: {name: sync}, action: deny}
+---
+apiVersion: picket.dev/v1
+kind: PicketPolicy
+metadata: {name: own}
+spec:
+  select: {labels: {app: agent}}
+  egress: [ok.test, no.test]
+  rules: [{id: no-list, on: file, match: {path: /list, access: change}, action: deny}]
+---
+apiVersion: picket.dev/v1
+kind: PicketPolicy
+metadata: {name: typo}
+spec:
+  rules: [{id: x, on: exec, match: {program: id}, action: kil}]
 """
-NO_DRAFT = "  - {id: no-draft, on: file, match: {path: /draft, access: change}, action: deny}\n"
-# It tries the forbidden again and again, so any moment without a guard leaves /notes behind.
-STEADY = "while :; do echo >/notes; sleep 0.2; done 2>/dev/null"
+WALLED = """
+apiVersion: picket.dev/v1
+kind: PicketPolicy
+metadata: {name: walled}
+spec:
+  select: {labels: {app: walled}}
+  rules: [{id: no-probe, on: exec, match: {program: probe}, action: kill}]
+"""
+VOLUME = """
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: outputs}
+spec: {capacity: {storage: 100Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /srv/outputs}}
+"""
+PIPELINE = """
+steps:
+  - name: collect
+    run: wget -qO "$PICKET_OUT/page" ok.test && cat private.txt && echo "$(echo $GREETING)"
+    env: [GREETING]
+    policy: collect.yaml
+  - {name: parse, needs: collect, tier: gvisor, run: [sh, parse.sh]}
+  - {name: send, needs: parse, policy: send.yaml, run: wget -qO- ok.test}
+"""
+COLLECT = """
+egress: [ok.test]
+rules: [{id: taint, on: file, match: {path: private.txt}, action: record, mark: tainted}]
+"""
+SEND = """
+egress: [ok.test]
+rules: [{id: leak, on: connect, match: {marked: tainted, outside: true}, action: kill}]
+"""
 
 
-def helm(*words, policy=POLICY):
-    write("values.json", {"image": {"repository": "localhost/picket"}, "hook": {"wait": "10s"},
-                          "policies": {"agents.yaml": policy}})
-    run("helm", *words, "picket", TOP / "deploy/helm/picket", "--namespace=picket",
-        "--values=values.json")
+def statuses():
+    listed = json.loads(kubectl("get", "picket", "-o=json"))["items"]
+    return {each["metadata"]["name"]: [each.get("status", {}).get(key)
+                                       for key in ("valid", "nodes", "agents")] for each in listed}
 
 
-def start_pod(name, script, app="agent", init=None):
-    def container(name, script):
-        return {"name": name, "image": "localhost/tools:1", "command": ["sh", "-c", script]}
-    spec = {"restartPolicy": "Never", "automountServiceAccountToken": False,
-            "terminationGracePeriodSeconds": 0, "containers": [container("main", script)],
-            "initContainers": [container("setup", init)] if init else []}
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": app}},
-           "spec": spec}
-    eventually(lambda: kubectl("create", "-f-", input=json.dumps(pod), check=False), "a new pod")
+class ThroughNri(ChartTest):
+    guest = "debian-13"
+    containerd = "containerd-2.toml"
 
+    def download(self):
+        given = os.environ.get("PICKET_TEST_CONTAINERD")
+        if not given:
+            run(TOP / "scripts/guest/download", "sid", "amd64", "containerd", "package")
+        shutil.copytree(given or "package/usr/bin", "programs")
+        for program in TOOLS / "bin/kubelet", shutil.which("runsc"), "/usr/lib/cni/ptp", \
+                "/usr/lib/cni/host-local", "/usr/lib/cni/loopback", TOP / "tests/fleet/runsc-shim":
+            shutil.copy(program, "programs")
 
-def await_phase(name, *phases):
-    def phase():
-        return kubectl("get", "pod", name, "-o=jsonpath={.status.phase}")
-    eventually(lambda: phase() in phases, f"{name} to be {phases}")
-    return phase()
-
-
-def await_end(name):
-    return await_phase(name, "Succeeded", "Failed")
-
-
-def inside(pod, script):
-    return kubectl("exec", pod, "--", "sh", "-c", f"exec 2>&1; {script}; true")
-
-
-def await_agent():
-    kubectl("rollout", "status", "--namespace=picket", "daemonset/picket", "--timeout=5m")
-
-
-def agent_metrics():
-    address = kubectl("get", "pods", "--namespace=picket", "-o=jsonpath={.items[0].status.podIP}")
-    return run("curl", "--silent", f"{address}:9464/metrics")
-
-
-class Chart(ClusterTest):
     def test_its_whole_life(self):
-        for step in (self.start_cluster, self.install, self.run_good_and_bad_pods,
-                     self.change_the_policy, self.lose_the_agent, self.upgrade, self.uninstall,
-                     self.prove_the_trails):
-            start = time.monotonic()
-            try:
-                step()
-            except BaseException:
-                self.show_logs()
-                for words in (["get", "events", "-A"], ["get", "pods", "-A"],
-                              ["logs", "--namespace=picket", "ds/picket", "--all-containers"]):
-                    print(kubectl(*words, check=False), file=sys.stderr)
-                raise
-            print(f"{step.__name__}: {time.monotonic() - start:.0f} s", file=sys.stderr)
+        self.run_steps(self.start_cluster, self.install_release, self.install_with_an_output,
+                       self.run_good_and_bad_pods, self.apply_resources, self.run_a_gvisor_pod,
+                       self.run_a_pipeline, self.lose_the_agent, self.upgrade_with_an_output,
+                       self.restart_containerd, self.uninstall, self.prove_the_trails,
+                       self.prove_the_stream)
 
-    def install(self):
-        start_pod("early", "sleep inf")
-        helm("install", "--create-namespace")
-        await_phase("early", "Running")
-        await_agent()
-        eventually(lambda: 'coverage="late"} 1' in agent_metrics(), "the running pod to be found")
-        self.assertIn('hooks="lsm"', agent_metrics())
+    def install_with_an_output(self):
+        self.start(sys.executable, "-B", TOP / "tests/mocks/sinks.py", OUTSIDE)
+        kubectl("create", "namespace", "picket", check=False)
+        kubectl("create", "secret", "generic", "siem", "-n", "picket", "--from-literal=TOKEN=s3")
+        self.install(**VALUES)
+        self.assertIn("picket_nri_connected 1", agent_metrics())
+        self.assertEqual(self.on_node("cmp /etc/containerd/config.toml containerd.toml"), "")
 
-    def run_good_and_bad_pods(self):
-        start_pod("good", "wget -qO- ok.test && wget -qO- db")
-        start_pod("bad", "echo too late", init="/bin/probe fork 0; sleep inf")
-        start_pod("steady", STEADY)
-        self.assertEqual(await_end("good"), "Succeeded")
-        self.assertEqual(kubectl("logs", "good"), "servedserved")
-        self.assertEqual(await_end("bad"), "Failed")
-        self.assertEqual(kubectl("logs", "bad", "--container=setup"), "")
-        eventually(lambda: "killed it by rule no-probe" in kubectl("describe", "pod", "bad"),
-                   "the kill's event")
-        await_phase("steady", "Running")
-        said = inside("early", f"wget -O- no.test; wget -O- {OUTSIDE}; echo >/notes")
-        self.assertIn("bad address 'no.test'", said)
-        self.assertEqual(said.count("Operation not permitted"), 2, said)
-        self.assertNotIn("no.test", pathlib.Path("coredns.log").read_text())
+    def apply_resources(self):
+        kubectl("apply", "-f-", input=RESOURCES)
+        eventually(lambda: statuses() == {"no-memo": [True, 1, 1], "own": [True, 1, 1],
+                                          "typo": [False, 0, 1]}, "the policies' status")
+        self.assertRegex(kubectl("get", "picketpolicy", "typo"), r"spec.rules\[0\].action.*kill")
+        said = inside("steady", "echo >/memo; echo >/list; wget -O- no.test; wget -O- db")
+        self.assertEqual((said.count("not permitted"), said.count("bad address")), (2, 2), said)
+        start_pod("confined", "sync; echo $?; sleep inf",
+                  securityContext={"seccompProfile": {"type": "RuntimeDefault"}})
+        eventually(lambda: kubectl("logs", "confined", check=False), "the confined pod's word")
+        version = run("programs/containerd", "--version").split()[2].lstrip("v").split(".")
+        # Without seccomp the call is made, and then its process is killed.
+        survives = [int(part) for part in version[:2]] >= [2, 3]
+        self.assertEqual(kubectl("logs", "confined").split()[-1], "0" if survives else "137")
+        kubectl("delete", "pod", "confined")
+        kubectl("delete", "-f-", input=RESOURCES)
 
-    def change_the_policy(self):
-        helm("upgrade", policy=POLICY + NO_DRAFT)
-        eventually(lambda: 'rule="no-draft"' in agent_metrics(), "the new policy")
-        helm("upgrade", policy=POLICY + "  - {id: broken}")
-        eventually(lambda: "picket_policy_errors 1" in agent_metrics(), "the policy's error")
-        self.assertIn("Operation not permitted", inside("steady", "echo >/draft"))
+    def run_a_gvisor_pod(self):
+        kubectl("apply", "-f", TOP / "deploy/gvisor/runtime-class.yaml")
+        kubectl("apply", "-f-", input=WALLED)
+        eventually(lambda: statuses() == {"walled": [True, 1, 1]}, "the policy's status")
+        start_pod("walled", "/bin/probe fork 0; sleep inf", app="walled",
+                  runtimeClassName="gvisor-picket-offline")
+        eventually(lambda: "killed it by rule no-probe" in kubectl("describe", "pod", "walled"),
+                   "the kill of the gVisor pod")
+        kubectl("delete", "pod", "walled", "--wait=false")
+
+    def pipeline(self, *flags):
+        done = subprocess.run(
+            [PICKET, "pipeline", "--kubernetes", "--json", "--image=localhost/tools:1", *flags,
+             "project/pipeline.yaml"], env={**os.environ, "GREETING": "hello"}, text=True,
+            capture_output=True, timeout=900)
+        print(done.stderr, file=sys.stderr)
+        return done, {row["step"]: row for row in map(json.loads, done.stdout.splitlines())}
+
+    def run_a_pipeline(self):
+        self.on_node("install -d -m 777 /srv/outputs")
+        kubectl("apply", "-f-", input=VOLUME)
+        os.mkdir("project")
+        for name, text in {"pipeline.yaml": PIPELINE, "collect.yaml": COLLECT, "send.yaml": SEND,
+                           "private.txt": "private\n",
+                           "parse.sh": "tr a-z A-Z <$PICKET_IN/collect/page >$PICKET_OUT/loud"
+                           }.items():
+            write(f"project/{name}", text)
+        done, rows = self.pipeline("--runtime-class=gvisor=absent")
+        self.assertIn('RuntimeClass "absent" not found', done.stderr)
+        self.assertEqual(kubectl("get", "jobs,pvc", "-o=name"), "")
+
+        done, rows = self.pipeline()
+        self.assertEqual([row["state"] for row in rows.values()], ["done", "done", "failed"])
+        self.assertIn("collect | private\ncollect | hello\n", done.stderr)
+        self.assertEqual(rows["parse"]["output"]["marks"], ["tainted"])
+        self.assertEqual((done.returncode, rows["send"]["why"]), (1, "killed by rule leak"))
+
+        write("project/send.yaml", "egress: [ok.test]")
+        done, rows = self.pipeline("--resume", "--download=outputs")
+        self.assertEqual([row["state"] for row in rows.values()], ["reused", "reused", "done"])
+        self.assertEqual(pathlib.Path("outputs/parse/loud").read_text(), "SERVED")
+        eventually(lambda: not kubectl("get", "jobs,picketsteps,secrets", "-o=name"), "no steps")
 
     def lose_the_agent(self):
-        def select(nodes):
-            kubectl("patch", "--namespace=picket", "daemonset/picket", "--patch",
-                    json.dumps({"spec": {"template": {"spec": {"nodeSelector": nodes}}}}))
-        # Stopped first, so that it cannot leave in good order.
-        self.on_node("kill -STOP $(cat /var/lib/picket/agent.pid)")
-        select({"absent": "yes"})
-        self.on_node("kill -KILL $(cat /var/lib/picket/agent.pid)")
-        eventually(lambda: not kubectl("get", "pods", "--namespace=picket", "-o=name"), "no agent")
-        start_pod("refused", "echo unguarded")
-        start_pod("other", "echo >/notes", app="web")
-        self.assertEqual(await_end("other"), "Succeeded")
-        self.assertEqual(await_end("refused"), "Failed")
-        self.assertIn("no agent has bound it", kubectl("describe", "pod", "refused"))
-        select({"absent": None})
+        self.kill_the_agent()
+        start_pod("patient", "echo >/notes")
+        eventually(lambda: "no agent answers" in kubectl("describe", "pod", "patient"),
+                   "the refusal")
+        select_nodes({"absent": None})
         await_agent()
+        self.assertEqual(await_end("patient"), "Failed")
+        self.assertIn("not permitted", kubectl("logs", "patient"))
 
-    def upgrade(self):
-        helm("upgrade", "--force-conflicts", "--set=podAnnotations.release=second",
-             policy=POLICY + NO_DRAFT)
-        await_agent()
-        said = inside("steady", "wget -qO- ok.test; ls /notes")
-        self.assertRegex(said, "^served.*No such file")
+    def upgrade_with_an_output(self):
+        self.upgrade(**VALUES)
 
-    def uninstall(self):
-        run("helm", "uninstall", "picket", "--namespace=picket", "--timeout=5m")
-        left = self.on_node("""grep picket/pins /proc/mounts; ls -d /var/lib/picket/{bin,pins} 2>&-
-            grep -c picket /etc/containerd/config.toml; find /sys/fs/cgroup -name 'picket-*'
-            head -1 /etc/containerd/config.toml; bpftool prog show | grep -c ' on_'
-            cp -r /var/lib/picket/{trails,node.pub} .""")
-        self.assertEqual(left, "0\n# An uninstall must bring this comment back.\n0\n")
-        start_pod("free", f"echo >/notes && wget -qO- {OUTSIDE}")
-        self.assertEqual(await_end("free"), "Succeeded")
+    def restart_containerd(self):
+        self.on_node("systemctl restart containerd")
+        start_pod("after", "echo >/notes")
+        await_phase("after", "Failed")
+        self.assertIn("not permitted", kubectl("logs", "after"))
 
-    def prove_the_trails(self):
-        run(PICKET, "verify", "--key=node.pub", "trails")
-        records = [json.loads(line) for trail in sorted(pathlib.Path("trails").iterdir())
-                   for line in trail.read_text().splitlines()]
-
-        def of(pod, kind):
-            return [each for each in records if each["pod"]["name"] == pod and each["type"] == kind]
-        self.assertEqual(of("good", "end")[0]["violations"], {})
-        self.assertEqual(of("good", "exec")[0]["pod"], {
-            "namespace": "default", "name": "good", "container": "main",
-            "image": "localhost/tools:1"})
-        self.assertEqual([end["reason"] for end in of("steady", "end")], ["policy", "retired"])
-        # One agent was killed. The upgrade and the uninstall left no gap.
-        self.assertEqual(len(of("steady", "agent")), 3)
-        gaps = [gap["seq"] for gap in of("steady", "gap")]
-        self.assertLess(max(gaps), of("steady", "agent")[1]["seq"])
-        self.assertEqual(of("early", "gap")[0]["reason"], "the container ran before it was bound")
+    def prove_the_stream(self):
+        self.assertEqual(self.records("walled", "start")[0]["sensor"], "gvisor")
+        self.assertIn(".slice/cri-containerd-",
+                      self.records("good", "start")[0]["container"]["cgroup"])
+        self.assertEqual(list(self.records("send", "start")[0]["inputs"]), ["parse"])
+        self.assertEqual(set(pathlib.Path("authorized").read_text().splitlines()), {"Bearer s3"})
+        self.assertGreater(run(PICKET, "verify", "--key=node.pub", "exported").count("whole"), 8)
+        self.assertIn("no-probe", run(PICKET, "log", "--violations", "exported"))

@@ -5,6 +5,7 @@ import os
 import pathlib
 import sys
 
+import yaml  # type: ignore
 from support import PICKET, TOOLS, TOP, FleetTest, eventually, run
 
 DASHBOARDS = {path.name: path.read_text() for path in (TOP / "dashboards").glob("*.json")}
@@ -91,5 +92,22 @@ class Dashboards(FleetTest):
                     "--set=podMonitor.enabled=true,alerts.enabled=true")
         for text in *DASHBOARDS, "kind: PodMonitor", "alert: PicketAgentDown":
             self.assertIn(text, chart)
+        tuned = run("helm", "template", "picket", TOP / "deploy/helm/picket", "-f-", input=f"""
+          image: {{digest: "sha256:{64 * "a"}"}}
+          labels: {{team: red}}
+          affinity: {{nodeAffinity: {{}}}}
+          extraEnv: [{{name: https_proxy, value: proxy}}]
+          fileSecrets: [tls]
+          updateStrategy: {{type: OnDelete}}
+          nri: null
+          policyResources: null""")
+        objects = {(each["kind"], each["metadata"]["name"]): each
+                   for each in yaml.safe_load_all(tuned) if each}
+        self.assertEqual({each["metadata"]["labels"]["team"] for each in objects.values()}, {"red"})
+        agents = objects["DaemonSet", "picket"]["spec"]
+        self.assertEqual(agents["updateStrategy"], {"type": "OnDelete"})
+        self.assertNotIn("team", agents["selector"]["matchLabels"])
+        for text in "picket@sha256:aaa", "nodeAffinity", "https_proxy", "picket-secrets/tls", "nri":
+            self.assertIn(text, json.dumps(agents))
         self.assertEqual(run(TOP / "scripts/render-manifests"),
                          (TOP / "deploy/picket.yaml").read_text())

@@ -5,11 +5,11 @@ kind: PodMonitor
 metadata:
   name: {{ .Release.Name }}
   namespace: {{ .Release.Namespace }}
-  labels: {{ toJson .Values.podMonitor.labels }}
+  labels: {{ include "picket.withLabels" (list . .Values.podMonitor.labels) }}
 spec:
   selector:
     matchLabels:
-      {{- include "picket.labels" . | nindent 6 }}
+      {{- include "picket.selector" . | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
       relabelings:
@@ -23,7 +23,7 @@ kind: PrometheusRule
 metadata:
   name: {{ .Release.Name }}
   namespace: {{ .Release.Namespace }}
-  labels: {{ toJson .Values.alerts.labels }}
+  labels: {{ include "picket.withLabels" (list . .Values.alerts.labels) }}
 spec:
   {{- .Files.Get "dashboards/alerts.yaml" | nindent 2 }}
 {{- end }}
@@ -34,7 +34,7 @@ kind: ConfigMap
 metadata:
   name: {{ .Release.Name }}-dashboards
   namespace: {{ .Release.Namespace }}
-  labels: {{ toJson .Values.dashboards.labels }}
+  labels: {{ include "picket.withLabels" (list . .Values.dashboards.labels) }}
 data:
   {{- (.Files.Glob "dashboards/*.json").AsConfig | nindent 2 }}
 {{- end }}

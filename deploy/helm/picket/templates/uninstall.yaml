@@ -2,6 +2,7 @@
 {{- define "picket.uninstall" -}}
 name: {{ .Release.Name }}-uninstall
 namespace: {{ .Release.Namespace }}
+labels: {{ include "picket.labels" . }}
 annotations:
   helm.sh/hook: pre-delete
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
@@ -44,7 +45,4 @@ spec:
           command: [picket-retire-nodes, {{ quote .Release.Namespace }}, {{ quote .Release.Name }}]
           resources: {limits: {memory: 64Mi}}
           securityContext:
-            runAsUser: 65534
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+            {{- include "picket.unprivileged" . | nindent 12 }}
