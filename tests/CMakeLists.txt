@@ -29,7 +29,7 @@ target_link_options(probe PRIVATE -static -s)
 
 file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*.cc)
 picket_test(e2e-tests ${e2e_sources})
-add_dependencies(e2e-tests picket picket-hook probe)
+add_dependencies(e2e-tests picket picket-gate picket-hook probe)
 target_compile_definitions(e2e-tests PRIVATE
   PICKET_PROGRAM="$<TARGET_FILE:picket>" PROBE_PROGRAM="$<TARGET_FILE:probe>"
   HOOK_PROGRAM="$<TARGET_FILE:picket-hook>"
@@ -73,14 +73,14 @@ guest_test(6.12 lsm 500)
 guest_test(6.12 tracepoints 50 "${without_bpf_lsm} preempt=full")
 guest_test(newest lsm 200)
 
-foreach(name cluster dashboards packages systemd)
+foreach(name cluster cluster_hook containerd dashboards packages systemd)
   add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m unittest -v test_${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fleet)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
 endforeach()
-set_tests_properties(cluster PROPERTIES COST 700)
+set_tests_properties(cluster cluster_hook PROPERTIES COST 900 TIMEOUT 3000)
 set_tests_properties(systemd PROPERTIES COST 400)
 
 # Only for `scripts/test --full`.
-set_tests_properties(cluster e2e-service e2e-linux-6.1-tracepoints e2e-linux-newest-lsm systemd
-  PROPERTIES LABELS slow)
+set_tests_properties(cluster cluster_hook e2e-service e2e-linux-6.1-tracepoints
+  e2e-linux-6.1-lsm e2e-linux-newest-lsm systemd PROPERTIES LABELS slow)
