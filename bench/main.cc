@@ -116,7 +116,8 @@ absl::Status RunAll(const Report& report, const RE2& only) {
                                       {"kill, from the violation", &MeasureKills},
                                       {"idle agent", &MeasureIdleAgent},
                                       {"exec, 10,000 times", &MeasureManyExecs},
-                                      {"containers, 250 guarded", &MeasureContainers}}) {
+                                      {"containers, 250 guarded", &MeasureContainers},
+                                      {"containers, a policy change", &MeasurePolicyChange}}) {
     if (wanted(name)) RETURN_IF_ERROR(report.Figures(name, measure()));
   }
   for (const std::string tier : {"process", "container"}) {
