@@ -127,7 +127,8 @@ TEST_P(Execs, EachGetsATerminalOfItsOwn) {
   terminal->Enter(Preamble() +
                   "picket exec --env PS1='inner$ ' $ID -- bash --norc; echo status $?");
   ASSERT_TRUE(terminal->Shows("\ninner$"));
-  terminal->Enter("stty size; sleep 100");
+  // One job prints and sleeps, so that the interrupt cannot fall between two.
+  terminal->Enter("sh -c 'stty size; exec sleep 100'");
   ASSERT_TRUE(terminal->Shows("50 200"));
   terminal->Press("C-c");
   terminal->Enter("exit 7");
