@@ -107,7 +107,7 @@ absl::Status WritePiece(const Fd& copy, const std::vector<CollectedRecord>& reco
 }  // namespace
 
 bool IsCollectedStream(const std::string& path) {
-  static const RE2 kTrailName(R"(\d{8}T\d{12}Z[.-].*)");
+  static const RE2 kTrailName(R"(\d{8}T\d{6}\.\d{6}Z[.-].*)");
   // A pipe can be read only once.
   if (struct stat info{}; RE2::FullMatch(NameOf(path), kTrailName) ||
                           stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode))
