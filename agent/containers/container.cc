@@ -120,13 +120,17 @@ bool IsCgroupOfPod(const std::string& cgroup, const std::string& uid) {
 absl::StatusOr<Container> Container::Starting(const ContainerRequest& request) {
   const Json& annotations = request.annotations;
   const Json& process = request.process;
+  Labels labels = request.labels.value_or(Labels());
+  // containerd before 1.6.11 has the pod's UID only in this label, which the kubelet sets.
+  const std::string uid_label =
+      labels.contains("io.kubernetes.pod.uid") ? labels.at("io.kubernetes.pod.uid") : "";
   Container container{
       .id = request.id,
       .pod = PodName::FromAnnotations(annotations),
-      .uid = TextOf(annotations, "io.kubernetes.cri.sandbox-uid"),
+      .uid = TextOf(annotations, "io.kubernetes.cri.sandbox-uid", uid_label),
       .name = TextOf(annotations, "io.kubernetes.cri.container-name", request.id),
       .image = TextOf(annotations, "io.kubernetes.cri.image-name"),
-      .labels = request.labels.value_or(Labels()),
+      .labels = std::move(labels),
       .pid = request.pid,
       .command = TextsOf(process, "args"),
       .privileged = std::ranges::count(TextsOf(FieldOf(process, "capabilities"), "bounding"),

@@ -164,7 +164,9 @@ void Pods::Announce(const TestPod& pod, const std::string& phase) {
 std::unique_ptr<Process> Pods::StartPod(const std::string& script, const TestPod& pod) {
   starts_[pod.name]++;
   if (pod.listed && !pod.space.empty()) Announce(pod, "");
-  files_.Write("labels/" + pod.name, ToLine({{"Labels", pod.labels}}));
+  Labels labels = pod.labels;
+  labels["io.kubernetes.pod.uid"] = "0-" + pod.name;  // as the kubelet adds it
+  files_.Write("labels/" + pod.name, ToLine({{"Labels", labels}}));
   const std::string bundle =
       ParentOf(files_.Write(IdOf(pod) + "/config.json", ToLine(Bundle(script, pod))));
   Words command = {*FindSystemProgram(pod.runtime.ends_with("runc") ? "runc" : "runsc"), "--root",

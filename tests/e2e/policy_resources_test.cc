@@ -153,5 +153,13 @@ TEST_F(PolicyResources, AStepBeginsWithItsInputsMarksHasNoNetworkAndIsReportedOn
   EXPECT_EQ(StepReport()["result"]["violations"]["no-touch"], 1);
 }
 
+TEST_F(PolicyResources, AStepThatStartsBeforeItsPodIsListedIsReportedUnderThePodsUid) {
+  Put("picketsteps", "first", Must(SpecOfStep({.policy = Must(PolicyFrom("rules: []"))}, {})));
+  StartAgent();
+  RunPod("true", {.labels = {{"picket.dev/step", "first"}}, .listed = false});
+  ASSERT_TRUE(Eventually([this] { return StepReport().contains("result"); }));
+  EXPECT_EQ(StepReport()["guarded"], true);
+}
+
 }  // namespace
 }  // namespace picket
