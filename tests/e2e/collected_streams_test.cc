@@ -104,5 +104,15 @@ TEST_F(CollectedStreams, DisorderAndRepeatsAreNoTamperingButAnEditOrALossIs) {
   EXPECT_EQ(Picket({"log", "--json", Save(lines)}).Lines().size(), 2U);
 }
 
+TEST_F(CollectedStreams, AStoredTrailCannotBeEditedIntoAStream) {
+  Run("id");
+  const std::string trail = StateFolder(state_).ReadableTrails().at(0);
+  Words lines = absl::StrSplit(Must(ReadFile(trail)), '\n', absl::SkipEmpty());
+  lines.insert(lines.begin() + 1, "picket: a line of the agent's log");
+  ASSERT_EQ(Picket({"verify", Save(lines)}).status, 0);
+  EXPECT_EQ(
+      Picket({"verify", files_.Write(NameOf(trail), absl::StrJoin(lines, "\n") + "\n")}).status, 1);
+}
+
 }  // namespace
 }  // namespace picket
