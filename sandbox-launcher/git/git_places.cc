@@ -143,8 +143,8 @@ std::optional<std::string> GitPlaceFinder::PathOfValue(const std::string& value)
 
 void GitPlaceFinder::AddSettingsFile(const std::string& path, int depth) {
   constexpr int kDeepestInclude = 10;
-  constexpr size_t kMostPlaces = 1000;
-  if (!path.starts_with('/') || places_.size() > kMostPlaces) return;
+  constexpr size_t kMostGitPlaces = 1000;
+  if (!path.starts_with('/') || places_.size() > kMostGitPlaces) return;
   const std::string real = Resolve(path);
   if (std::ranges::count(places_, real, &GitPlace::path) > 0) return;
   const bool is_gits = !repository_.common.empty() && IsWithin(real, repository_.common);

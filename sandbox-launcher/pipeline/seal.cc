@@ -23,10 +23,10 @@ namespace picket {
 
 namespace {
 
-using Entries = std::map<std::string, struct stat>;
+using OutputEntries = std::map<std::string, struct stat>;
 
-absl::StatusOr<Entries> ListOutput(const Fd& top, size_t most) {
-  Entries entries;
+absl::StatusOr<OutputEntries> ListOutput(const Fd& top, size_t most) {
+  OutputEntries entries;
   RETURN_IF_ERROR(WalkTree(top.get(), [&](const std::string& path, const struct stat& info) {
     if (entries.size() <= most) entries[path] = info;
     return entries.size() <= most;
@@ -44,7 +44,7 @@ std::string ManifestLine(const std::string& hash, const std::string& path) {
   return absl::StrCat(hash, "  ", path, std::string(1, '\0'));
 }
 
-absl::Status CheckOutput(const Entries& entries, const OutputLimits& limits) {
+absl::Status CheckOutput(const OutputEntries& entries, const OutputLimits& limits) {
   if (entries.size() > static_cast<size_t>(limits.files))
     return Error("it has more than ", Counted(limits.files, "file"), " (output.files)");
   std::vector<std::string> patterns;
@@ -78,7 +78,7 @@ absl::StatusOr<Json> Seal(const std::string& raw, const std::string& sealed,
                           const OutputLimits& limits, const Caller& owner) {
   ASSIGN_OR_RETURN(const Fd from, Open(raw, O_RDONLY | O_DIRECTORY));
   ASSIGN_OR_RETURN(const Fd to, Open(sealed, O_RDONLY | O_DIRECTORY));
-  ASSIGN_OR_RETURN(const Entries entries, ListOutput(from, limits.files));
+  ASSIGN_OR_RETURN(const OutputEntries entries, ListOutput(from, limits.files));
   RETURN_IF_ERROR(CheckOutput(entries, limits));
   std::string manifest;
   int64_t files = 0;
@@ -109,7 +109,7 @@ absl::StatusOr<Json> Seal(const std::string& raw, const std::string& sealed,
 
 absl::StatusOr<std::string> DigestOfOutput(const std::string& sealed) {
   ASSIGN_OR_RETURN(const Fd top, Open(sealed, O_RDONLY | O_DIRECTORY));
-  ASSIGN_OR_RETURN(const Entries entries, ListOutput(top, SIZE_MAX - 1));
+  ASSIGN_OR_RETURN(const OutputEntries entries, ListOutput(top, SIZE_MAX - 1));
   std::string manifest;
   for (const auto& [path, info] : entries) {
     ASSIGN_OR_RETURN(const std::string hash,
