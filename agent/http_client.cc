@@ -60,17 +60,17 @@ absl::Status LibcurlIsMissing(absl::string_view user) {
 
 struct CurlTransfer {
   static size_t OnBody(char* data, size_t /*one*/, size_t size, void* self) {
-    constexpr size_t kLongestErrorBody = 4096;
-    auto& [curl, handle, on_body, result] = *static_cast<CurlTransfer*>(self);
+    auto& [curl, handle, on_body, longest_body, result] = *static_cast<CurlTransfer*>(self);
     curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &result.status);
-    if (result.status < 400) return !on_body || on_body({data, size}) ? size : 0;
-    result.error_body.append(data, std::min(size, kLongestErrorBody - result.error_body.size()));
+    if (result.status < 400 && on_body) return on_body({data, size}) ? size : 0;
+    result.body.append(data, std::min(size, longest_body - result.body.size()));
     return size;
   }
 
   const Libcurl& curl;
   CURL* handle;
   const HttpClient::BodySink& on_body;
+  size_t longest_body;
   HttpClient::Result result;
 };
 
@@ -93,7 +93,7 @@ HttpClient::Result HttpClient::Fetch(const Request& request, const BodySink& on_
   pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
 
   std::array<char, CURL_ERROR_SIZE> error{};
-  CurlTransfer transfer{*curl, curl->easy_init(), on_body};
+  CurlTransfer transfer{*curl, curl->easy_init(), on_body, request.longest_body};
   curl_slist* headers = nullptr;
   const absl::Cleanup release = [&] {
     curl->easy_cleanup(transfer.handle);

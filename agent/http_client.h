@@ -26,8 +26,9 @@ class HttpClient {
     std::string ca_file;
     std::string cert_file;  // this and the next are the client's own
     std::string key_file;
-    bool is_direct = false;  // whatever proxy the environment names
-    std::string method;      // in place of GET or POST
+    bool is_direct = false;          // whatever proxy the environment names
+    std::string method;              // in place of GET or POST
+    size_t longest_body = 64 << 10;  // that the result keeps
   };
 
   struct Result {
@@ -36,7 +37,7 @@ class HttpClient {
     absl::Status outcome;
     long status = 0;             // 0 where no response came
     absl::Duration retry_after;  // what the Retry-After header asks for, up to five minutes
-    std::string error_body;      // the start of the body, where the status is 400 or above
+    std::string body;            // its start, unless a sink has taken it
 
     // Whether the request failed for a reason that may go away by itself.
     bool IsTransient() const {

@@ -63,4 +63,10 @@ absl::StatusOr<std::pair<Fd, Fd>> SocketPair(int type) {
   return std::pair(Fd(ends[0]), Fd(ends[1]));
 }
 
+void SetSocketTimeout(int socket, absl::Duration timeout) {
+  const timeval time = absl::ToTimeval(timeout);
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+    setsockopt(socket, SOL_SOCKET, option, &time, sizeof(time));
+}
+
 }  // namespace picket

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/fd.h"
 #include "base/json.h"
 #include "base/status.h"
@@ -41,6 +42,8 @@ class Channel {
 };
 
 absl::StatusOr<std::pair<Fd, Fd>> SocketPair(int type);
+// Sets how long a connect, a send or a receive may wait.
+void SetSocketTimeout(int socket, absl::Duration timeout);
 
 }  // namespace picket
 

@@ -98,6 +98,12 @@ std::vector<std::string> ListFolder(const std::string& path) {
   return names;
 }
 
+std::vector<std::string> ListVisible(const std::string& path) {
+  std::vector<std::string> names = ListFolder(path);
+  std::erase_if(names, [](const std::string& name) { return name.starts_with("."); });
+  return names;
+}
+
 std::string AbsolutePath(absl::string_view path, absl::string_view base) {
   std::string folded =
       (std::filesystem::path(std::string(base)) / std::string(path)).lexically_normal();

@@ -38,6 +38,8 @@ absl::StatusOr<Fd> MemoryFile(const char* name, absl::string_view bytes);
 absl::Status MakeFolder(const std::string& path, mode_t mode);
 // Sorted; empty if the folder cannot be read.
 std::vector<std::string> ListFolder(const std::string& path);
+// The same, without the names that begin with a dot.
+std::vector<std::string> ListVisible(const std::string& path);
 
 // Joins a relative `path` to `base` and folds `.` and `..`, without looking at the disk.
 std::string AbsolutePath(absl::string_view path, absl::string_view base);

@@ -14,7 +14,7 @@ namespace picket {
 
 namespace {
 
-constexpr int kTimeoutSeconds = 120;
+constexpr absl::Duration kReplyTimeout = absl::Minutes(2);
 
 // Returns when the new agent is ready, or has found that another one got there first.
 absl::Status StartAgent(const StateFolder& state, const std::string& config) {
@@ -48,7 +48,7 @@ absl::StatusOr<AgentClient> AgentClient::Connect(const StateFolder& state) {
   absl::StatusOr<Fd> socket = ConnectToControlSocket(state);
   if (!socket.ok()) return absl::UnavailableError(socket.status().message());
   AgentClient client(*std::move(socket));
-  client.SetTimeout(kTimeoutSeconds);
+  SetSocketTimeout(client.fd(), kReplyTimeout);
   ASSIGN_OR_RETURN(const HelloRequest::Reply hello, client.Call(HelloRequest{kProtocolVersion}));
   client.hooks_ = hello.hooks;
   client.config_ = hello.config;
@@ -75,11 +75,6 @@ absl::StatusOr<bool> AgentClient::Rejoin(const StateFolder& state, const std::st
   *this = *std::move(next);
   ASSIGN_OR_RETURN(const RejoinRequest::Reply reply, Call(RejoinRequest{trail}));
   return reply.armed;
-}
-
-void AgentClient::SetTimeout(int seconds) {
-  const timeval timeout{seconds, 0};
-  setsockopt(fd(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 }
 
 absl::StatusOr<Json> AgentClient::AwaitResult() {

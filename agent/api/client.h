@@ -55,8 +55,6 @@ class AgentClient {
   // Handles the notices that have arrived. Fails if the agent has gone.
   absl::Status Poll();
 
-  // Replies fail with DeadlineExceeded after this.
-  void SetTimeout(int seconds);
   std::vector<Fd> TakeFds() { return channel_.TakeFds(); }
   int fd() const { return channel_.fd(); }
 

@@ -1,5 +1,6 @@
 #include "agent/api/config.h"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -110,6 +111,13 @@ KubernetesConfig KubernetesOfPod() {
     config.server =
         "https://" + JoinHostAndPort(host, std::atoi(variable("KUBERNETES_SERVICE_PORT").c_str()));
   return config;
+}
+
+std::string AgentConfig::NodeName() const {
+  if (containers && containers->kubernetes) return containers->kubernetes->node;
+  utsname system{};
+  uname(&system);
+  return system.nodename;
 }
 
 absl::StatusOr<AgentConfig> LoadAgentConfig(const StateFolder& state, const std::string& path) {

@@ -44,6 +44,9 @@ struct AgentConfig {
   std::vector<OutputConfig> outputs;
   Policy policy;
   std::optional<ContainersConfig> containers;
+
+  // As Kubernetes knows it, or else the host's name.
+  std::string NodeName() const;
 };
 
 // With an empty path, reads /etc/picket/agent.yaml or, without that, the state folder's agent.yaml.

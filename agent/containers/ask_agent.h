@@ -2,8 +2,6 @@
 #ifndef PICKET_AGENT_CONTAINERS_ASK_AGENT_H_
 #define PICKET_AGENT_CONTAINERS_ASK_AGENT_H_
 
-#include <sys/socket.h>
-
 #include <optional>
 
 #include "agent/api/control_socket.h"
@@ -18,8 +16,7 @@ absl::StatusOr<std::optional<typename Request::Reply>> AskAgent(const StateFolde
                                                                 const Request& request,
                                                                 absl::Duration patience) {
   Channel agent(ConnectToControlSocket(state).value_or(Fd()));
-  const timeval timeout = absl::ToTimeval(patience);
-  setsockopt(agent.fd(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+  SetSocketTimeout(agent.fd(), patience);
   const absl::StatusOr<Json> answer =
       agent.Send(Encode(request)).ok() ? agent.Receive() : Error("no agent");
   if (!answer.ok()) return std::nullopt;

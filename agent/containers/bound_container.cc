@@ -87,8 +87,6 @@ absl::StatusOr<BoundContainer::CompiledPolicy> BoundContainer::CompilePolicy(
     start.inputs = effective.step->inputs.is_object() ? effective.step->inputs : Json::object();
     compiled.first_marks = effective.step->marks;
   }
-  if (const auto& config = node_.config.containers; config && config->kubernetes)
-    start.host = config->kubernetes->node;
   return compiled;
 }
 

@@ -19,9 +19,7 @@ namespace {
 
 // Gives the channel a timeout, so that a helper that has stopped cannot stop the agent.
 Channel ChannelWithTimeout(Fd socket) {
-  constexpr timeval kTimeout{5, 0};
-  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-    setsockopt(socket.get(), SOL_SOCKET, option, &kTimeout, sizeof(kTimeout));
+  SetSocketTimeout(socket.get(), absl::Seconds(5));
   return Channel(std::move(socket), 4096);
 }
 

@@ -30,8 +30,8 @@ absl::StatusOr<std::map<std::string, std::string>> ReadPolicyFiles(const std::st
   const std::string folder = version.value_or(given);
   RETURN_IF_ERROR(picket::Open(folder, O_RDONLY | O_DIRECTORY).status());
   std::map<std::string, std::string> files;
-  for (const std::string& name : ListFolder(folder)) {
-    if (name.starts_with(".") || name.ends_with("~")) continue;
+  for (const std::string& name : ListVisible(folder)) {
+    if (name.ends_with("~")) continue;
     if (!name.ends_with(".yaml") && !name.ends_with(".yml"))
       return Error(given, "/", Printable(name), ": a policy's name must end in .yaml or .yml");
     if (files.size() == kMaxFolderFiles)

@@ -13,8 +13,7 @@
 namespace picket {
 namespace {
 
-Delivery PostRecords(const OutputConfig& config, std::string body, size_t records,
-                     const HttpClient::BodySink& on_body = nullptr) {
+HttpClient::Result PostToOutput(const OutputConfig& config, std::string body) {
   HttpClient::Request request{.url = config.target,
                               .headers = config.headers,
                               .body = std::move(body),
@@ -26,7 +25,10 @@ Delivery PostRecords(const OutputConfig& config, std::string body, size_t record
         return absl::StartsWithIgnoreCase(header, "Content-Type:");
       }))
     request.headers.emplace_back("Content-Type: application/json");
-  const HttpClient::Result result = HttpClient::Fetch(request, on_body);
+  return HttpClient::Fetch(request);
+}
+
+Delivery DeliveryOf(const HttpClient::Result& result, size_t records) {
   if (result.outcome.ok() && result.status >= 300)
     return {Error("the server redirects, with status ", result.status)};
   // A token that has expired is an outage, which someone will mend.
@@ -65,14 +67,10 @@ Delivery ExportLogs(const OutputConfig& config, const std::string& host,
   resource["scopeLogs"].push_back(std::move(scope));
   Json request;
   request["resourceLogs"].push_back(std::move(resource));
-  std::string answer;
-  Delivery delivery =
-      PostRecords(config, request.dump(), records.size(), [&answer](absl::string_view piece) {
-        if (answer.size() < 64 << 10) absl::StrAppend(&answer, piece);
-        return true;
-      });
+  const HttpClient::Result result = PostToOutput(config, request.dump());
+  Delivery delivery = DeliveryOf(result, records.size());
   // The protocol allows a 64-bit number as a text too.
-  const Json partial = FieldOf(Json::parse(answer, nullptr, false), "partialSuccess");
+  const Json partial = FieldOf(Json::parse(result.body, nullptr, false), "partialSuccess");
   size_t rejected = 0;
   if (!absl::SimpleAtoi(TextOf(partial, "rejectedLogRecords"), &rejected))
     rejected = NumberOf(partial, "rejectedLogRecords");
@@ -85,7 +83,7 @@ Delivery ExportLogs(const OutputConfig& config, const std::string& host,
 
 Sink WebhookSink(const OutputConfig& config) {
   return {[config](std::span<const OutgoingRecord> records) {
-    return PostRecords(config, records[0].text, 1);
+    return DeliveryOf(PostToOutput(config, records[0].text), 1);
   }};
 }
 

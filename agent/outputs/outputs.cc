@@ -1,7 +1,5 @@
 #include "agent/outputs/outputs.h"
 
-#include <sys/utsname.h>
-
 #include "agent/outputs/shipper.h"
 #include "base/files.h"
 
@@ -27,11 +25,7 @@ Sink SinkOf(const OutputConfig& config, const std::string& host) {
 }  // namespace
 
 Outputs::Outputs(const AgentConfig& config, const StateFolder& state, Metrics& metrics) {
-  utsname system{};
-  uname(&system);
-  const std::string host = config.containers && config.containers->kubernetes
-                               ? config.containers->kubernetes->node
-                               : system.nodename;
+  const std::string host = config.NodeName();
   for (const OutputConfig& output : config.outputs)
     shippers_.push_back(std::make_shared<Shipper>(output, SinkOf(output, host), state, metrics));
 }

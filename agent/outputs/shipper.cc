@@ -81,9 +81,7 @@ void Shipper::Close(std::chrono::steady_clock::time_point since) {
 
 void Shipper::Run() {
   std::unique_lock lock(mutex_);
-  for (const std::string& name : ListFolder(folder_)) {
-    if (!name.starts_with(".")) cursors_.try_emplace(name);
-  }
+  for (const std::string& name : ListVisible(folder_)) cursors_.try_emplace(name);
   for (bool looks_at_all = true; metrics_ != nullptr;) {
     if (looks_at_all) {
       for (const auto& [piece, cursor] : cursors_) Enqueue(piece);

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "agent/outputs/sink.h"
+#include "base/channel.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "policy/address.h"
@@ -35,7 +36,6 @@ Delivery SendToLocalSyslog(const std::string& path, std::span<const OutgoingReco
 }
 
 absl::StatusOr<Fd> DialSyslog(const std::string& host, const std::string& port) {
-  constexpr timeval kTimeout{10, 0};
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &found); error != 0)
@@ -44,8 +44,7 @@ absl::StatusOr<Fd> DialSyslog(const std::string& host, const std::string& port) 
   absl::Status failure;
   for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
     Fd end(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-      setsockopt(end.get(), SOL_SOCKET, option, &kTimeout, sizeof(kTimeout));
+    SetSocketTimeout(end.get(), absl::Seconds(10));
     if (connect(end.get(), each->ai_addr, each->ai_addrlen) == 0) return end;
     failure = ErrnoError("cannot connect to ", host);
   }

@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<TrailWriter>> SandboxTrail::CreatePiece(const std
     start.detail = NameIn(kTrailDetailNames, TrailDetail::kFull);
   utsname system{};
   uname(&system);
-  if (!start.host) start.host = system.nodename;
+  if (!start.host) start.host = node_.config.NodeName();
   start.kernel = system.release;
   start.key = node_.key.public_key();
   ASSIGN_OR_RETURN(auto writer,

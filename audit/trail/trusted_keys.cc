@@ -14,9 +14,8 @@ namespace {
 
 std::vector<std::string> VisibleFilesIn(const std::string& folder) {
   std::vector<std::string> files;
-  for (const std::string& name : ListFolder(folder)) {
-    if (!name.starts_with(".")) files.push_back(absl::StrCat(folder, "/", name));
-  }
+  for (const std::string& name : ListVisible(folder))
+    files.push_back(absl::StrCat(folder, "/", name));
   return files;
 }
 

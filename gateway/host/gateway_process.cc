@@ -20,13 +20,7 @@ constexpr size_t kMaxMessageBytes = 4096;
 
 GatewayProcess::GatewayProcess(pid_t pid, Fd socket)
     : pid_(pid), channel_(std::move(socket), kMaxMessageBytes) {
-  SetTimeout(absl::Seconds(15));
-}
-
-void GatewayProcess::SetTimeout(absl::Duration timeout) const {
-  const timeval time = absl::ToTimeval(timeout);
-  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-    setsockopt(fd(), SOL_SOCKET, option, &time, sizeof(time));
+  SetSocketTimeout(fd(), absl::Seconds(15));
 }
 
 GatewayProcess::~GatewayProcess() {

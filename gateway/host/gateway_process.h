@@ -34,8 +34,6 @@ class GatewayProcess {
   absl::StatusOr<GatewayToSupervisor> Receive();
   absl::StatusOr<std::optional<GatewayToSupervisor>> TryReceive();
 
-  // Sets how long a send or a receive may wait.
-  void SetTimeout(absl::Duration timeout) const;
   int fd() const { return channel_.fd(); }
 
  private:

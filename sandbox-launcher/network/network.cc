@@ -324,7 +324,7 @@ void Network::Expire(const Location& entry, PolicyRecord change) {
 void Network::Finish(bool flush) {
   if (!gateway_) return;
   // It flushes for up to two seconds.
-  gateway_->SetTimeout(absl::Seconds(flush ? 5 : 3));
+  SetSocketTimeout(gateway_->fd(), absl::Seconds(flush ? 5 : 3));
   // If it has died just now, its last messages are still to be read.
   gateway_->Send(to_gateway::Finish{flush}).IgnoreError();
   while (gateway_) {

@@ -29,7 +29,7 @@ absl::Status ExplainApiRefusal(const HttpClient::Result& result, const std::stri
   std::string text(result.outcome.message());
   if (result.status == 401) text += "; it rejects the service account's token";
   if (result.status == 403) text += "; the service account needs the permission to " + permission;
-  const std::string said = TextOf(Json::parse(result.error_body, nullptr, false), "message");
+  const std::string said = TextOf(Json::parse(result.body, nullptr, false), "message");
   return said.empty() ? Error(text) : Error(text, " (", Printable(said), ")");
 }
 
@@ -52,15 +52,12 @@ absl::StatusOr<HttpClient::Request> HttpRequestOf(const KubernetesConfig& config
 }  // namespace
 
 absl::StatusOr<Json> ApiRequest::Call(const KubernetesConfig& config, const Spec& spec) {
-  ASSIGN_OR_RETURN(const HttpClient::Request http, HttpRequestOf(config, spec));
-  std::string body;
-  const HttpClient::Result result = HttpClient::Fetch(http, [&body](absl::string_view piece) {
-    absl::StrAppend(&body, piece);
-    return true;
-  });
+  ASSIGN_OR_RETURN(HttpClient::Request http, HttpRequestOf(config, spec));
+  http.longest_body = SIZE_MAX;
+  const HttpClient::Result result = HttpClient::Fetch(http);
   if (result.status >= 400) return ExplainApiRefusal(result, spec.permission);
   RETURN_IF_ERROR(result.outcome);
-  return Json::parse(body, nullptr, false);
+  return Json::parse(result.body, nullptr, false);
 }
 
 absl::StatusOr<std::unique_ptr<ApiRequest>> ApiRequest::Start(EventLoop& loop,

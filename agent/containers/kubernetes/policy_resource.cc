@@ -14,11 +14,11 @@
 
 namespace picket {
 
-namespace {
-
 std::string MetadataOf(const Json& object, const char* key) {
   return TextOf(FieldOf(object, "metadata"), key);
 }
+
+namespace {
 
 // Each node's place is its path, as in spec.rules[0].action.
 absl::StatusOr<Yaml::Ptr> YamlOfSpec(const Json& value, const std::string& path, size_t depth = 0) {

@@ -20,6 +20,8 @@ inline constexpr size_t kStepResource = 2;
 std::string PathOfResource(size_t kind, const std::string& space = "",
                            const std::string& name = "");
 
+std::string MetadataOf(const Json& object, const char* key);
+
 // All the objects of one kind.
 class PolicyObjects {
  public:

@@ -20,16 +20,12 @@ Json AskAgentPod(const Json& pod) {
   constexpr int kMetricsPort = 9464;
   const std::string address = TextOf(FieldOf(pod, "status"), "podIP");
   if (address.empty()) return {};
-  std::string body;
-  HttpClient::Fetch(
+  const HttpClient::Result result = HttpClient::Fetch(
       {.url = absl::StrCat("http://", JoinHostAndPort(address, kMetricsPort), "/policies"),
        .timeout = absl::Seconds(6),
-       .is_direct = true},
-      [&body](absl::string_view piece) {
-        absl::StrAppend(&body, piece);
-        return body.size() < 1 << 20;
-      });
-  return Json::parse(body, nullptr, false);
+       .is_direct = true,
+       .longest_body = 1 << 20});
+  return result.outcome.ok() ? Json::parse(result.body, nullptr, false) : Json();
 }
 
 std::vector<Json> AskAgentPods(const Json& pods) {
@@ -115,12 +111,11 @@ class PolicyStatusWriter {
     // The API server has its own order of keys.
     if (nlohmann::json(stored) == nlohmann::json(status)) return absl::OkStatus();
     interval_ = absl::Seconds(1);
-    const Json& metadata = FieldOf(object, "metadata");
     return ApiRequest::Call(
                options_.kubernetes,
-               {.path =
-                    PathOfResource(kind, TextOf(metadata, "namespace"), TextOf(metadata, "name")) +
-                    "/status",
+               {.path = PathOfResource(kind, MetadataOf(object, "namespace"),
+                                       MetadataOf(object, "name")) +
+                        "/status",
                 .permission = absl::StrCat("patch ", kPolicyResources.at(kind), "/status"),
                 .body = {{"status", status}},
                 .is_patch = true})

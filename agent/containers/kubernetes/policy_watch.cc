@@ -67,11 +67,10 @@ void PolicyWatch::Load(size_t kind, bool anew) {
   const bool changed = objects_[kind].Load(node_.sensor.objects().hooks(), anew);
   Json kept = Json::array();
   for (const auto& [uid, entry] : objects_[kind].entries()) {
-    const Json& metadata = FieldOf(entry.object, "metadata");
     if (!entry.status.ok() && entry.status != before[uid])
       spdlog::error("{} {}/{} is invalid, so its last valid version stays: {}",
-                    kPolicyResources.at(kind), TextOf(metadata, "namespace"),
-                    TextOf(metadata, "name"), Printable(entry.status.message()));
+                    kPolicyResources.at(kind), MetadataOf(entry.object, "namespace"),
+                    MetadataOf(entry.object, "name"), Printable(entry.status.message()));
     if (changed && entry.policy) kept.push_back(entry.valid);
   }
   if (!changed) return;

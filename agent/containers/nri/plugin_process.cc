@@ -35,8 +35,7 @@ absl::StatusOr<Fd> NriPluginProcess::Start(const std::string& socket) const {
   ASSIGN_OR_RETURN(auto report, SocketPair(SOCK_STREAM));
   RETURN_IF_ERROR(StartInCgroup(cgroup_, {"picket", kNriPluginCommand, state_.path(), socket},
                                 std::move(report.second)));
-  constexpr timeval kTimeout{30, 0};
-  setsockopt(report.first.get(), SOL_SOCKET, SO_RCVTIMEO, &kTimeout, sizeof(kTimeout));
+  SetSocketTimeout(report.first.get(), absl::Seconds(30));
   pid_t pid = 0;
   if (!absl::SimpleAtoi(ReadAll(report.first.get(), "the plugin's report", 32).value_or(""), &pid))
     return Error("the NRI plugin did not start");
