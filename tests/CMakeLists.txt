@@ -46,17 +46,20 @@ add_test(NAME e2e-service COMMAND e2e-tests --group=host)
 set_tests_properties(e2e-service PROPERTIES
   TIMEOUT 1500 RUN_SERIAL ON ENVIRONMENT PICKET_TEST_SERVICE=1)
 
-add_test(NAME e2e-microvm COMMAND e2e-tests --group=microvm)
-set_tests_properties(e2e-microvm PROPERTIES TIMEOUT 1500 COST 400)
+foreach(group microvm microvm-slow)
+  add_test(NAME e2e-${group} COMMAND e2e-tests --group=${group})
+  set_tests_properties(e2e-${group} PROPERTIES TIMEOUT 1500 COST 400)
+endforeach()
 
-# guest_test(GUEST HOOKS SECONDS [KERNEL_ARGUMENTS]). SECONDS is a guess, so that the longest starts
-# first.
-function(guest_test guest hooks seconds)
-  add_test(NAME e2e-linux-${guest}-${hooks}
-    COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${guest} -- $<TARGET_FILE:e2e-tests>
-            --group=linux-${guest}-${hooks}
+# guest_test(GUEST HOOKS[-slow] SECONDS [KERNEL_ARGUMENTS]). SECONDS is a guess, so that the longest
+# starts first.
+function(guest_test guest variant seconds)
+  set(group linux-${guest}-${variant})
+  string(REPLACE -slow "" hooks ${variant})
+  add_test(NAME e2e-${group}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-guest ${guest} -- $<TARGET_FILE:e2e-tests> --group=${group}
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_tests_properties(e2e-linux-${guest}-${hooks} PROPERTIES TIMEOUT 1500 COST ${seconds}
+  set_tests_properties(e2e-${group} PROPERTIES TIMEOUT 1500 COST ${seconds}
     ENVIRONMENT "PICKET_TEST_HOOKS=${hooks};PICKET_GUEST_BOOT=${ARGN}")
 endfunction()
 if(CMAKE_CROSSCOMPILING)
@@ -69,7 +72,8 @@ set(without_bpf_lsm lsm=landlock,lockdown,yama,integrity,apparmor)
 guest_test(6.1 tracepoints 600)
 guest_test(6.1 lsm 250)
 guest_test(6.1 fmod_ret 200 ${without_bpf_lsm})
-guest_test(6.12 lsm 500)
+guest_test(6.12 lsm 700)
+guest_test(6.12 lsm-slow 350)
 guest_test(6.12 tracepoints 50 "${without_bpf_lsm} preempt=full")
 guest_test(newest lsm 200)
 
@@ -82,5 +86,5 @@ set_tests_properties(cluster cluster_hook PROPERTIES COST 900 TIMEOUT 3000)
 set_tests_properties(systemd PROPERTIES COST 400)
 
 # Only for `scripts/test --full`.
-set_tests_properties(cluster cluster_hook e2e-service e2e-linux-6.1-tracepoints
-  e2e-linux-6.1-lsm e2e-linux-newest-lsm systemd PROPERTIES LABELS slow)
+set_tests_properties(cluster cluster_hook e2e-service e2e-microvm-slow e2e-linux-6.1-tracepoints
+  e2e-linux-6.1-lsm e2e-linux-6.12-lsm-slow e2e-linux-newest-lsm systemd PROPERTIES LABELS slow)

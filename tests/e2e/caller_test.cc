@@ -39,7 +39,7 @@ TEST_P(Inheritance, TheLocaleTheUmaskAndTheLimitsCrossSudoButOtherVariablesDoNot
   EXPECT_EQ(run.out, "1\nXYZ\n0077\n321\ncat,,\n") << run.err;
 }
 RUN_TEST_IN(Inheritance, TheLocaleTheUmaskAndTheLimitsCrossSudoButOtherVariablesDoNot,
-            kMicrovmTier);
+            kMicrovmSlow);
 
 TEST_P(Inheritance, FilesAndPipesPassAsDescriptors) {
   const Outcome run = Shell(
@@ -47,7 +47,7 @@ TEST_P(Inheritance, FilesAndPipesPassAsDescriptors) {
       "4<in 5>~/log 6>&1; cat ~/log");
   EXPECT_EQ(run.out, "one\ntwo\nthree\nlog\n") << run.err;
 }
-RUN_TEST_IN(Inheritance, FilesAndPipesPassAsDescriptors, kMicrovmTier);
+RUN_TEST_IN(Inheritance, FilesAndPipesPassAsDescriptors, kMicrovmSlow);
 
 TEST_P(Inheritance, ADescriptorIsNoWayOut) {
   files_.Write("home/private", "secret\n");

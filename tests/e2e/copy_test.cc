@@ -22,7 +22,7 @@ picket cp $ID:/tmp/tree/run .; cat run)");
   EXPECT_EQ(run.Records("command", "/state", "ended").size(), 4U);
   EXPECT_THAT(run.Records("file", "/path", "/tmp/tree/a b/big"), Not(IsEmpty()));
 }
-RUN_TEST_IN(Copy, ATreeGoesInAndComesOutTheSame, kMicrovmTier);
+RUN_TEST_IN(Copy, ATreeGoesInAndComesOutTheSame, kMicrovmSlow);
 
 TEST_P(Copy, RulesApplyAndNoLinkLeadsOut) {
   UseRules("- {id: no, on: file, match: {path: /tmp/private, access: read}, action: deny}");

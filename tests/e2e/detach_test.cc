@@ -44,7 +44,7 @@ exit(5))");
   EXPECT_TRUE(terminal->Shows("status 5"));
   EXPECT_EQ(AwaitEnd().result["status"], 5);
 }
-RUN_TEST_IN(Attach, RestoresAFullScreenProgramAndLeavesItRunning, kMicrovmTier);
+RUN_TEST_IN(Attach, RestoresAFullScreenProgramAndLeavesItRunning, kMicrovmSlow);
 
 TEST_P(Attach, IntoAPipeGivesAllTheOutputAndTheStatusAlsoAfterTheEnd) {
   ASSERT_TRUE(Create({"--quiet"}, "seq 200000; " + Await("go") + "echo last; exit 4"));

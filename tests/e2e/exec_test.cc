@@ -38,7 +38,7 @@ TEST_P(Execs, EachHasItsOwnStdioFolderVariablesAndStatus) {
   EXPECT_EQ(ended[0]["status"], 3);
   EXPECT_EQ(Picket({"verify", TextOf(run.result, "trail")}).status, 0);
 }
-RUN_TEST_IN(Execs, EachHasItsOwnStdioFolderVariablesAndStatus, kMicrovmTier, kGuest612Lsm);
+RUN_TEST_IN(Execs, EachHasItsOwnStdioFolderVariablesAndStatus, kMicrovmSlow, kGuest612LsmSlow);
 
 TEST_P(Execs, SeveralRunAtOnceAndShareFilesAndTheNetwork) {
   ASSERT_TRUE(Create());
@@ -134,7 +134,7 @@ TEST_P(Execs, EachGetsATerminalOfItsOwn) {
   terminal->Enter("exit 7");
   EXPECT_TRUE(terminal->Shows("status 7"));
 }
-RUN_TEST_IN(Execs, EachGetsATerminalOfItsOwn, kMicrovmTier);
+RUN_TEST_IN(Execs, EachGetsATerminalOfItsOwn, kMicrovmSlow);
 
 TEST_F(Detached, ExecSaysWhyASandboxTakesNoCommand) {
   const Outcome unknown = Picket({"exec", "nobody", "--", "true"});

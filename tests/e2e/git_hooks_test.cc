@@ -138,7 +138,7 @@ TEST_P(GitHooksOnEachTier, TheWorkloadHasItsOwnHooksAndOrdinaryWorkSucceeds) {
   EXPECT_EQ(Host("git status --short; git hook run pre-commit 2>&1; git config user.signingkey"),
             "installed\nmine\n");
 }
-RUN_TEST_IN(GitHooksOnEachTier, TheWorkloadHasItsOwnHooksAndOrdinaryWorkSucceeds, kMicrovmTier);
+RUN_TEST_IN(GitHooksOnEachTier, TheWorkloadHasItsOwnHooksAndOrdinaryWorkSucceeds, kMicrovmSlow);
 
 TEST_F(GitHooks, TheUsersOwnSettingsAndHooksStay) {
   const std::string settings =

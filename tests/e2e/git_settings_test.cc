@@ -62,7 +62,7 @@ TEST_P(UserGitOnEachTier, TheSameCommandsGiveTheSameCommit) {
   EXPECT_EQ(run.out, outside);
   EXPECT_THAT(run.err, Not(HasSubstr("git in the sandbox lacks")));
 }
-RUN_TEST_IN(UserGitOnEachTier, TheSameCommandsGiveTheSameCommit, kMicrovmTier);
+RUN_TEST_IN(UserGitOnEachTier, TheSameCommandsGiveTheSameCommit, kMicrovmSlow);
 
 TEST_F(UserGit, AnLfsFileIsCommittedAsAPointer) {
   SKIP_UNLESS(FindSystemProgram("git-lfs"), "needs git-lfs");

@@ -46,7 +46,8 @@ echo ../copy >.git/commondir)"),
   EXPECT_FALSE(files_.Has("ran"));
   EXPECT_TRUE(workspace_.Has("nested/.git/hooks/pre-commit.held"));
 }
-RUN_TEST_IN(Git, NothingPlantedRunsOnTheHostYetPushingSetsTheUpstream, kGuest612Lsm, kMicrovmTier);
+RUN_TEST_IN(Git, NothingPlantedRunsOnTheHostYetPushingSetsTheUpstream, kGuest612LsmSlow,
+            kMicrovmTier);
 
 TEST_P(Git, ItCommitsFromASubfolderAndFromALinkedWorkTree) {
   const Outcome below =

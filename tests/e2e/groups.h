@@ -33,6 +33,9 @@ inline constexpr TestGroup kGuestNewest{.name = "linux-newest-lsm"};
 inline constexpr TestGroup kGuestArm64{.name = "linux-arm64-lsm"};
 // Without KVM, each microVM takes ten seconds to start.
 inline constexpr TestGroup kMicrovmTier{.name = "microvm", .tier = "microvm"};
+// CI has no time for these. They take the tests whose subject is not enforcement, and the slowest.
+inline constexpr TestGroup kGuest612LsmSlow{.name = "linux-6.12-lsm-slow"};
+inline constexpr TestGroup kMicrovmSlow{.name = "microvm-slow", .tier = "microvm"};
 
 // Adds the test's variant for the container tier to the group as well.
 constexpr TestGroup WithContainer(TestGroup group) {

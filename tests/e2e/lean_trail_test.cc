@@ -34,7 +34,7 @@ TEST_P(LeanTrail, AProgramsReadIsRecordedOnceAndAgainAfterAMark) {
   EXPECT_EQ(run.Records("file", "/path", watched).size(), 2U);
   EXPECT_EQ(run.trail.at(0)["detail"], "lean");
 }
-RUN_TEST_IN(LeanTrail, AProgramsReadIsRecordedOnceAndAgainAfterAMark, kMicrovmTier, kGuest612Lsm);
+RUN_TEST_IN(LeanTrail, AProgramsReadIsRecordedOnceAndAgainAfterAMark, kMicrovmSlow, kGuest612Lsm);
 
 TEST_P(LeanTrail, EveryReadThatIsLeftOutIsCounted) {
   const std::string data = workspace_.Write("data", "");

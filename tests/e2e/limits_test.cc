@@ -56,7 +56,7 @@ TEST_P(Limit, APolicyLetsTheKernelKillOnlyTheGreedyProcess) {
   EXPECT_EQ(run.status, tier_ == "gvisor" ? 137 : 0);
   ExpectNamed(run, "memory");
 }
-RUN_TEST_IN(Limit, APolicyLetsTheKernelKillOnlyTheGreedyProcess, kMicrovmTier);
+RUN_TEST_IN(Limit, APolicyLetsTheKernelKillOnlyTheGreedyProcess, kMicrovmSlow);
 
 TEST_P(Limit, CachesAreNotMemoryAndAreGoneAfterwards) {
   UseOwnState();

@@ -60,7 +60,7 @@ TEST_P(HostLinks, WorkBesideTheWorkspaceIsNamedAtTheEnd) {
       HasSubstr(absl::StrCat("not kept: ", code, "/new ", code, "/wt;")));
   EXPECT_EQ(RunIn(code + "/app", "mkdir -p ~/.cache/tool; touch /tmp/scratch").err, "");
 }
-RUN_TEST_IN(HostLinks, WorkBesideTheWorkspaceIsNamedAtTheEnd, kMicrovmTier);
+RUN_TEST_IN(HostLinks, WorkBesideTheWorkspaceIsNamedAtTheEnd, kMicrovmSlow);
 
 }  // namespace
 }  // namespace picket

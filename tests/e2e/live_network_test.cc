@@ -33,7 +33,7 @@ TEST_P(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone) {
   EXPECT_EQ(run.Records("connect", "/inbound", true).size(), 2U);
   EXPECT_EQ(run.Records("close", "/port", 3000).at(0)["bytes_sent"], 31);
 }
-RUN_TEST_IN(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone, kMicrovmTier);
+RUN_TEST_IN(Ports, APublishedPortIsReachedFromTheHostsLoopbackAlone, kMicrovmSlow);
 
 TEST_P(Ports, AHostPortIsTheOnlyOneReachedAndIsJudged) {
   UseRules("- {id: not-bash, on: connect, match: {port: 8080, program: bash}, action: deny}");

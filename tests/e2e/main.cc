@@ -57,7 +57,8 @@ bool IsInGroup(const TestVariant& variant, std::string_view group) {
 }
 
 bool BootsMicrovm(const TestVariant& variant) {
-  return variant.tier == kMicrovmTier.tier || IsInGroup(variant, kMicrovmTier.name);
+  return variant.tier == kMicrovmTier.tier || IsInGroup(variant, kMicrovmTier.name) ||
+         IsInGroup(variant, kMicrovmSlow.name);
 }
 
 // The full names of the group's tests. There are none if the group is unknown.

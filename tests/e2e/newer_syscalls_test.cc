@@ -25,7 +25,7 @@ TEST_F(NewerSyscalls, ASandboxIsRefusedThemAndRulesCanNameThem) {
 }
 
 using NewerSyscallsInPods = Pods;
-RUN_SUITE_IN(NewerSyscallsInPods, kGuest612Lsm);
+RUN_SUITE_IN(NewerSyscallsInPods, kGuest612LsmSlow);
 
 TEST_F(NewerSyscallsInPods, ThoseThatChangeAFileMeetAChmodRule) {
   workspace_.Write("file", "");

@@ -25,7 +25,7 @@ TEST_P(Origins, ACommittedFixtureIsReadRestoredAndMoved) {
   EXPECT_THAT(run.Records("file", "/origin", "commit"), Not(IsEmpty()));
   EXPECT_EQ(Run("rm -r tests; git checkout -q .; grep -rh dummy tests").out, "dummy\n");
 }
-RUN_TEST_IN(Origins, ACommittedFixtureIsReadRestoredAndMoved, kGuest612Lsm, kMicrovmTier);
+RUN_TEST_IN(Origins, ACommittedFixtureIsReadRestoredAndMoved, kGuest612Lsm, kMicrovmSlow);
 
 TEST_P(Origins, WhatTheSandboxMadeIsItsOwn) {
   const bool knows_workspace = tier_ != "gvisor";

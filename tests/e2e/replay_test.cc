@@ -8,7 +8,7 @@ namespace {
 
 class ReplayOnEachTier : public NetworkedOnEachTier {};
 ON_EACH_LINUX_TIER(ReplayOnEachTier);
-RUN_SUITE_IN(ReplayOnEachTier, kGuest61Tracepoints, kGuest612Lsm, kMicrovmTier);
+RUN_SUITE_IN(ReplayOnEachTier, kGuest61Tracepoints, kGuest612LsmSlow, kMicrovmSlow);
 
 TEST_P(ReplayOnEachTier, ARunsOwnPolicyGivesTheVerdictsThatItGot) {
   workspace_.Write("private.csv", "");

@@ -48,7 +48,7 @@ TEST_P(ReviewedGitOnEachTier, CommitsFastForwardTheBranchAndWhatIsStagedStays) {
   EXPECT_EQ(Files() + Refs(), files + refs);
   EXPECT_EQ(Host("git status --short"), "M  sub/file\n");
 }
-RUN_TEST_IN(ReviewedGitOnEachTier, CommitsFastForwardTheBranchAndWhatIsStagedStays, kMicrovmTier);
+RUN_TEST_IN(ReviewedGitOnEachTier, CommitsFastForwardTheBranchAndWhatIsStagedStays, kMicrovmSlow);
 
 TEST_F(ReviewedGit, WhereBothSidesCommitEvenForceLeavesTheUsersAndAMergeWorks) {
   for (const bool during : {false, true}) {

@@ -21,7 +21,7 @@ namespace picket {
 namespace {
 
 using CgroupNamespace = OnEachTier;
-RUN_SUITE_IN(CgroupNamespace, kGuest61Tracepoints, WithContainer(kGuest612Lsm));
+RUN_SUITE_IN(CgroupNamespace, kGuest61Tracepoints, WithContainer(kGuest612LsmSlow));
 ON_EACH_TIER(CgroupNamespace);
 
 // As in a dev container: the top of what it sees is two levels down, and holds its processes.

@@ -52,7 +52,7 @@ TEST_P(Terminal, TheSizeFollowsAndTheSettingsComeBack) {
   tcgetattr(master_.get(), &settings);
   EXPECT_NE(settings.c_lflag & ICANON, 0U);
 }
-RUN_TEST_IN(Terminal, TheSizeFollowsAndTheSettingsComeBack, kMicrovmTier);
+RUN_TEST_IN(Terminal, TheSizeFollowsAndTheSettingsComeBack, kMicrovmSlow);
 
 TEST_P(Terminal, CtrlCReachesOnlyTheForegroundJob) {
   workspace_.Write("job",
@@ -100,7 +100,7 @@ TEST_P(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader) {
                 .out,
             "got one\ntwo\n");
 }
-RUN_TEST_IN(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader, kMicrovmTier);
+RUN_TEST_IN(Pipes, InputThatTheWorkloadLeavesStaysForTheNextReader, kMicrovmSlow);
 
 TEST_P(Pipes, LoggersFinishButServersAreEnded) {
   workspace_.Write(
@@ -111,7 +111,7 @@ TEST_P(Pipes, LoggersFinishButServersAreEnded) {
   EXPECT_EQ(workspace_.Read("log"), run.out);
   EXPECT_THAT(run.err, HasSubstr("ended 1 process that the command had left running"));
 }
-RUN_TEST_IN(Pipes, LoggersFinishButServersAreEnded, kMicrovmTier);
+RUN_TEST_IN(Pipes, LoggersFinishButServersAreEnded, kMicrovmSlow);
 
 TEST_P(Pipes, ALoggerThatClosesItsInputFirstStillFinishes) {
   workspace_.Write("job",

@@ -51,8 +51,8 @@ TEST_P(UndoneOnEachTier, EverythingComesBackEvenTheRepositoryAndThatCanBeUndone)
   Succeeds({"undo", name_});
   EXPECT_EQ(State(), before);
 }
-RUN_TEST_IN(UndoneOnEachTier, EverythingComesBackEvenTheRepositoryAndThatCanBeUndone, kMicrovmTier,
-            kGuest612Lsm);
+RUN_TEST_IN(UndoneOnEachTier, EverythingComesBackEvenTheRepositoryAndThatCanBeUndone, kMicrovmSlow,
+            kGuest612LsmSlow);
 
 TEST_F(Undone, WhatTheUserChangedDuringOrAfterTheRunStays) {
   RunBeside("echo theirs | tee top a b; rm sub/file", "echo mine >during",
@@ -69,7 +69,7 @@ TEST_F(Undone, WhatTheUserChangedDuringOrAfterTheRunStays) {
   Succeeds({"undo", name_, "a"});
   EXPECT_EQ(workspace_.Read("a"), "mine\n");
 }
-RUN_TEST_IN(Undone, WhatTheUserChangedDuringOrAfterTheRunStays, kGuest612Lsm);
+RUN_TEST_IN(Undone, WhatTheUserChangedDuringOrAfterTheRunStays, kGuest612LsmSlow);
 
 TEST_F(Undone, RefsGoBackThroughGitEvenAfterTheWorkloadHasPruned) {
   Host(

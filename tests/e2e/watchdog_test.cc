@@ -108,7 +108,7 @@ RUN_SUITE_IN(HostSaves, kGuest612Lsm);
 TEST_P(HostSaves, ByRenameLeaveEveryProtectionInPlace) {
   ExpectProtectedAfter("for i in 1 2 3; do sed -i '$a#host' conf/lock team.yaml mounted key; done");
 }
-RUN_TEST_IN(HostSaves, ByRenameLeaveEveryProtectionInPlace, kGuest61Tracepoints, kMicrovmTier);
+RUN_TEST_IN(HostSaves, ByRenameLeaveEveryProtectionInPlace, kGuest61Tracepoints, kMicrovmSlow);
 
 TEST_P(HostSaves, ThatMoveTheOldFileAwayDoToo) {
   ExpectProtectedAfter(

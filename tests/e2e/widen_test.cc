@@ -24,7 +24,7 @@ TEST_P(Widen, APortIsPublishedAndAHostPortIsReachedWithoutARestart) {
   EXPECT_EQ(Exec("curl -s localhost:8080 localhost:80").out, "hello\n");
   EXPECT_EQ(End().Records("policy", "/by", kCallerName).size(), 2U);
 }
-RUN_TEST_IN(Widen, APortIsPublishedAndAHostPortIsReachedWithoutARestart, kMicrovmTier);
+RUN_TEST_IN(Widen, APortIsPublishedAndAHostPortIsReachedWithoutARestart, kMicrovmSlow);
 
 TEST_P(Widen, AFolderIsAddedReadOnlyWhereTheTierCan) {
   const std::string file = files_.Write("data/file", "added\n");
@@ -48,7 +48,7 @@ TEST_P(Widen, AFolderIsAddedReadOnlyWhereTheTierCan) {
     EXPECT_EQ(Picket({"allow", id_, "--mount", path}).status, 1) << path;
   EXPECT_EQ(End().Records("policy", "/mount", ParentOf(file)).size(), 1U);
 }
-RUN_TEST_IN(Widen, AFolderIsAddedReadOnlyWhereTheTierCan, WithContainer(kGuest612Lsm));
+RUN_TEST_IN(Widen, AFolderIsAddedReadOnlyWhereTheTierCan, WithContainer(kGuest612LsmSlow));
 
 TEST_F(Detached, TheNodesCeilingHoldsForAHostPortThatIsAdded) {
   UseOwnState("policy: {egress: [ok.test]}");
