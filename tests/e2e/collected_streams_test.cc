@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 
+#include "audit/trail/state_folder.h"
 #include "base/files.h"
 #include "tests/e2e/harness.h"
 
