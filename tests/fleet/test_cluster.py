@@ -156,8 +156,11 @@ class ThroughNri(ChartTest):
         self.assertIn('RuntimeClass "absent" not found', done.stderr)
         self.assertEqual(kubectl("get", "jobs,pvc", "-o=name"), "")
 
+        self.start("sh", "-c", "exec kubectl get networkpolicies --watch --no-headers >ingress")
         done, rows = self.pipeline()
         self.assertEqual([row["state"] for row in rows.values()], ["done", "done", "failed"])
+        for step in rows:
+            self.assertIn(f"picket.dev/step={step}-", pathlib.Path("ingress").read_text())
         self.assertIn("collect | private\ncollect | hello\n", done.stderr)
         self.assertEqual(rows["parse"]["output"]["marks"], ["tainted"])
         self.assertEqual((done.returncode, rows["send"]["why"]), (1, "killed by rule leak"))
@@ -166,7 +169,8 @@ class ThroughNri(ChartTest):
         done, rows = self.pipeline("--resume", "--download=outputs")
         self.assertEqual([row["state"] for row in rows.values()], ["reused", "reused", "done"])
         self.assertEqual(pathlib.Path("outputs/parse/loud").read_text(), "SERVED")
-        eventually(lambda: not kubectl("get", "jobs,picketsteps,secrets", "-o=name"), "no steps")
+        eventually(lambda: not kubectl("get", "jobs,picketsteps,secrets,networkpolicies",
+                                       "-o=name"), "no steps")
 
     def lose_the_agent(self):
         self.kill_the_agent()

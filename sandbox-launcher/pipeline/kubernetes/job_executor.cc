@@ -129,7 +129,8 @@ void JobExecutor::Finish(const Step& step, const Json& note) {
 absl::StatusOr<Json> JobExecutor::ObjectsOf(const Step& step, const StepInputs& inputs) const {
   const std::string job = JobOf(step);
   ASSIGN_OR_RETURN(Json spec, SpecOfStep(step, inputs));
-  Json objects = Json::array({manifests_.PicketStep(job, std::move(spec))});
+  Json objects =
+      Json::array({manifests_.PicketStep(job, std::move(spec)), manifests_.NetworkPolicy(job)});
   std::map<std::string, std::string> variables;
   for (const EnvRequest& variable : step.policy.env) {
     if (const std::optional<std::string> value =

@@ -158,6 +158,15 @@ Json PipelineManifests::Secret(const std::string& job,
   return secret;
 }
 
+Json PipelineManifests::NetworkPolicy(const std::string& job) const {
+  return {{"apiVersion", "networking.k8s.io/v1"},
+          {"kind", "NetworkPolicy"},
+          {"metadata", Metadata(job)},
+          {"spec",
+           {{"podSelector", {{"matchLabels", {{kStepLabel, job}}}}},
+            {"policyTypes", Json::array({"Ingress"})}}}};
+}
+
 Json PipelineManifests::PicketStep(const std::string& job, Json spec) const {
   return {{"apiVersion", kApiVersion},
           {"kind", "PicketStep"},

@@ -22,11 +22,13 @@ struct PipelineManifests {
   // The pod that fills the volume and seals outputs. It owns the steps' objects.
   Json VolumePod(const std::string& image, const std::string& host) const;
 
-  // `job` names all three.
+  // `job` names each of a step's objects.
   Json StepPod(const Step& step, const std::string& job) const;
   Json Job(const Step& step, const std::string& job) const;
   Json Secret(const std::string& job, const std::map<std::string, std::string>& variables) const;
   Json PicketStep(const std::string& job, Json spec) const;
+  // Refuses connections into the step's pod, over which it could send whatever its egress.
+  Json NetworkPolicy(const std::string& job) const;
 
   std::string name;  // of the volume's pod, and of the pipeline's folder on the volume
   std::string claim;
