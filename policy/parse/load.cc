@@ -73,7 +73,12 @@ class Loader {
     Lists& lists = lists_[source->identity];
     loading_.insert(source->identity);
     ASSIGN_OR_RETURN(const Yaml::Ptr root, ParseYaml(source->text, source->name));
-    RETURN_IF_ERROR(Merge(*root, *source, lists));
+    if (PolicyResource::Is(*root) && !for_node_) {
+      ASSIGN_OR_RETURN(const PolicyResource resource, PolicyResource::Parse(*root));
+      RETURN_IF_ERROR(LoadResource(resource));
+    } else {
+      RETURN_IF_ERROR(Merge(*root, *source, lists));
+    }
     loading_.erase(source->identity);
     return &lists;
   }
@@ -88,15 +93,14 @@ class Loader {
     return absl::OkStatus();
   }
 
-  absl::Status LoadWithoutFiles(const Yaml& root) {
-    reads_files_ = false;
-    for (const char* key : {"sandbox", "secrets"}) {
-      if (const Yaml* given = root.Find(key))
-        return given->where.Error(
-            "it is only for sandboxes that `picket run` starts, not for a pod");
-    }
+  // Its author must not be able to have any file read.
+  absl::Status LoadResource(const PolicyResource& resource) {
+    ASSIGN_OR_RETURN(const Yaml root, resource.AsPolicy());
     Lists lists;
-    return Merge(root, {.name = *root.where.file}, lists);
+    reads_files_ = false;
+    RETURN_IF_ERROR(Merge(root, {.name = *root.where.file}, lists));
+    reads_files_ = true;
+    return resource.Confine(policy_);
   }
 
   absl::StatusOr<Policy> Finish() && {
@@ -285,10 +289,10 @@ absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
   return std::move(loader).Finish();
 }
 
-absl::StatusOr<Policy> LoadPolicyWithoutFiles(const Yaml& root) {
+absl::StatusOr<Policy> LoadPolicyResource(const PolicyResource& resource) {
   Loader loader(std::nullopt);
   RETURN_IF_ERROR(loader.Load("picket:baseline", nullptr).status());
-  RETURN_IF_ERROR(loader.LoadWithoutFiles(root));
+  RETURN_IF_ERROR(loader.LoadResource(resource));
   return std::move(loader).Finish();
 }
 

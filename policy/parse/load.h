@@ -8,18 +8,19 @@
 
 #include "base/status.h"
 #include "policy/model.h"
+#include "policy/parse/resource.h"
 
 namespace picket {
 
 inline constexpr size_t kMaxPolicyFiles = 64;
 inline constexpr size_t kMaxRules = 16384;
 
-// Each source is a path or "picket:NAME". `mode`, where given, replaces each file's own.
+// Each source is "picket:NAME", or the path of a policy or of a resource's manifest. `mode`, where
+// given, replaces each file's own.
 absl::StatusOr<Policy> LoadPolicy(const std::vector<std::string>& sources,
                                   std::optional<Mode> mode = std::nullopt);
 
-// For a policy whose author must not be able to have any file read.
-absl::StatusOr<Policy> LoadPolicyWithoutFiles(const Yaml& root);
+absl::StatusOr<Policy> LoadPolicyResource(const PolicyResource& resource);
 
 // The `policy` of the agent's configuration: a source, a list of them, or a policy written out.
 // It has the baseline only if it extends it.

@@ -28,7 +28,7 @@ TEST(PolicyResource, WhatCouldReachBeyondItsNamespaceIsRefusedByName) {
   EXPECT_EQ(ErrorOfResource(
                 "team", R"({"extends": ["picket:pack/escape"], "select": {"namespaces": "team"}})"),
             "");
-  EXPECT_EQ(ErrorOfResource("", "{}"), "spec has no select; for every pod, write select: {}");
+  EXPECT_EQ(ErrorOfResource("", "{}"), "spec: it has no select; for every pod, write select: {}");
   EXPECT_THAT(ErrorOfResource("kube-system", "{}"),
               ::testing::HasSubstr("which the agent's configuration exempts"));
   for (const auto& [spec, error] : std::map<std::string, std::string>{
@@ -40,6 +40,30 @@ TEST(PolicyResource, WhatCouldReachBeyondItsNamespaceIsRefusedByName) {
            {R"({"rule": []})", "spec.rule: unknown key"},
            {R"({"name": ")" + std::string(70'000, 'x') + "\"}", "past the limit of 64 KiB"}})
     EXPECT_THAT(ErrorOfResource("team", spec), ::testing::HasSubstr(error));
+}
+
+std::string ManifestOf(const std::string& kind, const std::string& spec) {
+  return absl::StrCat("apiVersion: picket.dev/v1\nkind: ", kind,
+                      "\nmetadata: {name: one, namespace: team}\nspec:\n  ", spec, "\n");
+}
+
+TEST(PolicyResource, AManifestLoadsAsTheClusterWouldHaveIt) {
+  const Policy own = Must(PolicyFrom(ManifestOf("PicketPolicy", "rules: [{id: who, on: exec}]")));
+  EXPECT_EQ(own.rules.back().id, "who");
+  EXPECT_THAT(own.select.value().namespaces, ::testing::ElementsAre("team"));
+  const Policy all = Must(PolicyFrom(ManifestOf("ClusterPicketPolicy", "select: {}")));
+  EXPECT_THAT(all.select.value().namespaces, ::testing::IsEmpty());
+
+  for (const auto& [manifest, error] : std::map<std::string, std::string>{
+           {ManifestOf("PicketPolicy", "rule: []"), "team.yaml:5:3: unknown key"},
+           {ManifestOf("PicketPolicy", "select: {namespaces: other}"), "only for its own pods"},
+           {ManifestOf("PicketPolicy", "extends: other.yaml"), "only built-in policies"},
+           {ManifestOf("PicketPolicy", ""), "spec must be a map"},
+           {ManifestOf("ClusterPicketPolicy", "rules: []"), "it has no select"},
+           {ManifestOf("PicketStep", "{}"), "unknown kind"},
+           {"apiVersion: v1\nkind: Pod", "unknown apiVersion"},
+           {"apiVersion: picket.dev/v1", "needs kind and spec"}})
+    EXPECT_THAT(std::string(PolicyFrom(manifest).status().message()), ::testing::HasSubstr(error));
 }
 
 TEST(PolicyResource, ANamespacesNewestArePastItsLimitUntilAnotherGoes) {

@@ -47,25 +47,6 @@ absl::StatusOr<Yaml::Ptr> YamlOfSpec(const Json& value, const std::string& path,
   return node;
 }
 
-// `space` is empty for one of the cluster's.
-absl::StatusOr<Policy> LoadPolicySpec(Json spec, const std::string& space) {
-  if (!spec.is_object()) return Error("it has no spec");
-  if (!spec.contains("select") && space.empty())
-    return Error("spec has no select; for every pod, write select: {}");
-  spec.emplace("select", Json::object());
-  ASSIGN_OR_RETURN(const Yaml::Ptr root, YamlOfSpec(spec, "spec"));
-  ASSIGN_OR_RETURN(Policy policy, LoadPolicyWithoutFiles(*root));
-  if (space.empty()) return policy;
-  Selector selector = policy.select.value_or(Selector());
-  if (!selector.namespaces.empty() && selector.namespaces != std::vector{space})
-    return Error("spec.select.namespaces: a namespace's policy is only for its own pods");
-  if (policy.trail_detail == TrailDetail::kLean)
-    return Error("spec.trail.detail: a namespace's policy cannot make trails leaner");
-  selector.namespaces = {space};
-  policy.select = selector;
-  return policy;
-}
-
 // A step's policy has been resolved, and its examples run, by the command that made it.
 absl::StatusOr<Policy> LoadStepSpec(const Json& spec, HookSet hooks) {
   const Json& described = FieldOf(spec, "policy");
@@ -162,7 +143,8 @@ absl::StatusOr<NamedPolicy> PolicyObjects::LoadOne(const Json& object, HookSet h
     named.name = kStepPolicyName;
     named.step = {name, FieldOf(spec, "inputs"), TextsOf(spec, "marks")};
   } else {
-    ASSIGN_OR_RETURN(named.policy, LoadPolicySpec(spec, space));
+    ASSIGN_OR_RETURN(const Yaml::Ptr root, YamlOfSpec(spec, "spec"));
+    ASSIGN_OR_RETURN(named.policy, LoadPolicyResource({*root, space}));
     RETURN_IF_ERROR(CheckPodPolicy(named.policy, exempt_, hooks));
   }
   named.hash = Sha256(absl::StrCat(space, "/", name, ToLine(Describe(named.policy)), salt_));

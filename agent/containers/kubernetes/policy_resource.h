@@ -1,5 +1,4 @@
-// Policies that are Kubernetes resources. A namespace's owner is not trusted by the node: such a
-// policy reads no file, reaches only that namespace's pods, and is bounded in size and number.
+// The policies that an API server lists, bounded in size and number.
 #ifndef PICKET_AGENT_CONTAINERS_KUBERNETES_POLICY_RESOURCE_H_
 #define PICKET_AGENT_CONTAINERS_KUBERNETES_POLICY_RESOURCE_H_
 
