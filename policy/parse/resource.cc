@@ -22,7 +22,9 @@ absl::StatusOr<PolicyResource> PolicyResource::Parse(const Yaml& root) {
                              "; a policy's is PicketPolicy or ClusterPicketPolicy");
   const Yaml* metadata = root.Find("metadata");
   const Yaml* space = metadata != nullptr ? metadata->Find("namespace") : nullptr;
-  return PolicyResource{*spec, space == nullptr || space->text.empty() ? "default" : space->text};
+  if (space == nullptr) return PolicyResource{*spec, "default"};
+  ASSIGN_OR_RETURN(const std::string name, space->Text("namespace"));
+  return PolicyResource{*spec, name};
 }
 
 absl::StatusOr<Yaml> PolicyResource::AsPolicy() const {

@@ -62,6 +62,8 @@ TEST(PolicyResource, AManifestLoadsAsTheClusterWouldHaveIt) {
            {ManifestOf("ClusterPicketPolicy", "rules: []"), "it has no select"},
            {ManifestOf("PicketStep", "{}"), "unknown kind"},
            {"apiVersion: v1\nkind: Pod", "unknown apiVersion"},
+           {"{apiVersion: picket.dev/v1, kind: PicketPolicy, metadata: {namespace: [a]}, spec: {}}",
+            "namespace must be"},
            {"apiVersion: picket.dev/v1", "needs kind and spec"}})
     EXPECT_THAT(std::string(PolicyFrom(manifest).status().message()), ::testing::HasSubstr(error));
 }
