@@ -4,7 +4,7 @@
 
 namespace picket {
 
-inline constexpr const char* kApiVersion = "picket.dev/v1";
+inline constexpr const char* kResourceApiVersion = "picket.dev/v1";
 // On the pod of a pipeline's step. Its value is the name of a PicketStep in that namespace.
 inline constexpr const char* kStepLabel = "picket.dev/step";
 

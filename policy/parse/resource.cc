@@ -10,9 +10,9 @@ namespace picket {
 absl::StatusOr<PolicyResource> PolicyResource::Parse(const Yaml& root) {
   RETURN_IF_ERROR(
       root.ExpectKeys("a resource", {"apiVersion", "kind", "metadata", "spec", "status"}));
-  if (const Yaml* version = root.Find("apiVersion"); version->text != kApiVersion)
+  if (const Yaml* version = root.Find("apiVersion"); version->text != kResourceApiVersion)
     return version->where.Error("unknown apiVersion ", Quoted(version->text), "; a policy's is ",
-                                kApiVersion);
+                                kResourceApiVersion);
   const Yaml* kind = root.Find("kind");
   const Yaml* spec = root.Find("spec");
   if (kind == nullptr || spec == nullptr) return root.where.Error("a resource needs kind and spec");

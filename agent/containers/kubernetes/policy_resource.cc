@@ -71,8 +71,8 @@ absl::StatusOr<Policy> LoadStepSpec(const Json& spec, HookSet hooks) {
 }  // namespace
 
 std::string PathOfResource(size_t kind, const std::string& space, const std::string& name) {
-  return absl::StrCat("/apis/", kApiVersion, space.empty() ? "" : "/namespaces/", space, "/",
-                      kPolicyResources.at(kind), name.empty() ? "" : "/", name);
+  return absl::StrCat("/apis/", kResourceApiVersion, space.empty() ? "" : "/namespaces/", space,
+                      "/", kPolicyResources.at(kind), name.empty() ? "" : "/", name);
 }
 
 void PolicyObjects::Put(Json object) {

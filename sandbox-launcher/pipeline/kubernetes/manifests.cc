@@ -168,7 +168,7 @@ Json PipelineManifests::NetworkPolicy(const std::string& job) const {
 }
 
 Json PipelineManifests::PicketStep(const std::string& job, Json spec) const {
-  return {{"apiVersion", kApiVersion},
+  return {{"apiVersion", kResourceApiVersion},
           {"kind", "PicketStep"},
           {"metadata", Metadata(job)},
           {"spec", std::move(spec)}};
