@@ -1,5 +1,6 @@
 #include "gateway/http/exchange.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 

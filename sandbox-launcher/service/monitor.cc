@@ -1,6 +1,7 @@
 #include "sandbox-launcher/service/monitor.h"
 
 #include <absl/strings/str_split.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -16,6 +16,7 @@
 
 #include "audit/trail/trail_reader.h"
 #include "base/event_loop.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "sandbox-launcher/sessions/log_reader.h"
 #include "sandbox-launcher/sessions/output_log.h"
