@@ -1,5 +1,6 @@
 // What the gateway records of a model's replies, and what rules and the token limit do to them.
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
 #include <string>

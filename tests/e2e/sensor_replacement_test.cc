@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/files.h"
+#include "tests/e2e/groups.h"
 #include "tests/e2e/pods.h"
 
 namespace picket {

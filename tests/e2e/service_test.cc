@@ -2,6 +2,7 @@
 
 #include "agent/api/service.h"
 
+#include <absl/strings/match.h>
 #include <sched.h>
 #include <sys/resource.h>
 
