@@ -60,10 +60,13 @@ absl::Status LibcurlIsMissing(absl::string_view user) {
 
 struct CurlTransfer {
   static size_t OnBody(char* data, size_t /*one*/, size_t size, void* self) {
+    // The body of an error is quoted in logs.
+    constexpr size_t kLongestErrorBody = 4096;
     auto& [curl, handle, on_body, longest_body, result] = *static_cast<CurlTransfer*>(self);
     curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &result.status);
     if (result.status < 400 && on_body) return on_body({data, size}) ? size : 0;
-    result.body.append(data, std::min(size, longest_body - result.body.size()));
+    const size_t longest = result.status < 400 ? longest_body : kLongestErrorBody;
+    result.body.append(data, std::min(size, longest - result.body.size()));
     return size;
   }
 
