@@ -9,6 +9,7 @@
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
 
+#include "base/channel.h"
 #include "base/files.h"
 #include "policy/address.h"
 
@@ -72,13 +73,12 @@ StatusServer::~StatusServer() {
 
 void StatusServer::Accept() {
   constexpr size_t kMostClients = 64;
-  constexpr timeval kTimeout{5, 0};
   const auto client = std::make_shared<Client>();
   client->socket = Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   // As it does once the listener is shut down.
   if (!client->socket.valid() && errno == EINVAL) loop_->Stop();
   if (!client->socket.valid()) return;
-  setsockopt(client->socket.get(), SOL_SOCKET, SO_SNDTIMEO, &kTimeout, sizeof(kTimeout));
+  SetSocketTimeout(client->socket.get(), absl::Seconds(5));
   // Silent clients must not keep a probe out.
   if (clients_.size() == kMostClients) Drop(clients_.begin()->first);
   const uint64_t number = accepted_++;
